@@ -1,0 +1,1 @@
+driver_sources += files('impair.c', 'pool.c', 'spec.c')

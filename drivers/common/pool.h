@@ -1,0 +1,34 @@
+/*
+ * An mbuf pool for one queue.
+ *
+ * A mempool's own caches belong to lcores, but a loop moves between threads,
+ * some of which EAL has never seen. This pool's cache belongs to the queue
+ * instead: a plain stack, used by whichever thread is between wf_pool_enter() and
+ * wf_pool_leave(). Only that thread may allocate. Any thread may free.
+ */
+#ifndef WHARF_POOL_H
+#define WHARF_POOL_H
+
+#include <rte_mbuf.h>
+
+extern _Thread_local struct rte_mempool *wf_pool_entered __attribute__((tls_model("initial-exec")));
+
+/* `count` mbufs, each with `room` bytes after the usual headroom. */
+int wf_pool_create(unsigned int count, uint16_t room, int socket, struct rte_mempool **pool);
+
+/* Frees the pool once its mbufs are all back: a ring port's peer may still have some. */
+void wf_pool_retire(struct rte_mempool *pool);
+
+static inline void
+wf_pool_enter(struct rte_mempool *pool)
+{
+	wf_pool_entered = pool;
+}
+
+static inline void
+wf_pool_leave(void)
+{
+	wf_pool_entered = NULL;
+}
+
+#endif

@@ -1,0 +1,11 @@
+/* The drivers that are built in. */
+#include "driver.h"
+
+extern const struct driver wf_ethdev_driver;
+extern const struct driver wf_sim_driver;
+
+const struct driver *const wf_drivers[] = {
+	&wf_ethdev_driver,
+	&wf_sim_driver,
+	NULL,
+};

@@ -1,0 +1,5 @@
+driver_sources = files('drivers.c')
+
+subdir('common')
+subdir('ethdev')
+subdir('sim')

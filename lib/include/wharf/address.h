@@ -1,0 +1,48 @@
+/*
+ * Addresses of endpoints.
+ *
+ * The text form is [ID@]HOST[:PORT], with an IPv6 host in brackets. ID defaults
+ * to 0 and PORT to 7400. The binary form is versioned and the same on every
+ * machine, so it can be stored or sent.
+ */
+#ifndef WHARF_ADDRESS_H
+#define WHARF_ADDRESS_H
+
+#include <wharf/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define WHARF_DEFAULT_PORT 7400
+
+/** Room for any address as text, with its terminator. */
+#define WHARF_ADDRESS_TEXT_MAX 80
+
+/** Room for any address in binary form. */
+#define WHARF_ADDRESS_PACKED_MAX 64
+
+struct wharf_address {
+	uint8_t ip[16];	   /**< IPv6, or IPv4 as ::ffff:a.b.c.d. */
+	uint16_t port;	   /**< The loop's UDP port, in host order. */
+	uint16_t reserved; /**< Zero. */
+	uint32_t endpoint; /**< The endpoint's id on that loop. */
+};
+
+/** Reads the text form. -EINVAL if it is not one. */
+WHARF_API int wharf_address_parse(const char *text, struct wharf_address *address);
+
+/** Writes the text form. Returns its length, or -ENOSPC if `size` is too small. */
+WHARF_API int wharf_address_format(const struct wharf_address *address, char *text, size_t size);
+
+/** Writes the binary form. Returns its length, or -ENOSPC if `size` is too small. */
+WHARF_API int wharf_address_pack(const struct wharf_address *address, void *bytes, size_t size);
+
+/** Reads the binary form. -EINVAL if it is not one, -EPROTONOSUPPORT if it is too new. */
+WHARF_API int wharf_address_unpack(const void *bytes, size_t size, struct wharf_address *address);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

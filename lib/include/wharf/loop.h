@@ -1,0 +1,115 @@
+/*
+ * A loop makes progress. It owns a queue pair of its device, one UDP port, its
+ * endpoints, their completion queues and an address table. Loops share nothing
+ * on the fast path, so a program scales by opening more of them.
+ *
+ * A new loop is inline: the program's own posts and polls run it, and a
+ * background thread stands in when nobody has polled for a millisecond.
+ * wharf_loop_move() hands it to a poll-mode lcore, and back.
+ */
+#ifndef WHARF_LOOP_H
+#define WHARF_LOOP_H
+
+#include <wharf/address.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** While the loop is inline, only the program's calls run it: no background thread. */
+#define WHARF_LOOP_MANUAL (1u << 0)
+/** wharf_cq_wait() never sleeps. */
+#define WHARF_LOOP_SPIN (1u << 1)
+
+struct wharf_loop_options {
+	size_t size;
+	void *context;
+	/**
+	 * "HOST:PORT", or ":PORT" for the device's address, to accept peers.
+	 * Port 0 picks one. Without it the loop is a client: it hears only from
+	 * peers that it has sent to.
+	 */
+	const char *listen;
+	/** The silence after which a peer's requests fail: 5 s, or WHARF_FOREVER for never. */
+	uint64_t peer_timeout_us;
+	/** Bytes kept of packets that came ahead of a lost one: 4 MiB. */
+	uint64_t park_bytes;
+	uint32_t flags;	   /**< WHARF_LOOP_* */
+	uint32_t reserved; /**< Zero. */
+};
+
+struct wharf_loop_stats {
+	size_t size;
+	/* Since the loop was opened. */
+	uint64_t packets_sent;
+	uint64_t packets_received;
+	uint64_t retransmits;	    /**< Packets judged lost, whose frames went out again. */
+	uint64_t probes;	    /**< Packets sent to draw an acknowledgement. */
+	uint64_t dropped_foreign;   /**< Not Wharf's, or not for this loop. */
+	uint64_t dropped_corrupt;   /**< The checksum was wrong. */
+	uint64_t dropped_malformed; /**< The checksum was right, and the contents were not. */
+	uint64_t dropped_stray;	    /**< For a channel that this loop does not have or accept. */
+	uint64_t dropped_duplicate;
+	uint64_t refused;	    /**< Packets left unacknowledged for want of room. */
+	uint64_t frames_parked;	    /**< Frames that came too early and were kept. */
+	uint64_t messages_held;	    /**< Messages that came before their receive. */
+	uint64_t messages_pulled;   /**< Messages whose bytes this loop fetched. */
+	uint64_t credit_stalls;	    /**< Times that a flow had to wait for credit. */
+	uint64_t channels_opened;
+	uint64_t channels_failed;
+	uint64_t sleeps;	    /**< Times that whoever runs the loop slept. */
+	/* Now. */
+	uint64_t channels;
+	uint64_t parked_bytes;
+	uint64_t held_bytes;
+	uint64_t held_messages;
+	uint64_t transfers;	    /**< Reads and pulls that are under way, either side. */
+};
+
+/**
+ * Opens an inline loop.
+ *
+ * -EINVAL: an option is wrong. -EADDRINUSE: the UDP port is taken.
+ * -EADDRNOTAVAIL: the address is not the device's. -EBUSY: the device has no
+ * free queue. -ENOMEM: no memory for the loop's mbufs.
+ */
+WHARF_API int wharf_loop_open(struct wharf_device *device, const struct wharf_loop_options *options,
+			      struct wharf_loop **loop);
+
+/**
+ * Closes a loop, with its endpoints and completion queues. It waits up to a
+ * second for its peers to learn what became of their requests, and tells them
+ * that it has gone. NULL is allowed.
+ */
+WHARF_API int wharf_loop_close(struct wharf_loop *loop);
+
+/**
+ * Hands the loop to an lcore, or makes it inline if `lcore` is NULL. Traffic may
+ * be flowing and other threads may be posting: nothing is lost or reordered.
+ */
+WHARF_API int wharf_loop_move(struct wharf_loop *loop, struct wharf_lcore *lcore);
+
+/**
+ * Runs one turn of an inline loop, as polling any of its completion queues
+ * does. Returns 1 if there was work, and 0 if not or if an lcore runs the loop.
+ */
+WHARF_API int wharf_loop_poll(struct wharf_loop *loop);
+
+/**
+ * Sends what is waiting to share a packet. On an inline loop the first post
+ * after a poll leaves at once, and later ones wait for a full batch, the next
+ * poll or this call.
+ */
+WHARF_API int wharf_loop_flush(struct wharf_loop *loop);
+
+/** Reads the loop's counters. */
+WHARF_API int wharf_loop_stats(struct wharf_loop *loop, struct wharf_loop_stats *stats);
+
+/** The pointer from the loop's options. */
+WHARF_API void *wharf_loop_context(const struct wharf_loop *loop);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

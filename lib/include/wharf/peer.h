@@ -1,0 +1,47 @@
+/*
+ * A loop's address table gives each remote endpoint a small handle. Inserting
+ * sends nothing: the channel is set up by the first request. The table grows as
+ * needed, and may change at any time.
+ *
+ * A sender that the table does not know gets a guest handle, which its
+ * completions name and replies can use. A guest is dropped some time after its
+ * channel has ended, but not while a message or completion could still name it.
+ * Inserting a guest's address keeps it, under the same handle. A handle that was
+ * removed or dropped never names another peer.
+ */
+#ifndef WHARF_PEER_H
+#define WHARF_PEER_H
+
+#include <wharf/address.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * Adds the endpoint at "[ID@]HOST[:PORT]". An address that is there already
+ * keeps its handle, and takes the new context.
+ *
+ * -EINVAL: not an endpoint's address. -EAFNOSUPPORT: the device cannot reach
+ * that kind of address.
+ */
+WHARF_API int wharf_peer_insert(struct wharf_loop *loop, const char *address, void *context,
+				wharf_peer_t *peer);
+
+/** As wharf_peer_insert(), from a struct. */
+WHARF_API int wharf_peer_insert_address(struct wharf_loop *loop,
+					const struct wharf_address *address, void *context,
+					wharf_peer_t *peer);
+
+/** Removes a peer. Requests already posted to it go on. -ENOENT: no such handle. */
+WHARF_API int wharf_peer_remove(struct wharf_loop *loop, wharf_peer_t peer);
+
+/** Reads a peer's address and context; either may be NULL. -ENOENT: no such handle. */
+WHARF_API int wharf_peer_query(struct wharf_loop *loop, wharf_peer_t peer,
+			       struct wharf_address *address, void **context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
