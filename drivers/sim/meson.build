@@ -1,1 +1,1 @@
-driver_sources += files('sim.c')
+driver_sources += files('network.c', 'sim.c', 'wire.c')

@@ -1,0 +1,105 @@
+/*
+ * A simulated network in virtual time, for tests. This interface is private.
+ *
+ *	wf_sim_create("lab", seed, &network);
+ *	wharf_device_open("sim,net=lab", NULL, &device);
+ *	do
+ *		poll every loop until none has work;
+ *	while (wf_sim_advance(network, the least of wf_sim_next_ns() and the loops' deadlines));
+ *
+ * One thread uses the network and everything on it. The same seed and the same
+ * calls give the same run.
+ *
+ * A datagram meets, in this order: the tap, the cuts, the faults, the delay, and
+ * the queue of whichever loop has its destination by then.
+ */
+#ifndef WHARF_SIM_H
+#define WHARF_SIM_H
+
+#include "driver.h"
+
+#define SIM_DATAGRAM_MAX  (DRIVER_MTU_MAX - DRIVER_IP_OVERHEAD)
+#define SIM_QUEUE_DEFAULT 4096
+
+struct sim_network;
+
+/* Chances are from 0 to 1, for each datagram. All zero is a perfect, instant network. */
+struct sim_faults {
+	double loss;
+	double duplicate;
+	double corrupt;	      /* A bit is flipped, or the end is cut off. */
+	double reorder;	      /* It is late by up to `reorder_ns`. */
+	double transmit_full; /* The sender's queue takes no more of this burst. */
+	double no_mbuf;	      /* The sender cannot allocate it. */
+	uint64_t delay_ns;
+	uint64_t jitter_ns; /* Up to this much more, so it reorders too. */
+	uint64_t reorder_ns;
+	/* The bottleneck in front of each loop. */
+	uint64_t bytes_per_s;	/* 0 for no limit. */
+	uint32_t queue_packets; /* 0 for SIM_QUEUE_DEFAULT. */
+};
+
+struct sim_stats {
+	uint64_t sent;
+	uint64_t received;
+	uint64_t cut; /* Dropped by a cut or by the tap. */
+	uint64_t lost;
+	uint64_t duplicated;
+	uint64_t corrupted;
+	uint64_t reordered;
+	uint64_t unreachable; /* No loop had the address. */
+	uint64_t oversize;    /* Longer than the receiver's MTU. */
+	uint64_t overflowed;  /* The receiver's queue was full. */
+	uint64_t pushed_back; /* By `transmit_full` or `no_mbuf`. */
+	uint64_t leaked;      /* Mbufs that a loop still had when it closed. */
+};
+
+/* It holds its bytes, so assignment keeps a copy that can be injected later. */
+struct sim_datagram {
+	struct wharf_address from;
+	struct wharf_address to;
+	uint64_t delay_ns; /* On top of the network's. */
+	uint32_t length;
+	uint8_t bytes[SIM_DATAGRAM_MAX];
+};
+
+/* Sees each datagram as it is sent. It may change any field, and inject. False drops it. */
+typedef bool sim_tap(struct sim_datagram *datagram, void *context);
+
+/* Devices join it with "sim,net=NAME". -EEXIST: the name is taken. */
+int wf_sim_create(const char *name, uint64_t seed, struct sim_network **network);
+
+/* It goes once its devices have closed. */
+void wf_sim_destroy(struct sim_network *network);
+
+/* The faults, to be changed in place at any time. */
+struct sim_faults *wf_sim_faults(struct sim_network *network);
+const struct sim_stats *wf_sim_stats(const struct sim_network *network);
+
+uint64_t wf_sim_now_ns(const struct sim_network *network);
+
+/* When a datagram next moves: now if one is waiting for a poll, and NEVER if there is none. */
+uint64_t wf_sim_next_ns(const struct sim_network *network);
+
+/* Moves the clock on to a time, unless that has passed. False, with no move, for NEVER. */
+bool wf_sim_advance(struct sim_network *network, uint64_t to_ns);
+
+/*
+ * Drops whatever is sent from one address to another, in that direction alone.
+ * NULL is anyone, and port 0 is any port. A loop that closes behind
+ * wf_sim_cut(network, &its_address, NULL) looks as if it was killed.
+ */
+int wf_sim_cut(struct sim_network *network, const struct wharf_address *from,
+	       const struct wharf_address *to);
+
+/* Undoes one wf_sim_cut() that had the same arguments. */
+void wf_sim_mend(struct sim_network *network, const struct wharf_address *from,
+		 const struct wharf_address *to);
+
+/* Sets the tap, or removes it if NULL. */
+void wf_sim_tap(struct sim_network *network, sim_tap *tap, void *context);
+
+/* Delivers a datagram after its own `delay_ns`, past the tap, the cuts and the faults. */
+void wf_sim_inject(struct sim_network *network, const struct sim_datagram *datagram);
+
+#endif
