@@ -1,7 +1,13 @@
-criterion = dependency('criterion')
+criterion_library = dependency('criterion')
+criterion = declare_dependency(
+    dependencies: criterion_library,
+    sources: get_option('b_sanitize') == 'thread' ? files('common/tsan.c') : [])
 
 # A test that has threads joins the suite 'threaded', which is what `./run tsan` runs.
 sanitized = get_option('b_sanitize') != 'none'
+
+# Much of a test's time goes in waiting, so more run at once than there are cores.
+jobs = '--jobs=4'
 
 add_test_setup('wharf',
     is_default: true,

@@ -1,0 +1,172 @@
+/* Device strings, discovery and ring pairs. */
+#include <stdio.h>
+
+#include <wharf/dpdk.h>
+
+#include "fixture.h"
+
+SUITE(device);
+
+static int
+open_port(uint16_t port, const char *keys, struct wharf_device **device)
+{
+	char spec[128];
+
+	snprintf(spec, sizeof(spec), "ethdev,port=%u,ip=" SERVER_IP "%s", port, keys);
+	return wharf_device_open(spec, NULL, device);
+}
+
+Test(device, wrong_strings_are_refused_by_their_cause)
+{
+	static const struct {
+		const char *spec;
+		int code;
+		const char *words;
+	} cases[] = {
+		{"", EINVAL, "driver"},
+		{"pigeon", ENODEV, "pigeon"},
+		{"sim,colour=red", EINVAL, "colour"},
+		{"sim,mtu", EINVAL, "mtu"},
+		{"sim,mtu=", EINVAL, "mtu"},
+		{"sim,mtu=1500,mtu=1500", EINVAL, "mtu"},
+		{"sim,mtu=575", EINVAL, "576"},
+		{"sim,mtu=9001", EINVAL, "9000"},
+		{"sim,mtu=big", EINVAL, "mtu"},
+		{"sim,mtu=-1500", EINVAL, "mtu"},
+		{"sim,ip=198.18.0", EINVAL, "ip"},
+		{"sim,ip=198.18.0.1/33", EINVAL, "ip"},
+		{"sim,ip=224.0.0.1", EINVAL, "ip"},
+		{"sim,udp_ports=9-8", EINVAL, "udp_ports"},
+		{"sim,udp_ports=0-8", EINVAL, "udp_ports"},
+		{"sim,udp_ports=8-65536", EINVAL, "udp_ports"},
+		{"sim,memory=lots", EINVAL, "memory"},
+		{"sim,memory=99999999999999999999G", EINVAL, "memory"},
+		{"sim,loss=101%", EINVAL, "loss"},
+		{"sim,dup=-1%", EINVAL, "dup"},
+		{"sim,reorder=nan", EINVAL, "reorder"},
+		{"sim,corrupt=1%%", EINVAL, "corrupt"},
+		{"sim,seed=x", EINVAL, "seed"},
+		{"ethdev,port=0", EINVAL, "ip="},
+		{"ethdev,ip=198.18.0.1", EINVAL, "port="},
+		{"ethdev,ip=198.18.0.1,port=0,vdev=[net_ring9]", EINVAL, "vdev"},
+		{"ethdev,ip=198.18.0.1,port=0,queues=0", EINVAL, "queues"},
+		{"ethdev,ip=198.18.0.1,port=31", ENODEV, "31"},
+		{"ethdev,ip=198.18.0.1,port=net_absent", ENODEV, "net_absent"},
+		{"ethdev,ip=198.18.0.1,vdev=[net_pigeon0]", ENODEV, "net_pigeon"},
+		{"ethdev,ip=198.18.0.1,vdev=[net_memif0,role=client,socket=wharf-test-nobody]", EIO,
+		 "memif"},
+	};
+	struct wharf_device *device = NULL;
+
+	network_create(1, false);
+	for (size_t i = 0; i < RTE_DIM(cases); i++)
+		check_refused(HERE, cases[i].spec,
+			      (check_forget(), wharf_device_open(cases[i].spec, NULL, &device)),
+			      cases[i].code, cases[i].words);
+	cr_assert_null(device);
+	fixture_open_server((struct setup){0});
+}
+
+Test(device, port_has_one_user_at_a_time)
+{
+	struct wharf_device *device;
+	struct wharf_device *second;
+	uint16_t ports[2];
+
+	OK(wharf_ring_pair_create(2, ports));
+	REFUSED(open_port(ports[0], ",queues=3", &device), EINVAL, "queues");
+	for (int round = 0; round < 3; round++) {
+		OK(open_port(ports[0], ",queues=2", &device));
+		REFUSED(open_port(ports[0], "", &second), EBUSY, "port");
+		REFUSED(wharf_ring_pair_destroy(ports), EBUSY, "close");
+		OK(wharf_device_close(device));
+	}
+	OK(wharf_ring_pair_destroy(ports));
+	REFUSED(wharf_ring_pair_destroy(ports), ENOENT, "pair");
+	REFUSED(open_port(ports[0], "", &device), ENODEV, "port");
+}
+
+Test(device, ring_pairs_run_out_and_come_back)
+{
+	uint16_t pairs[RTE_MAX_ETHPORTS / 2][2];
+	uint16_t ports[2];
+
+	REFUSED(wharf_ring_pair_create(0, ports), EINVAL, "queues");
+	REFUSED(wharf_ring_pair_create(17, ports), EINVAL, "queues");
+	for (size_t i = 0; i < RTE_DIM(pairs); i++)
+		OK(wharf_ring_pair_create(1, pairs[i]));
+	REFUSED(wharf_ring_pair_create(1, ports), ENOSPC, "port");
+	REFUSED(wharf_ring_pair_destroy((uint16_t[]){pairs[0][0], pairs[1][1]}), ENOENT, "pair");
+	for (size_t i = 0; i < RTE_DIM(pairs); i++)
+		OK(wharf_ring_pair_destroy(pairs[i]));
+	OK(wharf_ring_pair_create(16, ports));
+	OK(wharf_ring_pair_destroy(ports));
+}
+
+Test(device, closing_takes_what_it_has_and_gives_the_memory_back)
+{
+	/* More rounds than EAL has memory for, if any of it stayed behind. */
+	for (int round = 0; round < 40; round++) {
+		START();
+		side_share(server, blank(8), 8, READ_WRITE);
+		EXCHANGE(client, server, 8);
+		fixture_stop();
+	}
+}
+
+Test(device, too_little_memory_names_the_cure)
+{
+	struct wharf_loop *loop;
+	struct wharf_device *device;
+
+	OK(wharf_eal_start(32 * MIB));
+	network_create(16, false);
+	OK(network_open(SERVER_END, "mtu=9000", &device));
+	while (wharf_loop_open(device, NULL, &loop) == 0)
+		continue;
+	REFUSED(wharf_loop_open(device, NULL, &loop), ENOMEM, "memory=");
+	OK(wharf_device_close(device));
+}
+
+static unsigned int
+count_discovered(const char *driver)
+{
+	struct wharf_device_info info = {.size = sizeof(info)};
+	unsigned int index = 0;
+	unsigned int count = 0;
+
+	for (; wharf_device_discover(index, &info) == 0; index++)
+		count += strcmp(info.driver, driver) == 0;
+	REFUSED(wharf_device_discover(index, &info), ENOENT, "device");
+	return count;
+}
+
+Test(device, discovery_shows_ports_once_eal_runs)
+{
+	cr_assert_eq(count_discovered("sim"), 1);
+	cr_assert_eq(count_discovered("ethdev"), 0);
+	network_create(1, false);
+	cr_assert_eq(count_discovered("ethdev"), 2);
+}
+
+Test(device, what_is_discovered_can_be_opened)
+{
+	struct wharf_device_info found = {.size = sizeof(found)};
+
+	network_create(1, false);
+	for (unsigned int i = 0; i < 3; i++) {
+		struct wharf_device_info opened = {.size = sizeof(opened)};
+		struct wharf_device *device;
+		char spec[256];
+
+		OK(wharf_device_discover(i, &found));
+		cr_assert(found.description[0] != '\0' && found.max_loops > 0);
+		cr_assert_lt(found.max_one_packet, found.max_datagram);
+		snprintf(spec, sizeof(spec), "%s,ip=" SERVER_IP, found.spec);
+		OK(wharf_device_open(spec, NULL, &device));
+		OK(wharf_device_query(device, &opened));
+		cr_assert_str_eq(opened.driver, found.driver);
+		cr_assert_eq(opened.max_one_packet, found.max_one_packet);
+		OK(wharf_device_close(device));
+	}
+}

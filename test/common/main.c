@@ -1,0 +1,27 @@
+/* Criterion's own main(), but for one thing: a link that needs root is skipped without it. */
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <criterion/criterion.h>
+
+#include "network.h"
+
+#define EXIT_SKIPPED 77 /* As Meson knows it. */
+
+int
+main(int argc, char **argv)
+{
+	struct criterion_test_set *tests;
+	bool passed = true;
+
+	if (network_is("af_packet") && unshare(CLONE_NEWNET) != 0) {
+		perror("Skipped: af_packet is tested in a network namespace, which needs root");
+		return EXIT_SKIPPED;
+	}
+	tests = criterion_initialize();
+	if (criterion_handle_args(argc, argv, true))
+		passed = criterion_run_all_tests(tests);
+	criterion_finalize(tests);
+	return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,37 @@
+/*
+ * The link under a test: two ends, wired to each other and to nothing else.
+ * The environment chooses it, so one program covers every driver:
+ *
+ *   TEST_LINK    ring (the default), memif, af_packet or sim
+ *   TEST_DAMAGE  device keys for the client's end, such as loss=1%,seed=1
+ */
+#ifndef TEST_NETWORK_H
+#define TEST_NETWORK_H
+
+#include <wharf/wharf.h>
+
+#include "check.h"
+
+/* Set aside for benchmarks, and never routed. */
+#define SERVER_IP "198.18.0.1"
+#define CLIENT_IP "198.18.0.2"
+
+enum end {
+	SERVER_END,
+	CLIENT_END,
+};
+
+/* The ring link's two DPDK ports, by end. */
+extern uint16_t network_ring_ports[2];
+
+bool network_is(const char *link);
+bool network_is_damaged(void);
+
+/* Ends that are `apart` are for two processes: af_packet gives each a namespace of its own. */
+void network_create(unsigned int queues, bool apart);
+void network_destroy(void);
+
+/* Opens an end, the server's first, with more device `keys` unless they are NULL. */
+int network_open(enum end end, const char *keys, struct wharf_device **device);
+
+#endif

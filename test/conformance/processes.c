@@ -1,0 +1,183 @@
+/* A client and a server that share nothing but the link. */
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "fixture.h"
+
+#define REGION_BYTES (2 * MIB)
+
+SUITE(processes);
+
+struct child {
+	pid_t pid;
+	int socket; /* A byte to it says "start", and one from it "listening". */
+};
+
+/* Tells its client where its memory is, then echoes messages until an empty one. */
+static void
+serve(void)
+{
+	uint8_t *inbox = blank(REGION_BYTES);
+	struct wharf_remote remote =
+		side_share(server, blank(REGION_BYTES), REGION_BYTES, READ_WRITE);
+	uint64_t length;
+
+	server->peer = SUCCEEDS(post_receive(server, NULL, 0)).peer;
+	SUCCEEDS(post_send(server, &remote, sizeof(remote)));
+	while ((length = SUCCEEDS(post_receive(server, inbox, REGION_BYTES)).length) > 0)
+		SUCCEEDS(post_send(server, inbox, length));
+}
+
+/* Call it before using Wharf, which a fork's child could then not do. */
+static struct child
+child_fork(void)
+{
+	struct child child;
+	int sockets[2];
+	char byte;
+
+	cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
+	child = (struct child){fork(), sockets[0]};
+	cr_assert_geq(child.pid, 0);
+	if (child.pid > 0) {
+		close(sockets[1]);
+		return child;
+	}
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	CHECK(read(sockets[1], &byte, 1) == 1, "the test has gone");
+	fixture_open_server((struct setup){0});
+	CHECK(write(sockets[1], &byte, 1) == 1, "the test has gone");
+	serve();
+	fixture_stop();
+	_exit(EXIT_SUCCESS);
+}
+
+static void
+child_start(struct child child)
+{
+	char byte = 0;
+
+	cr_assert(write(child.socket, &byte, 1) == 1 && read(child.socket, &byte, 1) == 1);
+}
+
+static void
+child_kill(struct child child)
+{
+	cr_assert(kill(child.pid, SIGKILL) == 0 && waitpid(child.pid, NULL, 0) == child.pid);
+}
+
+static void
+child_finish(struct child child)
+{
+	int status;
+
+	SUCCEEDS(post_send(client, NULL, 0));
+	EVENTUALLY(waitpid(child.pid, &status, WNOHANG) == child.pid);
+	cr_assert_eq(status, 0);
+}
+
+static struct wharf_remote
+greet(void)
+{
+	struct wharf_remote remote;
+
+	SUCCEEDS(post_send(client, NULL, 0));
+	SUCCEEDS(post_receive(client, &remote, sizeof(remote)));
+	return remote;
+}
+
+static struct wharf_remote
+connect_to(struct child child, uint64_t timeout_us)
+{
+	child_start(child);
+	fixture_open_client((struct setup){.client.loop.peer_timeout_us = timeout_us});
+	OK(wharf_peer_insert(client->loop, SERVER_IP, NULL, &client->peer));
+	return greet();
+}
+
+Test(processes, exchange_messages_and_memory)
+{
+	struct wharf_remote remote;
+	struct child child;
+
+	network_create(1, true);
+	child = child_fork();
+	remote = connect_to(child, 0);
+	for (size_t length = 1; length <= REGION_BYTES; length = 3 * length + 1) {
+		uint8_t *source = noise(length);
+		uint8_t *copy = blank(length);
+
+		post_send(client, source, length);
+		RECEIVES(post_receive(client, blank(length), length), source, length);
+		post_write(client, source, length, remote);
+		SUCCEEDS(post_read(client, copy, length, remote));
+		SAME(copy, source, length);
+	}
+	child_finish(child);
+}
+
+Test(processes, killed_server_times_out)
+{
+	struct wharf_remote remote;
+	struct child child;
+
+	network_create(1, true);
+	child = child_fork();
+	remote = connect_to(child, SECOND_US);
+	child_kill(child);
+	ENDS(post_write(client, noise(MIB), MIB, remote), TIMEOUT);
+}
+
+Test(processes, time_spent_stopped_is_not_the_peers_silence)
+{
+	struct wharf_remote remote;
+	struct child child;
+	struct job *write;
+	pid_t self = getpid();
+	pid_t waker;
+
+	network_create(1, true);
+	child = child_fork();
+	remote = connect_to(child, SECOND_US);
+	cr_assert(kill(child.pid, SIGSTOP) == 0 && waitpid(child.pid, NULL, WUNTRACED) > 0);
+	write = post_write(client, noise(8), 8, remote);
+	sides_run_for(A_WHILE_US);
+
+	waker = fork();
+	cr_assert_geq(waker, 0);
+	if (waker == 0) {
+		kill(self, SIGSTOP);
+		sleep(2);
+		kill(self, SIGCONT);
+		_exit(EXIT_SUCCESS);
+	}
+	EVENTUALLY(waitpid(waker, NULL, WNOHANG) == waker);
+	sides_run_for(A_WHILE_US);
+	cr_assert_eq(kill(child.pid, SIGCONT), 0);
+	SUCCEEDS(write);
+	child_finish(child);
+}
+
+/* memif does not connect a second time, so Meson leaves this one out there. */
+Test(processes, restarted_server_is_told_from_its_old_self)
+{
+	struct wharf_remote stale;
+	struct child second;
+	struct child first;
+
+	network_create(1, true);
+	first = child_fork();
+	second = child_fork();
+	stale = connect_to(first, 0);
+	child_kill(first);
+	child_start(second);
+
+	ENDS(post_write(client, noise(8), 8, stale), PEER_RESTARTED);
+	greet();
+	ENDS(post_write(client, noise(8), 8, stale), REMOTE_ACCESS);
+	child_finish(second);
+}

@@ -1,0 +1,10 @@
+threaded = executable('threads', 'moving.c', 'sharing.c', 'sleeping.c', 'traffic.c',
+    dependencies: [fixture, threads])
+
+foreach name, env : {
+    'inline': {'TEST_PROGRESS': 'inline'},
+    'lcore': {'TEST_PROGRESS': 'lcore'},
+    'lcore-damaged': {'TEST_PROGRESS': 'lcore', 'TEST_DAMAGE': damage},
+}
+    test('threads-' + name, threaded, env: env, suite: ['threads', 'threaded'], timeout: 300)
+endforeach
