@@ -1,0 +1,130 @@
+#include "devices.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <rte_ethdev.h>
+#include <rte_kvargs.h>
+
+#include <wharf/dpdk.h>
+
+/* From the range that is set aside for benchmarks. */
+static const char *const own_ips[] = {[SIDE_SERVER] = "198.18.0.1", [SIDE_CLIENT] = "198.18.0.2"};
+
+static bool
+has_key(const char *spec, const char *key)
+{
+	struct rte_kvargs *pairs = rte_kvargs_parse(spec, NULL);
+	bool found = pairs != NULL && rte_kvargs_count(pairs, key) != 0;
+
+	rte_kvargs_free(pairs);
+	return found;
+}
+
+/* The driver's name reads as a key with no value. */
+static bool
+is_ethdev(const char *spec)
+{
+	return has_key(spec, "ethdev");
+}
+
+/* Opens `base`, with what the user left out: an address, and a queue for each loop. */
+static int
+open_device(const char *base, const char *ip, uint64_t loops, const char *impairments,
+	    struct wharf_device **device, struct fault *fault)
+{
+	char spec[4 * SETTING_TEXT_MAX];
+	size_t used = snprintf(spec, sizeof(spec), "%s", base);
+	int error;
+
+	if (ip != NULL && !has_key(base, "ip"))
+		used += snprintf(spec + used, sizeof(spec) - used, ",ip=%s", ip);
+	if (is_ethdev(base) && !has_key(base, "queues"))
+		used += snprintf(spec + used, sizeof(spec) - used, ",queues=%" PRIu64, loops);
+	if (impairments != NULL)
+		snprintf(spec + used, sizeof(spec) - used, ",%s", impairments);
+	error = wharf_device_open(spec, NULL, device);
+	return error == 0 ? 0 : fault_from_input(fault, error);
+}
+
+/* One device damages both directions, so the server's is left sound. */
+static int
+open_own_end(struct devices *devices, const struct settings *settings, enum side side,
+	     const char *spec, struct fault *fault)
+{
+	return open_device(spec, own_ips[side], settings->loops,
+			   side == SIDE_CLIENT ? settings_text(settings, SETTING_IMPAIR) : NULL,
+			   &devices->at[side], fault);
+}
+
+static int
+open_ring_pair(struct devices *devices, const struct settings *settings, struct fault *fault)
+{
+	if (settings->own_eal && rte_eth_dev_count_avail() != 0)
+		return fault_set(
+			fault, EXIT_USAGE,
+			"EAL has ports, and nothing says to use one: add --dev ethdev,port=0, "
+			"or leave them out to run on ring ports");
+	if (wharf_ring_pair_create(settings->loops, devices->ring_ports) != 0)
+		return fault_from_wharf(fault);
+	devices->has_ring_pair = true;
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		char spec[32];
+
+		snprintf(spec, sizeof(spec), "ethdev,port=%u", devices->ring_ports[side]);
+		if (open_own_end(devices, settings, side, spec, fault) != 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int
+open_listener(struct devices *devices, const struct settings *settings, struct fault *fault)
+{
+	const char *listen = settings_text(settings, SETTING_LISTEN);
+	char host[SETTING_TEXT_MAX] = "127.0.0.1";
+
+	if (listen[0] != ':')
+		snprintf(host, sizeof(host), "%.*s", (int)strcspn(listen, ":"), listen);
+	return open_device(settings_text(settings, SETTING_DEV), host, settings->loops,
+			   settings_text(settings, SETTING_IMPAIR), &devices->at[SIDE_SERVER],
+			   fault);
+}
+
+int
+devices_open(struct devices *devices, const struct settings *settings, struct fault *fault)
+{
+	const char *spec = settings_text(settings, SETTING_DEV);
+	const char *impairments = settings_text(settings, SETTING_IMPAIR);
+	struct wharf_device **client = &devices->at[SIDE_CLIENT];
+
+	*devices = (struct devices){0};
+	if (spec == NULL)
+		return open_ring_pair(devices, settings, fault);
+	if (settings_text(settings, SETTING_LISTEN) != NULL)
+		return open_listener(devices, settings, fault);
+	if (settings_text(settings, SETTING_CONNECT) != NULL)
+		return open_device(spec, NULL, settings->loops, impairments, client, fault);
+	/* A port, or an address, belongs to one device: so both ends share that. */
+	if (is_ethdev(spec) || has_key(spec, "ip")) {
+		if (open_device(spec, own_ips[SIDE_SERVER], 2 * settings->loops, impairments,
+				client, fault) != 0)
+			return -1;
+		devices->at[SIDE_SERVER] = *client;
+		return 0;
+	}
+	if (open_own_end(devices, settings, SIDE_CLIENT, spec, fault) != 0)
+		return -1;
+	return open_own_end(devices, settings, SIDE_SERVER, spec, fault);
+}
+
+void
+devices_close(struct devices *devices)
+{
+	if (devices->at[SIDE_CLIENT] != devices->at[SIDE_SERVER])
+		wharf_device_close(devices->at[SIDE_CLIENT]);
+	wharf_device_close(devices->at[SIDE_SERVER]);
+	if (devices->has_ring_pair)
+		wharf_ring_pair_destroy(devices->ring_ports);
+}

@@ -1,0 +1,49 @@
+#include "fault.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include <wharf/base.h>
+
+int
+fault_set(struct fault *fault, int status, const char *format, ...)
+{
+	va_list arguments;
+
+	if (fault->status != 0)
+		return -1;
+	fault->status = status;
+	va_start(arguments, format);
+	vsnprintf(fault->text, sizeof(fault->text), format, arguments);
+	va_end(arguments);
+	return -1;
+}
+
+int
+fault_from_wharf(struct fault *fault)
+{
+	return fault_set(fault, EXIT_FAILURE, "%s", wharf_error());
+}
+
+int
+fault_from_input(struct fault *fault, int error)
+{
+	return fault_set(fault, error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, "%s", wharf_error());
+}
+
+int
+fault_adopt(struct fault *fault, const struct fault *cause)
+{
+	if (fault->status == 0)
+		*fault = *cause;
+	return fault->status == 0 ? 0 : -1;
+}
+
+int
+fault_print(const struct fault *fault)
+{
+	if (fault->status != 0)
+		fprintf(stderr, "wharf-perf: %s\n", fault->text);
+	return fault->status;
+}

@@ -1,0 +1,30 @@
+/* Why something failed, carried up to whoever prints it. */
+#ifndef PERF_FAULT_H
+#define PERF_FAULT_H
+
+#include <stdlib.h>
+
+#define EXIT_USAGE 2
+
+struct fault {
+	int status; /* For exit(): 0 while all is well. */
+	char text[400];
+};
+
+/* Keeps the first fault, since later ones follow from it. Returns -1. */
+__attribute__((cold, format(printf, 3, 4))) int fault_set(struct fault *fault, int status,
+							  const char *format, ...);
+
+/* Takes the library's own sentence. Returns -1. */
+__attribute__((cold)) int fault_from_wharf(struct fault *fault);
+
+/* As fault_from_wharf(), for a call whose arguments the user typed. */
+int fault_from_input(struct fault *fault, int error);
+
+/* Passes `cause` on, if it is one. Returns -1 if `fault` is then set. */
+int fault_adopt(struct fault *fault, const struct fault *cause);
+
+/* Prints the fault, if there is one, and returns its status. */
+int fault_print(const struct fault *fault);
+
+#endif

@@ -1,0 +1,220 @@
+/*
+ * wharf-perf measures and verifies Wharf. docs/wharf-perf.md is its manual.
+ *
+ *	job ──┬── client ── lane ─────┐
+ *	      │                       ├── trial ── roles
+ *	      └── server ── session ──┘
+ *
+ * A lane or a server's worker is a thread on a station, which is one loop.
+ */
+#include <errno.h>
+#include <getopt.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_log.h>
+
+#include "job.h"
+#include "prompt.h"
+#include "stop.h"
+
+/* getopt_long() returns a setting's id plus this. */
+#define FIRST_SETTING 256
+
+static const char help_head[] =
+	"Usage: wharf-perf [EAL options --] [options]\n"
+	"\n"
+	"Measures and verifies Wharf. With neither --listen nor --connect, both ends run\n"
+	"in this process: on two cross-wired DPDK ring ports, or on --dev.\n"
+	"\n";
+
+static const char help_tail[] =
+	"  -i, --interactive     Take commands at a prompt\n"
+	"  -h, --help            Print this\n"
+	"  -V, --version         Print the version\n"
+	"\n"
+	"Sizes take K, M and G. Times are seconds, or take us, ms, s, m and h.\n"
+	"Exit status: 0 done, 1 failed, 2 wrong usage.\n"
+	"\n"
+	"Examples:\n"
+	"  wharf-perf --size 0:64K\n"
+	"  wharf-perf --op write --test bw --size 1M --verify --impair loss=1%,reorder=1%\n"
+	"  wharf-perf -l 2-3 -a 3b:00.0 -- --dev ethdev,port=0 --listen 198.18.0.1:7400\n"
+	"  wharf-perf -l 2-3 -a 3b:00.0 -- --dev ethdev,port=0,ip=198.18.0.2 \\\n"
+	"      --connect 198.18.0.1:7400 --op read --test bw --size 4K:4M --json\n";
+
+static void
+print_help(void)
+{
+	fputs(help_head, stdout);
+	for (const struct setting *each = setting_table; each < setting_table + SETTINGS; each++) {
+		bool is_switch = each->argument == NULL;
+
+		printf("  --%s %-*s%s", each->name, 19 - (int)strlen(each->name),
+		       is_switch ? "" : each->argument, each->help);
+		for (unsigned int i = 0; !is_switch && each->choice != NULL && each->choice(i); i++)
+			printf("%s%s", i == 0 ? ": " : "|", each->choice(i));
+		if (!is_switch && each->unset == NULL)
+			printf(" (%s)", each->initial);
+		putchar('\n');
+	}
+	fputs(help_tail, stdout);
+}
+
+static int
+take_option(int option, const char *word, struct settings *settings, struct fault *fault)
+{
+	switch (option) {
+	case 'h':
+		print_help();
+		exit(EXIT_SUCCESS);
+	case 'V':
+		printf("wharf-perf %s\n", wharf_version());
+		exit(EXIT_SUCCESS);
+	case 'i':
+		settings->interactive = true;
+		return 0;
+	case ':':
+		return fault_set(fault, EXIT_USAGE, "%s needs a value: see --help", word);
+	case '?':
+		return fault_set(fault, EXIT_USAGE,
+				 "there is no option '%.64s': see --help, and end EAL's with --",
+				 word);
+	default:
+		return settings_set(settings, option - FIRST_SETTING,
+				    optarg != NULL ? optarg : "on", fault);
+	}
+}
+
+/* Skips argv[0]. */
+static int
+parse_options(int argc, char **argv, struct settings *settings, struct fault *fault)
+{
+	struct option options[SETTINGS + 4] = {
+		[SETTINGS] = {"interactive", no_argument, NULL, 'i'},
+		{"help", no_argument, NULL, 'h'},
+		{"version", no_argument, NULL, 'V'},
+	};
+
+	for (int id = 0; id < SETTINGS; id++)
+		options[id] = (struct option){
+			.name = setting_table[id].name,
+			.has_arg = setting_table[id].argument != NULL,
+			.val = FIRST_SETTING + id,
+		};
+	for (;;) {
+		const char *word = argv[optind];
+		int option = getopt_long(argc, argv, "+:ihV", options, NULL);
+
+		if (option == -1)
+			break;
+		if (take_option(option, word, settings, fault) != 0)
+			return -1;
+	}
+	if (optind < argc)
+		return fault_set(fault, EXIT_USAGE, "'%.64s' belongs to no option: see --help",
+				 argv[optind]);
+	/* At the prompt there is still time to put a client's settings right. */
+	if (settings->interactive && settings_text(settings, SETTING_LISTEN) == NULL &&
+	    !settings->once)
+		return 0;
+	return settings_check(settings, fault);
+}
+
+static int
+start_eal(int argc, char **argv, struct fault *fault)
+{
+	optind = 0; /* EAL uses getopt too, in another mode. */
+	rte_openlog_stream(stderr);
+	if (rte_eal_init(argc, argv) < 0)
+		return fault_set(
+			fault, rte_errno == EINVAL ? EXIT_USAGE : EXIT_FAILURE,
+			"EAL did not start (%s): correct the options before --, or give none",
+			rte_strerror(rte_errno));
+	cores_take_from_eal();
+	return 0;
+}
+
+struct display {
+	bool json;
+	bool has_rows;
+	bool has_progress; /* The terminal's last line, which is to be written over. */
+};
+
+static void
+erase_progress(struct display *display)
+{
+	if (display->has_progress)
+		fputs("\r\033[K", stderr);
+	display->has_progress = false;
+}
+
+static void
+display_progress(const struct result *so_far, void *context)
+{
+	struct display *display = context;
+
+	erase_progress(display);
+	report_progress(stderr, so_far);
+	display->has_progress = true;
+}
+
+static void
+display_result(const struct result *result, void *context)
+{
+	struct display *display = context;
+
+	erase_progress(display);
+	report_result(result, !display->has_rows, display->json);
+	display->has_rows = true;
+}
+
+static void
+measure(const struct settings *settings, struct fault *fault)
+{
+	struct display display = {.json = settings->json};
+	const struct observer observer = {
+		.progress = isatty(STDERR_FILENO) ? display_progress : NULL,
+		.finished = display_result,
+		.context = &display,
+	};
+
+	job_measure(settings, &observer, fault);
+	erase_progress(&display);
+	if (ferror(stdout))
+		fault_set(fault, EXIT_FAILURE,
+			  "the results were not written: check standard output");
+}
+
+int
+main(int argc, char **argv)
+{
+	struct settings settings;
+	struct fault fault = {0};
+	int divider = 0; /* Where "--" is. */
+	int status = EXIT_SUCCESS;
+
+	for (int i = argc - 1; i > 0; i--)
+		if (strcmp(argv[i], "--") == 0)
+			divider = i;
+	settings_init(&settings);
+	settings.own_eal = divider > 1;
+	if (parse_options(argc - divider, argv + divider, &settings, &fault) != 0)
+		return fault_print(&fault);
+	stop_on_signals();
+	if (settings.own_eal && start_eal(divider, argv, &fault) != 0)
+		return fault_print(&fault);
+
+	if (settings.interactive)
+		status = prompt_run(&settings);
+	else if (settings_text(&settings, SETTING_LISTEN) != NULL)
+		job_serve(&settings, &fault);
+	else
+		measure(&settings, &fault);
+
+	if (settings.own_eal)
+		rte_eal_cleanup();
+	return RTE_MAX(status, fault_print(&fault));
+}

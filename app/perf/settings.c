@@ -1,0 +1,297 @@
+#include "settings.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+#include <rte_kvargs.h>
+
+#include <wharf/address.h>
+
+#include "operations.h"
+
+/* Reads digits and K, M, G or T. Returns what follows, or NULL. */
+static const char *
+scan_number(const char *text, uint64_t most, uint64_t *value)
+{
+	static const char suffixes[] = "KMGT";
+	const char *suffix;
+	unsigned int shift = 0;
+	char *end;
+
+	if (!isdigit((unsigned char)*text))
+		return NULL;
+	errno = 0;
+	*value = strtoull(text, &end, 10);
+	suffix = *end != '\0' ? strchr(suffixes, toupper((unsigned char)*end)) : NULL;
+	if (suffix != NULL) {
+		shift = 10 * (suffix - suffixes + 1);
+		end++;
+	}
+	if (errno != 0 || *value > most >> shift)
+		return NULL;
+	*value <<= shift;
+	return end;
+}
+
+static bool
+parse_number(const struct setting *setting, const char *text, uint64_t *value)
+{
+	const char *rest = scan_number(text, setting->most, value);
+
+	return rest != NULL && *rest == '\0' && *value != 0;
+}
+
+static bool
+parse_sizes(const struct setting *setting, const char *text, uint64_t *sizes)
+{
+	const char *rest = scan_number(text, setting->most, &sizes[0]);
+
+	sizes[1] = sizes[0];
+	if (rest != NULL && *rest == ':')
+		rest = scan_number(rest + 1, setting->most, &sizes[1]);
+	return rest != NULL && *rest == '\0' && sizes[0] <= sizes[1];
+}
+
+static bool
+parse_time(const struct setting *setting __rte_unused, const char *text, uint64_t *time_us)
+{
+	static const struct {
+		const char *name;
+		double us;
+	} units[] = {{"", 1e6}, {"us", 1}, {"ms", 1e3}, {"s", 1e6}, {"m", 60e6}, {"h", 3600e6}};
+	char *unit;
+	double number = strtod(text, &unit);
+
+	for (size_t i = 0; i < RTE_DIM(units); i++) {
+		double us = number * units[i].us;
+
+		if (strcmp(unit, units[i].name) == 0 && us >= 1 && us < 0x1p60) {
+			*time_us = (uint64_t)us;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool
+parse_timeout(const struct setting *setting, const char *text, uint64_t *time_us)
+{
+	*time_us = WHARF_FOREVER;
+	return strcmp(text, "never") == 0 || parse_time(setting, text, time_us);
+}
+
+static bool
+parse_choice(const struct setting *setting, const char *text, uint64_t *index)
+{
+	for (*index = 0; setting->choice(*index) != NULL; ++*index)
+		if (strcmp(text, setting->choice(*index)) == 0)
+			return true;
+	return false;
+}
+
+/* The rest keep only their text, and the library has the last word on it. */
+
+static bool
+parse_spec(const struct setting *setting __rte_unused, const char *text,
+	   uint64_t *value __rte_unused)
+{
+	return isalpha((unsigned char)*text);
+}
+
+static bool
+parse_impairments(const struct setting *setting __rte_unused, const char *text,
+		  uint64_t *value __rte_unused)
+{
+	static const char *const keys[] = {"loss", "dup", "reorder", "corrupt", "seed", NULL};
+	struct rte_kvargs *pairs = rte_kvargs_parse(text, keys);
+	bool good = pairs != NULL && pairs->count != 0;
+
+	rte_kvargs_free(pairs);
+	return good;
+}
+
+static bool
+parse_address(const struct setting *setting, const char *text, uint64_t *value __rte_unused)
+{
+	struct wharf_address address;
+
+	return (setting->serving && *text == ':') || wharf_address_parse(text, &address) == 0;
+}
+
+static const char *
+progress_name(unsigned int index)
+{
+	static const char *const names[] = {"auto", "inline", "lcore"};
+
+	return index < RTE_DIM(names) ? names[index] : NULL;
+}
+
+static const char *
+switch_name(unsigned int index)
+{
+	static const char *const names[] = {"off", "on"};
+
+	return index < RTE_DIM(names) ? names[index] : NULL;
+}
+
+#define INTO(field)                                                                                \
+	.offset = offsetof(struct settings, field),                                                \
+	.bytes = RTE_SIZEOF_FIELD(struct settings, field)
+#define CHOICE(field, names) .parse = parse_choice, INTO(field), .choice = (names)
+#define NUMBER(field, limit) .parse = parse_number, INTO(field), .most = (limit)
+#define A_TIME		     "a time, such as 2, 0.5 or 250ms"
+#define AN_ADDRESS	     "HOST[:PORT] with a numeric host, such as 198.18.0.1:7400"
+
+/* clang-format off */
+const struct setting setting_table[SETTINGS] = {
+	[SETTING_OP] = {
+		"op", "NAME", "send", "The operation",
+		CHOICE(operation, operation_name)},
+	[SETTING_TEST] = {
+		"test", "KIND", "lat", "Latency, or a stream",
+		CHOICE(test, test_name)},
+	[SETTING_SIZE] = {
+		"size", "N|MIN:MAX", "64", "Bytes in each operation, or a sweep that doubles",
+		.parse = parse_sizes, INTO(sizes), .most = WHARF_LENGTH_MAX,
+		.expected = "N or MIN:MAX, rising from 0 to at most 1024G, such as 64 or 1K:4M"},
+	[SETTING_TIME] = {
+		"time", "T", "none", "How long each size runs: 1 s, unless there is a count",
+		.parse = parse_time, INTO(time_us), .unset = "none", .expected = A_TIME},
+	[SETTING_COUNT] = {
+		"count", "N", "none", "How many operations of each size, over all loops",
+		NUMBER(count, INT64_MAX), .unset = "none", .expected = "a number from 1"},
+	[SETTING_WINDOW] = {
+		"window", "N", "auto", "Operations in flight on each loop of a stream",
+		NUMBER(window, WINDOW_MAX), .unset = "auto",
+		.expected = "a number from 1 to " RTE_STR(WINDOW_MAX)},
+	[SETTING_LOOPS] = {
+		"loops", "N", "1", "Loops at this end, each with a thread to drive it",
+		NUMBER(loops, LOOPS_MAX), .expected = "a number from 1 to " RTE_STR(LOOPS_MAX)},
+	[SETTING_PROGRESS] = {
+		"progress", "WHO", "auto", "Who runs the loops",
+		CHOICE(progress, progress_name)},
+	[SETTING_VERIFY] = {
+		"verify", NULL, "off", "Check every byte, the order, and that each came once",
+		CHOICE(verify, switch_name)},
+	[SETTING_CHECKSUM] = {
+		"checksum", NULL, "off", "Give raw datagrams the CRC32C that all others have",
+		CHOICE(checksum, switch_name)},
+	[SETTING_IMPAIR] = {
+		"impair", "KEYS", "none", "Damage packets, in both directions",
+		.parse = parse_impairments, .unset = "none",
+		.expected = "any of loss=1%,dup=1%,reorder=1%,corrupt=1%,seed=N"},
+	[SETTING_JSON] = {
+		"json", NULL, "off", "Print one JSON object for each size, and nothing else",
+		CHOICE(json, switch_name)},
+	[SETTING_DEV] = {
+		"dev", "SPEC", "none", "The device, in place of two ring ports",
+		.parse = parse_spec, .unset = "none",
+		.expected = "DRIVER[,KEY=VALUE...], such as sim or ethdev,port=0,ip=198.18.0.2"},
+	[SETTING_CONNECT] = {
+		"connect", "HOST:PORT", "none", "Be the client of that server",
+		.parse = parse_address, .unset = "none", .expected = AN_ADDRESS},
+	[SETTING_LISTEN] = {
+		"listen", "HOST:PORT", "none", "Serve whatever tests clients ask for",
+		.parse = parse_address, .unset = "none", .expected = AN_ADDRESS, .serving = true},
+	[SETTING_ONCE] = {
+		"once", NULL, "off", "Serve one client, then exit",
+		CHOICE(once, switch_name), .serving = true},
+	[SETTING_PEER_TIMEOUT] = {
+		"peer-timeout", "T", "5", "The silence after which the other end is dead",
+		.parse = parse_timeout, INTO(peer_timeout_us), .expected = A_TIME ", or never"},
+	[SETTING_MAX_MEMORY] = {
+		"max-memory", "N", "auto", "Bytes for all tests at once: 3/4 of the machine's",
+		NUMBER(max_memory_bytes, INT64_MAX), .unset = "auto",
+		.expected = "a size, such as 512M"},
+};
+/* clang-format on */
+
+static int
+refuse(const struct setting *setting, const char *text, struct fault *fault)
+{
+	char choices[128] = "";
+	size_t used = 0;
+
+	for (unsigned int i = 0; setting->choice != NULL && setting->choice(i) != NULL; i++) {
+		const char *joint = setting->choice(i + 1) != NULL ? ", " : " or ";
+
+		used += snprintf(choices + used, sizeof(choices) - used, "%s%s", i > 0 ? joint : "",
+				 setting->choice(i));
+	}
+	return fault_set(fault, EXIT_USAGE, "--%s cannot be '%.64s': give %s", setting->name, text,
+			 setting->choice != NULL ? choices : setting->expected);
+}
+
+static bool
+is_unset(const struct setting *setting, const char *text)
+{
+	return setting->unset != NULL && strcmp(text, setting->unset) == 0;
+}
+
+int
+settings_set(struct settings *settings, enum setting_id id, const char *text, struct fault *fault)
+{
+	const struct setting *setting = &setting_table[id];
+	uint64_t values[RTE_DIM(settings->sizes)] = {0};
+
+	if (strlen(text) >= SETTING_TEXT_MAX)
+		return fault_set(fault, EXIT_USAGE, "--%s is too long: keep it under %d characters",
+				 setting->name, SETTING_TEXT_MAX);
+	if (!is_unset(setting, text) && !setting->parse(setting, text, values))
+		return refuse(setting, text, fault);
+	memcpy((char *)settings + setting->offset, values, setting->bytes);
+	snprintf(settings->texts[id], SETTING_TEXT_MAX, "%s", text);
+	return 0;
+}
+
+void
+settings_init(struct settings *settings)
+{
+	struct fault none = {0};
+
+	memset(settings, 0, sizeof(*settings));
+	for (enum setting_id id = 0; id < SETTINGS; id++)
+		settings_set(settings, id, setting_table[id].initial, &none);
+}
+
+const char *
+settings_text(const struct settings *settings, enum setting_id id)
+{
+	return is_unset(&setting_table[id], settings->texts[id]) ? NULL : settings->texts[id];
+}
+
+int
+settings_check(const struct settings *settings, struct fault *fault)
+{
+	bool listens = settings_text(settings, SETTING_LISTEN) != NULL;
+	bool connects = settings_text(settings, SETTING_CONNECT) != NULL;
+	bool raw = operation_at(settings->operation)->raw;
+	const char *clash = NULL;
+
+	if (listens && connects)
+		clash = "--listen and --connect are the two ends: give each to its own process";
+	else if (listens && settings->interactive)
+		clash = "a server has no prompt: give -i to its client";
+	else if (settings->once && !listens)
+		clash = "--once is for a server: add --listen HOST:PORT";
+	else if ((listens || connects) && settings_text(settings, SETTING_DEV) == NULL)
+		clash = "two processes need a port between them: name it, as in --dev ethdev,port=0";
+	else if (raw && settings->verify)
+		clash = "raw datagrams promise nothing to verify: drop --verify, or use --op send";
+	else if (raw && settings->progress == PROGRESS_LCORE)
+		clash = "raw datagrams cannot pass through an lcore: use --progress inline";
+	return clash == NULL ? 0 : fault_set(fault, EXIT_USAGE, "%s", clash);
+}
+
+uint64_t
+settings_max_memory_bytes(const struct settings *settings)
+{
+	if (settings->max_memory_bytes != 0)
+		return settings->max_memory_bytes;
+	return (uint64_t)sysconf(_SC_PHYS_PAGES) / 4 * 3 * (uint64_t)sysconf(_SC_PAGESIZE);
+}

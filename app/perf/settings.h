@@ -1,0 +1,95 @@
+/* What the user asked for. One table serves the options, --help and the prompt's `set`. */
+#ifndef PERF_SETTINGS_H
+#define PERF_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "fault.h"
+
+#define LOOPS_MAX	 16
+#define SETTING_TEXT_MAX 512
+
+enum progress {
+	PROGRESS_AUTO,
+	PROGRESS_INLINE,
+	PROGRESS_LCORE
+};
+
+enum setting_id {
+	SETTING_OP,
+	SETTING_TEST,
+	SETTING_SIZE,
+	SETTING_TIME,
+	SETTING_COUNT,
+	SETTING_WINDOW,
+	SETTING_LOOPS,
+	SETTING_PROGRESS,
+	SETTING_VERIFY,
+	SETTING_CHECKSUM,
+	SETTING_IMPAIR,
+	SETTING_JSON,
+	SETTING_DEV,
+	SETTING_CONNECT,
+	SETTING_LISTEN,
+	SETTING_ONCE,
+	SETTING_PEER_TIMEOUT,
+	SETTING_MAX_MEMORY,
+	SETTINGS,
+};
+
+/* A number that is 0 was left to the program. */
+struct settings {
+	uint64_t operation;
+	uint64_t test;
+	uint64_t sizes[2]; /* The least and the most. */
+	uint64_t time_us;
+	uint64_t count;
+	uint64_t window;
+	uint64_t loops;
+	uint64_t progress;
+	uint64_t verify;
+	uint64_t checksum;
+	uint64_t json;
+	uint64_t once;
+	uint64_t peer_timeout_us;
+	uint64_t max_memory_bytes;
+	bool interactive;
+	bool own_eal;				/* EAL options were given. */
+	char texts[SETTINGS][SETTING_TEXT_MAX]; /* As they were typed. */
+};
+
+struct setting {
+	const char *name;
+	const char *argument; /* NULL for a switch. */
+	const char *initial;
+	const char *help;
+	/* False if the text is wrong. */
+	bool (*parse)(const struct setting *setting, const char *text, uint64_t *value);
+	size_t offset; /* Where the value goes. */
+	size_t bytes;
+	/* The words that it takes, by index, ending in NULL. */
+	const char *(*choice)(unsigned int index);
+	const char *expected; /* What it takes, if not a choice. */
+	const char *unset;    /* The word for 0, or for no text. */
+	uint64_t most;
+	bool serving; /* It makes a server, which has no prompt. */
+};
+
+extern const struct setting setting_table[SETTINGS];
+
+void settings_init(struct settings *settings);
+
+/* Changes nothing if the text is wrong. */
+int settings_set(struct settings *settings, enum setting_id id, const char *text,
+		 struct fault *fault);
+
+/* NULL if it is unset. */
+const char *settings_text(const struct settings *settings, enum setting_id id);
+
+/* Refuses settings that do not go together. */
+int settings_check(const struct settings *settings, struct fault *fault);
+
+uint64_t settings_max_memory_bytes(const struct settings *settings);
+
+#endif
