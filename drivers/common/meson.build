@@ -1,1 +1,1 @@
-driver_sources += files('impair.c', 'pool.c', 'spec.c')
+driver_sources += files('pool.c', 'spec.c')

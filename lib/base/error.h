@@ -13,7 +13,8 @@ extern bool wf_forked;
 
 void wf_error_format(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 
-/* For failures that a busy caller meets all the time: `sentence` is a literal, and is not copied. */
+/* For failures that a busy caller meets all the time: `sentence` is a literal, and is not copied.
+ */
 void wf_error_point(const char *sentence);
 
 /* Records the sentence that wharf_error() gives, and is -code. */
@@ -21,11 +22,19 @@ void wf_error_point(const char *sentence);
 
 #define wf_fail_memory() wf_fail(ENOMEM, "out of memory: free some, or lower the queue depths")
 
-/* Opens a public call: returns from it after a fork, or if `pointer` is NULL. */
-#define WF_REQUIRE(pointer)                                                                        \
+#define wf_fail_reserved()                                                                         \
+	wf_fail(EINVAL, "a reserved field is not zero: zero the whole struct first")
+
+#define WF_REFUSE_CHILD()                                                                          \
 	do {                                                                                       \
 		if (unlikely(wf_forked))                                                           \
 			return wf_fail(ECHILD, "Wharf cannot be used after fork: exec first");     \
+	} while (0)
+
+/* Opens a public call: returns from it after a fork, or if `pointer` is NULL. */
+#define WF_REQUIRE(pointer)                                                                        \
+	do {                                                                                       \
+		WF_REFUSE_CHILD();                                                                 \
 		if (unlikely((pointer) == NULL))                                                   \
 			return wf_fail(EINVAL, "%s: `%s` must not be NULL", __func__, #pointer);   \
 	} while (0)
@@ -35,7 +44,7 @@ void wf_error_point(const char *sentence);
 	do {                                                                                       \
 		if ((pointer) == NULL)                                                             \
 			return 0;                                                                  \
-		WF_REQUIRE(pointer);                                                               \
+		WF_REFUSE_CHILD();                                                                 \
 	} while (0)
 
 /* From now on a fork's child is refused. Call it before making a thread or touching EAL. */

@@ -27,16 +27,16 @@ struct wharf_device_options {
 
 struct wharf_device_info {
 	size_t size;
-	char driver[16];	  /**< "ethdev", "sim". */
-	char spec[128];		  /**< The start of a string that opens it. */
-	char description[64];	  /**< For people. */
-	uint32_t flags;		  /**< WHARF_DEVICE_* */
-	uint32_t mtu;		  /**< The largest IP packet. */
-	uint32_t max_datagram;	  /**< The largest UDP payload. */
-	uint32_t max_one_packet;  /**< The largest message that takes one packet. */
-	uint32_t max_loops;	  /**< How many loops can be open at once. */
-	uint32_t max_list;	  /**< The most pieces, or ranges, in one request. */
-	uint64_t max_length;	  /**< The most bytes in one request. */
+	char driver[16];	 /**< "ethdev", "sim". */
+	char spec[128];		 /**< The start of a string that opens it. */
+	char description[64];	 /**< For people. */
+	uint32_t flags;		 /**< WHARF_DEVICE_* */
+	uint32_t mtu;		 /**< The largest IP packet. */
+	uint32_t max_datagram;	 /**< The largest UDP payload. */
+	uint32_t max_one_packet; /**< The largest message that takes one packet. */
+	uint32_t max_loops;	 /**< How many loops can be open at once. */
+	uint32_t max_list;	 /**< The most pieces, or ranges, in one request. */
+	uint64_t max_length;	 /**< The most bytes in one request. */
 };
 
 /**

@@ -31,7 +31,8 @@ struct wharf_endpoint_options {
 	uint32_t receive_depth;
 	/** A longer message stays here until its receive pulls it: 32 KiB, at most 16 MiB. */
 	uint32_t eager_bytes;
-	/** Bytes held of messages that have no receive: 16 MiB. Past it, they stay with the sender. */
+	/** Bytes held of messages that have no receive: 16 MiB. Past it, they stay with the sender.
+	 */
 	uint64_t hold_bytes;
 	/** Messages held: 4096, and 4 more for each sender. Past it, that sender waits. */
 	uint64_t hold_messages;

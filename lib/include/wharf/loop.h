@@ -50,20 +50,20 @@ struct wharf_loop_stats {
 	uint64_t dropped_malformed; /**< The checksum was right, and the contents were not. */
 	uint64_t dropped_stray;	    /**< For a channel that this loop does not have or accept. */
 	uint64_t dropped_duplicate;
-	uint64_t refused;	    /**< Packets left unacknowledged for want of room. */
-	uint64_t frames_parked;	    /**< Frames that came too early and were kept. */
-	uint64_t messages_held;	    /**< Messages that came before their receive. */
-	uint64_t messages_pulled;   /**< Messages whose bytes this loop fetched. */
-	uint64_t credit_stalls;	    /**< Times that a flow had to wait for credit. */
+	uint64_t refused;	  /**< Packets left unacknowledged for want of room. */
+	uint64_t frames_parked;	  /**< Frames that came too early and were kept. */
+	uint64_t messages_held;	  /**< Messages that came before their receive. */
+	uint64_t messages_pulled; /**< Messages whose bytes this loop fetched. */
+	uint64_t credit_stalls;	  /**< Times that a flow had to wait for credit. */
 	uint64_t channels_opened;
 	uint64_t channels_failed;
-	uint64_t sleeps;	    /**< Times that whoever runs the loop slept. */
+	uint64_t sleeps; /**< Times that its lcore, or a thread waiting on it, slept. */
 	/* Now. */
 	uint64_t channels;
 	uint64_t parked_bytes;
 	uint64_t held_bytes;
 	uint64_t held_messages;
-	uint64_t transfers;	    /**< Reads and pulls that are under way, either side. */
+	uint64_t transfers; /**< Reads and pulls that are under way, either side. */
 };
 
 /**

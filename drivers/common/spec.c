@@ -1,0 +1,238 @@
+#include "common/spec.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include <rte_kvargs.h>
+#include <rte_string_fns.h>
+
+#include "base/address.h"
+#include "base/error.h"
+
+#define SPEC_LENGTH_MAX 1024
+
+static const char *const common_keys[] = {
+	"ip", "mtu", "udp_ports", "memory", "loss", "dup", "reorder", "corrupt", "seed", NULL,
+};
+
+static bool
+among(const char *const *words, const char *word)
+{
+	while (*words != NULL && strcmp(*words, word) != 0)
+		words++;
+	return *words != NULL;
+}
+
+static void
+list_word(char *list, size_t size, const char *word)
+{
+	if (*list != '\0')
+		rte_strlcat(list, ", ", size);
+	rte_strlcat(list, word, size);
+}
+
+static int
+find_driver(const char *name, size_t length, const struct driver **found)
+{
+	char known[64] = "";
+
+	for (const struct driver *const *driver = wf_drivers; *driver != NULL; driver++) {
+		*found = *driver;
+		if (strlen((*driver)->name) == length && memcmp((*driver)->name, name, length) == 0)
+			return 0;
+		list_word(known, sizeof(known), (*driver)->name);
+	}
+	if (length == 0)
+		return wf_fail(EINVAL, "the device string names no driver: begin it with one of %s",
+			       known);
+	return wf_fail(ENODEV, "there is no driver \"%.*s\": the drivers are %s",
+		       (int)RTE_MIN(length, (size_t)40), name, known);
+}
+
+static int
+fail_key(const struct driver *driver, const char *key)
+{
+	char known[192] = "";
+
+	for (const char *const *word = driver->keys; *word != NULL; word++)
+		list_word(known, sizeof(known), *word);
+	for (const char *const *word = common_keys; *word != NULL; word++)
+		list_word(known, sizeof(known), *word);
+	return wf_fail(EINVAL, "the %s driver has no key \"%.40s\": its keys are %s", driver->name,
+		       key, known);
+}
+
+static int
+check_pairs(const struct spec *spec)
+{
+	for (unsigned int i = 0; i < spec->pairs->count; i++) {
+		const struct rte_kvargs_pair *pair = &spec->pairs->pairs[i];
+
+		if (!among(common_keys, pair->key) && !among(spec->driver->keys, pair->key))
+			return fail_key(spec->driver, pair->key);
+		if (pair->value == NULL || *pair->value == '\0')
+			return wf_fail(EINVAL, "the key %s has no value: write %s=VALUE", pair->key,
+				       pair->key);
+		if (rte_kvargs_count(spec->pairs, pair->key) > 1)
+			return wf_fail(EINVAL, "the key %s is given twice: keep one", pair->key);
+	}
+	return 0;
+}
+
+int
+wf_spec_parse(const char *text, struct spec *spec)
+{
+	size_t name_length;
+	int error;
+
+	if (strnlen(text, SPEC_LENGTH_MAX + 1) > SPEC_LENGTH_MAX)
+		return wf_fail(EINVAL, "the device string is too long: the most is %d characters",
+			       SPEC_LENGTH_MAX);
+	name_length = strcspn(text, ",");
+	error = find_driver(text, name_length, &spec->driver);
+	if (error < 0)
+		return error;
+	spec->pairs = rte_kvargs_parse(text + name_length + (text[name_length] == ','), NULL);
+	if (spec->pairs == NULL)
+		return wf_fail(
+			EINVAL,
+			"\"%.80s\" is not DRIVER[,KEY=VALUE...]: check its commas and brackets",
+			text);
+	error = check_pairs(spec);
+	if (error < 0)
+		wf_spec_free(spec);
+	return error;
+}
+
+void
+wf_spec_free(struct spec *spec)
+{
+	rte_kvargs_free(spec->pairs);
+	spec->pairs = NULL;
+}
+
+const char *
+wf_spec_text(const struct spec *spec, const char *key)
+{
+	return rte_kvargs_get(spec->pairs, key);
+}
+
+/* Returns where the digits end, or NULL if there are none or too many. */
+static const char *
+read_number(const char *text, uint64_t *value)
+{
+	char *end;
+
+	errno = 0;
+	*value = strtoull(text, &end, 10);
+	return isdigit((unsigned char)*text) && errno == 0 ? end : NULL;
+}
+
+int
+wf_spec_number(const struct spec *spec, const char *key, uint64_t least, uint64_t most,
+	       uint64_t *value)
+{
+	static const char units[] = "KMG";
+	const char *text = wf_spec_text(spec, key);
+	const char *end;
+	const char *unit;
+	unsigned int shift;
+	uint64_t number;
+
+	if (text == NULL)
+		return 0;
+	end = read_number(text, &number);
+	unit = end == NULL || *end == '\0' ? NULL : strchr(units, toupper((unsigned char)*end));
+	shift = unit == NULL ? 0 : 10 * (unit - units + 1);
+	if (end == NULL || end[unit != NULL] != '\0' || number > most >> shift ||
+	    number << shift < least)
+		return wf_fail(EINVAL,
+			       "%s=%.40s is wrong: give a whole number from %" PRIu64
+			       " to %" PRIu64,
+			       key, text, least, most);
+	*value = number << shift;
+	return 0;
+}
+
+int
+wf_spec_ports(const struct spec *spec, const char *key, uint16_t *low, uint16_t *high)
+{
+	const char *text = wf_spec_text(spec, key);
+	const char *end;
+	uint64_t first;
+	uint64_t last;
+
+	if (text == NULL)
+		return 0;
+	end = read_number(text, &first);
+	last = first;
+	if (end != NULL && *end == '-')
+		end = read_number(end + 1, &last);
+	if (end == NULL || *end != '\0' || first == 0 || last < first || last > UINT16_MAX)
+		return wf_fail(EINVAL, "%s=%.40s is wrong: give LOW-HIGH, within 1 to 65535", key,
+			       text);
+	*low = (uint16_t)first;
+	*high = (uint16_t)last;
+	return 0;
+}
+
+int
+wf_spec_chance(const struct spec *spec, const char *key, double *chance)
+{
+	const char *text = wf_spec_text(spec, key);
+	double value;
+	char *end;
+
+	if (text == NULL)
+		return 0;
+	value = strtod(text, &end);
+	if (end != text && *end == '%') {
+		value /= 100;
+		end++;
+	}
+	if (end == text || *end != '\0' || !(value >= 0 && value <= 1))
+		return wf_fail(EINVAL,
+			       "%s=%.40s is wrong: give a chance from 0%% to 100%%, such as 1%%",
+			       key, text);
+	*chance = value;
+	return 0;
+}
+
+static bool
+read_ip(const char *text, struct wharf_address *address)
+{
+	char host[INET_ADDRSTRLEN] = "";
+	size_t length = strcspn(text, "/");
+	const char *end = text + length;
+	uint64_t prefix = 0;
+	uint32_t ip;
+
+	if (*end == '/')
+		end = read_number(end + 1, &prefix);
+	if (end == NULL || *end != '\0' || prefix > 32 || length >= sizeof(host))
+		return false;
+	memcpy(host, text, length);
+	if (inet_pton(AF_INET, host, &ip) != 1)
+		return false;
+	*address = wf_address_from_v4(ip, 0);
+	return wf_address_is_one_host(address);
+}
+
+int
+wf_spec_ip(const struct spec *spec, const char *key, struct wharf_address *address)
+{
+	const char *text = wf_spec_text(spec, key);
+	struct wharf_address parsed;
+
+	if (text == NULL)
+		return 0;
+	if (!read_ip(text, &parsed))
+		return wf_fail(
+			EINVAL,
+			"%s=%.60s is wrong: give one host's IPv4 address, such as 198.18.0.1/24",
+			key, text);
+	*address = parsed;
+	return 0;
+}

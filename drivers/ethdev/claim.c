@@ -1,0 +1,116 @@
+/* Which DPDK port a device gets. */
+#include <ctype.h>
+#include <stdlib.h>
+
+#include <rte_dev.h>
+#include <rte_string_fns.h>
+
+#include "base/error.h"
+#include "common/spec.h"
+#include "ethdev/ethdev.h"
+
+static bool claimed[RTE_MAX_ETHPORTS];
+
+int
+wf_port_claim_id(uint16_t id)
+{
+	if (claimed[id])
+		return wf_fail(EBUSY, "DPDK port %u is in use by another device: close that first",
+			       id);
+	claimed[id] = true;
+	return 0;
+}
+
+void
+wf_port_release(uint16_t id, bool remove)
+{
+	struct rte_eth_dev_info info;
+
+	if (remove && rte_eth_dev_info_get(id, &info) == 0) {
+		rte_eth_dev_stop(id);
+		rte_eth_dev_close(id);
+		if (info.device != NULL)
+			rte_dev_remove(info.device);
+	}
+	claimed[id] = false;
+}
+
+static int
+fail_no_port(const char *text)
+{
+	char known[160] = "";
+	uint16_t id;
+
+	RTE_ETH_FOREACH_DEV(id) {
+		char name[RTE_ETH_NAME_MAX_LEN] = "";
+		size_t used = strlen(known);
+
+		rte_eth_dev_get_name_by_port(id, name);
+		(void)snprintf(known + used, sizeof(known) - used, "%s%u (%s)",
+			       used > 0 ? ", " : "", id, name);
+	}
+	if (*known != '\0')
+		return wf_fail(ENODEV, "there is no DPDK port %.40s: the ports are %s", text,
+			       known);
+	return wf_fail(
+		ENODEV,
+		"there is no DPDK port %.40s, nor any other: give EAL one with -a or --vdev, link its driver in, or use vdev=",
+		text);
+}
+
+static int
+find(const char *text, uint16_t *id)
+{
+	char *end;
+	unsigned long number = strtoul(text, &end, 10);
+
+	if (!isdigit((unsigned char)*text) || *end != '\0')
+		return rte_eth_dev_get_port_by_name(text, id) == 0 ? 0 : fail_no_port(text);
+	*id = (uint16_t)number;
+	return number < RTE_MAX_ETHPORTS && rte_eth_dev_is_valid_port(*id) ? 0 : fail_no_port(text);
+}
+
+/* `text` is NAME, or [NAME,ARGUMENTS...]. */
+static int
+make(const char *text, uint16_t *id)
+{
+	char name[1024];
+	size_t length = rte_strlcpy(name, text + (*text == '['), sizeof(name));
+	char *arguments;
+
+	if (*text == '[' && length > 0 && length < sizeof(name) && name[length - 1] == ']')
+		name[length - 1] = '\0';
+	arguments = strchrnul(name, ',');
+	if (*arguments != '\0')
+		*arguments++ = '\0';
+	if (rte_eth_dev_get_port_by_name(name, id) == 0)
+		return wf_fail(
+			EBUSY,
+			"there is a DPDK port %.40s already: choose another name, or use port=",
+			name);
+	if (rte_eal_hotplug_add("vdev", name, arguments) < 0 ||
+	    rte_eth_dev_get_port_by_name(name, id) != 0)
+		return wf_fail(
+			ENODEV,
+			"DPDK could not make the port %.40s: check that its driver is linked in, its arguments, and that this user may (af_packet needs CAP_NET_RAW)",
+			name);
+	return 0;
+}
+
+int
+wf_port_claim(const struct spec *spec, uint16_t *id, bool *made_here)
+{
+	const char *port = wf_spec_text(spec, "port");
+	const char *vdev = wf_spec_text(spec, "vdev");
+	int error;
+
+	if (port != NULL && vdev != NULL)
+		return wf_fail(EINVAL, "port= and vdev= each name a port: keep one");
+	if (port == NULL && vdev == NULL)
+		return wf_fail(
+			EINVAL,
+			"ethdev needs a port: add port=NUMBER, port=NAME or vdev=[NAME,...]");
+	*made_here = vdev != NULL;
+	error = vdev != NULL ? make(vdev, id) : find(port, id);
+	return error < 0 ? error : wf_port_claim_id(*id);
+}

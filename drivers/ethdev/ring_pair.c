@@ -1,0 +1,128 @@
+/* Two ring ports, wired to each other: a network for programs that have none. */
+#include <rte_eth_ring.h>
+
+#include <wharf/dpdk.h>
+
+#include "base/error.h"
+#include "base/ring.h"
+#include "ethdev/ethdev.h"
+
+#define RING_SLOTS 1023
+
+struct pair {
+	uint16_t ports[2];
+	/* Port 0 receives from rings[0] and sends to rings[1]. */
+	struct rte_ring *rings[2][PORT_QUEUES_MAX];
+};
+
+/* By its first port. */
+static struct pair *pairs[RTE_MAX_ETHPORTS];
+
+static void
+free_pair(struct pair *pair)
+{
+	for (unsigned int i = 0; i < 2 * PORT_QUEUES_MAX; i++) {
+		struct rte_ring *ring = pair->rings[i % 2][i / 2];
+		void *packet;
+
+		while (ring != NULL && rte_ring_sc_dequeue(ring, &packet) == 0)
+			rte_pktmbuf_free(packet);
+		free(ring);
+	}
+	free(pair);
+}
+
+static int
+make_ports(struct pair *pair, unsigned int queues)
+{
+	static unsigned int made;
+
+	for (unsigned int i = 0; i < 2 * queues; i++) {
+		struct rte_ring **ring = &pair->rings[i % 2][i / 2];
+
+		*ring = wf_ring_create(RING_SLOTS, sizeof(void *), RING_F_SP_ENQ | RING_F_SC_DEQ);
+		if (*ring == NULL)
+			return wf_fail_memory();
+	}
+	for (unsigned int side = 0; side < 2; side++) {
+		char name[24];
+		int port;
+
+		(void)snprintf(name, sizeof(name), "wharf%u", made++);
+		port = rte_eth_from_rings(name, pair->rings[side], queues, pair->rings[!side],
+					  queues, 0);
+		if (port < 0) {
+			if (side == 1)
+				wf_port_release(pair->ports[0], true);
+			return wf_fail(
+				ENOSPC,
+				"DPDK could not make a ring port: close some of its %d ports",
+				RTE_MAX_ETHPORTS);
+		}
+		pair->ports[side] = (uint16_t)port;
+	}
+	return 0;
+}
+
+int
+wharf_ring_pair_create(unsigned int queues, uint16_t ports[2])
+{
+	struct pair *pair;
+	int error;
+
+	WF_REQUIRE(ports);
+	if (queues < 1 || queues > PORT_QUEUES_MAX)
+		return wf_fail(EINVAL, "a ring pair has 1 to %d queues, not %u", PORT_QUEUES_MAX,
+			       queues);
+	error = wharf_eal_start(0);
+	if (error < 0)
+		return error;
+	pair = calloc(1, sizeof(*pair));
+	if (pair == NULL)
+		return wf_fail_memory();
+
+	pthread_mutex_lock(&wf_ports_mutex);
+	error = make_ports(pair, queues);
+	if (error < 0) {
+		free_pair(pair);
+	} else {
+		memcpy(ports, pair->ports, sizeof(pair->ports));
+		pairs[ports[0]] = pair;
+	}
+	pthread_mutex_unlock(&wf_ports_mutex);
+	return error;
+}
+
+static int
+destroy(const uint16_t ports[2])
+{
+	struct pair *pair = ports[0] < RTE_MAX_ETHPORTS ? pairs[ports[0]] : NULL;
+
+	if (pair == NULL || pair->ports[1] != ports[1])
+		return wf_fail(ENOENT,
+			       "ports %u and %u are not a pair from wharf_ring_pair_create()",
+			       ports[0], ports[1]);
+	if (wf_port_claim_id(ports[0]) < 0)
+		return -EBUSY;
+	if (wf_port_claim_id(ports[1]) < 0) {
+		wf_port_release(ports[0], false);
+		return -EBUSY;
+	}
+	wf_port_release(ports[0], true);
+	wf_port_release(ports[1], true);
+	pairs[ports[0]] = NULL;
+	free_pair(pair);
+	return 0;
+}
+
+int
+wharf_ring_pair_destroy(const uint16_t ports[2])
+{
+	int error;
+
+	WF_REQUIRE(ports);
+	pthread_mutex_lock(&wf_ports_mutex);
+	error = destroy(ports);
+	pthread_mutex_unlock(&wf_ports_mutex);
+	return error;
+}

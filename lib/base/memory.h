@@ -1,0 +1,27 @@
+/* Allocating and copying. */
+#ifndef WHARF_BASE_MEMORY_H
+#define WHARF_BASE_MEMORY_H
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_common.h>
+
+/* For a struct whose fields are grouped in cache lines. Free it with free(). */
+static inline void *
+wf_zalloc_aligned(size_t size)
+{
+	void *memory = aligned_alloc(RTE_CACHE_LINE_SIZE, RTE_CACHE_LINE_ROUNDUP(size));
+
+	return memory == NULL ? NULL : memset(memory, 0, size);
+}
+
+/* Copies payload. With no bytes, either pointer may be NULL. */
+static inline void
+wf_copy(void *to, const void *from, size_t length)
+{
+	if (length != 0)
+		memcpy(to, from, length);
+}
+
+#endif

@@ -1,0 +1,99 @@
+#include "base/thread.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <rte_pause.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+#define SPIN_ROUNDS    256
+#define YIELD_ROUNDS   64
+#define FIRST_SLEEP_NS (50 * MICROSECOND)
+
+int
+wf_thread_start(pthread_t *thread, const char *name, int cpu, void *(*run)(void *), void *argument)
+{
+	pthread_attr_t attributes;
+	sigset_t all;
+	sigset_t before;
+	int error;
+
+	wf_watch_fork();
+	pthread_attr_init(&attributes);
+	if (cpu != ANY_CPU) {
+		cpu_set_t cpus;
+
+		CPU_ZERO(&cpus);
+		CPU_SET(cpu, &cpus);
+		pthread_attr_setaffinity_np(&attributes, sizeof(cpus), &cpus);
+	}
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	error = pthread_create(thread, &attributes, run, argument);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	pthread_attr_destroy(&attributes);
+
+	if (error == EINVAL && cpu != ANY_CPU)
+		return wf_fail(EINVAL, "this process cannot run on CPU %d: choose another core",
+			       cpu);
+	if (error != 0)
+		return wf_fail(error, "cannot start the thread %s (%s): raise `ulimit -u`", name,
+			       strerror(error));
+	pthread_setname_np(*thread, name);
+	return 0;
+}
+
+void
+wf_thread_wait(unsigned int round)
+{
+	if (round < SPIN_ROUNDS)
+		rte_pause();
+	else if (round < SPIN_ROUNDS + YIELD_ROUNDS)
+		sched_yield();
+	else
+		usleep(FIRST_SLEEP_NS / MICROSECOND);
+}
+
+void
+wf_lock_wait(struct lock *lock)
+{
+	unsigned int round = 0;
+
+	/* Those who were waiting go first, but one that was preempted holds nobody up for long. */
+	while (atomic_load_explicit(&lock->waiters, memory_order_relaxed) != 0 &&
+	       round <= SPIN_ROUNDS)
+		wf_thread_wait(round++);
+
+	atomic_fetch_add_explicit(&lock->waiters, 1, memory_order_relaxed);
+	for (round = 0; atomic_load_explicit(&lock->held, memory_order_relaxed) ||
+			atomic_exchange_explicit(&lock->held, true, memory_order_acquire);
+	     round++)
+		wf_thread_wait(round);
+	atomic_fetch_sub_explicit(&lock->waiters, 1, memory_order_relaxed);
+}
+
+void
+wf_bell_wait(struct bell *bell, uint64_t timeout_ns)
+{
+	struct timespec timeout;
+
+	if (atomic_exchange(&bell->listening, 1) == 0 && timeout_ns > FIRST_SLEEP_NS)
+		timeout_ns = FIRST_SLEEP_NS;
+	timeout.tv_sec = (time_t)(timeout_ns / SECOND);
+	timeout.tv_nsec = (long)(timeout_ns % SECOND);
+	syscall(SYS_futex, &bell->listening, FUTEX_WAIT_PRIVATE, 1, &timeout, NULL, 0);
+}
+
+void
+wf_bell_wake(struct bell *bell)
+{
+	if (atomic_exchange(&bell->listening, 0) != 0)
+		syscall(SYS_futex, &bell->listening, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}

@@ -1,0 +1,71 @@
+/* Threads: starting them, keeping them apart, and letting them sleep. */
+#ifndef WHARF_BASE_THREAD_H
+#define WHARF_BASE_THREAD_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <rte_branch_prediction.h>
+
+#define ANY_CPU (-1)
+
+/* The thread has every signal blocked, so that the program's handlers run on its own threads. */
+int wf_thread_start(pthread_t *thread, const char *name, int cpu, void *(*run)(void *),
+		    void *argument);
+
+/* One round of waiting for another thread: spins at first, then gives up the CPU. */
+void wf_thread_wait(unsigned int round);
+
+/*
+ * One atomic instruction when free. Unlike rte_spinlock it yields to a holder that
+ * was preempted, and a thread that takes it in a tight loop lets the others in.
+ */
+struct lock {
+	atomic_bool held;
+	atomic_uint waiters;
+};
+
+void wf_lock_wait(struct lock *lock);
+
+static inline bool
+wf_lock_try(struct lock *lock)
+{
+	return atomic_load_explicit(&lock->waiters, memory_order_relaxed) == 0 &&
+	       !atomic_exchange_explicit(&lock->held, true, memory_order_acquire);
+}
+
+static inline void
+wf_lock(struct lock *lock)
+{
+	if (unlikely(!wf_lock_try(lock)))
+		wf_lock_wait(lock);
+}
+
+static inline void
+wf_unlock(struct lock *lock)
+{
+	atomic_store_explicit(&lock->held, false, memory_order_release);
+}
+
+/*
+ * Wakes sleepers. Ringing costs one load when nobody listens, and needs no fence:
+ * the first sleep after a ring is short, so a sleeper looks again for whatever was
+ * published while it was beginning to listen.
+ */
+struct bell {
+	atomic_uint listening;
+};
+
+void wf_bell_wait(struct bell *bell, uint64_t timeout_ns);
+void wf_bell_wake(struct bell *bell);
+
+static inline void
+wf_bell_ring(struct bell *bell)
+{
+	if (unlikely(atomic_load_explicit(&bell->listening, memory_order_relaxed)))
+		wf_bell_wake(bell);
+}
+
+#endif

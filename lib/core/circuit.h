@@ -1,0 +1,65 @@
+/* A circuit is a channel as the core sees it: with an address, a route, a timer and flows. */
+#ifndef WHARF_CORE_CIRCUIT_H
+#define WHARF_CORE_CIRCUIT_H
+
+#include <wharf/cq.h>
+
+#include "core/loop.h"
+
+struct circuit {
+	struct table_link by_id;
+	struct wharf_loop *loop;
+	struct list ready_link;
+	struct list sending;   /* Flows that have new frames to send. */
+	struct list reporting; /* Flows that owe an outcome, or credit. */
+	struct flow *last_flow;
+	struct timer timer;
+	struct route route;
+	struct channel channel;
+
+	struct table flows;
+	struct wharf_address address;
+	struct table_link by_address;
+	uint64_t serial; /* The gate's, when it opened. */
+};
+
+/* NULL if there is none. The address's endpoint is ignored. */
+struct circuit *wf_circuit_find(struct wharf_loop *loop, const struct wharf_address *address);
+
+/* A new circuit, which starts greeting at the next turn. NULL if there is no memory. */
+struct circuit *wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address);
+
+/* Fails whatever depends on the circuit with `status`, and frees it. */
+void wf_circuit_end(struct circuit *circuit, enum wharf_status status);
+
+/* Sends whatever is owed at the next turn, without waiting for company. */
+void wf_circuit_hurry(struct circuit *circuit);
+
+/* Whether the peer has acknowledged everything that it was owed. */
+bool wf_circuit_drained(const struct circuit *circuit);
+
+/* Acts on the loop's deadlines that have passed. */
+void wf_circuits_expire(struct wharf_loop *loop);
+
+/* A packet that is about a channel rather than on one: admit.c */
+void wf_admit(struct wharf_loop *loop, const struct rte_mbuf *mbuf, const struct packet *packet);
+/* A packet on a channel that this loop does not have. */
+void wf_admit_stray(struct wharf_loop *loop, const struct rte_mbuf *mbuf,
+		    const struct packet *packet);
+
+static inline struct circuit *
+wf_circuit_by_id(const struct wharf_loop *loop, uint64_t id)
+{
+	struct table_link *link = wf_table_find(&loop->circuits_by_id, id);
+
+	return link == NULL ? NULL : OWNER(link, struct circuit, by_id);
+}
+
+/* After any change to the circuit or its channel. */
+static inline void
+wf_circuit_touch(struct circuit *circuit)
+{
+	wf_list_join(&circuit->loop->ready, &circuit->ready_link);
+}
+
+#endif

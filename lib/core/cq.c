@@ -1,0 +1,199 @@
+#include "core/cq.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/ring.h"
+#include "base/sized.h"
+#include "core/progress/idle.h"
+#include "core/progress/output.h"
+
+#define DEFAULT_DEPTH 4096
+#define MOST_DEPTH    (1u << 22)
+
+_Static_assert(sizeof(struct wharf_completion) == 64, "its size is part of the ABI");
+
+static int
+attach(struct wharf_loop *loop, void *argument)
+{
+	struct wharf_cq *cq = argument;
+
+	wf_list_insert_before(&loop->cqs, &cq->link);
+	loop->peers.departed_limit += cq->depth;
+	return 0;
+}
+
+int
+wharf_cq_open(struct wharf_loop *loop, const struct wharf_cq_options *options, struct wharf_cq **cq)
+{
+	struct wharf_cq_options settings;
+	struct wharf_cq *made;
+
+	WF_REQUIRE(loop);
+	WF_REQUIRE(cq);
+	if (wf_sized_in(&settings, sizeof(settings), options) < 0)
+		return -EINVAL;
+	if (settings.reserved != 0)
+		return wf_fail_reserved();
+	if (settings.depth > MOST_DEPTH)
+		return wf_fail(EINVAL, "a completion queue's depth is at most %u, not %u",
+			       MOST_DEPTH, settings.depth);
+	made = wf_zalloc_aligned(sizeof(*made));
+	if (made == NULL)
+		return wf_fail_memory();
+	made->loop = loop;
+	made->context = settings.context;
+	made->depth = settings.depth == 0 ? DEFAULT_DEPTH : settings.depth;
+	made->ring = wf_ring_create(made->depth, sizeof(struct wharf_completion),
+				    RING_F_SP_ENQ | RING_F_SC_DEQ);
+	if (made->ring == NULL) {
+		free(made);
+		return wf_fail_memory();
+	}
+	*cq = made;
+	return wf_loop_call(loop, attach, made);
+}
+
+static int
+detach(struct wharf_loop *loop, void *argument)
+{
+	struct wharf_cq *cq = argument;
+
+	if (cq->endpoints > 0)
+		return wf_fail(EBUSY,
+			       "an endpoint still uses the completion queue: close that first");
+	wf_cqs_publish(loop);
+	wf_list_remove(&cq->link);
+	loop->peers.departed_limit -= cq->depth;
+	return 0;
+}
+
+int
+wharf_cq_close(struct wharf_cq *cq)
+{
+	WF_REQUIRE_OR_DONE(cq);
+	if (wf_loop_call(cq->loop, detach, cq) < 0)
+		return -EBUSY;
+	free(cq->ring);
+	free(cq);
+	return 0;
+}
+
+void *
+wharf_cq_context(const struct wharf_cq *cq)
+{
+	return cq->context;
+}
+
+static void
+empty_stage(struct wharf_cq *cq)
+{
+	cq->staged = 0;
+	wf_list_remove(&cq->filled_link);
+}
+
+void
+wf_cq_publish(struct wharf_cq *cq)
+{
+	rte_ring_sp_enqueue_bulk_elem(cq->ring, cq->stage, sizeof(cq->stage[0]), cq->staged, NULL);
+	empty_stage(cq);
+	wf_bell_ring(&cq->bell);
+}
+
+static unsigned int
+dequeue(struct wharf_cq *cq, struct wharf_completion *completions, unsigned int count)
+{
+	return rte_ring_sc_dequeue_burst_elem(cq->ring, completions, sizeof(*completions), count,
+					      NULL);
+}
+
+static inline unsigned int
+poll_inline(struct wharf_cq *cq, struct wharf_completion *completions, unsigned int count,
+	    bool *worked)
+{
+	struct wharf_loop *loop = cq->loop;
+	unsigned int taken;
+
+	/*
+	 * While the caller is behind, packets wait in the port. Taking them would use up
+	 * its receives, and their messages would be held and copied twice.
+	 */
+	if (count > 0 && rte_ring_count(cq->ring) >= count) {
+		loop->polled = true;
+		wf_output_flush(loop);
+		return dequeue(cq, completions, count);
+	}
+
+	wf_loop_note_poll(loop);
+	*worked = wf_loop_work(loop);
+	taken = cq->staged;
+	if (likely(rte_ring_empty(cq->ring) && taken <= count)) {
+		/* The caller is the runner, so a few completions need not go round the ring. */
+		for (unsigned int i = 0; i < taken; i++)
+			completions[i] = cq->stage[i];
+		if (taken > 0)
+			empty_stage(cq);
+		wf_cqs_publish(loop);
+		return taken;
+	}
+	wf_cqs_publish(loop);
+	return dequeue(cq, completions, count);
+}
+
+/* Notes in `rest` whether the loop had work, and when it next will. */
+static inline int
+poll_once(struct wharf_cq *cq, struct wharf_completion *completions, unsigned int count,
+	  struct rest *rest)
+{
+	struct wharf_loop *loop = cq->loop;
+	unsigned int taken;
+
+	/* A thread that only polls should not fight those that post for the lock. */
+	if (wf_loop_lcore(loop) != NULL && wf_ring_looks_empty(cq->ring))
+		return 0;
+	wf_lock(&loop->lock);
+	if (wf_loop_lcore(loop) == NULL) {
+		taken = poll_inline(cq, completions, count, &rest->worked);
+		rest->wake_at = RTE_MIN(rest->wake_at, wf_timers_earliest(&loop->timers));
+	} else {
+		taken = dequeue(cq, completions, count);
+	}
+	cq->reserved -= taken;
+	wf_unlock(&loop->lock);
+	return (int)taken;
+}
+
+int
+wharf_cq_poll(struct wharf_cq *cq, struct wharf_completion *completions, unsigned int count)
+{
+	WF_REQUIRE(cq);
+	WF_REQUIRE(completions);
+	return poll_once(cq, completions, count, &(struct rest){0});
+}
+
+int
+wharf_cq_wait(struct wharf_cq *cq, struct wharf_completion *completions, unsigned int count,
+	      uint64_t timeout_us)
+{
+	struct idler idler = {0};
+	uint64_t give_up_at;
+
+	WF_REQUIRE(cq);
+	WF_REQUIRE(completions);
+	if (count == 0)
+		return wf_fail(EINVAL, "`count` is 0: make room for at least one completion");
+	give_up_at = wf_clock_ns() + wf_microseconds(timeout_us);
+	for (;;) {
+		struct rest rest = {.wake_at = give_up_at};
+		int taken = poll_once(cq, completions, count, &rest);
+
+		if (taken > 0)
+			return taken;
+		if (wf_clock_ns() >= give_up_at) {
+			wf_error_point(
+				"nothing completed before the timeout: wait again, or for longer");
+			return -ETIMEDOUT;
+		}
+		if (!(cq->loop->flags & WHARF_LOOP_SPIN) && wf_idle(&idler, &rest, &cq->bell))
+			atomic_fetch_add_explicit(&cq->loop->sleeps, 1, memory_order_relaxed);
+	}
+}

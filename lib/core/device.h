@@ -1,0 +1,32 @@
+/* A device: a driver's link, and the loops and regions on it. */
+#ifndef WHARF_CORE_DEVICE_H
+#define WHARF_CORE_DEVICE_H
+
+#include <pthread.h>
+
+#include "base/list.h"
+#include "core/impair.h"
+#include "driver.h"
+
+struct wharf_device {
+	const struct driver *driver;
+	struct link *link;
+	void *context;
+	struct damage damage;
+	uint16_t port_low;
+	uint16_t port_high;
+
+	/* Guards the rest, and the link's control calls. It is taken before any loop's lock. */
+	pthread_mutex_t mutex;
+	struct list loops;
+	struct list regions;
+	uint64_t key_state;
+};
+
+/* Unguessable, except in a simulation. */
+uint64_t wf_device_random(const struct wharf_device *device);
+
+/* Opens a queue on `port`, or on a free one if that is 0. The caller holds the mutex. */
+int wf_device_open_queue(struct wharf_device *device, uint16_t port, struct queue **queue);
+
+#endif

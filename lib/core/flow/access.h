@@ -1,0 +1,47 @@
+/*
+ * A peer's access to regions, as one run of bytes. It keeps keys and tokens, not
+ * pointers, and checks them again for every copy: a region may go at any time.
+ */
+#ifndef WHARF_CORE_FLOW_ACCESS_H
+#define WHARF_CORE_FLOW_ACCESS_H
+
+#include "core/loop.h"
+
+struct extent {
+	uint64_t end; /* In the whole access. */
+	uint64_t key;
+	uint64_t token;
+	uint64_t offset;
+};
+
+struct access {
+	struct extent *list; /* NULL if there is only `one`. */
+	uint32_t count;
+	struct extent one;
+};
+
+static inline struct access
+wf_access_at(const struct wire_place *place, uint64_t length)
+{
+	return (struct access){
+		.count = 1,
+		.one = {length, le64(place->key), le64(place->token), le64(place->offset)}};
+}
+
+/* Makes room for a list, which the caller fills with wire ranges. False if there is none. */
+bool wf_access_make_list(struct wharf_loop *loop, struct access *access, uint32_t count);
+/* Turns those into extents. False unless they add up to `length`. */
+bool wf_access_read_list(struct access *access, uint64_t length);
+void wf_access_free(struct wharf_loop *loop, struct access *access);
+
+/* Checks all of it for a WHARF_ACCESS_* right, before any of it is touched. */
+enum wire_result wf_access_check(const struct wharf_loop *loop, const struct access *access,
+				 uint32_t right);
+
+/* The bytes must be within the access. */
+enum wire_result wf_access_write(const struct wharf_loop *loop, const struct access *access,
+				 uint64_t offset, const void *from, size_t length);
+enum wire_result wf_access_read(const struct wharf_loop *loop, const struct access *access,
+				uint64_t offset, void *to, size_t length);
+
+#endif

@@ -1,0 +1,140 @@
+#include "core/flow/flow.h"
+
+/* No note is larger. */
+#define NOTE_SIZE sizeof(struct wire_outcome)
+
+void
+wf_compose_name(struct composer *composer, const struct flow *flow)
+{
+	struct wire_flow *name = wf_writer_frame(&composer->writer, FRAME_FLOW, 0, sizeof(*name));
+
+	name->source = le32((uint32_t)(flow->link.key >> 32));
+	name->destination = le32((uint32_t)flow->link.key);
+	composer->flow = flow;
+}
+
+static void
+write_total(struct composer *composer, const struct flow *flow, enum frame_type type,
+	    uint32_t total)
+{
+	struct wire_credit *credit = wf_compose_frame(composer, flow, type, 0, sizeof(*credit));
+
+	credit->total = le32(total);
+}
+
+/* Credit is always the latest, even in a note that is being sent again. */
+static bool
+write_note(struct composer *composer, const struct span *note)
+{
+	const struct flow *flow = note->owner;
+
+	if (wf_compose_room(composer, flow) < NOTE_SIZE)
+		return false;
+	if (likely(note->kind == SPAN_OUTCOME)) {
+		struct wire_outcome *outcome = wf_compose_frame(composer, flow, FRAME_OUTCOME,
+								note->code, sizeof(*outcome));
+
+		outcome->first = le64(note->number);
+		outcome->count = le32(note->length);
+		outcome->credit = le32(flow->in.credit.granted);
+	} else if (note->kind == SPAN_PULL) {
+		struct wire_pull *pull =
+			wf_compose_frame(composer, flow, FRAME_PULL, 0, sizeof(*pull));
+
+		pull->number = le64(note->number);
+		pull->length = le64(note->offset);
+	} else if (note->kind == SPAN_RELEASE) {
+		struct wire_release *release = wf_compose_frame(composer, flow, FRAME_RELEASE,
+								note->code, sizeof(*release));
+
+		release->number = le64(note->number);
+	} else if (note->kind == SPAN_RECALL) {
+		write_total(composer, flow, FRAME_RECALL, flow->in.credit.granted);
+	} else {
+		write_total(composer, flow, FRAME_RETURN, flow->out.credit.returned);
+	}
+	wf_compose_record(composer, *note);
+	return true;
+}
+
+static bool
+write_span(struct composer *composer, struct span *span)
+{
+	switch (span->kind) {
+	case SPAN_RUN:
+		return wf_outbound_repeat_run(composer, span);
+	case SPAN_PART:
+		return wf_outbound_repeat_part(composer, span);
+	case SPAN_DATA:
+		return wf_source_repeat(composer, span);
+	default:
+		return write_note(composer, span);
+	}
+}
+
+bool
+wf_compose_backlog(struct composer *composer)
+{
+	struct channel *channel = composer->channel;
+
+	while (channel->backlog.count > 0) {
+		/* A copy, because writing a span can add to the backlog and so move it. */
+		struct span span = *wf_channel_backlog(channel);
+
+		if (!write_span(composer, &span)) {
+			*wf_channel_backlog(channel) = span;
+			return false;
+		}
+		wf_deque_pop(&channel->backlog);
+	}
+	return true;
+}
+
+void
+wf_flows_report(struct circuit *circuit)
+{
+	while (!wf_list_empty(&circuit->reporting)) {
+		struct flow *flow = LIST_FRONT(&circuit->reporting, struct flow, reporting_link);
+
+		wf_list_remove(&flow->reporting_link);
+		wf_inbound_report(flow, wf_credit_grant(flow));
+	}
+}
+
+/* Flows that turn out to be blocked leave the list here, and whatever unblocks them wakes them. */
+bool
+wf_flows_sendable(struct circuit *circuit)
+{
+	while (!wf_list_empty(&circuit->sending)) {
+		struct flow *flow = LIST_FRONT(&circuit->sending, struct flow, sending_link);
+
+		if (!wf_list_empty(&flow->sources) || wf_outbound_sendable(flow))
+			return true;
+		wf_list_remove(&flow->sending_link);
+	}
+	return false;
+}
+
+/* Flows take turns by the packet, and so do a flow's own requests and the data asked of it. */
+void
+wf_flows_compose(struct circuit *circuit, struct composer *composer)
+{
+	while (wf_flows_sendable(circuit)) {
+		struct flow *flow = LIST_FRONT(&circuit->sending, struct flow, sending_link);
+
+		if (likely(wf_list_empty(&flow->sources))) {
+			wf_outbound_compose(flow, composer);
+		} else {
+			flow->sources_first = !flow->sources_first;
+			if (flow->sources_first)
+				wf_sources_compose(flow, composer);
+			wf_outbound_compose(flow, composer);
+			wf_sources_compose(flow, composer);
+		}
+		if (!wf_list_empty(&flow->sources) || wf_outbound_sendable(flow)) {
+			wf_list_move_to_back(&circuit->sending, &flow->sending_link);
+			return;
+		}
+		wf_list_remove(&flow->sending_link);
+	}
+}

@@ -1,0 +1,203 @@
+#include "core/flow/flow.h"
+
+/* The most unspent credit that one flow is given: enough to cover a round trip at full rate. */
+#define SHARE_MAX 2048
+/* Flows recalled each time that another comes up short. Their answers bring it back for more. */
+#define RECALLS_AT_ONCE 4
+
+void
+wf_credit_pool_init(struct credit_pool *pool, uint64_t size)
+{
+	pool->size = (int64_t)RTE_MIN(size, (uint64_t)INT64_MAX / 2);
+	pool->free = pool->size;
+	wf_list_init(&pool->borrowers);
+	wf_list_init(&pool->starved);
+}
+
+void
+wf_credit_init(struct flow *flow)
+{
+	uint32_t first = (uint32_t)WIRE_FIRST_NUMBER;
+
+	flow->in.credit = (struct credit_in){.granted = first + WIRE_BASE_CREDIT, .used = first};
+	flow->out.credit = (struct credit_out){.limit = first + WIRE_BASE_CREDIT, .spent = first};
+	wf_list_init(&flow->in.credit.borrower_link);
+	wf_list_init(&flow->in.credit.starved_link);
+}
+
+static struct flow *
+first_starved(const struct credit_pool *pool)
+{
+	return wf_list_empty(&pool->starved) ?
+		       NULL :
+		       LIST_FRONT(&pool->starved, struct flow, in.credit.starved_link);
+}
+
+/* It settles when it next reports, and then wakes the one behind it. */
+static void
+wake_starved(const struct credit_pool *pool)
+{
+	if (unlikely(!wf_list_empty(&pool->starved)) && pool->free > 0)
+		wf_flow_owe_report(first_starved(pool));
+}
+
+void
+wf_credit_pool_take(struct credit_pool *pool, int64_t count)
+{
+	pool->free -= count;
+	wake_starved(pool);
+}
+
+static void
+stop_borrowing(struct credit_pool *pool, struct credit_in *credit)
+{
+	pool->borrower_count -= !wf_list_empty(&credit->borrower_link);
+	wf_list_remove(&credit->borrower_link);
+}
+
+static void
+recall(struct credit_pool *pool, const struct flow *except)
+{
+	unsigned int count = 0;
+
+	LIST_EACH(link, &pool->borrowers) {
+		struct flow *flow = OWNER(link, struct flow, in.credit.borrower_link);
+		const struct credit_in *credit = &flow->in.credit;
+
+		if (flow == except)
+			continue;
+		stop_borrowing(pool, &flow->in.credit);
+		if (credit->granted - credit->used <= WIRE_BASE_CREDIT)
+			continue;
+		wf_flow_note(flow, (struct span){.kind = SPAN_RECALL}, true);
+		if (++count == RECALLS_AT_ONCE)
+			return;
+	}
+}
+
+/* The unspent credit that the flow should have. */
+static int64_t
+share_of(struct credit_pool *pool, struct credit_in *credit)
+{
+	int64_t share;
+
+	if (credit->active) {
+		pool->borrower_count += wf_list_empty(&credit->borrower_link);
+		wf_list_move_to_back(&pool->borrowers, &credit->borrower_link);
+		credit->active = false;
+	}
+	if (wf_list_empty(&credit->borrower_link))
+		return WIRE_BASE_CREDIT;
+	share = pool->borrower_count == 1 ? pool->size : pool->size / pool->borrower_count;
+	return WIRE_BASE_CREDIT + RTE_MIN(share, (int64_t)SHARE_MAX);
+}
+
+static int64_t
+settle(struct flow *flow, struct credit_pool *pool, int64_t unspent)
+{
+	struct credit_in *credit = &flow->in.credit;
+	const struct flow *first = first_starved(pool);
+	int64_t share = share_of(pool, credit);
+	int64_t allowed = credit->borrowed;
+	int64_t more;
+
+	/* Behind others that are waiting, it keeps only what it cannot give back. */
+	if (likely(first == NULL || first == flow))
+		allowed = RTE_MAX(allowed + pool->free, INT64_C(0));
+	else
+		allowed = 0;
+	more = RTE_MIN(share - unspent, allowed + WIRE_BASE_CREDIT - credit->held - unspent);
+	more = RTE_MAX(more, INT64_C(0));
+	unspent += more;
+
+	pool->free += credit->borrowed;
+	credit->borrowed = RTE_MAX(credit->held + unspent - WIRE_BASE_CREDIT, INT64_C(0));
+	pool->free -= credit->borrowed;
+
+	if (first == flow && more > 0)
+		wf_list_remove(&credit->starved_link);
+	if (unlikely(unspent * 2 < share)) {
+		wf_list_join(&pool->starved, &credit->starved_link);
+		if (pool->free <= 0)
+			recall(pool, flow);
+	} else {
+		wf_list_remove(&credit->starved_link);
+	}
+	wake_starved(pool);
+	return more;
+}
+
+bool
+wf_credit_grant(struct flow *flow)
+{
+	struct credit_in *credit = &flow->in.credit;
+	int64_t unspent = credit->granted - credit->used;
+	int64_t more = RTE_MAX(WIRE_BASE_CREDIT - unspent, INT64_C(0));
+
+	if (likely(flow->endpoint != NULL))
+		more = settle(flow, &flow->endpoint->credit, unspent);
+	credit->granted += (uint32_t)more;
+	return more > 0;
+}
+
+void
+wf_credit_leave(struct flow *flow)
+{
+	struct credit_in *credit = &flow->in.credit;
+	struct credit_pool *pool;
+
+	if (flow->endpoint == NULL)
+		return;
+	pool = &flow->endpoint->credit;
+	stop_borrowing(pool, credit);
+	wf_list_remove(&credit->starved_link);
+	pool->free += credit->borrowed;
+	credit->borrowed = 0;
+	/* It may have been recalled for the first in line, which must now ask another. */
+	if (first_starved(pool) != NULL)
+		wf_flow_owe_report(first_starved(pool));
+}
+
+void
+wf_credit_return(struct flow *flow)
+{
+	struct credit_out *credit = &flow->out.credit;
+	uint32_t kept = RTE_MAX(credit->waiting, (uint32_t)WIRE_BASE_CREDIT);
+	uint32_t unspent = credit->limit - credit->spent;
+
+	if (unspent > kept) {
+		credit->spent += unspent - kept;
+		credit->returned += unspent - kept;
+	}
+	wf_flow_note(flow, (struct span){.kind = SPAN_RETURN}, true);
+}
+
+enum verdict
+wf_credit_recalled(struct flow *flow, const struct wire_credit *recall)
+{
+	if (wf_channel_overwhelmed(&flow->circuit->channel))
+		return FRAME_NO_ROOM;
+	wf_credit_raise(&flow->out.credit, le32(recall->total));
+	wf_credit_return(flow);
+	wf_flow_wake(flow);
+	return FRAME_TAKEN;
+}
+
+enum verdict
+wf_credit_returned(struct flow *flow, const struct wire_credit *given)
+{
+	struct credit_in *credit = &flow->in.credit;
+	int32_t count = wf_ahead(le32(given->total), credit->returned);
+
+	if (count > 0) {
+		if ((uint32_t)count > credit->granted - credit->used)
+			return FRAME_MALFORMED;
+		credit->returned += count;
+		credit->used += count;
+	}
+	wf_flow_owe_report(flow);
+	/* Even if nothing came back, the first in line must go on to ask another. */
+	if (flow->endpoint != NULL && first_starved(&flow->endpoint->credit) != NULL)
+		wf_flow_owe_report(first_starved(&flow->endpoint->credit));
+	return FRAME_TAKEN;
+}

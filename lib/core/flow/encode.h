@@ -1,0 +1,146 @@
+/*
+ * A request as frames. After its header comes its stream: its list of ranges, if it
+ * has one, and then its payload. A request that fits in a packet is never split.
+ */
+#ifndef WHARF_CORE_FLOW_ENCODE_H
+#define WHARF_CORE_FLOW_ENCODE_H
+
+#include "core/flow/flow.h"
+
+struct shape {
+	uint8_t op;
+	bool whole;
+	uint16_t options;
+	uint32_t header; /* Bytes, with the options' fields. */
+	uint64_t stream;
+};
+
+static __rte_always_inline struct shape
+wf_shape_of(const struct work *work, const struct channel *channel)
+{
+	struct shape shape = {.op = WIRE_OP_SEND,
+			      .header = sizeof(struct wire_request),
+			      .stream = work->buffer.length};
+
+	if (work->op == WHARF_OP_SEND) {
+		if (unlikely(work->buffer.length > work->endpoint->eager_bytes)) {
+			shape.options = REQUEST_OFFER | REQUEST_LENGTH;
+			shape.stream = 0;
+		}
+	} else {
+		shape.op = WIRE_OP_WRITE;
+		if (work->op == WHARF_OP_READ) {
+			shape.op = WIRE_OP_READ;
+			shape.options = REQUEST_LENGTH;
+			shape.stream = 0;
+		}
+		if (likely(work->range_count == 0)) {
+			shape.options |= REQUEST_PLACE;
+			shape.header += sizeof(struct wire_place);
+		} else {
+			shape.options |= REQUEST_RANGES | REQUEST_LENGTH;
+			shape.header += sizeof(rte_le32_t);
+			shape.stream += work->range_count * sizeof(struct wire_range);
+		}
+	}
+	if (shape.options & REQUEST_LENGTH)
+		shape.header += sizeof(rte_le64_t);
+	shape.whole =
+		shape.header + shape.stream + WIRE_MESSAGE_OVERHEAD - sizeof(struct wire_request) <=
+		channel->limits.max_datagram;
+	if (unlikely(!shape.whole) && !(shape.options & REQUEST_LENGTH)) {
+		shape.options |= REQUEST_LENGTH;
+		shape.header += sizeof(rte_le64_t);
+	}
+	return shape;
+}
+
+static __rte_always_inline void
+wf_write_stream(const struct work *work, uint64_t offset, uint8_t *to, size_t length)
+{
+	uint64_t list_bytes = work->range_count * sizeof(struct wire_range);
+
+	if (unlikely(offset < list_bytes)) {
+		size_t part = RTE_MIN(length, list_bytes - offset);
+
+		memcpy(to, (const char *)work->ranges + offset, part);
+		if (part == length)
+			return;
+		offset += part;
+		to += part;
+		length -= part;
+	}
+	wf_buffer_read(&work->buffer, offset - list_bytes, to, length);
+}
+
+static inline uint8_t *
+wf_put(uint8_t *to, const void *field, size_t size)
+{
+	return (uint8_t *)memcpy(to, field, size) + size;
+}
+
+/* A REQUEST frame, with the first `length` bytes of the stream. */
+static __rte_always_inline void
+wf_write_first(struct composer *composer, const struct flow *flow, const struct work *work,
+	       const struct shape *shape, uint64_t number, size_t length)
+{
+	struct wire_request *request =
+		wf_compose_frame(composer, flow, FRAME_REQUEST, shape->op, shape->header + length);
+	uint8_t *at = (uint8_t *)(request + 1);
+
+	request->number = le32((uint32_t)number);
+	request->follows = le16(1);
+	request->options = le16(shape->options);
+	if (shape->options & REQUEST_LENGTH)
+		at = wf_put(at, &(rte_le64_t){le64(work->buffer.length)}, sizeof(rte_le64_t));
+	if (shape->options & REQUEST_PLACE) {
+		const struct wire_place place = {le64(work->remote.key), le64(work->remote.token),
+						 le64(work->remote.offset)};
+
+		at = wf_put(at, &place, sizeof(place));
+	}
+	if (shape->options & REQUEST_RANGES)
+		at = wf_put(at, &(rte_le32_t){le32(work->range_count)}, sizeof(rte_le32_t));
+	wf_write_stream(work, 0, at, length);
+}
+
+/* False if there is no room. The caller records the span, which may cover several. */
+static __rte_always_inline bool
+wf_write_whole(struct composer *composer, const struct flow *flow, const struct work *work,
+	       const struct shape *shape, uint64_t number)
+{
+	if (wf_compose_room(composer, flow) < shape->header + shape->stream)
+		return false;
+	wf_write_first(composer, flow, work, shape, number, shape->stream);
+	return true;
+}
+
+/* Writes and records as many as fit of `wanted` bytes of the stream. Returns how many. */
+static inline size_t
+wf_write_part(struct composer *composer, struct flow *flow, const struct work *work,
+	      const struct shape *shape, uint64_t number, uint64_t offset, uint64_t wanted)
+{
+	size_t header = offset == 0 ? shape->header : sizeof(struct wire_more);
+	size_t length = wf_compose_fit(composer, flow, header, wanted);
+
+	if (length == 0)
+		return 0;
+	if (unlikely(offset == 0)) {
+		wf_write_first(composer, flow, work, shape, number, length);
+	} else {
+		struct wire_more *more =
+			wf_compose_frame(composer, flow, FRAME_MORE, 0, header + length);
+
+		more->number = le32((uint32_t)number);
+		more->offset = le64(offset);
+		wf_write_stream(work, offset, (uint8_t *)(more + 1), length);
+	}
+	wf_compose_record(composer, (struct span){.owner = flow,
+						  .kind = SPAN_PART,
+						  .number = number,
+						  .offset = offset,
+						  .length = (uint32_t)length});
+	return length;
+}
+
+#endif

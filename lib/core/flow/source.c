@@ -1,0 +1,183 @@
+/*
+ * Bytes that the peer asks for: the answer to its read, or a message that it pulls.
+ * A source lasts until the peer says that it has them all, so a lost frame is simply
+ * read again.
+ */
+#include "core/flow/flow.h"
+
+/* Reads leave the peer's window before their RELEASE gets here, so allow for several windows. */
+#define SERVED_READS_MAX (4 * WIRE_FLOW_WINDOW)
+
+struct source {
+	struct table_link link;
+	struct list sending_link;
+	uint64_t number;
+	uint64_t length; /* For an offer, 0 until it is pulled. */
+	uint64_t sent;
+	struct request *request; /* For an offer. */
+	struct access access;	 /* For a read. */
+};
+
+static enum wire_subject
+subject_of(const struct source *source)
+{
+	return source->request != NULL ? SUBJECT_MESSAGE : SUBJECT_MEMORY;
+}
+
+static struct source *
+find(const struct flow *flow, uint64_t number, enum wire_subject subject)
+{
+	struct table_link *link = wf_table_find(
+		&flow->transfers, wf_transfer_key(number, (enum transfer_role)subject));
+
+	return link == NULL ? NULL : OWNER(link, struct source, link);
+}
+
+static struct source *
+create(struct flow *flow, uint64_t number, struct request *request)
+{
+	struct source *source = wf_store_get(&wf_flow_loop(flow)->store, sizeof(*source));
+
+	if (source == NULL)
+		return NULL;
+	*source = (struct source){.number = number, .request = request};
+	wf_list_init(&source->sending_link);
+	wf_transfer_add(flow, &source->link,
+			wf_transfer_key(number, (enum transfer_role)subject_of(source)));
+	flow->served_reads += request == NULL;
+	return source;
+}
+
+static void
+destroy(struct flow *flow, struct source *source)
+{
+	struct wharf_loop *loop = wf_flow_loop(flow);
+
+	flow->served_reads -= source->request == NULL;
+	wf_list_remove(&source->sending_link);
+	wf_transfer_remove(flow, &source->link);
+	wf_access_free(loop, &source->access);
+	wf_store_put(&loop->store, source, sizeof(*source));
+}
+
+static void
+start(struct flow *flow, struct source *source, uint64_t length)
+{
+	source->length = length;
+	wf_list_join(&flow->sources, &source->sending_link);
+	wf_flow_wake(flow);
+}
+
+enum wire_result
+wf_source_serve(struct flow *flow, uint64_t number, struct access *access, uint64_t length)
+{
+	struct source *source =
+		flow->served_reads < SERVED_READS_MAX ? create(flow, number, NULL) : NULL;
+
+	if (source == NULL)
+		return RESULT_FAILED;
+	source->access = *access;
+	access->list = NULL;
+	start(flow, source, length);
+	return RESULT_OK;
+}
+
+void
+wf_source_offer(struct flow *flow, uint64_t number, struct request *request)
+{
+	if (create(flow, number, request) == NULL) {
+		wf_request_fail(request, WHARF_STATUS_LOCAL_OPERATION, true);
+		wf_flow_note(flow, wf_note_release(number, SUBJECT_MESSAGE), true);
+	}
+}
+
+enum verdict
+wf_source_pull(struct flow *flow, uint64_t number, uint64_t length)
+{
+	struct source *source = find(flow, number, SUBJECT_MESSAGE);
+
+	if (source == NULL || source->length > 0)
+		return FRAME_TAKEN;
+	if (length == 0 || length > source->request->work.buffer.length)
+		return FRAME_MALFORMED;
+	start(flow, source, length);
+	return FRAME_TAKEN;
+}
+
+struct request *
+wf_source_end(struct flow *flow, uint64_t number, enum wire_subject subject)
+{
+	struct source *source = find(flow, number, subject);
+	struct request *request;
+
+	if (source == NULL)
+		return NULL;
+	request = source->request;
+	destroy(flow, source);
+	return request;
+}
+
+/* Returns false if the region has gone, and with it the source. */
+static bool
+write_data(struct composer *composer, struct flow *flow, struct source *source, uint64_t offset,
+	   size_t length)
+{
+	struct wire_data *data = wf_compose_frame(composer, flow, FRAME_DATA, subject_of(source),
+						  sizeof(*data) + length);
+	enum wire_result result = RESULT_OK;
+
+	if (source->request != NULL)
+		wf_buffer_read(&source->request->work.buffer, offset, data + 1, length);
+	else
+		result = wf_access_read(wf_flow_loop(flow), &source->access, offset, data + 1,
+					length);
+	if (unlikely(result != RESULT_OK)) {
+		composer->writer.at = (uint8_t *)data;
+		wf_flow_note(flow, wf_note_outcome(source->number, 1, result), true);
+		destroy(flow, source);
+		return false;
+	}
+	data->number = le64(source->number);
+	data->offset = le64(offset);
+	wf_compose_record(composer, (struct span){.owner = flow,
+						  .kind = SPAN_DATA,
+						  .code = subject_of(source),
+						  .number = source->number,
+						  .offset = offset,
+						  .length = (uint32_t)length});
+	return true;
+}
+
+void
+wf_sources_compose(struct flow *flow, struct composer *composer)
+{
+	while (!wf_list_empty(&flow->sources)) {
+		struct source *source = LIST_FRONT(&flow->sources, struct source, sending_link);
+		size_t length = wf_compose_fit(composer, flow, sizeof(struct wire_data),
+					       source->length - source->sent);
+
+		if (length == 0)
+			return;
+		if (!write_data(composer, flow, source, source->sent, length))
+			continue;
+		source->sent += length;
+		if (source->sent == source->length)
+			wf_list_remove(&source->sending_link);
+	}
+}
+
+bool
+wf_source_repeat(struct composer *composer, struct span *span)
+{
+	struct source *source = find(span->owner, span->number, span->code);
+	size_t length =
+		wf_compose_fit(composer, span->owner, sizeof(struct wire_data), span->length);
+
+	if (source == NULL)
+		return true;
+	if (length > 0 && !write_data(composer, span->owner, source, span->offset, length))
+		return true;
+	span->offset += length;
+	span->length -= length;
+	return span->length == 0;
+}

@@ -1,0 +1,113 @@
+#include "core/impair.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/random.h"
+#include "common/spec.h"
+
+int
+wf_damage_read(const struct spec *spec, struct damage *damage)
+{
+	if (wf_spec_chance(spec, "loss", &damage->loss) < 0 ||
+	    wf_spec_chance(spec, "dup", &damage->duplication) < 0 ||
+	    wf_spec_chance(spec, "reorder", &damage->reordering) < 0 ||
+	    wf_spec_chance(spec, "corrupt", &damage->corruption) < 0)
+		return -EINVAL;
+	return wf_spec_number(spec, "seed", 0, UINT64_MAX, &damage->seed);
+}
+
+void
+wf_impair_init(struct impair *impair, const struct damage *damage, uint64_t salt)
+{
+	*impair = (struct impair){
+		.active = damage->loss > 0 || damage->duplication > 0 || damage->reordering > 0 ||
+			  damage->corruption > 0,
+		.damage = *damage,
+	};
+	impair->damage.seed = wf_mix(damage->seed) + salt;
+}
+
+void
+wf_impair_free(struct impair *impair, struct queue *queue)
+{
+	if (impair->late_in != NULL)
+		queue->ops->release(queue, &impair->late_in, 1);
+	if (impair->late_out != NULL)
+		queue->ops->release(queue, &impair->late_out, 1);
+}
+
+static bool
+happens(struct impair *impair, double chance)
+{
+	return wf_random_chance(&impair->damage.seed, chance);
+}
+
+/* Loses the packet, or perhaps flips one of its bits. */
+static bool
+survives(struct impair *impair, struct queue *queue, struct rte_mbuf *packet)
+{
+	if (happens(impair, impair->damage.loss)) {
+		queue->ops->release(queue, &packet, 1);
+		return false;
+	}
+	if (packet->data_len > 0 && happens(impair, impair->damage.corruption)) {
+		uint64_t bit = wf_random(&impair->damage.seed) % (packet->data_len * UINT64_C(8));
+
+		rte_pktmbuf_mtod(packet, uint8_t *)[bit / 8] ^= 1u << bit % 8;
+	}
+	return true;
+}
+
+static unsigned int
+reorder(struct impair *impair, struct rte_mbuf **late, struct rte_mbuf **result, unsigned int count)
+{
+	if (*late != NULL) {
+		result[count++] = *late;
+		*late = NULL;
+	} else if (happens(impair, impair->damage.reordering)) {
+		*late = result[--count];
+	}
+	return count;
+}
+
+unsigned int
+wf_impair_in(struct impair *impair, struct queue *queue, struct rte_mbuf *packet,
+	     struct rte_mbuf **result)
+{
+	unsigned int count = 0;
+
+	if (!survives(impair, queue, packet))
+		return 0;
+	result[count++] = packet;
+	if (happens(impair, impair->damage.duplication)) {
+		/* Received packets are only read, so a second reference is as good as a copy. */
+		rte_mbuf_refcnt_update(packet, 1);
+		result[count++] = packet;
+	}
+	return reorder(impair, &impair->late_in, result, count);
+}
+
+unsigned int
+wf_impair_out(struct impair *impair, struct queue *queue, struct rte_mbuf *packet,
+	      const struct route *route, struct rte_mbuf **result)
+{
+	unsigned int count = 0;
+
+	if (!survives(impair, queue, packet))
+		return 0;
+	result[count++] = packet;
+	if (happens(impair, impair->damage.duplication)) {
+		struct rte_mbuf *copy = queue->ops->allocate(queue);
+
+		if (copy != NULL) {
+			memcpy(rte_pktmbuf_mtod(copy, void *), rte_pktmbuf_mtod(packet, void *),
+			       packet->data_len);
+			copy->pkt_len = copy->data_len = packet->data_len;
+			result[count++] = copy;
+		}
+	}
+	for (unsigned int i = 0; i < count; i++)
+		queue->ops->address(queue, result[i], route);
+	return reorder(impair, &impair->late_out, result, count);
+}

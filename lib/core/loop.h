@@ -1,0 +1,126 @@
+/*
+ * A loop, and the two parties that share it.
+ *
+ * Callers are the program's threads, one at a time under `lock`. The runner does
+ * the loop's work. While the loop is inline, the runner is whoever holds `lock`.
+ * On an lcore it is the lcore, which never takes the lock: callers reach it through
+ * the submission ring and wf_loop_call(), and it answers through completion rings.
+ */
+#ifndef WHARF_CORE_LOOP_H
+#define WHARF_CORE_LOOP_H
+
+#include <stdalign.h>
+
+#include <wharf/loop.h>
+
+#include "base/store.h"
+#include "base/table.h"
+#include "base/thread.h"
+#include "core/device.h"
+#include "core/peer.h"
+#include "core/timers.h"
+#include "transport/handshake.h"
+
+/* A turn fills one burst. The rest is for answers that belong to no circuit. */
+#define LOOP_BATCH_MAX (2 * DRIVER_BURST)
+#define LOOP_RAW_MAX   (2 * DRIVER_BURST)
+
+struct wharf_loop {
+	/* Written by callers. */
+	struct lock lock;
+	struct wharf_lcore *_Atomic lcore; /* NULL while inline. */
+	atomic_uint polls;		   /* The background thread watches it change. */
+	bool polled;			   /* Since the last post that sent anything. */
+	uint64_t unsent_bytes;		   /* Posted inline since then. */
+
+	/* Fixed, or changed under a control lock. */
+	alignas(RTE_CACHE_LINE_SIZE) struct wharf_device *device;
+	struct queue *queue;
+	const struct link_world *world;
+	struct rte_ring *submissions; /* Of struct work. */
+	void *context;
+	uint32_t flags;
+	bool listening;
+	uint64_t park_limit;
+	uint64_t hash_seed;
+	struct list device_link;
+	struct list lcore_link;
+	struct peer_slots peer_slots;
+
+	/* The background thread's. */
+	alignas(RTE_CACHE_LINE_SIZE) struct list background_link;
+	unsigned int polls_seen;
+	uint64_t polls_seen_at;
+	atomic_uint_fast64_t sleeps;
+
+	/* Written by the runner. */
+	alignas(RTE_CACHE_LINE_SIZE) uint64_t now;
+	struct list ready; /* Circuits that may have something to send, or a new deadline. */
+	struct list filled_cqs;
+	struct timers timers;
+	struct table circuits_by_id;
+	struct table grants;
+	struct transport transport;
+	bool closing;
+	uint16_t batch_count;
+	uint16_t raw_count;
+	struct impair impair;
+	struct wharf_loop_stats stats;
+	struct rte_mbuf *batch[LOOP_BATCH_MAX];
+	struct store store;
+	struct table circuits_by_address;
+	struct table endpoints;
+	uint32_t lowest_free_id; /* No endpoint id below it is free. */
+	uint64_t list_bytes;	 /* Of peers' range lists. */
+	struct list cqs;
+	struct peer_table peers;
+	struct rte_mbuf *raw[LOOP_RAW_MAX];
+	struct gate gate;
+};
+
+static inline struct wharf_lcore *
+wf_loop_lcore(const struct wharf_loop *loop)
+{
+	return atomic_load_explicit(&loop->lcore, memory_order_relaxed);
+}
+
+/* For the runner: progress/turn.c */
+
+/* Once for each turn: everything in it happens at the same instant. */
+static inline void
+wf_loop_read_clock(struct wharf_loop *loop)
+{
+	uint64_t now = unlikely(loop->world != NULL) ? loop->world->now_ns(loop->device->link) :
+						       wf_clock_ns();
+
+	/* The loop moves between cores, whose counters may differ a little. */
+	loop->now = RTE_MAX(now, loop->now);
+}
+
+/* Receives, runs timers and sends. Completions stay staged. Returns whether there was work. */
+bool wf_loop_work(struct wharf_loop *loop);
+/* The same, and publishes the completions. */
+bool wf_loop_turn(struct wharf_loop *loop);
+/* Starts requests from the submission ring. Returns whether there were any. */
+bool wf_loop_take_submissions(struct wharf_loop *loop);
+/* When the loop next needs a turn if no packet comes. */
+uint64_t wf_loop_deadline(const struct wharf_loop *loop);
+
+/* For callers: progress/call.c */
+
+typedef int loop_action(struct wharf_loop *loop, void *argument);
+
+/* Has the runner do `action`, after everything posted so far, while no caller does anything. */
+int wf_loop_call(struct wharf_loop *loop, loop_action *action, void *argument);
+
+/* With the lock held on an inline loop: the program is running it, so nobody else need. */
+static inline void
+wf_loop_note_poll(struct wharf_loop *loop)
+{
+	unsigned int polls = atomic_load_explicit(&loop->polls, memory_order_relaxed);
+
+	atomic_store_explicit(&loop->polls, polls + 1, memory_order_relaxed);
+	loop->polled = true;
+}
+
+#endif

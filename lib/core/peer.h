@@ -1,0 +1,85 @@
+/* A loop's address table. Everything else keeps handles, not pointers, since peers come and go. */
+#ifndef WHARF_CORE_PEER_H
+#define WHARF_CORE_PEER_H
+
+#include <stdatomic.h>
+
+#include <wharf/peer.h>
+
+#include "base/list.h"
+#include "base/table.h"
+
+struct peer {
+	/* Its generation above its slot's index, or 0 if the slot is free. Callers read it. */
+	_Atomic wharf_peer_t handle;
+	struct flow *flow; /* The last one used to reach it. */
+	uint32_t index;
+	uint32_t generation;
+	uint32_t users; /* Flows and held messages that name it. */
+	bool guest;
+	struct wharf_address address;
+	void *context;
+	struct table_link by_address;
+	struct list link; /* On the free list, or the departed one. */
+};
+
+/* Chunk n has PEER_FIRST_CHUNK << n slots. They never move, so callers can check a handle. */
+#define PEER_FIRST_CHUNK_LOG2 4
+#define PEER_FIRST_CHUNK      (UINT64_C(1) << PEER_FIRST_CHUNK_LOG2)
+#define PEER_CHUNKS	      (33 - PEER_FIRST_CHUNK_LOG2)
+
+struct peer_slots {
+	struct peer *_Atomic chunks[PEER_CHUNKS];
+};
+
+struct peer_table {
+	struct table by_address;
+	struct list free;
+	uint32_t slots_used;
+	/* Guests that nothing here names any more, oldest first. A completion still may. */
+	struct list departed;
+	uint64_t departed_count;
+	uint64_t departed_limit;
+};
+
+static inline unsigned int
+wf_peer_chunk(uint32_t index)
+{
+	return 63 - PEER_FIRST_CHUNK_LOG2 - __builtin_clzll(index + PEER_FIRST_CHUNK);
+}
+
+static inline struct peer *
+wf_peer_slot(const struct peer_slots *slots, uint32_t index)
+{
+	unsigned int chunk = wf_peer_chunk(index);
+	struct peer *peers = atomic_load_explicit(&slots->chunks[chunk], memory_order_acquire);
+
+	return peers == NULL ? NULL :
+			       &peers[index + PEER_FIRST_CHUNK - (PEER_FIRST_CHUNK << chunk)];
+}
+
+/* NULL unless the handle is live. Any thread may ask; only the runner may look inside. */
+static inline struct peer *
+wf_peer_find(const struct peer_slots *slots, wharf_peer_t handle)
+{
+	struct peer *peer = wf_peer_slot(slots, (uint32_t)handle);
+
+	if (peer == NULL || handle == WHARF_PEER_ANY ||
+	    atomic_load_explicit(&peer->handle, memory_order_relaxed) != handle)
+		return NULL;
+	return peer;
+}
+
+int wf_fail_no_peer(wharf_peer_t handle) __attribute__((cold));
+
+void wf_peers_init(struct peer_table *peers);
+void wf_peers_free(struct wharf_loop *loop);
+
+/* The peer at `address`, made as a guest if need be. NULL if there is no memory. */
+struct peer *wf_peer_meet(struct wharf_loop *loop, const struct wharf_address *address);
+
+/* Keeps a guest from being dropped, and lets it go. A dead handle is ignored. */
+void wf_peer_use(struct wharf_loop *loop, wharf_peer_t handle);
+void wf_peer_unuse(struct wharf_loop *loop, wharf_peer_t handle);
+
+#endif

@@ -1,0 +1,155 @@
+#include "core/progress/input.h"
+
+#include "core/flow/flow.h"
+#include "core/raw.h"
+
+static inline enum verdict
+take_flow_frame(struct flow *flow, const struct wire_frame *frame)
+{
+	switch (frame->type) {
+	case FRAME_OUTCOME:
+		return wf_outbound_outcome(flow, (const void *)frame);
+	case FRAME_PULL:
+		return wf_outbound_pull(flow, (const void *)frame);
+	case FRAME_DATA:
+		return wf_sink_data(flow, (const void *)frame);
+	case FRAME_RECALL:
+		return wf_credit_recalled(flow, (const void *)frame);
+	case FRAME_RETURN:
+		return wf_credit_returned(flow, (const void *)frame);
+	default:
+		return wf_inbound_frame(flow, frame);
+	}
+}
+
+/* Returns the worst verdict. One frame's does not stop the next, which may be what makes room. */
+static inline enum verdict
+take_frames(struct circuit *circuit, const struct packet *packet, bool *reliable)
+{
+	struct wharf_loop *loop = circuit->loop;
+	enum verdict worst = FRAME_TAKEN;
+	struct flow *flow = NULL;
+
+	for (const uint8_t *at = packet->body; at < packet->end;) {
+		const struct wire_frame *frame = (const void *)at;
+		enum verdict verdict = FRAME_TAKEN;
+
+		at = wf_frame_end(frame);
+		if (likely(frame->type > FRAME_FLOW)) {
+			/* A closing loop acknowledges, so that its peer can close too, and does no
+			 * more. */
+			if (likely(flow != NULL))
+				verdict = take_flow_frame(flow, frame);
+		} else if (frame->type == FRAME_FLOW) {
+			const struct wire_flow *name = (const void *)frame;
+
+			*reliable = true;
+			if (unlikely(loop->closing))
+				continue;
+			flow = wf_flow_get(circuit, le32(name->destination), le32(name->source));
+			if (unlikely(flow == NULL))
+				verdict = FRAME_NO_ROOM;
+		} else if (frame->type == FRAME_ACK) {
+			if (unlikely(!wf_channel_acked(&circuit->channel, (const void *)frame,
+						       loop->now)))
+				return FRAME_MALFORMED;
+		} else if (frame->type == FRAME_PING) {
+			wf_channel_pinged(&circuit->channel);
+		}
+		worst = RTE_MAX(worst, verdict);
+	}
+	return worst;
+}
+
+static inline void
+take_on_channel(struct circuit *circuit, const struct packet *packet)
+{
+	struct wharf_loop *loop = circuit->loop;
+	bool reliable = false;
+	enum verdict verdict;
+	uint64_t number;
+
+	if (unlikely(!wf_channel_admit(&circuit->channel, packet->header, loop->now, &number))) {
+		loop->stats.dropped_duplicate++;
+		return;
+	}
+	verdict = take_frames(circuit, packet, &reliable);
+	if (likely(verdict == FRAME_TAKEN))
+		wf_channel_hold(&circuit->channel, packet->header, number, reliable, loop->now);
+	else if (verdict == FRAME_NO_ROOM)
+		loop->stats.refused++;
+	else
+		loop->stats.dropped_malformed++;
+	wf_circuit_touch(circuit);
+}
+
+/* Returns false if the mbuf was kept. */
+static inline bool
+take_packet(struct wharf_loop *loop, struct rte_mbuf *mbuf)
+{
+	struct circuit *circuit;
+	struct packet packet;
+
+	switch (wf_packet_check(rte_pktmbuf_mtod(mbuf, const void *), mbuf->data_len, &packet)) {
+	case PACKET_SOUND:
+		break;
+	case PACKET_FOREIGN:
+		if (wf_raw_keep(loop, mbuf))
+			return false;
+		loop->stats.dropped_foreign++;
+		return true;
+	case PACKET_CORRUPT:
+		loop->stats.dropped_corrupt++;
+		return true;
+	case PACKET_MALFORMED:
+		loop->stats.dropped_malformed++;
+		return true;
+	}
+
+	if (unlikely(packet.header->type != PACKET_FRAMES)) {
+		wf_admit(loop, mbuf, &packet);
+		return true;
+	}
+	circuit = wf_circuit_by_id(loop, le64(packet.header->channel));
+	if (unlikely(circuit == NULL))
+		wf_admit_stray(loop, mbuf, &packet);
+	else if (unlikely(circuit->channel.state != CHANNEL_OPEN))
+		loop->stats.dropped_stray++; /* It passed the ACCEPT, and will come again. */
+	else
+		take_on_channel(circuit, &packet);
+	return true;
+}
+
+static void
+take_burst(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint16_t count)
+{
+	uint16_t spent = 0;
+
+	loop->stats.packets_received += count;
+	for (uint16_t i = 0; i < count; i++) {
+		if (likely(take_packet(loop, mbufs[i])))
+			mbufs[spent++] = mbufs[i];
+	}
+	loop->queue->ops->release(loop->queue, mbufs, spent);
+}
+
+bool
+wf_input(struct wharf_loop *loop)
+{
+	struct rte_mbuf *mbufs[DRIVER_BURST];
+	uint16_t count = loop->queue->ops->receive(loop->queue, mbufs, DRIVER_BURST);
+
+	if (count == 0)
+		return false;
+	if (likely(!loop->impair.active)) {
+		take_burst(loop, mbufs, count);
+		return true;
+	}
+	for (uint16_t i = 0; i < count; i++) {
+		struct rte_mbuf *damaged[IMPAIR_GROWTH];
+
+		take_burst(loop, damaged,
+			   wf_impair_in(&loop->impair, loop->queue, mbufs[i], damaged));
+	}
+	return true;
+}

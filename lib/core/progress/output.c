@@ -1,0 +1,145 @@
+#include "core/progress/output.h"
+
+#include "core/flow/flow.h"
+
+bool
+wf_output_transmit(struct wharf_loop *loop)
+{
+	uint16_t offered = RTE_MIN(loop->batch_count, (uint16_t)DRIVER_BURST);
+	uint16_t sent;
+
+	if (offered == 0)
+		return false;
+	sent = loop->queue->ops->transmit(loop->queue, loop->batch, offered);
+	loop->stats.packets_sent += sent;
+	loop->batch_count -= sent;
+	if (unlikely(loop->batch_count > 0))
+		memmove(loop->batch, loop->batch + sent,
+			loop->batch_count * sizeof(struct rte_mbuf *));
+	return sent > 0;
+}
+
+struct rte_mbuf *
+wf_output_allocate(struct wharf_loop *loop)
+{
+	if (unlikely(loop->batch_count > LOOP_BATCH_MAX - IMPAIR_GROWTH))
+		return NULL;
+	return loop->queue->ops->allocate(loop->queue);
+}
+
+void
+wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route *route,
+	      size_t length)
+{
+	mbuf->data_len = (uint16_t)length;
+	mbuf->pkt_len = (uint32_t)length;
+	if (unlikely(loop->impair.active)) {
+		loop->batch_count += wf_impair_out(&loop->impair, loop->queue, mbuf, route,
+						   &loop->batch[loop->batch_count]);
+		return;
+	}
+	loop->queue->ops->address(loop->queue, mbuf, route);
+	loop->batch[loop->batch_count++] = mbuf;
+}
+
+bool
+wf_output_greeting(struct circuit *circuit)
+{
+	struct wharf_loop *loop = circuit->loop;
+	struct rte_mbuf *mbuf = wf_output_allocate(loop);
+
+	if (mbuf != NULL)
+		wf_output_add(loop, mbuf, &circuit->route,
+			      wf_channel_greet(&circuit->channel, loop->now,
+					       rte_pktmbuf_mtod(mbuf, void *)));
+	return mbuf != NULL;
+}
+
+void
+wf_output_end(struct wharf_loop *loop, const struct route *route, enum packet_type type,
+	      uint64_t channel)
+{
+	struct rte_mbuf *mbuf = wf_output_allocate(loop);
+
+	if (mbuf != NULL)
+		wf_output_add(loop, mbuf, route,
+			      wf_end_write(&loop->transport, type, channel,
+					   rte_pktmbuf_mtod(mbuf, void *)));
+}
+
+static inline bool
+has_new_frames(struct circuit *circuit)
+{
+	return wf_channel_has_window(&circuit->channel) && wf_flows_sendable(circuit) &&
+	       likely(!circuit->loop->closing);
+}
+
+/* Acknowledgement first, then what is owed or was lost, then new frames. */
+static inline void
+write_packet(struct circuit *circuit, struct rte_mbuf *mbuf, bool new_frames)
+{
+	struct wharf_loop *loop = circuit->loop;
+	struct channel *channel = &circuit->channel;
+	struct composer composer = {.channel = channel, .now = loop->now};
+	size_t length;
+	bool push;
+
+	wf_channel_begin(channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *), loop->now);
+	wf_flows_report(circuit);
+	if (wf_compose_backlog(&composer) && new_frames)
+		wf_flows_compose(circuit, &composer);
+
+	/* A lazy note can turn out to have nothing to say. */
+	if (unlikely(composer.writer.at == composer.writer.start + sizeof(struct wire_header))) {
+		channel->backlog_urgent = channel->backlog.count != 0;
+		loop->queue->ops->release(loop->queue, &mbuf, 1);
+		return;
+	}
+	push = composer.has_work && channel->backlog.count == 0 && !wf_flows_sendable(circuit);
+	length = wf_channel_finish(channel, &composer.writer, push, loop->now);
+	wf_output_add(loop, mbuf, &circuit->route, length);
+}
+
+/* Returns false if the circuit has more to send than there was room for. */
+static inline bool
+serve(struct circuit *circuit)
+{
+	struct wharf_loop *loop = circuit->loop;
+	struct channel *channel = &circuit->channel;
+
+	if (unlikely(channel->state != CHANNEL_OPEN))
+		return !channel->probe_due ||
+		       (wf_output_has_room(loop) && wf_output_greeting(circuit));
+	for (;;) {
+		bool new_frames = has_new_frames(circuit);
+		struct rte_mbuf *mbuf;
+
+		if ((!new_frames && !wf_channel_must_send(channel)) || unlikely(channel->broken))
+			return true;
+		mbuf = wf_output_has_room(loop) ? wf_output_allocate(loop) : NULL;
+		if (mbuf == NULL)
+			return false;
+		write_packet(circuit, mbuf, new_frames);
+	}
+}
+
+bool
+wf_output(struct wharf_loop *loop)
+{
+	bool sent = unlikely(loop->batch_count > 0) && wf_output_transmit(loop);
+
+	loop->unsent_bytes = 0;
+	while (!wf_list_empty(&loop->ready)) {
+		struct circuit *circuit = LIST_FRONT(&loop->ready, struct circuit, ready_link);
+		bool finished = serve(circuit);
+
+		wf_timers_no_later(&loop->timers, &circuit->timer,
+				   wf_channel_deadline(&circuit->channel, loop->now));
+		wf_list_remove(&circuit->ready_link);
+		if (!finished) {
+			wf_circuit_touch(circuit);
+			break;
+		}
+	}
+	return wf_output_transmit(loop) || sent;
+}

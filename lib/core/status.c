@@ -1,0 +1,67 @@
+/* Statuses in words. */
+#include <rte_common.h>
+
+#include <wharf/cq.h>
+
+static const struct {
+	const char *name;
+	const char *sentence;
+} statuses[] = {
+	[WHARF_STATUS_OK] = {"ok", "the request succeeded"},
+	[WHARF_STATUS_TRUNCATED] =
+		{"truncated", "the message was longer than the receive: post a larger buffer"},
+	[WHARF_STATUS_REMOTE_ACCESS] =
+		{"remote access", "the peer refused the access: check the key, token and range"},
+	[WHARF_STATUS_NO_ENDPOINT] =
+		{"no such endpoint",
+		 "the peer has no endpoint with that id: check the ID in its address"},
+	[WHARF_STATUS_UNSUPPORTED] = {"unsupported",
+				      "the peer does not know this operation: upgrade the peer"},
+	[WHARF_STATUS_REMOTE_OPERATION] =
+		{"remote operation",
+		 "the peer had no memory for the request: try again, or with fewer ranges"},
+	[WHARF_STATUS_LOCAL_OPERATION] =
+		{"local operation",
+		 "this side ran out of memory, or of flows to that peer: free memory, or use fewer endpoints"},
+	[WHARF_STATUS_TIMEOUT] =
+		{"timeout",
+		 "the peer was silent for too long: check that it is listening at that address, and the link"},
+	[WHARF_STATUS_PEER_RESTARTED] =
+		{"peer restarted",
+		 "the peer restarted and lost its state: the next request reaches the new one"},
+	[WHARF_STATUS_PEER_CLOSED] = {"peer closed",
+				      "the peer closed its loop: post again once it is back"},
+	[WHARF_STATUS_INCOMPATIBLE] =
+		{"incompatible version",
+		 "the peer speaks no version of the protocol that this side does: upgrade the older"},
+	[WHARF_STATUS_CANCELLED] = {"cancelled",
+				    "the sender withdrew the message: post the receive again"},
+	[WHARF_STATUS_FLUSHED] =
+		{"flushed", "the endpoint was closed first: wait for completions before closing"},
+};
+
+static const char *const causes[] = {
+	[WHARF_CAUSE_KEY] = "the peer has no region with that key: ask it for the current one",
+	[WHARF_CAUSE_TOKEN] = "the token is not that region's: ask the peer for the right one",
+	[WHARF_CAUSE_RIGHTS] =
+		"the region does not grant the rights for that access: register it with them",
+	[WHARF_CAUSE_BOUNDS] =
+		"the range is outside the region's bounds: check its offset and length",
+};
+
+const char *
+wharf_status_name(enum wharf_status status)
+{
+	return (size_t)status < RTE_DIM(statuses) ? statuses[status].name : "unknown status";
+}
+
+const char *
+wharf_completion_describe(const struct wharf_completion *completion)
+{
+	if (completion == NULL || completion->status >= RTE_DIM(statuses))
+		return "this is not a completion that Wharf made";
+	if (completion->status == WHARF_STATUS_REMOTE_ACCESS &&
+	    completion->cause != WHARF_CAUSE_NONE && completion->cause < RTE_DIM(causes))
+		return causes[completion->cause];
+	return statuses[completion->status].sentence;
+}

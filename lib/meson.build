@@ -1,0 +1,23 @@
+library_sources = driver_sources
+
+subdir('base')
+subdir('core')
+subdir('transport')
+
+# pkg-config leaves DPDK's drivers out, and wharf_ring_pair_create() calls into one.
+library_dependencies = [dpdk, cc.find_library('rte_net_ring'), isal, libcrypto, threads]
+
+libraries = both_libraries('wharf', library_sources,
+    include_directories: [public_includes, private_includes],
+    dependencies: library_dependencies,
+    gnu_symbol_visibility: 'hidden')
+libwharf = libraries.get_shared_lib()
+
+wharf_dep = declare_dependency(
+    link_with: libraries.get_static_lib(),
+    include_directories: public_includes,
+    dependencies: library_dependencies)
+
+wharf_private_dep = declare_dependency(
+    include_directories: private_includes,
+    dependencies: wharf_dep)

@@ -1,0 +1,192 @@
+/*
+ * A channel carries frames reliably between two loops. It does no I/O and reads
+ * no clock: packets and the time go in; packets and a deadline come out.
+ *
+ * It never keeps a frame's bytes. With each frame that the caller writes it
+ * records a span, a few words that say what the frame was. If the packet is lost
+ * its spans appear on the backlog, and the caller writes them again, if they still
+ * matter. So frames may arrive twice, and in any order.
+ *
+ * To receive:  wf_channel_admit(), wf_channel_acked() for an ACK frame, and then
+ *              wf_channel_hold(), unless there was no room for some frame.
+ * To send:     while wf_channel_must_send() or there are new frames and
+ *              wf_channel_has_window(): wf_channel_begin(), frames, wf_channel_finish().
+ * Then:        wf_channel_deadline(), and wf_channel_expire() when that has come.
+ */
+#ifndef WHARF_TRANSPORT_CHANNEL_H
+#define WHARF_TRANSPORT_CHANNEL_H
+
+#include "base/clock.h"
+#include "base/deque.h"
+#include "base/ranges.h"
+#include "transport/packet.h"
+
+/* How long an acknowledgement waits for a packet to ride on. */
+#define CHANNEL_ACK_DELAY (10 * MICROSECOND)
+
+struct limits {
+	uint32_t max_datagram;
+	uint32_t window; /* Packets in flight. */
+	uint32_t ack_delay_ns;
+};
+
+/* What one loop's channels share. */
+struct transport {
+	uint64_t identity;
+	struct limits limits;
+	uint64_t timeout_ns;
+	uint64_t packets_lost;
+	uint64_t probes_sent;
+};
+
+/* The caller's account of a frame. The channel reads none of it. */
+struct span {
+	void *owner;
+	uint64_t number;
+	uint64_t offset;
+	uint32_t length;
+	uint8_t kind;
+	uint8_t code;
+};
+
+struct sent_span {
+	struct span span;
+	uint64_t packet;
+	uint64_t sent_at;
+	bool leads;   /* It is its packet's first. */
+	bool settled; /* Acknowledged or lost, and waiting for those before it. */
+};
+
+enum channel_state {
+	CHANNEL_GREETING,
+	CHANNEL_CONFIRMING,
+	CHANNEL_OPEN,
+};
+
+struct channel {
+	struct transport *transport;
+	uint64_t id;
+	uint64_t remote_id;
+	enum channel_state state;
+	struct limits limits; /* As agreed; the delay is the peer's. */
+	/* How many things the caller is waiting for. While there are any, silence times out. */
+	uint32_t awaited;
+	/* A span was forgotten for want of memory, so the channel must end. */
+	bool broken;
+
+	/* Sending. */
+	bool backlog_urgent;
+	bool probe_due;
+	uint32_t in_flight;
+	uint64_t next_packet;
+	struct deque sent;    /* Of struct sent_span, oldest first. */
+	struct deque backlog; /* Of struct span. */
+
+	/* Loss and silence. */
+	uint64_t largest_acked;
+	uint64_t last_lost;
+	uint64_t rtt_latest;
+	uint64_t rtt_mean; /* Zero until there is a sample. */
+	uint64_t rtt_deviation;
+	uint64_t loss_at;
+	uint64_t probe_at;
+	uint64_t quiet_since;
+	uint32_t probes;    /* Since the last answer. */
+	uint8_t reordering; /* Quarters of a round trip that a packet may be late. */
+	uint8_t true_losses;
+	bool listening; /* Silence counts. */
+
+	/* Receiving. */
+	bool ack_owed;
+	bool ack_due;
+	bool pushed;   /* The peer is waiting for the acknowledgement that is owed. */
+	bool replying; /* Pushes have lately been answered in time to carry it. */
+	uint8_t ack_repeats;
+	uint32_t unacked;
+	uint64_t ack_at;
+	uint64_t pushed_at;
+	uint64_t largest_at;
+	uint64_t received_floor;
+	struct ranges received;
+
+	/* The handshake. */
+	uint64_t remote_identity;
+	uint64_t greeted_at;
+	struct wire_cookie cookie;
+};
+
+void wf_channel_init(struct channel *channel, struct transport *transport, uint64_t id);
+void wf_channel_free(struct channel *channel);
+
+/* Receiving: ack.c and loss.c */
+
+/* Gives the packet's full number, or false if it has been seen. */
+bool wf_channel_admit(struct channel *channel, const struct wire_header *header, uint64_t now,
+		      uint64_t *number);
+/* False if the frame makes no sense. */
+bool wf_channel_acked(struct channel *channel, const struct wire_ack *ack, uint64_t now);
+void wf_channel_pinged(struct channel *channel);
+/* Every frame of the packet is held. `reliable`: it had one that the peer would send again. */
+void wf_channel_hold(struct channel *channel, const struct wire_header *header, uint64_t number,
+		     bool reliable, uint64_t now);
+void wf_channel_write_ack(struct channel *channel, struct writer *writer, uint64_t now);
+
+/* A peer that does not acknowledge what its requests bring about must stop making them. */
+static inline bool
+wf_channel_overwhelmed(const struct channel *channel)
+{
+	return channel->sent.count + channel->backlog.count > (1u << 20);
+}
+
+/* Sending: channel.c */
+
+/* Asks for a packet soon, though not now: whatever is waiting may find one to share. */
+static inline void
+wf_channel_owe(struct channel *channel)
+{
+	channel->ack_owed = true;
+}
+
+/* Adds to the backlog. A span that is not urgent waits as an acknowledgement does. */
+void wf_channel_queue(struct channel *channel, const struct span *span, bool urgent);
+
+static inline struct span *
+wf_channel_backlog(const struct channel *channel)
+{
+	return channel->backlog.count == 0 ? NULL :
+					     wf_deque_at(&channel->backlog, 0, sizeof(struct span));
+}
+
+static inline bool
+wf_channel_must_send(const struct channel *channel)
+{
+	return channel->ack_due || channel->probe_due || channel->backlog_urgent;
+}
+
+static inline bool
+wf_channel_has_window(const struct channel *channel)
+{
+	return channel->in_flight < channel->limits.window && channel->state == CHANNEL_OPEN;
+}
+
+/* Starts a packet on an open channel, with any ACK and PING. `bytes` has room for a datagram. */
+void wf_channel_begin(struct channel *channel, struct writer *writer, void *bytes, uint64_t now);
+/* Notes a frame of the packet that is being written. */
+void wf_channel_record(struct channel *channel, const struct span *span, uint64_t now);
+/* Returns the packet's length. `push`: it has the last of the new work that the caller has. */
+size_t wf_channel_finish(struct channel *channel, struct writer *writer, bool push, uint64_t now);
+
+/* Time: timer.c */
+
+uint64_t wf_channel_deadline(struct channel *channel, uint64_t now);
+/* False if the peer has been silent for too long. */
+bool wf_channel_expire(struct channel *channel, uint64_t now);
+
+/* Between the transport's own files. */
+
+void wf_channel_sample_rtt(struct channel *channel, uint64_t rtt);
+void wf_channel_find_losses(struct channel *channel, uint64_t now);
+/* The peer has answered, so probing starts over. */
+void wf_channel_restart_probe(struct channel *channel, uint64_t now);
+
+#endif

@@ -1,0 +1,69 @@
+/*
+ * Opening and ending channels.
+ *
+ *   HELLO  ->  CHALLENGE  ->  CONFIRM  ->  ACCEPT
+ *
+ * The target keeps nothing until a CONFIRM brings back the cookie from its
+ * CHALLENGE. Each function that writes a packet returns its length.
+ */
+#ifndef WHARF_TRANSPORT_HANDSHAKE_H
+#define WHARF_TRANSPORT_HANDSHAKE_H
+
+#include <wharf/address.h>
+
+#include "transport/channel.h"
+
+#define GATE_BUCKETS 256
+
+/* Makes and judges cookies. */
+struct gate {
+	uint64_t secret[4];
+	/* Counts the channels that have opened. A cookie records it, to show what it came after. */
+	uint64_t serial;
+	/* By address, the newest serial of a channel that has ended. */
+	uint64_t ended[GATE_BUCKETS];
+};
+
+/* A handshake packet, read. */
+struct greeting {
+	uint64_t identity;
+	uint64_t channel;
+	struct limits limits;
+	struct wire_cookie cookie;
+};
+
+enum greeting_fault {
+	GREETING_SOUND,
+	GREETING_MALFORMED,
+	GREETING_INCOMPATIBLE, /* `channel` is set. */
+};
+
+enum greeting_fault wf_greeting_read(const struct packet *packet, struct greeting *greeting);
+
+size_t wf_gate_challenge(const struct gate *gate, const struct transport *transport,
+			 const struct wharf_address *from, const struct greeting *greeting,
+			 uint64_t now, void *bytes);
+
+/*
+ * Whether the cookie is ours, for this sender, recent, and newer than any channel
+ * to that address, past or present: a late copy must not open a second one.
+ * `live_serial` is that of the open channel, or 0.
+ */
+bool wf_gate_admits(const struct gate *gate, const struct wharf_address *from,
+		    const struct greeting *greeting, uint64_t live_serial, uint64_t now);
+
+void wf_gate_ended(struct gate *gate, const struct wharf_address *with, uint64_t serial);
+
+/* The HELLO or CONFIRM that is due on a channel that is not open, or an open one's ACCEPT. */
+size_t wf_channel_greet(struct channel *channel, uint64_t now, void *bytes);
+void wf_channel_challenged(struct channel *channel, const struct greeting *greeting, uint64_t now);
+/* From an ACCEPT, or from a CONFIRM that the gate admits. */
+void wf_channel_open(struct channel *channel, const struct greeting *greeting);
+
+/* CLOSE, RESET or INCOMPATIBLE. */
+size_t wf_end_write(const struct transport *transport, enum packet_type type, uint64_t channel,
+		    void *bytes);
+
+#define END_PACKET_SIZE (sizeof(struct wire_header) + sizeof(struct wire_end) + WIRE_CHECKSUM_SIZE)
+
+#endif

@@ -1,0 +1,171 @@
+/*
+ * What the peer's acknowledgements say about the packets in flight. One is lost
+ * when a later one has been acknowledged and it is itself overdue.
+ */
+#include <rte_common.h>
+
+#include "transport/channel.h"
+
+/* In quarters of a round trip. */
+#define REORDERING_MAX 16
+/* So many rounds of loss without a mistaken one, and the allowance shrinks again. */
+#define REORDERING_PATIENCE 16
+#define LATENESS_MIN	    (2 * MICROSECOND)
+
+static struct sent_span *
+sent_at(const struct channel *channel, uint32_t index)
+{
+	return wf_deque_at(&channel->sent, index, sizeof(struct sent_span));
+}
+
+static void
+settle(struct channel *channel, struct sent_span *sent)
+{
+	sent->settled = true;
+	channel->in_flight -= sent->leads;
+}
+
+static void
+drop_settled(struct channel *channel)
+{
+	while (channel->sent.count > 0 && sent_at(channel, 0)->settled)
+		wf_deque_pop(&channel->sent);
+}
+
+void
+wf_channel_sample_rtt(struct channel *channel, uint64_t rtt)
+{
+	uint64_t mean = channel->rtt_mean;
+
+	rtt = RTE_MAX(rtt, UINT64_C(1));
+	channel->rtt_latest = rtt;
+	if (unlikely(mean == 0)) {
+		channel->rtt_mean = rtt;
+		channel->rtt_deviation = rtt / 2;
+		return;
+	}
+	channel->rtt_deviation =
+		(3 * channel->rtt_deviation + (rtt > mean ? rtt - mean : mean - rtt)) / 4;
+	channel->rtt_mean = (7 * mean + rtt) / 8;
+}
+
+void
+wf_channel_find_losses(struct channel *channel, uint64_t now)
+{
+	uint64_t rtt = RTE_MAX(channel->rtt_mean, channel->rtt_latest);
+	uint64_t overdue = rtt + RTE_MAX(rtt / 4, LATENESS_MIN) * channel->reordering;
+	uint32_t in_flight = channel->in_flight;
+
+	channel->loss_at = NEVER;
+	for (uint32_t i = 0; i < channel->sent.count; i++) {
+		struct sent_span *sent = sent_at(channel, i);
+
+		if (sent->packet >= channel->largest_acked)
+			break;
+		if (sent->settled)
+			continue;
+		if (now < sent->sent_at + overdue) {
+			channel->loss_at = sent->sent_at + overdue;
+			break;
+		}
+		settle(channel, sent);
+		channel->last_lost = sent->packet;
+		wf_channel_queue(channel, &sent->span, true);
+	}
+	if (channel->in_flight == in_flight)
+		return;
+
+	drop_settled(channel);
+	channel->transport->packets_lost += in_flight - channel->in_flight;
+	wf_channel_restart_probe(channel, now);
+	if (++channel->true_losses == REORDERING_PATIENCE) {
+		channel->true_losses = 0;
+		channel->reordering -= channel->reordering > 1;
+	}
+}
+
+/* Reads the ranges, highest first. Returns how many, or 0 if they make no sense. */
+static unsigned int
+read_ranges(const struct channel *channel, const struct wire_ack *ack, struct range *ranges)
+{
+	unsigned int count = (le16(ack->frame.length) - sizeof(*ack)) / sizeof(ack->ranges[0]);
+	uint64_t end = wf_widen(le32(ack->largest), channel->next_packet) + 1;
+
+	if (count > WIRE_ACK_RANGES_MAX || end > channel->next_packet)
+		return 0;
+	for (unsigned int i = 0; i < count; i++) {
+		uint64_t start = end - le16(ack->ranges[i].count);
+
+		if (start == end || start < WIRE_FIRST_NUMBER)
+			return 0;
+		ranges[i] = (struct range){start, end};
+		end = start - le16(ack->ranges[i].gap);
+	}
+	return count;
+}
+
+/* Returns the newest span that the ranges settled, or NULL. */
+static const struct sent_span *
+settle_ranges(struct channel *channel, const struct range *ranges, unsigned int count)
+{
+	const struct range *range = &ranges[count - 1];
+	const struct sent_span *newest = NULL;
+
+	for (uint32_t i = 0; i < channel->sent.count; i++) {
+		struct sent_span *sent = sent_at(channel, i);
+
+		if (sent->packet >= ranges[0].end)
+			break;
+		while (sent->packet >= range->end)
+			range--;
+		if (sent->packet >= range->start && !sent->settled) {
+			settle(channel, sent);
+			newest = sent;
+		}
+	}
+	return newest;
+}
+
+/* A packet that was given up for lost has arrived, so this path reorders more than was allowed. */
+static void
+check_last_loss(struct channel *channel, const struct range *ranges, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		if (channel->last_lost >= ranges[i].start && channel->last_lost < ranges[i].end) {
+			channel->last_lost = 0;
+			channel->true_losses = 0;
+			channel->reordering += channel->reordering < REORDERING_MAX;
+		}
+	}
+}
+
+bool
+wf_channel_acked(struct channel *channel, const struct wire_ack *ack, uint64_t now)
+{
+	struct range ranges[WIRE_ACK_RANGES_MAX];
+	unsigned int count = read_ranges(channel, ack, ranges);
+	const struct sent_span *newest;
+	uint64_t largest;
+
+	if (unlikely(count == 0))
+		return false;
+	largest = ranges[0].end - 1;
+	channel->largest_acked = RTE_MAX(channel->largest_acked, largest);
+	if (unlikely(channel->last_lost != 0))
+		check_last_loss(channel, ranges, count);
+
+	newest = settle_ranges(channel, ranges, count);
+	if (newest != NULL) {
+		uint64_t elapsed = now - newest->sent_at;
+
+		if (newest->packet == largest && elapsed > le32(ack->delay_ns))
+			wf_channel_sample_rtt(channel, elapsed - le32(ack->delay_ns));
+		drop_settled(channel);
+		wf_channel_restart_probe(channel, now);
+	}
+	channel->loss_at = NEVER;
+	if (unlikely(channel->sent.count > 0 &&
+		     sent_at(channel, 0)->packet < channel->largest_acked))
+		wf_channel_find_losses(channel, now);
+	return true;
+}

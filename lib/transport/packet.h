@@ -1,0 +1,102 @@
+/* Checking, walking and filling packets. Nothing here has state. */
+#ifndef WHARF_TRANSPORT_PACKET_H
+#define WHARF_TRANSPORT_PACKET_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "transport/wire.h"
+
+enum packet_fault {
+	PACKET_SOUND,
+	PACKET_FOREIGN,
+	PACKET_CORRUPT,
+	PACKET_MALFORMED,
+};
+
+/* A packet that passed wf_packet_check(): each frame is inside it, and has its fixed fields. */
+struct packet {
+	const struct wire_header *header;
+	const uint8_t *body;
+	const uint8_t *end; /* Of the body. */
+};
+
+enum packet_fault wf_packet_check(const void *bytes, size_t length, struct packet *packet);
+
+/* Appends the checksum of `length` bytes, and returns the new length. */
+size_t wf_packet_seal(void *bytes, size_t length);
+
+/* Whether the last bytes are the checksum of the rest. */
+bool wf_packet_intact(const void *bytes, size_t length);
+
+/* The frame at `at`, or NULL if it is not wholly before `end`. */
+static inline const struct wire_frame *
+wf_frame_at(const uint8_t *at, const uint8_t *end)
+{
+	const struct wire_frame *frame = (const void *)at;
+	size_t room = end - at;
+
+	if (room < sizeof(*frame) || le16(frame->length) < sizeof(*frame) ||
+	    le16(frame->length) > room)
+		return NULL;
+	return frame;
+}
+
+static inline const uint8_t *
+wf_frame_end(const struct wire_frame *frame)
+{
+	return (const uint8_t *)frame + le16(frame->length);
+}
+
+/* A packet that is being filled. */
+struct writer {
+	uint8_t *start;
+	uint8_t *at;
+	uint8_t *end; /* Where the checksum will go, at the latest. */
+};
+
+static inline struct wire_header *
+wf_writer_start(struct writer *writer, void *bytes, size_t size, enum packet_type type,
+		uint64_t channel)
+{
+	struct wire_header *header = bytes;
+
+	*header = (struct wire_header){.type = type, .channel = le64(channel)};
+	writer->start = bytes;
+	writer->at = writer->start + sizeof(*header);
+	writer->end = writer->start + size - WIRE_CHECKSUM_SIZE;
+	return header;
+}
+
+static inline size_t
+wf_writer_room(const struct writer *writer)
+{
+	return writer->end - writer->at;
+}
+
+/* The caller has checked that there is room. */
+static inline void *
+wf_writer_take(struct writer *writer, size_t length)
+{
+	void *place = writer->at;
+
+	writer->at += length;
+	return place;
+}
+
+static inline void *
+wf_writer_frame(struct writer *writer, uint8_t type, uint8_t code, size_t length)
+{
+	struct wire_frame *frame = wf_writer_take(writer, length);
+
+	*frame = (struct wire_frame){.type = type, .code = code, .length = le16((uint16_t)length)};
+	return frame;
+}
+
+static inline size_t
+wf_writer_seal(const struct writer *writer)
+{
+	return wf_packet_seal(writer->start, writer->at - writer->start);
+}
+
+#endif

@@ -1,0 +1,267 @@
+/*
+ * The whole wire format. docs/protocol.md explains it.
+ *
+ * Everything is little-endian and unaligned. A packet is a header, a body and a
+ * CRC32C of both.
+ */
+#ifndef WHARF_TRANSPORT_WIRE_H
+#define WHARF_TRANSPORT_WIRE_H
+
+#include <stdint.h>
+
+#include <rte_byteorder.h>
+
+#define WIRE __attribute__((packed, may_alias))
+
+#define le16(x) rte_le_to_cpu_16(x)
+#define le32(x) rte_le_to_cpu_32(x)
+#define le64(x) rte_le_to_cpu_64(x)
+
+#define WIRE_VERSION 1
+
+/* Every counter starts just below its 32-bit wrap, so that the wrap is everyday work. */
+#define WIRE_FIRST_NUMBER UINT64_C(0xffffffc0)
+
+#define WIRE_CHECKSUM_SIZE 4
+#define WIRE_DATAGRAM_MIN  512
+#define WIRE_WINDOW_MIN	   4
+#define WIRE_WINDOW_MAX	   4096
+#define WIRE_ACK_DELAY_MAX 25000000 /* Nanoseconds. */
+
+/* Requests on a flow, from the oldest that is unanswered to the newest that was sent. */
+#define WIRE_FLOW_WINDOW 4096
+/* Messages that a flow may always have unmatched, whatever the receiver's pool has left. */
+#define WIRE_BASE_CREDIT 4
+#define WIRE_FLOWS_MAX	 65536
+#define WIRE_LENGTH_MAX	 (UINT64_C(1) << 40)
+#define WIRE_RANGES_MAX	 (UINT32_C(1) << 20)
+
+/* Packets */
+
+enum packet_type {
+	PACKET_FRAMES = 0xd0,
+	PACKET_HELLO,
+	PACKET_CHALLENGE,
+	PACKET_CONFIRM,
+	PACKET_ACCEPT,
+	PACKET_CLOSE,
+	PACKET_RESET,
+	PACKET_INCOMPATIBLE,
+	/* Outside the protocol: one type byte, the caller's bytes, and perhaps a checksum. */
+	PACKET_RAW = 0xde,
+	PACKET_RAW_CHECKED,
+};
+
+/* The sender has nothing more to send, and is waiting to hear about this. */
+#define PACKET_PUSH 0x01
+
+struct WIRE wire_header {
+	uint8_t type;
+	uint8_t flags;
+	uint8_t path; /* Zero, and ignored: room for multipath. */
+	uint8_t key;  /* Zero: room for a key id and phase. */
+	rte_le32_t number;
+	rte_le64_t channel; /* The receiver's id for it. */
+};
+
+/* The body of CLOSE, RESET and INCOMPATIBLE. */
+struct WIRE wire_end {
+	rte_le64_t identity;
+};
+
+struct WIRE wire_cookie {
+	uint8_t bytes[32];
+};
+
+/* The body of HELLO, CHALLENGE, CONFIRM and ACCEPT. Parameters follow, shaped like frames. */
+struct WIRE wire_handshake {
+	rte_le16_t version_least;
+	rte_le16_t version_most;
+	uint8_t traffic_class; /* Zero. */
+	uint8_t protection;    /* Zero: a checksum alone. */
+	rte_le16_t reserved;
+	rte_le64_t features; /* None is defined. The channel has those that both sides set. */
+	rte_le64_t identity;
+	rte_le64_t channel; /* The sender's id for it. */
+	struct wire_cookie cookie;
+};
+
+/* Frames */
+
+/* In a type: a receiver that does not know it must not skip it. */
+#define FRAME_REQUIRED 0x80
+
+enum frame_type {
+	FRAME_PADDING = 0x00,
+	FRAME_PING = FRAME_REQUIRED,
+	FRAME_ACK,
+	FRAME_FLOW,
+	/* The rest belong to the flow that the last FLOW frame named. */
+	FRAME_REQUEST,
+	FRAME_MORE,
+	FRAME_OUTCOME,
+	FRAME_PULL,
+	FRAME_DATA,
+	FRAME_RELEASE,
+	FRAME_RECALL,
+	FRAME_RETURN,
+	FRAME_TYPE_END,
+};
+
+enum parameter_type {
+	PARAMETER_LIMITS = FRAME_REQUIRED,
+};
+
+struct WIRE wire_frame {
+	uint8_t type;
+	uint8_t code;	   /* Each type gives it its own meaning. */
+	rte_le16_t length; /* Including this header. */
+};
+
+struct WIRE wire_limits {
+	struct wire_frame frame;
+	rte_le32_t max_datagram;
+	rte_le32_t window;
+	rte_le32_t ack_delay_ns;
+};
+
+/* Padded, so that even this packet is as large as the RESET that may answer it. */
+struct WIRE wire_ping {
+	struct wire_frame frame;
+	rte_le32_t padding;
+};
+
+#define WIRE_ACK_RANGES_MAX 16
+
+/* From `largest` down: `count` packets that are held, then `gap` that are not. */
+struct WIRE wire_ack_range {
+	rte_le16_t count;
+	rte_le16_t gap;
+};
+
+struct WIRE wire_ack {
+	struct wire_frame frame;
+	rte_le32_t largest;
+	rte_le32_t delay_ns;
+	struct wire_ack_range ranges[];
+};
+
+struct WIRE wire_flow {
+	struct wire_frame frame;
+	rte_le32_t source;
+	rte_le32_t destination;
+};
+
+enum wire_op {
+	WIRE_OP_SEND = 1,
+	WIRE_OP_WRITE,
+	WIRE_OP_READ,
+};
+
+/* Each option that has a field adds it after the header, in this order. */
+#define REQUEST_LENGTH 0x0001 /* 64 bits. Without it the frame has the whole payload. */
+#define REQUEST_PLACE  0x0002 /* struct wire_place */
+#define REQUEST_RANGES 0x0004 /* 32 bits: so many wire_range come before the payload. */
+#define REQUEST_OFFER  0x0008 /* The payload stays with the sender, to be pulled. */
+
+/* Begins a request. `code` is its wire_op. The start of its stream follows the fields. */
+struct WIRE wire_request {
+	struct wire_frame frame;
+	rte_le32_t number;
+	rte_le16_t follows; /* It takes effect after request `number - follows`; 0 for none. */
+	rte_le16_t options;
+};
+
+struct WIRE wire_place {
+	rte_le64_t key;
+	rte_le64_t token;
+	rte_le64_t offset;
+};
+
+struct WIRE wire_range {
+	struct wire_place place;
+	rte_le64_t length;
+};
+
+/* More of a request's stream. */
+struct WIRE wire_more {
+	struct wire_frame frame;
+	rte_le32_t number;
+	rte_le64_t offset;
+};
+
+enum wire_result {
+	RESULT_OK,
+	RESULT_DEFERRED, /* The envelope is held, and the payload will be pulled. */
+	RESULT_FAILED,
+	RESULT_UNSUPPORTED,
+	RESULT_NO_ENDPOINT,
+	RESULT_BAD_KEY,
+	RESULT_BAD_TOKEN,
+	RESULT_BAD_RIGHTS,
+	RESULT_BAD_BOUNDS,
+	RESULT_END,
+};
+
+/* With a failure: some of the request may have taken effect. */
+#define RESULT_PARTIAL 0x80
+
+/* What became of `count` requests; `code` is their wire_result. */
+struct WIRE wire_outcome {
+	struct wire_frame frame;
+	rte_le64_t first;
+	rte_le32_t count;
+	rte_le32_t credit; /* The flow may spend up to this total. */
+};
+
+struct WIRE wire_pull {
+	struct wire_frame frame;
+	rte_le64_t number;
+	rte_le64_t length;
+};
+
+/* The `code` of DATA and RELEASE. */
+enum wire_subject {
+	SUBJECT_MEMORY,
+	SUBJECT_MESSAGE,
+};
+
+/* Bytes for a read or a pull. */
+struct WIRE wire_data {
+	struct wire_frame frame;
+	rte_le64_t number;
+	rte_le64_t offset;
+};
+
+/* The initiator is done with a request, whether or not the target is. */
+struct WIRE wire_release {
+	struct wire_frame frame;
+	rte_le64_t number;
+};
+
+/* RECALL has the total granted, and RETURN the total given back. */
+struct WIRE wire_credit {
+	struct wire_frame frame;
+	rte_le32_t total;
+};
+
+/* The most that shares a packet with a message that fits in one. */
+#define WIRE_MESSAGE_OVERHEAD                                                                      \
+	(sizeof(struct wire_header) + sizeof(struct wire_flow) + sizeof(struct wire_request) +     \
+	 WIRE_CHECKSUM_SIZE)
+
+/* How far `number` is ahead of `reference`, in a space that wraps. */
+static inline int32_t
+wf_ahead(uint32_t number, uint64_t reference)
+{
+	return (int32_t)(number - (uint32_t)reference);
+}
+
+/* The full number nearest to `reference` that ends in these 32 bits. */
+static inline uint64_t
+wf_widen(uint32_t number, uint64_t reference)
+{
+	return reference + (uint64_t)(int64_t)wf_ahead(number, reference);
+}
+
+#endif
