@@ -1,11 +1,12 @@
-perf_sources = files(
+perf_includes = include_directories('.')
+perf_histogram = files('histogram.c')
+perf_sources = perf_histogram + files(
     'buffers.c',
     'client.c',
     'control.c',
     'cores.c',
     'devices.c',
     'fault.c',
-    'histogram.c',
     'job.c',
     'lane.c',
     'main.c',

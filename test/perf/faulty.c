@@ -1,0 +1,103 @@
+/*
+ * Linked between wharf-perf and Wharf, this commits the fault that $FAULT names,
+ * once: to the twentieth payload, or to the message that starts a test.
+ */
+#include <stdatomic.h>
+#include <string.h>
+
+#include <rte_byteorder.h>
+
+#include "control.h"
+
+#define VICTIM	    20
+#define PAYLOAD_MIN 100 /* Anything shorter is part of the checking. */
+
+/* The names that the linker's --wrap looks for. */
+__typeof__(wharf_post) real_post __asm__("__real_wharf_post");
+__typeof__(wharf_post) faulty_post __asm__("__wrap_wharf_post");
+__typeof__(wharf_send) real_send __asm__("__real_wharf_send");
+__typeof__(wharf_send) faulty_send __asm__("__wrap_wharf_send");
+__typeof__(wharf_cq_poll) real_poll __asm__("__real_wharf_cq_poll");
+__typeof__(wharf_cq_poll) faulty_poll __asm__("__wrap_wharf_cq_poll");
+
+static atomic_uint payloads;
+static _Thread_local struct wharf_request previous;
+static char unasked; /* The context of a request that wharf-perf must not hear of. */
+
+static bool
+is(const char *fault)
+{
+	const char *chosen = getenv("FAULT");
+
+	return chosen != NULL && strcmp(chosen, fault) == 0;
+}
+
+static int
+post_badly(struct wharf_endpoint *endpoint, struct wharf_request request)
+{
+	if (is("lose") || is("delay"))
+		return 1;
+	if (is("flip"))
+		((uint8_t *)request.buffer)[request.length - 1] ^= 1;
+	if (is("shorten"))
+		request.length--;
+	if (is("misplace"))
+		request.remote = previous.remote;
+	if (is("repeat")) {
+		previous.context = &unasked;
+		real_post(endpoint, &previous, 1);
+	}
+	return real_post(endpoint, &request, 1);
+}
+
+int
+faulty_post(struct wharf_endpoint *endpoint, const struct wharf_request *requests,
+	    unsigned int count __rte_unused)
+{
+	const struct wharf_request *request = &requests[0];
+	unsigned int turn;
+	int result;
+
+	if (request->op == WHARF_OP_RECEIVE || request->length < PAYLOAD_MIN)
+		return real_post(endpoint, request, 1);
+	turn = ++payloads;
+	result = turn == VICTIM ? post_badly(endpoint, *request) : real_post(endpoint, request, 1);
+	if (turn == VICTIM + 1 && is("delay"))
+		real_post(endpoint, &previous, 1);
+	previous = *request;
+	return result;
+}
+
+int
+faulty_poll(struct wharf_cq *cq, struct wharf_completion *completions, unsigned int count)
+{
+	int taken = real_poll(cq, completions, count);
+	int kept = 0;
+
+	for (int i = 0; i < taken; i++)
+		if (completions[i].context != &unasked)
+			completions[kept++] = completions[i];
+	return taken < 0 ? taken : kept;
+}
+
+/* The context of a control message is the message. */
+int
+faulty_send(struct wharf_endpoint *endpoint, wharf_peer_t peer, const void *buffer, size_t length,
+	    void *context)
+{
+	struct message *message = context;
+	const struct {
+		const char *fault;
+		uint64_t *field;
+	} fields[] = {
+		{"kind", &message->kind},	   {"operation", &message->plan.operation},
+		{"test", &message->plan.test},	   {"size", &message->plan.size},
+		{"window", &message->plan.window}, {"datagram", &message->plan.datagram_bytes},
+		{"endpoint", &message->endpoint},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(fields); i++)
+		if (message->kind == RTE_LE64(MESSAGE_START) && is(fields[i].fault))
+			*fields[i].field = UINT64_MAX;
+	return real_send(endpoint, peer, buffer, length, context);
+}

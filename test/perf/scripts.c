@@ -1,0 +1,29 @@
+/* The example and the demo. */
+#include "program.h"
+
+SUITE(scripts);
+
+Test(scripts, hello_writes_its_greeting_in_at_most_40_lines)
+{
+	cr_assert_str_eq(RUN(0, "$BUILD/app/hello")->out, "Hello, remote memory\n");
+	cr_assert(strtol(RUN(0, "wc -l $SOURCE/app/examples/hello.c")->out, NULL, 10) <= 40);
+}
+
+Test(scripts, the_demo_shows_each_link)
+{
+	struct program *run = RUN(0, "$SOURCE/app/perf/demo.sh $BUILD");
+
+	EXPECT_TEXT(run->out, "lossy link");
+	EXPECT_TEXT(run->out, "lcores");
+	EXPECT_TEXT(run->out, "was right");
+}
+
+Test(scripts, the_demo_fails_when_a_test_does)
+{
+	struct program *run =
+		RUN(1, "FAULT=flip sh -c 'cd \"$(mktemp -d)\" && trap \"rm -r $PWD\" EXIT && "
+		       "mkdir app && ln -s $FAULTY_PERF app/wharf-perf && "
+		       "$SOURCE/app/perf/demo.sh .'");
+
+	EXPECT_TEXT(run->err, "demo: this failed");
+}
