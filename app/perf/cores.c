@@ -32,8 +32,8 @@ has_room(const struct cores *cores, uint64_t threads_per_end, bool both_ends)
 struct cores
 cores_plan(const struct settings *settings)
 {
-	bool serves_only = settings_text(settings, SETTING_LISTEN) != NULL;
-	bool both_ends = !serves_only && settings_text(settings, SETTING_CONNECT) == NULL;
+	bool serves_only = settings_has(settings, SETTING_LISTEN);
+	bool both_ends = !serves_only && !settings_has(settings, SETTING_CONNECT);
 	struct cores cores = {.lcores = settings->progress == PROGRESS_LCORE};
 
 	sched_getaffinity(0, sizeof(cores.allowed), &cores.allowed);

@@ -102,9 +102,9 @@ devices_open(struct devices *devices, const struct settings *settings, struct fa
 	*devices = (struct devices){0};
 	if (spec == NULL)
 		return open_ring_pair(devices, settings, fault);
-	if (settings_text(settings, SETTING_LISTEN) != NULL)
+	if (settings_has(settings, SETTING_LISTEN))
 		return open_listener(devices, settings, fault);
-	if (settings_text(settings, SETTING_CONNECT) != NULL)
+	if (settings_has(settings, SETTING_CONNECT))
 		return open_device(spec, NULL, settings->loops, impairments, client, fault);
 	/* A port, or an address, belongs to one device: so both ends share that. */
 	if (is_ethdev(spec) || has_key(spec, "ip")) {

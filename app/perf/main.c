@@ -117,8 +117,7 @@ parse_options(int argc, char **argv, struct settings *settings, struct fault *fa
 		return fault_set(fault, EXIT_USAGE, "'%.64s' belongs to no option: see --help",
 				 argv[optind]);
 	/* At the prompt there is still time to put a client's settings right. */
-	if (settings->interactive && settings_text(settings, SETTING_LISTEN) == NULL &&
-	    !settings->once)
+	if (settings->interactive && !settings_has(settings, SETTING_LISTEN) && !settings->once)
 		return 0;
 	return settings_check(settings, fault);
 }
@@ -209,7 +208,7 @@ main(int argc, char **argv)
 
 	if (settings.interactive)
 		status = prompt_run(&settings);
-	else if (settings_text(&settings, SETTING_LISTEN) != NULL)
+	else if (settings_has(&settings, SETTING_LISTEN))
 		job_serve(&settings, &fault);
 	else
 		measure(&settings, &fault);

@@ -37,7 +37,7 @@ dismiss(struct worker *worker, struct session *session)
 	bool failed = !session->parted && session->fault.status != 0;
 
 	/* In one process the client has the same to say. */
-	if (failed && settings_text(server->end.settings, SETTING_LISTEN) != NULL)
+	if (failed && settings_has(server->end.settings, SETTING_LISTEN))
 		fprintf(stderr, "wharf-perf: dropped the client at %s: %s\n", session->client,
 			session->fault.text);
 	if (failed || session->found_errors)

@@ -259,17 +259,23 @@ settings_init(struct settings *settings)
 		settings_set(settings, id, setting_table[id].initial, &none);
 }
 
+bool
+settings_has(const struct settings *settings, enum setting_id id)
+{
+	return !is_unset(&setting_table[id], settings->texts[id]);
+}
+
 const char *
 settings_text(const struct settings *settings, enum setting_id id)
 {
-	return is_unset(&setting_table[id], settings->texts[id]) ? NULL : settings->texts[id];
+	return settings_has(settings, id) ? settings->texts[id] : NULL;
 }
 
 int
 settings_check(const struct settings *settings, struct fault *fault)
 {
-	bool listens = settings_text(settings, SETTING_LISTEN) != NULL;
-	bool connects = settings_text(settings, SETTING_CONNECT) != NULL;
+	bool listens = settings_has(settings, SETTING_LISTEN);
+	bool connects = settings_has(settings, SETTING_CONNECT);
 	bool raw = operation_at(settings->operation)->raw;
 	const char *clash = NULL;
 
@@ -279,7 +285,7 @@ settings_check(const struct settings *settings, struct fault *fault)
 		clash = "a server has no prompt: give -i to its client";
 	else if (settings->once && !listens)
 		clash = "--once is for a server: add --listen HOST:PORT";
-	else if ((listens || connects) && settings_text(settings, SETTING_DEV) == NULL)
+	else if ((listens || connects) && !settings_has(settings, SETTING_DEV))
 		clash = "two processes need a port between them: name it, as in --dev ethdev,port=0";
 	else if (raw && settings->verify)
 		clash = "raw datagrams promise nothing to verify: drop --verify, or use --op send";

@@ -84,6 +84,8 @@ void settings_init(struct settings *settings);
 int settings_set(struct settings *settings, enum setting_id id, const char *text,
 		 struct fault *fault);
 
+bool settings_has(const struct settings *settings, enum setting_id id);
+
 /* NULL if it is unset. */
 const char *settings_text(const struct settings *settings, enum setting_id id);
 
