@@ -5,13 +5,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include <rte_kvargs.h>
 #include <rte_string_fns.h>
 
 #include "base/address.h"
 #include "base/error.h"
-
-#define SPEC_LENGTH_MAX 1024
 
 static const char *const common_keys[] = {
 	"ip", "mtu", "udp_ports", "memory", "loss", "dup", "reorder", "corrupt", "seed", NULL,
@@ -34,21 +31,20 @@ list_word(char *list, size_t size, const char *word)
 }
 
 static int
-find_driver(const char *name, size_t length, const struct driver **found)
+find_driver(const char *name, const struct driver **found)
 {
 	char known[64] = "";
 
 	for (const struct driver *const *driver = wf_drivers; *driver != NULL; driver++) {
 		*found = *driver;
-		if (strlen((*driver)->name) == length && memcmp((*driver)->name, name, length) == 0)
+		if (strcmp((*driver)->name, name) == 0)
 			return 0;
 		list_word(known, sizeof(known), (*driver)->name);
 	}
-	if (length == 0)
+	if (*name == '\0')
 		return wf_fail(EINVAL, "the device string names no driver: begin it with one of %s",
 			       known);
-	return wf_fail(ENODEV, "there is no driver \"%.*s\": the drivers are %s",
-		       (int)RTE_MIN(length, (size_t)40), name, known);
+	return wf_fail(ENODEV, "there is no driver \"%.40s\": the drivers are %s", name, known);
 }
 
 static int
@@ -64,59 +60,74 @@ fail_key(const struct driver *driver, const char *key)
 		       key, known);
 }
 
-static int
-check_pairs(const struct spec *spec)
+/* Cuts the next field off `*rest`, which becomes NULL after the last. NULL if a bracket is open. */
+static char *
+cut_field(char **rest)
 {
-	for (unsigned int i = 0; i < spec->pairs->count; i++) {
-		const struct rte_kvargs_pair *pair = &spec->pairs->pairs[i];
+	char *field = *rest;
+	char *end = field + strcspn(field, ",[");
 
-		if (!among(common_keys, pair->key) && !among(spec->driver->keys, pair->key))
-			return fail_key(spec->driver, pair->key);
-		if (pair->value == NULL || *pair->value == '\0')
-			return wf_fail(EINVAL, "the key %s has no value: write %s=VALUE", pair->key,
-				       pair->key);
-		if (rte_kvargs_count(spec->pairs, pair->key) > 1)
-			return wf_fail(EINVAL, "the key %s is given twice: keep one", pair->key);
+	if (*end == '[') {
+		end = strchr(end, ']');
+		if (end == NULL)
+			return NULL;
+		end = strchrnul(end, ',');
 	}
+	*rest = *end == '\0' ? NULL : end + 1;
+	*end = '\0';
+	return field;
+}
+
+static int
+add_pair(struct spec *spec, char *field)
+{
+	char *value = field;
+	const char *key = strsep(&value, "=");
+
+	if (!among(common_keys, key) && !among(spec->driver->keys, key))
+		return fail_key(spec->driver, key);
+	if (value == NULL || *value == '\0')
+		return wf_fail(EINVAL, "the key %s has no value: write %s=VALUE", key, key);
+	/* No driver has as many keys as there is room for, so a string that fills it repeats one.
+	 */
+	if (wf_spec_text(spec, key) != NULL || spec->count == SPEC_PAIRS_MAX)
+		return wf_fail(EINVAL, "the key %s is given twice: keep one", key);
+	spec->pairs[spec->count].key = key;
+	spec->pairs[spec->count++].value = value;
 	return 0;
 }
 
 int
 wf_spec_parse(const char *text, struct spec *spec)
 {
-	size_t name_length;
+	char *rest = spec->text;
 	int error;
 
-	if (strnlen(text, SPEC_LENGTH_MAX + 1) > SPEC_LENGTH_MAX)
+	spec->count = 0;
+	if (rte_strscpy(spec->text, text, sizeof(spec->text)) < 0)
 		return wf_fail(EINVAL, "the device string is too long: the most is %d characters",
 			       SPEC_LENGTH_MAX);
-	name_length = strcspn(text, ",");
-	error = find_driver(text, name_length, &spec->driver);
-	if (error < 0)
-		return error;
-	spec->pairs = rte_kvargs_parse(text + name_length + (text[name_length] == ','), NULL);
-	if (spec->pairs == NULL)
-		return wf_fail(
-			EINVAL,
-			"\"%.80s\" is not DRIVER[,KEY=VALUE...]: check its commas and brackets",
-			text);
-	error = check_pairs(spec);
-	if (error < 0)
-		wf_spec_free(spec);
-	return error;
-}
+	error = find_driver(strsep(&rest, ","), &spec->driver);
+	while (error == 0 && rest != NULL) {
+		char *field = cut_field(&rest);
 
-void
-wf_spec_free(struct spec *spec)
-{
-	rte_kvargs_free(spec->pairs);
-	spec->pairs = NULL;
+		if (field == NULL)
+			return wf_fail(EINVAL, "a bracket in \"%.80s\" is not closed: add the ]",
+				       rest);
+		if (*field != '\0')
+			error = add_pair(spec, field);
+	}
+	return error;
 }
 
 const char *
 wf_spec_text(const struct spec *spec, const char *key)
 {
-	return rte_kvargs_get(spec->pairs, key);
+	for (unsigned int i = 0; i < spec->count; i++) {
+		if (strcmp(spec->pairs[i].key, key) == 0)
+			return spec->pairs[i].value;
+	}
+	return NULL;
 }
 
 /* Returns where the digits end, or NULL if there are none or too many. */

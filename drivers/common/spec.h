@@ -1,5 +1,6 @@
 /*
- * Device strings: DRIVER[,KEY=VALUE...].
+ * Device strings: DRIVER[,KEY=VALUE...]. A value in brackets may hold commas and equals
+ * signs, which rte_kvargs cannot read.
  *
  * Each getter leaves its result alone if the key is absent, so the caller sets
  * the default first. A bad value gets -EINVAL and a sentence that names the key.
@@ -9,14 +10,21 @@
 
 #include "driver.h"
 
+#define SPEC_LENGTH_MAX 1024
+#define SPEC_PAIRS_MAX	32
+
 struct spec {
 	const struct driver *driver;
-	struct rte_kvargs *pairs;
+	unsigned int count;
+	struct {
+		const char *key;
+		const char *value;
+	} pairs[SPEC_PAIRS_MAX];
+	char text[SPEC_LENGTH_MAX + 1];
 };
 
 /* Refuses a driver or key that is unknown, and a key that is repeated or has no value. */
 int wf_spec_parse(const char *text, struct spec *spec);
-void wf_spec_free(struct spec *spec);
 
 /* NULL if absent. */
 const char *wf_spec_text(const struct spec *spec, const char *key);

@@ -107,7 +107,6 @@ wharf_device_open(const char *spec, const struct wharf_device_options *options,
 		return error;
 	made = calloc(1, sizeof(*made));
 	error = made == NULL ? wf_fail_memory() : open_link(made, &parsed);
-	wf_spec_free(&parsed);
 	if (error < 0) {
 		free(made);
 		return error;
