@@ -93,8 +93,8 @@ Test(sleeping, waiter_follows_its_loop_from_place_to_place)
 
 	server->frozen = true;
 	for (int round = 0; round < 6; round++) {
-		OK(wharf_receive(server->endpoint, NULL, 0, &waiter));
-		cr_assert_eq(pthread_create(&waiter, NULL, wait_for_one, &waiter), 0);
+		OK(wharf_receive(server->endpoint, NULL, 0, lcore));
+		cr_assert_eq(pthread_create(&waiter, NULL, wait_for_one, lcore), 0);
 		await_sleep(server);
 		OK(wharf_loop_move(server->loop, round % 2 ? lcore : NULL));
 		post_send(client, NULL, 0);
