@@ -113,7 +113,7 @@ Test(address, wrong_bytes_are_refused)
 		REFUSED(wharf_address_unpack(memcpy(blank(cut), packed, cut), cut, &address),
 			EINVAL, "address");
 	REFUSED(wharf_address_unpack(zeroed(length), length, &address), EINVAL, "address");
-	packed[0]++;
+	packed[1]++; /* The version, which follows a magic byte. */
 	REFUSED(wharf_address_unpack(packed, length, &address), EPROTONOSUPPORT, "version");
 	UNTOUCHED(&address, sizeof(address));
 }

@@ -116,15 +116,12 @@ Test(device, closing_takes_what_it_has_and_gives_the_memory_back)
 
 Test(device, too_little_memory_names_the_cure)
 {
-	struct wharf_loop *loop;
 	struct wharf_device *device;
 
 	OK(wharf_eal_start(32 * MIB));
 	network_create(16, false);
-	OK(network_open(SERVER_END, "mtu=9000", &device));
-	while (wharf_loop_open(device, NULL, &loop) == 0)
-		continue;
-	REFUSED(wharf_loop_open(device, NULL, &loop), ENOMEM, "memory=");
+	REFUSED(network_open(SERVER_END, NULL, &device), ENOMEM, "memory=");
+	OK(open_port(network_ring_ports[SERVER_END], "", &device));
 	OK(wharf_device_close(device));
 }
 

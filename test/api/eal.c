@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -98,7 +99,16 @@ Test(eal, private_one_starts_once_with_the_memory_asked_for)
 
 Test(eal, failed_start_is_reported_every_time)
 {
-	REFUSED(wharf_eal_start(UINT64_C(1) << 50), EIO, "EAL");
+	struct rlimit files;
+
+	REFUSED(wharf_eal_start(1), EINVAL, "memory");
+	REFUSED(wharf_eal_start(UINT64_MAX), EINVAL, "memory");
+
+	/* EAL cannot start without opening files. */
+	cr_assert_eq(getrlimit(RLIMIT_NOFILE, &files), 0);
+	cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, files.rlim_max}), 0);
+	REFUSED(wharf_eal_start(0), EIO, "EAL");
+	cr_assert_eq(setrlimit(RLIMIT_NOFILE, &files), 0);
 	REFUSED(wharf_eal_start(0), EIO, "EAL");
 }
 

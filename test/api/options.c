@@ -56,7 +56,7 @@ check_growth(int (*try)(const void *options, void **context), size_t size)
 	OK(try(newer, &context));
 	cr_assert_eq(context, newer);
 	((uint8_t *)newer)[size + 15] = 1;
-	REFUSED(try(newer, NULL), EINVAL, "newer");
+	REFUSED(try(newer, NULL), EINVAL, "upgrade");
 }
 
 Test(options, may_be_absent_older_or_newer)
@@ -100,11 +100,12 @@ Test(options, of_a_loop)
 
 	START(.spare_loops = 1, .server_keys = "udp_ports=7400-7401");
 	REFUSED(try_loop(OPTIONS(loop, .flags = 1u << 31), NULL), EINVAL, "flags");
+	REFUSED(try_loop(OPTIONS(loop, .peer_timeout_us = 5), NULL), EINVAL, "peer_timeout_us");
 	REFUSED(try_loop(OPTIONS(loop, .reserved = 1), NULL), EINVAL, "reserved");
 	REFUSED(try_loop(OPTIONS(loop, .listen = ":http"), NULL), EINVAL, "port");
 	REFUSED(try_loop(OPTIONS(loop, .listen = "3@" SERVER_IP ":1"), NULL), EINVAL, "id");
 	REFUSED(try_loop(OPTIONS(loop, .listen = ":7400"), NULL), EADDRINUSE, "7400");
-	REFUSED(try_loop(OPTIONS(loop, .listen = CLIENT_IP ":1"), NULL), EADDRNOTAVAIL, SERVER_IP);
+	REFUSED(try_loop(OPTIONS(loop, .listen = CLIENT_IP ":1"), NULL), EADDRNOTAVAIL, CLIENT_IP);
 
 	last = side_open(server->device, (struct side_options){.loop.listen = ":0"});
 	cr_assert_eq(wharf_endpoint_address(last->endpoint).port, 7401);

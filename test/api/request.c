@@ -74,7 +74,7 @@ Test(request, wrong_pieces)
 	REFUSED(POST(REQUEST(SEND, .piece_count = 1)), EINVAL, "pieces");
 	REFUSED(POST(REQUEST(SEND, .pieces = good, .piece_count = 1, .length = 8)), EINVAL,
 		"length");
-	REFUSED(POST(REQUEST(SEND, .pieces = absent, .piece_count = 2)), EINVAL, "piece");
+	REFUSED(POST(REQUEST(SEND, .pieces = absent, .piece_count = 2)), EINVAL, "NULL");
 	REFUSED(POST(REQUEST(SEND, .pieces = huge, .piece_count = 2)), EMSGSIZE, "bytes");
 	REFUSED(POST(REQUEST(SEND, .pieces = wrapping, .piece_count = 2)), EMSGSIZE, "bytes");
 	REFUSED(POST(REQUEST(SEND, .pieces = good, .piece_count = WHARF_LIST_MAX + 1)), E2BIG,

@@ -43,10 +43,18 @@ Test(links, server_has_the_smaller_mtu)
 	exchange_every_size_both_ways();
 }
 
-Test(links, jumbo_mtu_is_carried_or_lowered)
+Test(links, jumbo_mtu_is_carried_or_refused)
 {
+	struct wharf_device *device;
+
+	/* These two ports say that they take no more than 1500. */
+	if (network_is("memif") || network_is("af_packet")) {
+		network_create(1, false);
+		REFUSED(network_open(SERVER_END, "mtu=9000", &device), EINVAL, "at most 1500");
+		return;
+	}
 	START(.client_keys = "mtu=9000", .server_keys = "mtu=9000");
-	cr_assert_geq(side_limits(client).mtu, 1500);
+	cr_assert_eq(side_limits(client).mtu, 9000);
 	exchange_every_size_both_ways();
 }
 

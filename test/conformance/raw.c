@@ -12,6 +12,7 @@ start_manual(void)
 	server->peer = EXCHANGE(client, server, 0).peer;
 	side_freeze(client);
 	side_freeze(server);
+	cr_assert_eq(wharf_raw_receive(server->loop, &(struct iovec){0}, 1), 0);
 }
 
 /* Nothing repairs a datagram, so it is sent until one arrives. */
@@ -64,7 +65,8 @@ Test(raw, checksum_is_optional)
 Test(raw, polling_keeps_64_datagrams)
 {
 	struct iovec datagram = {noise(8), 8};
-	struct iovec inboxes[100];
+	struct iovec inbox = {blank(8), 8};
+	int kept = 0;
 
 	start_manual();
 	for (int sent = 0; sent < 300; OK(wharf_loop_poll(server->loop)))
@@ -75,11 +77,10 @@ Test(raw, polling_keeps_64_datagrams)
 	EXCHANGE(client, server, 8);
 	side_freeze(server);
 
-	for (size_t i = 0; i < RTE_DIM(inboxes); i++)
-		inboxes[i] = (struct iovec){blank(8), 8};
-	cr_assert_eq(wharf_raw_receive(server->loop, inboxes, 64), 64);
-	SAME(inboxes[63].iov_base, datagram.iov_base, 8);
-	cr_assert_eq(wharf_raw_receive(server->loop, inboxes, RTE_DIM(inboxes)), 0);
+	for (; OK(wharf_raw_receive(server->loop, &inbox, 1)) == 1; kept++)
+		SAME(inbox.iov_base, datagram.iov_base, 8);
+	/* Damage may spoil some of those, or bring one late. */
+	cr_assert(network_is_damaged() ? kept > 32 && kept < 70 : kept == 64, "kept %d", kept);
 }
 
 Test(raw, refusals)
@@ -89,7 +90,7 @@ Test(raw, refusals)
 
 	START();
 	OK(wharf_loop_move(client->loop, NULL));
-	REFUSED(wharf_raw_send(client->loop, client->peer, &datagram, 1, 0), ENOTCONN, "request");
+	REFUSED(wharf_raw_send(client->loop, client->peer, &datagram, 1, 0), ENOTCONN, "route");
 	EXCHANGE(client, server, 0);
 	REFUSED(wharf_raw_send(client->loop, client->peer + 1, &datagram, 1, 0), ENOENT, "peer");
 	REFUSED(wharf_raw_send(client->loop, client->peer, &datagram, 1, 2), EINVAL, "flag");
