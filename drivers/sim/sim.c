@@ -258,7 +258,7 @@ read_settings(const struct spec *spec, struct settings *settings)
 		uint64_t least, most, *value;
 	} numbers[] = {
 		{"mtu", DRIVER_MTU_MIN, DRIVER_MTU_MAX, &settings->mtu},
-		{"window", 2, SIM_QUEUE_DEFAULT, &settings->window},
+		{"window", 4, SIM_QUEUE_DEFAULT, &settings->window},
 		{"delay_us", 0, MAX_DELAY_US, &settings->delay_us},
 		{"jitter_us", 0, MAX_DELAY_US, &settings->jitter_us},
 		{"bytes_per_s", 1, UINT64_C(1) << 40, &settings->bytes_per_s},

@@ -1,0 +1,91 @@
+/*
+ * Local memory that shows when it is touched. Once retired it is kept to the end
+ * of the run, full of poison: a late write shows here, a late read shows as wrong
+ * bytes at the peer, and AddressSanitizer stops either on the spot.
+ */
+#include <sanitizer/asan_interface.h>
+
+#include "scenario.h"
+
+#define GUARD_BYTES 3
+#define BLANK	    0xb1
+#define POISON	    0xdd
+
+static bool
+is_all(const uint8_t *bytes, size_t length, uint8_t value)
+{
+	return length == 0 || (bytes[0] == value && memcmp(bytes, bytes + 1, length - 1) == 0);
+}
+
+void
+buffer_create(struct buffer *buffer, uint64_t length, uint32_t piece_count)
+{
+	uint8_t *end;
+
+	buffer->length = length;
+	buffer->piece_count = piece_count;
+	buffer->pieces = allocate(piece_count, sizeof(*buffer->pieces));
+	buffer->block_size = length + (size_t)GUARD_BYTES * piece_count;
+	buffer->block = allocate(buffer->block_size, 1);
+	memset(buffer->block, BLANK, buffer->block_size);
+
+	/* Backwards, so that running off one piece does not reach the next. */
+	end = buffer->block + buffer->block_size;
+	for (uint32_t i = 0; i < piece_count; i++) {
+		uint64_t part = next_part(length, piece_count - i);
+
+		buffer->pieces[i] = (struct iovec){end - part, part};
+		end -= part + GUARD_BYTES;
+		length -= part;
+	}
+}
+
+void
+buffer_fill(struct buffer *buffer, const uint8_t *bytes)
+{
+	ARRAY_EACH(piece, buffer->pieces, buffer->piece_count) {
+		memcpy(piece->iov_base, bytes, piece->iov_len);
+		bytes += piece->iov_len;
+	}
+}
+
+const uint8_t *
+buffer_gather(const struct buffer *buffer)
+{
+	static uint8_t bytes[MAX_LENGTH];
+	uint8_t *next = bytes;
+
+	ARRAY_EACH(piece, buffer->pieces, buffer->piece_count)
+		next = mempcpy(next, piece->iov_base, piece->iov_len);
+	return bytes;
+}
+
+bool
+buffer_is_blank(const struct buffer *buffer, uint64_t from)
+{
+	return is_all(buffer_gather(buffer) + from, buffer->length - from, BLANK);
+}
+
+bool
+buffer_retire(struct buffer *buffer)
+{
+	bool is_intact = true;
+
+	ARRAY_EACH(piece, buffer->pieces, buffer->piece_count)
+		is_intact &= is_all((uint8_t *)piece->iov_base - GUARD_BYTES, GUARD_BYTES, BLANK);
+	memset(buffer->block, POISON, buffer->block_size);
+	ASAN_POISON_MEMORY_REGION(buffer->block, buffer->block_size);
+	return is_intact;
+}
+
+bool
+buffer_free(struct buffer *buffer)
+{
+	bool is_intact;
+
+	ASAN_UNPOISON_MEMORY_REGION(buffer->block, buffer->block_size);
+	is_intact = is_all(buffer->block, buffer->block_size, POISON);
+	free(buffer->block);
+	free(buffer->pieces);
+	return is_intact;
+}

@@ -1,0 +1,263 @@
+/* Opens, polls and closes the loops and their endpoints, and watches their gauges. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/loop.h"
+#include "scenario.h"
+
+/* A region is scanned after every poll if it is this small, and less often if not. */
+#define SCAN_BYTES_PER_POLL (32 * KIB)
+
+/* What wharf_endpoint_options allows each sender over `hold_messages`. */
+#define SENDER_MESSAGES 4
+
+static void
+cq_open(const struct node *node, struct cq *cq)
+{
+	const struct wharf_cq_options options = {.size = sizeof(options), .depth = cq->depth};
+
+	MUST(wharf_cq_open(node->loop, &options, &cq->handle));
+}
+
+static int
+cq_poll(const struct cq *cq)
+{
+	struct wharf_completion completions[32];
+	int count = wharf_cq_poll(cq->handle, completions, between(1, RTE_DIM(completions)));
+
+	MUST(count);
+	sim.turn++;
+	ARRAY_EACH(completion, completions, count)
+		judge(completion);
+	return count;
+}
+
+/* Returns how many completions it took. */
+static int
+take_completions(const struct node *node)
+{
+	int count = cq_poll(&node->cq);
+
+	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count)
+		if (endpoint->own_cq.pending > 0)
+			count += cq_poll(&endpoint->own_cq);
+	return count;
+}
+
+void
+collect_completions(const struct node *node)
+{
+	while (take_completions(node) > 0)
+		continue;
+}
+
+struct wharf_address
+endpoint_address(const struct endpoint *endpoint)
+{
+	struct wharf_address address = endpoint->node->address;
+
+	address.endpoint = endpoint->options.id;
+	return address;
+}
+
+void
+endpoint_open(struct endpoint *endpoint)
+{
+	struct node *node = endpoint->node;
+
+	if (node->loop == NULL || endpoint->handle != NULL)
+		return;
+	trace("endpoint %td opens", endpoint - sim.endpoints);
+	endpoint->options.receive_cq = endpoint->own_cq.handle;
+	MUST(wharf_endpoint_open(node->loop, node->cq.handle, &endpoint->options,
+				 &endpoint->handle));
+	endpoint->opened_ns = now_ns();
+}
+
+static void
+endpoint_forget(struct endpoint *endpoint)
+{
+	endpoint->handle = NULL;
+	endpoint->closed_ns = now_ns();
+}
+
+void
+endpoint_close(struct endpoint *endpoint)
+{
+	trace("endpoint %td closes", endpoint - sim.endpoints);
+	MUST(wharf_endpoint_close(endpoint->handle));
+	endpoint_forget(endpoint);
+	collect_completions(endpoint->node);
+	CHECK(endpoint->pending_sends + endpoint->pending_receives == 0, "exactly once",
+	      "endpoint %td closed, and some of its requests did not complete",
+	      endpoint - sim.endpoints);
+}
+
+/* A new loop has an empty address table, and a new client may have a new address. */
+static void
+forget_peers(struct node *node)
+{
+	memset(node->peers, 0, sizeof(node->peers));
+	node->removal_count = 0;
+	if (node->is_client)
+		ARRAY_EACH(other, sim.nodes, sim.node_count)
+			memset(&other->peers[node->endpoints - sim.endpoints], 0,
+			       node->endpoint_count * sizeof(other->peers[0]));
+}
+
+void
+node_open(struct node *node)
+{
+	struct wharf_loop_options options = node->options;
+	char listen[sizeof(":65535")];
+
+	snprintf(listen, sizeof(listen), ":%u", (uint16_t)(FIRST_PORT + (node - sim.nodes)));
+	options.listen = node->is_client ? NULL : listen;
+	MUST(wharf_loop_open(node->host->device, &options, &node->loop));
+	cq_open(node, &node->cq);
+	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count) {
+		if (endpoint->own_cq.depth != 0)
+			cq_open(node, &endpoint->own_cq);
+		endpoint_open(endpoint);
+	}
+	node->address = wharf_endpoint_address(node->endpoints[0].handle);
+	forget_peers(node);
+	trace("node %td opens on port %u", node - sim.nodes, node->address.port);
+}
+
+struct wharf_loop_stats
+node_stats(const struct node *node)
+{
+	struct wharf_loop_stats stats = {.size = sizeof(stats)};
+
+	MUST(wharf_loop_stats(node->loop, &stats));
+	return stats;
+}
+
+static void
+add_counters(const struct wharf_loop_stats *stats)
+{
+	for (size_t at = offsetof(struct wharf_loop_stats, packets_sent);
+	     at < offsetof(struct wharf_loop_stats, channels); at += sizeof(uint64_t))
+		*(uint64_t *)RTE_PTR_ADD(&sim.coverage->loops, at) +=
+			*(const uint64_t *)RTE_PTR_ADD(stats, at);
+}
+
+void
+node_close(struct node *node)
+{
+	struct wharf_loop_stats stats = node_stats(node);
+
+	add_counters(&stats);
+	MUST(wharf_loop_close(node->loop));
+	sim.turn++;
+	node->loop = NULL;
+	node->closed_ns = now_ns();
+	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count)
+		endpoint_forget(endpoint);
+	ARRAY_EACH(request, sim.requests, sim.request_count)
+		if (!request->is_done && request->endpoint->node == node)
+			abandon(request, WHARF_EFFECT_UNKNOWN);
+}
+
+void
+cluster_open(void)
+{
+	ARRAY_EACH(host, sim.hosts, sim.host_count) {
+		char spec[128];
+
+		/* So few ports that a client often comes back on the one that it had. */
+		snprintf(spec, sizeof(spec),
+			 "sim,net=scenario,mtu=%u,window=%u,udp_ports=50000-50001", host->mtu,
+			 host->window);
+		MUST(wharf_device_open(spec, NULL, &host->device));
+		host->info.size = sizeof(host->info);
+		MUST(wharf_device_query(host->device, &host->info));
+	}
+	ARRAY_EACH(node, sim.nodes, sim.node_count)
+		node_open(node);
+	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
+		for (size_t i = 0; i < PAIR_REGIONS; i++)
+			pair->regions[i] = region_open(pair);
+}
+
+void
+cluster_close(void)
+{
+	ARRAY_EACH(endpoint, sim.endpoints, sim.endpoint_count)
+		endpoint_close(endpoint);
+	ARRAY_EACH(node, sim.nodes, sim.node_count)
+		node_close(node);
+	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
+		for (size_t i = 0; i < PAIR_REGIONS; i++)
+			region_deregister(pair, i);
+	ARRAY_EACH(host, sim.hosts, sim.host_count)
+		MUST(wharf_device_close(host->device));
+}
+
+static void
+check_gauge(const struct node *node, const char *name, uint64_t value, uint64_t limit)
+{
+	CHECK(value <= limit, "bounded memory", "node %td has %s %" PRIu64 ", over %" PRIu64,
+	      node - sim.nodes, name, value, limit);
+}
+
+static void
+check_gauges(const struct node *node)
+{
+	struct wharf_loop_stats stats = node_stats(node);
+	uint64_t bytes = 0, messages = 0;
+
+	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count) {
+		/* So that adding to WHARF_UNLIMITED does not wrap. */
+		bytes += RTE_MIN(endpoint->options.hold_bytes, WHARF_LENGTH_MAX);
+		messages += RTE_MIN(endpoint->options.hold_messages, WHARF_LENGTH_MAX);
+	}
+	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
+		if (pair->target->node == node)
+			messages += SENDER_MESSAGES;
+	check_gauge(node, "parked_bytes", stats.parked_bytes, node->options.park_bytes);
+	check_gauge(node, "held_bytes", stats.held_bytes, bytes);
+	check_gauge(node, "held_messages", stats.held_messages, messages);
+	CHECK(stats.dropped_malformed == 0, "format", "node %td found a peer's packet malformed",
+	      node - sim.nodes);
+}
+
+/* True if there may be more to do at once. */
+static bool
+node_poll(struct node *node)
+{
+	uint64_t received = wf_sim_stats(sim.network)->received;
+	int work;
+
+	if (chance(sim.plan.lazy_chance))
+		return true;
+	work = wharf_loop_poll(node->loop);
+	MUST(work);
+	sim.turn++;
+	check_gauges(node);
+	if (wf_sim_stats(sim.network)->received != received)
+		ARRAY_EACH(pair, sim.pairs, sim.pair_count)
+			if (pair->target->node == node &&
+			    (pair->scan_credit_bytes += SCAN_BYTES_PER_POLL) >= pair->region_bytes)
+				memory_observe(pair);
+	return chance(sim.plan.lazy_chance) || take_completions(node) > 0 || work > 0;
+}
+
+uint64_t
+cluster_poll(void)
+{
+	uint32_t first = between(0, sim.node_count - 1);
+	uint64_t next_ns = NEVER;
+
+	for (uint32_t i = 0; i < sim.node_count; i++) {
+		struct node *node = &sim.nodes[(first + i) % sim.node_count];
+
+		if (node->loop == NULL || node->is_stalled)
+			continue;
+		if (node_poll(node))
+			next_ns = now_ns();
+		next_ns = RTE_MIN(next_ns, wf_loop_deadline(node->loop));
+	}
+	return next_ns;
+}

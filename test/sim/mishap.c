@@ -1,0 +1,219 @@
+/* What befalls the cluster, besides the network's steady faults. Most of it ends by itself. */
+#include <rte_hash_crc.h>
+
+#include "scenario.h"
+
+#define MAX_MISHAPS 4
+#define KEEPSAKES   16
+
+struct mishap {
+	enum action action;
+	uint64_t ends_ns; /* 0 for a free slot. */
+	struct endpoint *endpoint;
+	struct node *node;
+	struct node *other;
+	struct wharf_address from, to;
+	bool is_two_way;
+};
+
+static struct {
+	struct mishap mishaps[MAX_MISHAPS];
+	uint32_t to_drop;
+	/* Datagrams to deliver again much later. Most are short, as handshakes are. */
+	struct sim_datagram keepsakes[KEEPSAKES];
+	uint32_t keepsake_count;
+} state;
+
+static bool
+tap(struct sim_datagram *datagram, void *context __rte_unused)
+{
+	digest(now_ns());
+	digest(rte_hash_crc(datagram->bytes, datagram->length, datagram->to.port));
+	if (sim.plan.weights[ACTION_REPLAY_DATAGRAM] != 0) {
+		if (state.keepsake_count < KEEPSAKES)
+			state.keepsakes[state.keepsake_count++] = *datagram;
+		else if (chance(datagram->length < 128 ? 0.02 : 0.005))
+			*ONE_OF(state.keepsakes, KEEPSAKES) = *datagram;
+	}
+	if (state.to_drop == 0)
+		return true;
+	state.to_drop--;
+	return false;
+}
+
+void
+mishaps_begin(void)
+{
+	memset(&state, 0, sizeof(state));
+	wf_sim_tap(sim.network, tap, NULL);
+}
+
+/* From a client's old port, it would be another sender's, with no order against the new one's. */
+static void
+replay_datagram(void)
+{
+	const struct sim_datagram *datagram;
+
+	if (state.keepsake_count == 0)
+		return;
+	datagram = ONE_OF(state.keepsakes, state.keepsake_count);
+	ARRAY_EACH(node, sim.nodes, sim.node_count) {
+		if (memcmp(&node->address, &datagram->from, sizeof(node->address)) == 0) {
+			trace("an old datagram from node %td arrives", node - sim.nodes);
+			wf_sim_inject(sim.network, datagram);
+		}
+	}
+}
+
+static void
+deregister(void)
+{
+	struct pair *pair = ONE_OF(sim.pairs, sim.pair_count);
+	unsigned int index = between(0, PAIR_REGIONS - 1);
+
+	trace("pair %td replaces region %u", pair - sim.pairs, index);
+	region_deregister(pair, index);
+	pair->regions[index] = region_open(pair);
+}
+
+static void
+for_each_path(struct node *node, void (*change)(struct node *, struct node *))
+{
+	ARRAY_EACH(other, sim.nodes, sim.node_count)
+		change(node, other);
+}
+
+static void
+stop_node(struct mishap *mishap)
+{
+	const struct sim_faults *faults = wf_sim_faults(sim.network);
+	struct node *node = mishap->node;
+	bool is_killed = mishap->action == ACTION_KILL_LOOP;
+
+	trace("node %td %s", node - sim.nodes, is_killed ? "is killed" : "closes");
+	if (is_killed)
+		MUST(wf_sim_cut(sim.network, &node->address, NULL));
+	node_close(node);
+	if (is_killed)
+		wf_sim_mend(sim.network, &node->address, NULL);
+	for_each_path(node, outage_begin);
+	/* As for a replay: what a client sent must be over before it has another port. */
+	if (node->is_client)
+		mishap->ends_ns += faults->delay_ns + faults->jitter_ns + faults->reorder_ns;
+}
+
+static void
+partition(struct mishap *mishap)
+{
+	const struct pair *pair = ONE_OF(sim.pairs, sim.pair_count);
+	bool is_forward = chance(0.5);
+
+	mishap->node = (is_forward ? pair->source : pair->target)->node;
+	mishap->other = (is_forward ? pair->target : pair->source)->node;
+	mishap->from = mishap->node->address;
+	mishap->to = mishap->other->address;
+	mishap->is_two_way = chance(0.5);
+	trace("node %td is cut off from node %td%s", mishap->node - sim.nodes,
+	      mishap->other - sim.nodes, mishap->is_two_way ? ", both ways" : "");
+	MUST(wf_sim_cut(sim.network, &mishap->from, &mishap->to));
+	if (mishap->is_two_way)
+		MUST(wf_sim_cut(sim.network, &mishap->to, &mishap->from));
+	outage_begin(mishap->node, mishap->other);
+}
+
+static uint64_t
+draw_duration_ns(void)
+{
+	uint64_t timeout_ns = sim.plan.timeout_ns;
+
+	return chance(sim.plan.long_chance) ? between(timeout_ns * 9 / 10, timeout_ns * 3) :
+					      scaled(MICROSECOND, timeout_ns / 4);
+}
+
+static void
+begin(struct mishap *mishap, enum action action)
+{
+	struct endpoint *endpoint = ONE_OF(sim.endpoints, sim.endpoint_count);
+	struct node *node = endpoint->node;
+
+	if (endpoint->handle == NULL || node->is_stalled)
+		return;
+	*mishap = (struct mishap){.action = action, .endpoint = endpoint, .node = node};
+	mishap->ends_ns = now_ns() + draw_duration_ns();
+	switch (action) {
+	case ACTION_CLOSE_ENDPOINT:
+		endpoint_close(endpoint);
+		if (chance(0.5))
+			mishap->ends_ns = now_ns();
+		break;
+	case ACTION_STALL_LOOP:
+		trace("node %td stalls", node - sim.nodes);
+		node->is_stalled = true;
+		for_each_path(node, outage_begin);
+		break;
+	case ACTION_PARTITION:
+		partition(mishap);
+		break;
+	default:
+		stop_node(mishap);
+		break;
+	}
+}
+
+static void
+end(struct mishap *mishap)
+{
+	struct node *node = mishap->node;
+
+	switch (mishap->action) {
+	case ACTION_CLOSE_ENDPOINT:
+		endpoint_open(mishap->endpoint);
+		break;
+	case ACTION_STALL_LOOP:
+		trace("node %td goes on", node - sim.nodes);
+		node->is_stalled = false;
+		for_each_path(node, outage_end);
+		break;
+	case ACTION_PARTITION:
+		trace("node %td reaches node %td", node - sim.nodes, mishap->other - sim.nodes);
+		wf_sim_mend(sim.network, &mishap->from, &mishap->to);
+		if (mishap->is_two_way)
+			wf_sim_mend(sim.network, &mishap->to, &mishap->from);
+		outage_end(node, mishap->other);
+		break;
+	default:
+		node_open(node);
+		for_each_path(node, outage_end);
+		break;
+	}
+	mishap->ends_ns = 0;
+}
+
+void
+mishap_strike(enum action action)
+{
+	struct mishap *mishap = ONE_OF(state.mishaps, MAX_MISHAPS);
+
+	if (action == ACTION_DEREGISTER)
+		deregister();
+	else if (action == ACTION_DROP_BURST)
+		state.to_drop = scaled(1, 8);
+	else if (action == ACTION_REPLAY_DATAGRAM)
+		replay_datagram();
+	else if (mishap->ends_ns == 0)
+		begin(mishap, action);
+}
+
+uint64_t
+mishaps_end(uint64_t by_ns)
+{
+	uint64_t next_ns = NEVER;
+
+	ARRAY_EACH(mishap, state.mishaps, MAX_MISHAPS) {
+		if (mishap->ends_ns > by_ns)
+			next_ns = RTE_MIN(next_ns, mishap->ends_ns);
+		else if (mishap->ends_ns != 0)
+			end(mishap);
+	}
+	return next_ns;
+}

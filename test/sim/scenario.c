@@ -1,0 +1,266 @@
+/* A run: work under faults; heal; demand progress; fall quiet; then settle the accounts. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "scenario.h"
+
+/* After healing. It is long enough for a dead client to time out several times over. */
+#define PATIENCE_NS (120 * SECOND)
+
+/* Rounds of polls in which no datagram is sent. More than this is a loop that spins. */
+#define MAX_BARREN_ROUNDS 200000
+
+struct scenario sim;
+uint8_t noise[MAX_LENGTH + NOISE_SALTS];
+
+void *
+allocate(size_t count, size_t size)
+{
+	void *memory = calloc(count + (count == 0), size);
+
+	CHECK(memory != NULL, "call", "the simulator is out of memory");
+	return memory;
+}
+
+void
+trace(const char *format, ...)
+{
+	va_list arguments;
+
+	if (!sim.is_tracing)
+		return;
+	fprintf(stderr, "%12.6f ", (double)now_ns() / SECOND);
+	va_start(arguments, format);
+	vfprintf(stderr, format, arguments);
+	va_end(arguments);
+	fputc('\n', stderr);
+}
+
+static bool
+has_stalled_node(void)
+{
+	ARRAY_EACH(node, sim.nodes, sim.node_count)
+		if (node->is_stalled)
+			return true;
+	return false;
+}
+
+/* Polls every loop, then moves time on to whatever is next, but not past `limit_ns`. */
+static void
+step(uint64_t limit_ns)
+{
+	uint64_t sent = wf_sim_stats(sim.network)->sent;
+	uint64_t mishap_ns = mishaps_end(now_ns());
+	uint64_t next_ns = cluster_poll();
+	uint64_t network_ns = wf_sim_next_ns(sim.network);
+
+	sim.barren_rounds = wf_sim_stats(sim.network)->sent == sent ? sim.barren_rounds + 1 : 0;
+	CHECK(sim.barren_rounds < MAX_BARREN_ROUNDS, "progress",
+	      "a loop is busy and sends nothing");
+	/* What waits for a stalled loop is always due, and hides what is due for the others. */
+	if (has_stalled_node())
+		network_ns = RTE_MAX(network_ns, now_ns() + MILLISECOND);
+	next_ns = RTE_MIN(next_ns, network_ns);
+	next_ns = RTE_MIN(next_ns, mishap_ns);
+	next_ns = RTE_MIN(next_ns, limit_ns);
+	wf_sim_advance(sim.network, RTE_MAX(next_ns, now_ns() + sim.plan.turn_ns));
+}
+
+static void
+pass(uint64_t duration_ns)
+{
+	uint64_t until_ns = now_ns() + duration_ns;
+
+	while (now_ns() < until_ns)
+		step(until_ns);
+}
+
+static void
+act(void)
+{
+	const uint32_t *weights = sim.plan.weights;
+	enum action action = 0;
+	uint64_t ticket = 0;
+
+	ARRAY_EACH(weight, weights, ACTION_COUNT)
+		ticket += *weight;
+	for (ticket = between(0, ticket - 1); ticket >= weights[action]; action++)
+		ticket -= weights[action];
+
+	if (action <= ACTION_READ) {
+		post_burst(action);
+	} else if (action == ACTION_FLUSH) {
+		const struct node *node = ONE_OF(sim.nodes, sim.node_count);
+
+		if (node->loop != NULL && !node->is_stalled)
+			MUST(wharf_loop_flush(node->loop));
+	} else if (action == ACTION_REMOVE_PEER) {
+		remove_peer(ONE_OF(sim.pairs, sim.pair_count));
+	} else {
+		mishap_strike(action);
+	}
+}
+
+static uint64_t
+draw_gap_ns(void)
+{
+	uint64_t mishap_ns = mishaps_end(now_ns());
+
+	/* Mishaps last far longer than requests, so skip ahead, or the run would end inside one. */
+	if (mishap_ns != NEVER && chance(0.15))
+		return between(0, 2 * (mishap_ns - now_ns()));
+	if (chance(sim.plan.lull_chance))
+		return scaled(MILLISECOND, 100 * SECOND);
+	return chance(0.4) ? 0 : scaled(1, sim.plan.pace_ns);
+}
+
+static void
+work(void)
+{
+	for (uint32_t left = sim.plan.actions; left > 0; left--) {
+		act();
+		pass(draw_gap_ns());
+	}
+	pass(scaled(1, 100 * MILLISECOND));
+}
+
+static void
+heal(void)
+{
+	struct sim_faults *faults = wf_sim_faults(sim.network);
+
+	trace("healing");
+	mishaps_end(NEVER);
+	/* Half the runs must finish on their bad network. */
+	if (chance(0.5))
+		*faults = (struct sim_faults){.delay_ns = faults->delay_ns};
+	sim.plan.flaw_chance = 0;
+}
+
+/* The first thing that should have finished and has not, or NULL. */
+static const char *
+unfinished(void)
+{
+	if (sim.pending > 0)
+		return "a request";
+	ARRAY_EACH(node, sim.nodes, sim.node_count) {
+		struct wharf_loop_stats stats = node_stats(node);
+
+		if (stats.held_messages + stats.held_bytes != 0)
+			return "a held message";
+		if (stats.parked_bytes != 0)
+			return "a parked frame";
+		if (stats.transfers != 0)
+			return "a transfer";
+	}
+	return NULL;
+}
+
+/* Keeps a receive posted everywhere until nothing is left, in the model or in any gauge. */
+static void
+drain(void)
+{
+	uint64_t until_ns = now_ns() + PATIENCE_NS;
+	const char *left;
+
+	while ((left = unfinished()) != NULL && now_ns() < until_ns) {
+		ARRAY_EACH(pair, sim.pairs, sim.pair_count)
+			while (!is_full(pair->target, true) && pair->target->pending_receives < 8)
+				post_receive(pair->target);
+		step(until_ns);
+	}
+	ARRAY_EACH(request, sim.requests, sim.request_count)
+		CHECK(request->is_done || request->op == WHARF_OP_RECEIVE, "progress",
+		      "%s never completed", describe(request));
+	CHECK(left == NULL, "bounded memory", "%s is left when all is quiet", left);
+}
+
+/* A client is reached by nobody who has not just heard from it, so it only starts requests. */
+static void
+probe_every_pair(enum wharf_op op, bool must_succeed)
+{
+	uint32_t first = sim.request_count;
+
+	ARRAY_EACH(pair, sim.pairs, sim.pair_count) {
+		if (pair->target->node->is_client)
+			continue;
+		if (is_full(pair->source, false))
+			drain();
+		post_one(pair, op);
+	}
+	drain();
+	ARRAY_EACH(request, sim.requests + first, sim.request_count - first)
+		CHECK(!must_succeed || request->op == WHARF_OP_RECEIVE ||
+			      request->completion.status == WHARF_STATUS_OK,
+		      "progress", "%s, long after healing", describe(request));
+}
+
+static void
+prove_progress(void)
+{
+	drain();
+	trace("probing");
+	/* The first may be how a loop learns that its idle channel has died. */
+	probe_every_pair(WHARF_OP_READ, false);
+	probe_every_pair(WHARF_OP_WRITE, true);
+	probe_every_pair(WHARF_OP_SEND, true);
+	probe_every_pair(WHARF_OP_READ, true);
+	/* Whatever is still on the wire gets its chance to do harm. */
+	pass(scaled(20 * MILLISECOND, 100 * SECOND));
+	drain();
+}
+
+static void
+settle_accounts(void)
+{
+	const struct sim_stats *stats = wf_sim_stats(sim.network);
+
+	ARRAY_EACH(node, sim.nodes, sim.node_count)
+		collect_completions(node);
+	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
+		messages_check(pair);
+	cluster_close();
+	regions_free();
+	ARRAY_EACH(request, sim.requests, sim.request_count) {
+		CHECK(buffer_free(&request->buffer), "ownership",
+		      "%s was written after it completed", describe(request));
+		free(request->ranges);
+	}
+	CHECK(stats->leaked == 0, "bounded memory", "%" PRIu64 " mbufs leaked", stats->leaked);
+	CHECK(stats->oversize == 0, "format", "a datagram was too long for its receiver");
+	sim.coverage->overflows += stats->overflowed;
+}
+
+__attribute__((constructor)) static void
+make_noise(void)
+{
+	uint64_t state = 0;
+
+	for (size_t at = 0; at < sizeof(noise); at += sizeof(uint64_t)) {
+		uint64_t word = wf_random(&state);
+
+		memcpy(noise + at, &word, sizeof(word));
+	}
+}
+
+uint64_t
+scenario_run(uint64_t seed, struct coverage *coverage)
+{
+	static struct request requests[MAX_REQUESTS];
+
+	sim = (struct scenario){.chance = wf_mix(seed), .coverage = coverage, .requests = requests};
+	sim.is_tracing = getenv("WHARF_SIM_TRACE") != NULL;
+	report_begin(seed);
+	MUST(wf_sim_create("scenario", seed, &sim.network));
+	plan_draw();
+	mishaps_begin();
+	cluster_open();
+	work();
+	heal();
+	prove_progress();
+	settle_accounts();
+	wf_sim_destroy(sim.network);
+	report_end();
+	return sim.digest;
+}
