@@ -2,8 +2,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/loop.h"
 #include "scenario.h"
+
+/* From core/loop.h, whose types have the same names as the model's. */
+uint64_t wf_loop_deadline(const struct wharf_loop *loop);
 
 /* A region is scanned after every poll if it is this small, and less often if not. */
 #define SCAN_BYTES_PER_POLL (32 * KIB)
