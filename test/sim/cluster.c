@@ -155,6 +155,7 @@ node_close(struct node *node)
 	sim.turn++;
 	node->loop = NULL;
 	node->closed_ns = now_ns();
+	node->closes++;
 	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count)
 		endpoint_forget(endpoint);
 	ARRAY_EACH(request, sim.requests, sim.request_count)
@@ -215,9 +216,11 @@ check_gauges(const struct node *node)
 		bytes += RTE_MIN(endpoint->options.hold_bytes, WHARF_LENGTH_MAX);
 		messages += RTE_MIN(endpoint->options.hold_messages, WHARF_LENGTH_MAX);
 	}
+	/* Messages outlast their channel, and on its next one a sender counts as another. */
 	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
 		if (pair->target->node == node)
-			messages += SENDER_MESSAGES;
+			messages += SENDER_MESSAGES *
+				    (1 + pair->source->node->closes + stats.channels_failed);
 	check_gauge(node, "parked_bytes", stats.parked_bytes, node->options.park_bytes);
 	check_gauge(node, "held_bytes", stats.held_bytes, bytes);
 	check_gauge(node, "held_messages", stats.held_messages, messages);

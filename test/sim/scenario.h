@@ -94,6 +94,7 @@ struct node {
 	struct cq cq;
 	struct endpoint *endpoints;
 	uint32_t endpoint_count;
+	uint32_t closes;
 	uint64_t closed_ns;
 	struct path paths[MAX_NODES];
 	struct known_peer {

@@ -27,12 +27,9 @@ static int
 open_link(const char *text, struct link **link)
 {
 	struct spec spec;
-	int error;
 
 	cr_assert_eq(wf_spec_parse(text, &spec), 0, "%s", wharf_error());
-	error = wf_sim_driver.open(&spec, link);
-	wf_spec_free(&spec);
-	return error;
+	return wf_sim_driver.open(&spec, link);
 }
 
 static void

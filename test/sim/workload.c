@@ -273,7 +273,7 @@ static bool
 post(struct request *requests, int count)
 {
 	static struct lists lists[MAX_BATCH];
-	struct wharf_request posts[MAX_BATCH];
+	struct wharf_request posts[MAX_BATCH] = {0};
 	struct endpoint *endpoint = requests->endpoint;
 	int accepted;
 
