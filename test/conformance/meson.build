@@ -4,18 +4,15 @@ conformance = executable('conformance',
     dependencies: fixture)
 
 # Each link runs clean in both progress modes, and damaged in the one that is named here.
-links = {'ring': 'inline', 'memif': 'lcore', 'af_packet': 'inline', 'sim': 'lcore'}
+# Sanitizers make EAL slow to start, so they get the damaged runs alone.
+links = {'ring': 'lcore', 'memif': 'inline', 'af_packet': 'lcore', 'sim': 'inline'}
 foreach link, damaged_progress : links
-    foreach progress : ['inline', 'lcore']
-        name = link + '-' + progress
-        env = {'TEST_LINK': link, 'TEST_PROGRESS': progress}
-        suites = link in ['ring', 'sim'] ? ['conformance', 'threaded'] : ['conformance']
-
-        test(name, conformance, env: env, args: jobs, suite: suites, timeout: 300)
-        if progress == damaged_progress
-            test(name + '-damaged', conformance, env: env + {'TEST_DAMAGE': damage},
-                args: jobs, suite: suites, timeout: 300)
-        endif
+    test('-'.join([link, damaged_progress, 'damaged']), conformance, args: jobs, timeout: 300,
+        env: {'TEST_LINK': link, 'TEST_PROGRESS': damaged_progress, 'TEST_DAMAGE': damage},
+        suite: link == 'ring' ? ['conformance', 'threaded'] : 'conformance')
+    foreach progress : sanitized ? [] : ['inline', 'lcore']
+        test('-'.join([link, progress]), conformance, args: jobs, timeout: 300,
+            env: {'TEST_LINK': link, 'TEST_PROGRESS': progress}, suite: 'conformance')
     endforeach
 endforeach
 

@@ -44,7 +44,7 @@ Test(queues, full_send_queue)
 		fill(client, message, DEPTH);
 		side_thaw(server);
 		EVENTUALLY(client->pending == 0);
-		cr_assert_eq(side_stats(server).held_messages, round * DEPTH);
+		cr_assert_eq(side_stats(server).held_messages, (uint64_t)round * DEPTH);
 	}
 }
 
