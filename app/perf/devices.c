@@ -12,6 +12,9 @@
 /* From the range that is set aside for benchmarks. */
 static const char *const own_ips[] = {[SIDE_SERVER] = "198.18.0.1", [SIDE_CLIENT] = "198.18.0.2"};
 
+/* Enough for LOOPS_MAX at each end. Pages that are not used cost nothing. */
+#define RING_PAIR_EAL_BYTES (UINT64_C(512) << 20)
+
 static bool
 has_key(const char *spec, const char *key)
 {
@@ -66,7 +69,8 @@ open_ring_pair(struct devices *devices, const struct settings *settings, struct 
 			fault, EXIT_USAGE,
 			"EAL has ports, and nothing says to use one: add --dev ethdev,port=0, "
 			"or leave them out to run on ring ports");
-	if (wharf_ring_pair_create(settings->loops, devices->ring_ports) != 0)
+	if (wharf_eal_start(RING_PAIR_EAL_BYTES) != 0 ||
+	    wharf_ring_pair_create(settings->loops, devices->ring_ports) != 0)
 		return fault_from_wharf(fault);
 	devices->has_ring_pair = true;
 	for (enum side side = 0; side < SIDE_COUNT; side++) {

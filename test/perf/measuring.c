@@ -88,7 +88,7 @@ Test(measuring, loops_share_the_count)
 
 	expect_counts(run, 2, 1001);
 	cr_assert(number(run, 0, "loops") == 2);
-	expect_counts(RUN(0, "$PERF --loops 3 --op write --verify --count 2 --json"), 1, 2);
+	expect_counts(RUN(0, "$PERF --loops 16 --op write --verify --count 2 --json"), 1, 2);
 }
 
 Test(measuring, on_a_named_device)

@@ -12,9 +12,12 @@ perf_tests = executable('perf',
     include_directories: perf_includes,
     dependencies: [criterion, jansson])
 
-# The programs under test each spin on two cores, so they take turns.
+# ThreadSanitizer gets the tests in which most threads meet.
+chosen = get_option('b_sanitize') == 'thread' ? '@(prompt/*|verifying/writes)' : '*'
+
+# Each program under test spins on two cores, so few run at once.
 test('perf', perf_tests,
-    args: '--jobs=2',
+    args: ['--jobs=2', '--filter', chosen],
     env: {
         'BUILD': meson.project_build_root(),
         'SOURCE': meson.project_source_root(),
@@ -22,6 +25,6 @@ test('perf', perf_tests,
         'FAULTY_PERF': faulty_perf.full_path(),
     },
     depends: [wharf_perf, faulty_perf, hello],
-    suite: 'perf',
+    suite: ['perf', 'threaded'],
     is_parallel: false,
     timeout: 300)

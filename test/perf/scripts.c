@@ -1,4 +1,4 @@
-/* The example and the demo. */
+/* The example, and the demo's failure. CI runs the whole demo as a step of its own. */
 #include "program.h"
 
 SUITE(scripts);
@@ -9,19 +9,10 @@ Test(scripts, hello_writes_its_greeting_in_at_most_40_lines)
 	cr_assert(strtol(RUN(0, "wc -l $SOURCE/app/examples/hello.c")->out, NULL, 10) <= 40);
 }
 
-Test(scripts, the_demo_shows_each_link)
-{
-	struct program *run = RUN(0, "$SOURCE/app/perf/demo.sh $BUILD");
-
-	EXPECT_TEXT(run->out, "lossy link");
-	EXPECT_TEXT(run->out, "lcores");
-	EXPECT_TEXT(run->out, "was right");
-}
-
 Test(scripts, the_demo_fails_when_a_test_does)
 {
 	struct program *run =
-		RUN(1, "FAULT=flip sh -c 'cd \"$(mktemp -d)\" && trap \"rm -r $PWD\" EXIT && "
+		RUN(1, "FAULT=repeat sh -c 'cd \"$(mktemp -d)\" && trap \"rm -r $PWD\" EXIT && "
 		       "mkdir app && ln -s $FAULTY_PERF app/wharf-perf && "
 		       "$SOURCE/app/perf/demo.sh .'");
 

@@ -22,14 +22,14 @@ clean_up(void)
 TestSuite(serving, .fini = clean_up, .timeout = 240);
 
 static struct program *
-serve(const char *listen, const char *options)
+serve(const char *listen, const char *keys, const char *options)
 {
 	struct program *server;
 
 	cr_assert(mkdtemp(directory) != NULL);
 	snprintf(socket_path, sizeof(socket_path), "%s/memif", directory);
-	server = start("$PERF --dev " MEMIF("server") " --listen %s %s", socket_path, listen,
-		       options);
+	server = start("$PERF --dev " MEMIF("server") "%s --listen %s %s", socket_path, keys,
+		       listen, options);
 	await(server, "\n");
 	cr_assert(sscanf(server->out, "listening on %63s", address) == 1, "%s", server->err);
 	return server;
@@ -61,7 +61,7 @@ interrupt(struct program *program, int status)
 
 Test(serving, once_serves_a_whole_sweep_on_the_port_that_it_picked)
 {
-	struct program *server = serve("198.18.0.1:0", "--once");
+	struct program *server = serve("198.18.0.1:0", "", "--once");
 
 	EXPECT_TEXT(address, "198.18.0.1:");
 	cr_assert_str_neq(address, "198.18.0.1:0");
@@ -71,7 +71,7 @@ Test(serving, once_serves_a_whole_sweep_on_the_port_that_it_picked)
 
 Test(serving, clients_come_one_after_another_until_ctrl_c)
 {
-	struct program *server = serve("198.18.0.1", "--progress lcore");
+	struct program *server = serve("198.18.0.1", "", "--progress lcore");
 
 	cr_assert_str_eq(address, "198.18.0.1:7400");
 	expect_counts(finish(visit("--op write --size 1M --verify --count 9 --json"), 0), 1, 9);
@@ -83,16 +83,26 @@ Test(serving, clients_come_one_after_another_until_ctrl_c)
 
 Test(serving, a_clients_loops_spread_over_the_servers)
 {
-	struct program *server = serve("198.18.0.1", "--loops 2 --once");
+	struct program *server = serve("198.18.0.1", "", "--loops 2 --once");
 
 	/* A loop takes one raw test at a time, so these must have had one each. */
 	expect_counts(finish(visit("--loops 2 --op raw --test bw --count 20 --json"), 0), 1, 20);
 	finish(server, 0);
 }
 
+Test(serving, one_loop_serves_several_at_once)
+{
+	struct program *server = serve("198.18.0.1", ",queues=3", "");
+
+	expect_counts(finish(visit("--loops 3 --test bw --size 2K --verify --count 900 --json"), 0),
+		      1, 900);
+	expect_error(finish(visit("--loops 3 --op raw"), 1), "one raw test at a time");
+	interrupt(server, 0);
+}
+
 Test(serving, a_dead_clients_memory_serves_the_next)
 {
-	struct program *server = serve("198.18.0.1", "--max-memory 100M --peer-timeout 1");
+	struct program *server = serve("198.18.0.1", "", "--max-memory 100M --peer-timeout 1");
 	struct program *client = visit_and_stay("--op write --size 64M");
 
 	kill(client->pid, SIGKILL);
@@ -107,7 +117,7 @@ Test(serving, requests_that_make_no_sense_are_refused)
 {
 	static const char *const faults[] = {"kind",   "operation", "test",    "size",
 					     "window", "datagram",  "endpoint"};
-	struct program *server = serve("198.18.0.1", "");
+	struct program *server = serve("198.18.0.1", "", "");
 
 	for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
 		expect_error(RUN(1, CLIENT("FAULT=%s $FAULTY_PERF"), faults[i], socket_path,
@@ -119,7 +129,7 @@ Test(serving, requests_that_make_no_sense_are_refused)
 
 Test(serving, once_fails_with_its_client)
 {
-	struct program *server = serve("198.18.0.1", "--once");
+	struct program *server = serve("198.18.0.1", "", "--once");
 
 	RUN(1, CLIENT("FAULT=flip $FAULTY_PERF"), socket_path, address,
 	    "--verify --size 1K --count 50");
@@ -128,7 +138,7 @@ Test(serving, once_fails_with_its_client)
 
 Test(serving, a_ping_pong_notices_that_its_server_has_gone_silent)
 {
-	struct program *server = serve("198.18.0.1", "");
+	struct program *server = serve("198.18.0.1", "", "");
 	struct program *client = visit_and_stay("--peer-timeout 1 --time 1h");
 
 	kill(server->pid, SIGSTOP);
@@ -139,7 +149,7 @@ Test(serving, a_ping_pong_notices_that_its_server_has_gone_silent)
 
 Test(serving, a_wrong_port_is_an_error_and_not_a_hang)
 {
-	struct program *server = serve("198.18.0.1", "");
+	struct program *server = serve("198.18.0.1", "", "");
 
 	snprintf(address, sizeof(address), "198.18.0.1:9");
 	expect_error(finish(visit("--peer-timeout 300ms"), 1), "198.18.0.1:9 cannot be reached");

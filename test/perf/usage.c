@@ -59,8 +59,9 @@ Test(usage, each_mistake_has_its_own_line)
 	}
 }
 
-Test(usage, what_is_missing_or_full_is_a_failure)
+Test(usage, what_others_refuse_is_passed_on)
 {
+	EXPECT_TEXT(RUN(2, "$PERF --no-such-option -- --count 1")->err, "EAL did not start");
 	expect_error(RUN(1, "$PERF --dev ethdev,port=9"), "port");
 	expect_error(RUN(1, "$PERF --count 1 >/dev/full"), "standard output");
 }

@@ -7,26 +7,29 @@ SUITE(verifying);
 
 /* The sizes take in one packet, several, and messages that are pulled. */
 static double
-sweep(const char *op, const char *test, const char *options)
+sweep(const char *op, const char *test, const char *progress, const char *options)
 {
-	struct program *run = RUN(0,
-				  "$PERF --verify --op %s --test %s --json --count 30 --window 4 "
-				  "--size 0:100000 %s",
-				  op, test, options);
+	struct program *run =
+		RUN(0,
+		    "$PERF --verify --op %s --test %s --progress %s --json --count 20 "
+		    "--window 4 --size 1K:100000 %s",
+		    op, test, progress, options);
 
-	cr_assert_str_eq(string(run, 0, "progress"), strstr(options, "lcore") ? "lcore" : "inline");
-	return expect_counts(run, 19, 30);
+	cr_assert_str_eq(string(run, 0, "progress"), progress);
+	return expect_counts(run, 8, 20);
 }
 
 static void
 sweep_every_way(const char *op)
 {
-	sweep(op, "lat", "--progress inline");
-	sweep(op, "bw", "--progress inline");
-	cr_assert(sweep(op, "lat", "--progress inline " DAMAGE) > 0);
-	cr_assert(sweep(op, "bw", "--progress inline --loops 2 " DAMAGE) > 0);
-	sweep(op, "lat", "--progress lcore");
-	cr_assert(sweep(op, "bw", "--progress lcore " DAMAGE) > 0);
+	expect_counts(
+		RUN(0, "$PERF --verify --op %s --test bw --size 0:17 --count 3000 --json", op), 7,
+		3000);
+	sweep(op, "lat", "inline", "");
+	cr_assert(sweep(op, "lat", "inline", DAMAGE) > 0);
+	cr_assert(sweep(op, "bw", "inline", "--loops 2 " DAMAGE) > 0);
+	sweep(op, "lat", "lcore", "");
+	cr_assert(sweep(op, "bw", "lcore", DAMAGE) > 0);
 }
 
 Test(verifying, sends)
