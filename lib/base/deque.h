@@ -27,20 +27,36 @@ wf_deque_at(const struct deque *deque, uint32_t index, size_t size)
 	return deque->elements + ((deque->front + index) & (deque->capacity - 1)) * size;
 }
 
+/* Makes room for `count` more. False if there is no memory. */
+static inline bool
+wf_deque_reserve(struct deque *deque, uint32_t count, size_t size)
+{
+	while (unlikely(deque->capacity - deque->count < count)) {
+		if (!wf_deque_grow(deque, size))
+			return false;
+	}
+	return true;
+}
+
 /* The new last element, or NULL if there is no memory. */
 static inline void *
 wf_deque_push(struct deque *deque, size_t size)
 {
-	if (unlikely(deque->count == deque->capacity) && !wf_deque_grow(deque, size))
-		return NULL;
-	return wf_deque_at(deque, deque->count++, size);
+	return wf_deque_reserve(deque, 1, size) ? wf_deque_at(deque, deque->count++, size) : NULL;
+}
+
+static inline void
+wf_deque_drop(struct deque *deque, uint32_t count)
+{
+	deque->count -= count;
+	/* Starting over when empty keeps a lightly used deque in one cache line. */
+	deque->front = deque->count == 0 ? 0 : deque->front + count;
 }
 
 static inline void
 wf_deque_pop(struct deque *deque)
 {
-	/* Starting over when empty keeps a lightly used deque in one cache line. */
-	deque->front = --deque->count == 0 ? 0 : deque->front + 1;
+	wf_deque_drop(deque, 1);
 }
 
 #endif

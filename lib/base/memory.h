@@ -16,12 +16,21 @@ wf_zalloc_aligned(size_t size)
 	return memory == NULL ? NULL : memset(memory, 0, size);
 }
 
-/* Copies payload. With no bytes, either pointer may be NULL. */
-static inline void
+/*
+ * Copies payload. With no bytes, either pointer may be NULL. For a small message the
+ * call would cost more than the copy, so those are two moves that overlap.
+ */
+static __rte_always_inline void
 wf_copy(void *to, const void *from, size_t length)
 {
-	if (length != 0)
+	const size_t half = 32;
+
+	if (length >= half && length <= 2 * half) {
+		memcpy(to, from, half);
+		memcpy((char *)to + length - half, (const char *)from + length - half, half);
+	} else if (length != 0) {
 		memcpy(to, from, length);
+	}
 }
 
 #endif

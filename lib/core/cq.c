@@ -9,6 +9,8 @@
 
 #define DEFAULT_DEPTH 4096
 #define MOST_DEPTH    (1u << 22)
+/* An lcore publishes at least this often within a turn. */
+#define WINDOW 64
 
 _Static_assert(sizeof(struct wharf_completion) == 64, "its size is part of the ABI");
 
@@ -84,26 +86,47 @@ wharf_cq_context(const struct wharf_cq *cq)
 	return cq->context;
 }
 
-static void
-empty_stage(struct wharf_cq *cq)
-{
-	cq->staged = 0;
-	wf_list_remove(&cq->filled_link);
-}
-
 void
 wf_cq_publish(struct wharf_cq *cq)
 {
-	rte_ring_sp_enqueue_bulk_elem(cq->ring, cq->stage, sizeof(cq->stage[0]), cq->staged, NULL);
-	empty_stage(cq);
+	rte_ring_enqueue_zc_elem_finish(cq->ring, cq->next - cq->start);
+	cq->start = NULL;
+	cq->next = NULL;
+	cq->end = NULL;
+	wf_list_remove(&cq->filled_link);
 	wf_bell_ring(&cq->bell);
 }
 
+void
+wf_cq_renew(struct wharf_cq *cq)
+{
+	struct rte_ring_zc_data room = {0};
+
+	if (cq->start != NULL)
+		wf_cq_publish(cq);
+	rte_ring_enqueue_zc_burst_elem_start(cq->ring, sizeof(*cq->next), WINDOW, &room, NULL);
+	cq->start = room.ptr1;
+	cq->next = cq->start;
+	cq->end = cq->start + room.n1;
+	wf_list_insert_before(&cq->loop->filled_cqs, &cq->filled_link);
+}
+
+/* The ring's own copy goes four bytes at a time. */
 static unsigned int
 dequeue(struct wharf_cq *cq, struct wharf_completion *completions, unsigned int count)
 {
-	return rte_ring_sc_dequeue_burst_elem(cq->ring, completions, sizeof(*completions), count,
-					      NULL);
+	struct rte_ring_zc_data filled;
+
+	count = rte_ring_dequeue_zc_burst_elem_start(cq->ring, sizeof(*completions), count, &filled,
+						     NULL);
+	if (count == 0)
+		return 0;
+	wf_copy(completions, filled.ptr1, filled.n1 * sizeof(*completions));
+	if (unlikely(count > filled.n1))
+		memcpy(completions + filled.n1, filled.ptr2,
+		       (count - filled.n1) * sizeof(*completions));
+	rte_ring_dequeue_zc_elem_finish(cq->ring, count);
+	return count;
 }
 
 static inline unsigned int
@@ -111,32 +134,32 @@ poll_inline(struct wharf_cq *cq, struct wharf_completion *completions, unsigned 
 	    bool *worked)
 {
 	struct wharf_loop *loop = cq->loop;
-	unsigned int taken;
+	unsigned int taken = 0;
 
-	/*
-	 * While the caller is behind, packets wait in the port. Taking them would use up
-	 * its receives, and their messages would be held and copied twice.
-	 */
-	if (count > 0 && rte_ring_count(cq->ring) >= count) {
-		loop->polled = true;
-		wf_output_flush(loop);
-		return dequeue(cq, completions, count);
+	if (unlikely(!wf_ring_looks_empty(cq->ring))) {
+		taken = dequeue(cq, completions, count);
+		/*
+		 * While the caller is behind, packets wait in the port. Taking them would use up
+		 * its receives, and their messages would be held and copied twice.
+		 */
+		if (taken == count && count > 0) {
+			loop->polled = true;
+			wf_output_flush(loop);
+			return taken;
+		}
 	}
 
 	wf_loop_note_poll(loop);
+	cq->next = completions + taken;
+	cq->end = completions + count;
 	*worked = wf_loop_work(loop);
-	taken = cq->staged;
-	if (likely(rte_ring_empty(cq->ring) && taken <= count)) {
-		/* The caller is the runner, so a few completions need not go round the ring. */
-		for (unsigned int i = 0; i < taken; i++)
-			completions[i] = cq->stage[i];
-		if (taken > 0)
-			empty_stage(cq);
-		wf_cqs_publish(loop);
-		return taken;
+	if (likely(cq->start == NULL)) {
+		count = cq->next - completions;
+		cq->next = NULL;
+		cq->end = NULL;
 	}
 	wf_cqs_publish(loop);
-	return dequeue(cq, completions, count);
+	return count;
 }
 
 /* Notes in `rest` whether the loop had work, and when it next will. */

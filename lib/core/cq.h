@@ -1,6 +1,7 @@
 /*
- * A completion queue. The runner stages completions, and publishes them to the
- * ring in bursts. Slots are reserved when requests are posted, so both have room.
+ * A completion queue. The runner writes each completion once, into a window: a stretch
+ * of the ring or, during an inline poll, the caller's own array. Slots are reserved
+ * when requests are posted, so the ring always has room.
  */
 #ifndef WHARF_CORE_CQ_H
 #define WHARF_CORE_CQ_H
@@ -8,8 +9,6 @@
 #include <wharf/cq.h>
 
 #include "core/loop.h"
-
-#define CQ_STAGE 32
 
 struct wharf_cq {
 	/* Fixed, or changed in a loop call. */
@@ -25,22 +24,15 @@ struct wharf_cq {
 	alignas(RTE_CACHE_LINE_SIZE) uint32_t reserved;
 
 	/* Written by the runner. */
-	alignas(RTE_CACHE_LINE_SIZE) uint32_t staged;
+	alignas(RTE_CACHE_LINE_SIZE) struct wharf_completion *next;
+	struct wharf_completion *end;
+	struct wharf_completion *start; /* NULL unless the window is in the ring. */
 	struct list filled_link;
-	alignas(RTE_CACHE_LINE_SIZE) struct wharf_completion stage[CQ_STAGE];
 };
 
+/* Publishes the window, which is full, and opens another. */
+void wf_cq_renew(struct wharf_cq *cq);
 void wf_cq_publish(struct wharf_cq *cq);
-
-static inline struct wharf_completion *
-wf_cq_stage(struct wharf_cq *cq)
-{
-	if (unlikely(cq->staged == CQ_STAGE))
-		wf_cq_publish(cq);
-	if (cq->staged == 0)
-		wf_list_insert_before(&cq->loop->filled_cqs, &cq->filled_link);
-	return &cq->stage[cq->staged++];
-}
 
 static inline void
 wf_cqs_publish(struct wharf_loop *loop)

@@ -49,9 +49,10 @@ create(struct wharf_cq *cq, const struct wharf_endpoint_options *settings)
 
 	if (endpoint == NULL)
 		return NULL;
-	endpoint->requests =
-		calloc(settings->send_depth + settings->receive_depth, sizeof(struct request));
-	if (endpoint->requests == NULL) {
+	/* calloc, with one to spare for aligning, so that slots never used cost no memory. */
+	endpoint->memory =
+		calloc(settings->send_depth + settings->receive_depth + 1, sizeof(struct request));
+	if (endpoint->memory == NULL) {
 		free(endpoint);
 		return NULL;
 	}
@@ -64,7 +65,7 @@ create(struct wharf_cq *cq, const struct wharf_endpoint_options *settings)
 	endpoint->eager_bytes = settings->eager_bytes;
 	endpoint->hold_limit = settings->hold_bytes;
 	endpoint->context = settings->context;
-	endpoint->unused = endpoint->requests;
+	endpoint->unused = RTE_PTR_ALIGN_CEIL(endpoint->memory, RTE_CACHE_LINE_SIZE);
 	endpoint->last_receive = &endpoint->first_receive;
 	wf_list_init(&endpoint->held);
 	wf_list_init(&endpoint->flows);
@@ -75,7 +76,7 @@ create(struct wharf_cq *cq, const struct wharf_endpoint_options *settings)
 static void
 destroy(struct wharf_endpoint *endpoint)
 {
-	free(endpoint->requests);
+	free(endpoint->memory);
 	free(endpoint);
 }
 
@@ -167,17 +168,18 @@ wharf_endpoint_context(const struct wharf_endpoint *endpoint)
 	return endpoint->context;
 }
 
-void
-wf_request_start(struct request *request)
+struct wharf_completion *
+wf_request_complete(struct request *request, uint64_t length)
 {
-	if (request->work.op == WHARF_OP_RECEIVE)
-		wf_receive_start(request);
-	else
-		wf_outbound_start(request);
+	struct reaper reaper = wf_reaper_begin(request->work.endpoint, wf_side(request->work.op));
+	struct wharf_completion *completion = wf_reap(&reaper, request, request->work.peer, length);
+
+	wf_reaper_end(&reaper);
+	return completion;
 }
 
 void
-wf_request_free_lists(struct request *request)
+wf_request_free_memory(struct request *request)
 {
 	free(request->work.buffer.pieces);
 	if (request->work.range_count != 0)

@@ -15,8 +15,10 @@ struct work {
 	void *context;
 	wharf_peer_t peer;
 	struct buffer buffer;
-	uint32_t op;
+	uint8_t op;
+	bool owns_memory; /* Lists, or the request's `got`. */
 	uint32_t range_count;
+	/* For a write or a read. Other requests never touch the cache line that this begins. */
 	union {
 		struct wharf_remote remote;
 		struct wire_range *ranges;
@@ -24,11 +26,12 @@ struct work {
 };
 
 struct request {
+	/* Among the free, the posted receives, or a run that is being started. */
+	alignas(RTE_CACHE_LINE_SIZE) struct request *next;
 	struct work work;
-	struct request *next; /* Among the free, or the posted receives. */
 	/* The bytes that have come, for a read or a pull that takes several packets. */
 	struct ranges *got;
-	/* For a receive that is matched. */
+	/* For a receive that is matched with a message that is not all here. */
 	uint64_t message_length;
 	struct table_link pull_link;
 };
@@ -52,11 +55,13 @@ struct wharf_endpoint {
 	/* Written by callers. */
 	alignas(RTE_CACHE_LINE_SIZE) uint32_t posted[SIDES];
 	uint32_t completed_seen[SIDES]; /* Read again only when the queue looks full. */
+	const struct peer *last_peer;
 
 	/* Written by the runner. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t completed[SIDES];
 	struct request *free;
 	struct request *unused; /* Those from here on have never been touched. */
+	struct flow *last_flow;
 	struct request *first_receive;
 	struct request **last_receive;
 	struct list held; /* Messages that wait for a receive, oldest first. */
@@ -64,7 +69,7 @@ struct wharf_endpoint {
 	struct credit_pool credit;
 	struct list flows;
 	struct table_link link;
-	struct request *requests;
+	void *memory; /* Of the requests. */
 };
 
 static inline enum side
@@ -73,48 +78,121 @@ wf_side(uint32_t op)
 	return op == WHARF_OP_RECEIVE ? SIDE_RECEIVE : SIDE_SEND;
 }
 
-/* A slot for a request that its depth has admitted. */
-static inline struct request *
-wf_request_take(struct wharf_endpoint *endpoint)
-{
-	struct request *request = endpoint->free;
+/*
+ * Requests are started and completed in runs, with the endpoint's state in these
+ * structs meanwhile. On the stack it stays in registers, and in the endpoint it would
+ * be loaded again after every copy.
+ */
 
-	if (unlikely(request == NULL))
-		return endpoint->unused++;
-	endpoint->free = request->next;
-	return request;
-}
+/* Requests of one endpoint, operation and peer, on their way to their queue. */
+struct run {
+	struct wharf_endpoint *endpoint;
+	struct request *free;
+	struct request *first;
+	struct request **last;
+	uint32_t count;
+};
 
 static inline void
-wf_request_give_back(struct wharf_endpoint *endpoint, struct request *request)
+wf_run_begin(struct run *run, struct wharf_endpoint *endpoint)
 {
-	request->next = endpoint->free;
-	endpoint->free = request;
+	*run = (struct run){.endpoint = endpoint, .free = endpoint->free, .last = &run->first};
 }
 
-/* Hands a request, whose `work` is filled in, to its queue. */
-void wf_request_start(struct request *request);
-
-void wf_request_free_lists(struct request *request);
-
-/* Ends a request. Returns its completion, which says success until the caller says otherwise. */
-static inline struct wharf_completion *
-wf_request_complete(struct request *request, uint64_t length)
+/* A slot for a request that the depth has admitted. */
+static inline struct work *
+wf_run_add(struct run *run)
 {
-	const struct work *work = &request->work;
-	struct wharf_endpoint *endpoint = work->endpoint;
-	enum side side = wf_side(work->op);
-	uint32_t completed = atomic_load_explicit(&endpoint->completed[side], memory_order_relaxed);
-	struct wharf_completion *completion = wf_cq_stage(endpoint->cq[side]);
+	struct request *request = run->free;
 
-	*completion = (struct wharf_completion){
-		.context = work->context, .length = length, .peer = work->peer, .op = work->op};
-	if (unlikely(work->buffer.pieces != NULL || work->range_count != 0 || request->got != NULL))
-		wf_request_free_lists(request);
-	wf_request_give_back(endpoint, request);
-	atomic_store_explicit(&endpoint->completed[side], completed + 1, memory_order_relaxed);
-	return completion;
+	if (likely(request != NULL))
+		run->free = request->next;
+	else
+		request = run->endpoint->unused++;
+	*run->last = request;
+	run->last = &request->next;
+	run->count++;
+	return &request->work;
 }
+
+/* Each takes a chain that ends in NULL: message.c and outbound.c. */
+void wf_receives_start(struct request *first, struct request **last);
+void wf_outbound_start(struct request *first, uint32_t count);
+
+static inline void
+wf_run_start(struct run *run)
+{
+	*run->last = NULL;
+	run->endpoint->free = run->free;
+	if (run->first->work.op == WHARF_OP_RECEIVE)
+		wf_receives_start(run->first, run->last);
+	else
+		wf_outbound_start(run->first, run->count);
+}
+
+/* Completes requests of one side of an endpoint. Nothing else may, until it has ended. */
+struct reaper {
+	struct wharf_endpoint *endpoint;
+	struct wharf_cq *cq;
+	_Atomic uint32_t *counter;
+	struct wharf_completion *next;
+	struct wharf_completion *end;
+	struct request *free;
+	uint32_t completed;
+};
+
+static __rte_always_inline struct reaper
+wf_reaper_begin(struct wharf_endpoint *endpoint, enum side side)
+{
+	struct wharf_cq *cq = endpoint->cq[side];
+	_Atomic uint32_t *counter = &endpoint->completed[side];
+
+	return (struct reaper){.endpoint = endpoint,
+			       .cq = cq,
+			       .counter = counter,
+			       .next = cq->next,
+			       .end = cq->end,
+			       .free = endpoint->free,
+			       .completed = atomic_load_explicit(counter, memory_order_relaxed)};
+}
+
+/* Before the completions are published, so that whoever sees one can post again. */
+static __rte_always_inline void
+wf_reaper_end(const struct reaper *reaper)
+{
+	reaper->cq->next = reaper->next;
+	reaper->endpoint->free = reaper->free;
+	atomic_store_explicit(reaper->counter, reaper->completed, memory_order_relaxed);
+}
+
+void wf_request_free_memory(struct request *request);
+
+/* Returns the completion, which says success until the caller says otherwise. */
+static __rte_always_inline struct wharf_completion *
+wf_reap(struct reaper *reaper, struct request *request, wharf_peer_t peer, uint64_t length)
+{
+	const struct wharf_completion completion = {.context = request->work.context,
+						    .length = length,
+						    .peer = peer,
+						    .op = request->work.op};
+
+	if (unlikely(request->work.owns_memory))
+		wf_request_free_memory(request);
+	if (unlikely(reaper->next == reaper->end)) {
+		wf_reaper_end(reaper);
+		wf_cq_renew(reaper->cq);
+		reaper->next = reaper->cq->next;
+		reaper->end = reaper->cq->end;
+	}
+	*reaper->next = completion;
+	request->next = reaper->free;
+	reaper->free = request;
+	reaper->completed++;
+	return reaper->next++;
+}
+
+/* The same for one request. */
+struct wharf_completion *wf_request_complete(struct request *request, uint64_t length);
 
 /* `touched`: some of it may have taken effect. */
 struct wharf_completion *wf_request_fail(struct request *request, enum wharf_status status,

@@ -199,7 +199,6 @@ linger(struct wharf_loop *loop)
 {
 	uint64_t give_up_at;
 
-	loop->closing = true;
 	TABLE_EACH(link, &loop->circuits_by_id)
 		wf_circuit_hurry(OWNER(link, struct circuit, by_id));
 	wf_loop_read_clock(loop);
@@ -225,6 +224,9 @@ wharf_loop_close(struct wharf_loop *loop)
 	device = loop->device;
 	wharf_loop_move(loop, NULL);
 	wf_background_remove(loop);
+	wf_lock(&loop->lock);
+	loop->closing = true;
+	wf_unlock(&loop->lock);
 	TABLE_EACH(link, &loop->endpoints)
 		wharf_endpoint_close(OWNER(link, struct wharf_endpoint, link));
 	LIST_EACH(link, &loop->cqs)

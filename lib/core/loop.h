@@ -62,6 +62,7 @@ struct wharf_loop {
 	struct table grants;
 	struct transport transport;
 	bool closing;
+	bool raw_wanted;
 	uint16_t batch_count;
 	uint16_t raw_count;
 	struct impair impair;
@@ -97,7 +98,7 @@ wf_loop_read_clock(struct wharf_loop *loop)
 	loop->now = RTE_MAX(now, loop->now);
 }
 
-/* Receives, runs timers and sends. Completions stay staged. Returns whether there was work. */
+/* Receives, runs timers and sends. Completions stay unpublished. Returns whether there was work. */
 bool wf_loop_work(struct wharf_loop *loop);
 /* The same, and publishes the completions. */
 bool wf_loop_turn(struct wharf_loop *loop);

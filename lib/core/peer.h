@@ -58,16 +58,21 @@ wf_peer_slot(const struct peer_slots *slots, uint32_t index)
 			       &peers[index + PEER_FIRST_CHUNK - (PEER_FIRST_CHUNK << chunk)];
 }
 
+/* Slots are never freed, so a pointer that has been kept can be checked like this. */
+static inline bool
+wf_peer_is(const struct peer *peer, wharf_peer_t handle)
+{
+	return peer != NULL && handle != WHARF_PEER_ANY &&
+	       atomic_load_explicit(&peer->handle, memory_order_relaxed) == handle;
+}
+
 /* NULL unless the handle is live. Any thread may ask; only the runner may look inside. */
 static inline struct peer *
 wf_peer_find(const struct peer_slots *slots, wharf_peer_t handle)
 {
 	struct peer *peer = wf_peer_slot(slots, (uint32_t)handle);
 
-	if (peer == NULL || handle == WHARF_PEER_ANY ||
-	    atomic_load_explicit(&peer->handle, memory_order_relaxed) != handle)
-		return NULL;
-	return peer;
+	return wf_peer_is(peer, handle) ? peer : NULL;
 }
 
 int wf_fail_no_peer(wharf_peer_t handle) __attribute__((cold));

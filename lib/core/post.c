@@ -9,9 +9,6 @@
 #include "core/progress/lcore.h"
 #include "core/progress/output.h"
 
-/* Requests cross the submission ring in bursts of this many. */
-#define POST_BURST 32
-
 /* Inline posts wait for the next poll until they come to about this many bytes. */
 #define BATCH_BYTES 16384
 
@@ -19,8 +16,38 @@ _Static_assert(sizeof(struct wharf_request) == 128, "its size is part of the ABI
 _Static_assert(WHARF_LENGTH_MAX == WIRE_LENGTH_MAX && WHARF_LIST_MAX == WIRE_RANGES_MAX,
 	       "whatever can be posted can be sent");
 
-static __rte_cold int
-fail_header(const struct wharf_request *request)
+/* Bits that must be zero, whatever the request is. */
+static inline uint64_t
+unknown_bits(const struct wharf_request *request)
+{
+	const uint64_t *reserved = request->reserved;
+
+	_Static_assert(RTE_DIM(request->reserved) == 7, "each is here");
+	return request->flags | reserved[0] | reserved[1] | reserved[2] | reserved[3] |
+	       reserved[4] | reserved[5] | reserved[6];
+}
+
+static inline bool
+names_remote_wrongly(const struct wharf_request *request)
+{
+	const struct wharf_remote *remote = &request->remote;
+
+	return request->op <= WHARF_OP_RECEIVE &&
+	       (request->range_count | remote->key | remote->token | remote->offset) != 0;
+}
+
+/* Whether a request is sound, has no lists, and has a buffer at an ordinary address. */
+static inline bool
+is_plain(const struct wharf_request *request)
+{
+	uint64_t odd = unknown_bits(request) | request->piece_count | request->range_count |
+		       request->length / WHARF_LENGTH_MAX;
+
+	return odd == 0 && (intptr_t)request->buffer > 0 && !names_remote_wrongly(request);
+}
+
+static __rte_noinline int
+check_closely(const struct wharf_request *request)
 {
 	if (request->op < WHARF_OP_SEND || request->op > WHARF_OP_READ)
 		return wf_fail(EINVAL, "the request's op is %u: set it to a WHARF_OP_* operation",
@@ -28,52 +55,44 @@ fail_header(const struct wharf_request *request)
 	if (request->flags != 0)
 		return wf_fail(EINVAL, "the request's flags, %#x, are unknown: leave them zero",
 			       request->flags);
-	return wf_fail_reserved();
-}
-
-static inline int
-check_header(const struct wharf_request *request)
-{
-	uint64_t unknown = request->flags;
-
-	for (size_t i = 0; i < RTE_DIM(request->reserved); i++)
-		unknown |= request->reserved[i];
-	if (unlikely(unknown != 0 || request->op - WHARF_OP_SEND > WHARF_OP_READ - WHARF_OP_SEND))
-		return fail_header(request);
-	return 0;
-}
-
-static inline int
-check_peer(const struct wharf_loop *loop, const struct wharf_request *request)
-{
-	const struct wharf_remote *remote = &request->remote;
-
-	if (unlikely(request->op <= WHARF_OP_RECEIVE &&
-		     (request->range_count | remote->key | remote->token | remote->offset) != 0))
+	if (unknown_bits(request) != 0)
+		return wf_fail_reserved();
+	if (names_remote_wrongly(request))
 		return wf_fail(
 			EINVAL,
 			"a send or receive names remote memory: leave `remote` and `ranges` zero");
+	return wf_buffer_check(request->buffer, request->length);
+}
+
+static inline int
+check_peer(struct wharf_endpoint *endpoint, const struct wharf_request *request)
+{
 	if (request->op == WHARF_OP_RECEIVE) {
 		if (unlikely(request->peer != WHARF_PEER_ANY))
 			return wf_fail(EINVAL, "a receive names a peer: use WHARF_PEER_ANY");
-	} else if (unlikely(wf_peer_find(&loop->peer_slots, request->peer) == NULL)) {
-		return wf_fail_no_peer(request->peer);
+	} else if (unlikely(!wf_peer_is(endpoint->last_peer, request->peer))) {
+		endpoint->last_peer = wf_peer_find(&endpoint->loop->peer_slots, request->peer);
+		if (endpoint->last_peer == NULL)
+			return wf_fail_no_peer(request->peer);
 	}
 	return 0;
 }
 
+/* How many of `wanted` requests there is room for, or -EAGAIN if none. */
 static inline int
-check_room(struct wharf_endpoint *endpoint, enum side side)
+room_for(struct wharf_endpoint *endpoint, enum side side, uint32_t wanted)
 {
 	const struct wharf_cq *cq = endpoint->cq[side];
-	uint32_t full = endpoint->posted[side] - endpoint->depth[side];
+	uint32_t unused = endpoint->depth[side] - endpoint->posted[side];
+	uint32_t room = unused + endpoint->completed_seen[side];
 
-	if (unlikely(endpoint->completed_seen[side] == full)) {
+	if (unlikely(room < wanted)) {
 		/* A count alone: the runner frees the slots that it counts, and takes them again.
 		 */
 		endpoint->completed_seen[side] =
 			atomic_load_explicit(&endpoint->completed[side], memory_order_relaxed);
-		if (endpoint->completed_seen[side] == full) {
+		room = unused + endpoint->completed_seen[side];
+		if (room == 0) {
 			wf_error_point(
 				side == SIDE_SEND ?
 					"the send queue is full: poll for completions, or raise send_depth" :
@@ -85,7 +104,8 @@ check_room(struct wharf_endpoint *endpoint, enum side side)
 		wf_error_point("the completion queue is full: poll it, or raise its depth");
 		return -EAGAIN;
 	}
-	return 0;
+	room = RTE_MIN(room, cq->depth - cq->reserved);
+	return (int)RTE_MIN(room, wanted);
 }
 
 /* Copies a list of ranges in the form in which it is sent. */
@@ -132,123 +152,120 @@ copy_lists(struct work *work, const struct wharf_request *request)
 		error = copy_ranges(work, request->ranges, request->range_count);
 	if (error < 0)
 		free(work->buffer.pieces);
+	work->range_count = request->range_count;
+	work->owns_memory = true;
 	return error;
 }
 
-static inline int
-check(struct wharf_endpoint *endpoint, const struct wharf_request *request)
+static __rte_always_inline void
+fill(struct work *work, struct wharf_endpoint *endpoint, const struct wharf_request *request)
 {
-	uintptr_t base = (uintptr_t)request->buffer;
-	int error = check_header(request);
+	const struct buffer buffer = {.base = request->buffer, .length = request->length};
+	wharf_peer_t peer = request->peer;
+	void *context = request->context;
+	uint32_t op = request->op;
 
-	if (likely(error == 0))
-		error = check_peer(endpoint->loop, request);
-	if (likely(error == 0) && unlikely(request->length > WHARF_LENGTH_MAX || base == 0 ||
-					   base + request->length < base))
-		error = wf_buffer_check(request->buffer, request->length);
-	return likely(error == 0) ? check_room(endpoint, wf_side(request->op)) : error;
+	if (op > WHARF_OP_RECEIVE)
+		work->remote = request->remote;
+	work->endpoint = endpoint;
+	work->context = context;
+	work->peer = peer;
+	work->buffer = buffer;
+	work->op = op;
+	work->owns_memory = false;
+	work->range_count = 0;
 }
 
-/* Fills in `work` from a request that has been checked, and reserves its slots. */
-static inline int
-accept_request(struct wharf_endpoint *endpoint, const struct wharf_request *request,
-	       struct work *work)
+/* `listed` is the first request's work, if it has lists; then it is the only one. */
+static inline void
+start_here(struct wharf_endpoint *endpoint, const struct wharf_request *requests, uint32_t count,
+	   const struct work *listed)
 {
-	enum side side = wf_side(request->op);
+	uint64_t bytes = count * sizeof(struct wire_request);
+	struct run run;
 
-	*work = (struct work){.endpoint = endpoint,
-			      .context = request->context,
-			      .peer = request->peer,
-			      .buffer = {.base = request->buffer, .length = request->length},
-			      .op = request->op,
-			      .range_count = request->range_count,
-			      .remote = request->remote};
-	if (unlikely((request->piece_count | request->range_count) != 0)) {
-		int error = copy_lists(work, request);
-
-		if (error < 0)
-			return error;
-	}
-	endpoint->posted[side]++;
-	endpoint->cq[side]->reserved++;
-	return 0;
-}
-
-static inline int
-post_inline(struct wharf_endpoint *endpoint, const struct wharf_request *requests,
-	    unsigned int count)
-{
-	struct wharf_loop *loop = endpoint->loop;
-	uint64_t bytes = 0;
-	unsigned int done;
-	int error = 0;
-
-	for (done = 0; done < count; done++) {
-		struct request *request;
-
-		error = check(endpoint, &requests[done]);
-		if (unlikely(error < 0))
-			break;
-		request = wf_request_take(endpoint);
-		error = accept_request(endpoint, &requests[done], &request->work);
-		if (unlikely(error < 0)) {
-			wf_request_give_back(endpoint, request);
-			break;
+	wf_run_begin(&run, endpoint);
+	if (unlikely(listed != NULL)) {
+		*wf_run_add(&run) = *listed;
+		bytes += listed->buffer.length;
+	} else {
+		for (uint32_t i = 0; i < count; i++) {
+			bytes += requests[i].length;
+			fill(wf_run_add(&run), endpoint, &requests[i]);
 		}
-		if (request->work.op != WHARF_OP_RECEIVE)
-			bytes += sizeof(struct wire_request) + request->work.buffer.length;
-		wf_request_start(request);
 	}
-
-	loop->unsent_bytes += bytes;
-	if (bytes > 0 && (loop->polled || loop->unsent_bytes >= BATCH_BYTES)) {
-		loop->polled = false;
-		wf_output_flush(loop);
-	}
-	wf_cqs_publish(loop);
-	return done > 0 ? (int)done : error;
+	if (requests->op != WHARF_OP_RECEIVE)
+		endpoint->loop->unsent_bytes += bytes;
+	wf_run_start(&run);
 }
 
 /* The lcore never blocks, so a full ring soon has room. Only the depths say -EAGAIN. */
 static void
-submit(struct wharf_loop *loop, const struct work *burst, unsigned int count)
+submit(struct wharf_endpoint *endpoint, const struct wharf_request *requests, uint32_t count,
+       const struct work *listed)
 {
-	for (unsigned int round = 0;; round++) {
-		unsigned int sent = rte_ring_sp_enqueue_burst_elem(loop->submissions, burst,
-								   sizeof(*burst), count, NULL);
+	struct wharf_loop *loop = endpoint->loop;
 
+	for (unsigned int round = 0; count > 0;) {
+		struct rte_ring_zc_data room;
+		struct work *works;
+
+		if (unlikely(rte_ring_enqueue_zc_burst_elem_start(loop->submissions, sizeof(*works),
+								  count, &room, NULL) == 0)) {
+			wf_thread_wait(round++);
+			continue;
+		}
+		works = room.ptr1;
+		for (uint32_t i = 0; i < room.n1; i++)
+			fill(&works[i], endpoint, &requests[i]);
+		if (unlikely(listed != NULL))
+			*works = *listed;
+		rte_ring_enqueue_zc_elem_finish(loop->submissions, room.n1);
 		wf_lcore_wake(wf_loop_lcore(loop));
-		if (likely(sent == count))
-			return;
-		burst += sent;
-		count -= sent;
-		wf_thread_wait(round);
+		requests += room.n1;
+		count -= room.n1;
 	}
 }
 
-static int
-post_to_lcore(struct wharf_endpoint *endpoint, const struct wharf_request *requests,
-	      unsigned int count)
+/* Posts the first request, and those after it that are like it. Returns how many. */
+static __rte_always_inline int
+post_run(struct wharf_endpoint *endpoint, const struct wharf_request *requests, uint32_t most)
 {
-	struct work burst[POST_BURST];
-	unsigned int filled = 0;
-	unsigned int done;
-	int error = 0;
+	enum side side = wf_side(requests->op);
+	bool plain =
+		is_plain(requests) && requests->op - WHARF_OP_SEND <= WHARF_OP_READ - WHARF_OP_SEND;
+	const struct work *listed = NULL;
+	struct work work;
+	int count = likely(plain) ? 0 : check_closely(requests);
 
-	for (done = 0; done < count; done++) {
-		error = check(endpoint, &requests[done]);
-		if (likely(error == 0))
-			error = accept_request(endpoint, &requests[done], &burst[filled]);
-		if (unlikely(error < 0))
-			break;
-		if (++filled == POST_BURST) {
-			submit(endpoint->loop, burst, filled);
-			filled = 0;
-		}
+	if (likely(count == 0))
+		count = check_peer(endpoint, requests);
+	if (likely(count == 0))
+		count = room_for(endpoint, side, plain ? most : 1);
+	if (unlikely(count < 0))
+		return count;
+	for (int i = 1; i < count; i++) {
+		if (requests[i].op != requests->op || requests[i].peer != requests->peer ||
+		    !is_plain(&requests[i]))
+			count = i;
 	}
-	if (filled > 0)
-		submit(endpoint->loop, burst, filled);
-	return done > 0 ? (int)done : error;
+	if (unlikely((requests->piece_count | requests->range_count) != 0)) {
+		int error;
+
+		fill(&work, endpoint, requests);
+		error = copy_lists(&work, requests);
+		if (error < 0)
+			return error;
+		listed = &work;
+	}
+
+	endpoint->posted[side] += count;
+	endpoint->cq[side]->reserved += count;
+	if (wf_loop_lcore(endpoint->loop) == NULL)
+		start_here(endpoint, requests, count, listed);
+	else
+		submit(endpoint, requests, count, listed);
+	return count;
 }
 
 int
@@ -256,16 +273,24 @@ wharf_post(struct wharf_endpoint *endpoint, const struct wharf_request *requests
 	   unsigned int count)
 {
 	struct wharf_loop *loop;
-	int result;
+	unsigned int done = 0;
+	int result = 0;
 
 	WF_REQUIRE(endpoint);
 	WF_REQUIRE(requests);
 	loop = endpoint->loop;
 	wf_lock(&loop->lock);
-	result = wf_loop_lcore(loop) == NULL ? post_inline(endpoint, requests, count) :
-					       post_to_lcore(endpoint, requests, count);
+	while (done < count && (result = post_run(endpoint, requests + done, count - done)) > 0)
+		done += result;
+	if (wf_loop_lcore(loop) == NULL) {
+		if (loop->unsent_bytes >= (loop->polled ? 1 : BATCH_BYTES)) {
+			loop->polled = false;
+			wf_output_flush(loop);
+		}
+		wf_cqs_publish(loop);
+	}
 	wf_unlock(&loop->lock);
-	return result;
+	return done > 0 ? (int)done : result;
 }
 
 static inline int

@@ -14,8 +14,10 @@ static int
 lock_inline(struct wharf_loop *loop)
 {
 	wf_lock(&loop->lock);
-	if (likely(wf_loop_lcore(loop) == NULL))
+	if (likely(wf_loop_lcore(loop) == NULL)) {
+		loop->raw_wanted = true;
 		return 0;
+	}
 	wf_unlock(&loop->lock);
 	return wf_fail(EBUSY, "raw datagrams need an inline loop: move it off its lcore");
 }

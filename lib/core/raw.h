@@ -10,7 +10,8 @@ wf_raw_keep(struct wharf_loop *loop, struct rte_mbuf *mbuf)
 {
 	const uint8_t *bytes = rte_pktmbuf_mtod(mbuf, const uint8_t *);
 
-	if (mbuf->data_len == 0 || (bytes[0] != PACKET_RAW && bytes[0] != PACKET_RAW_CHECKED) ||
+	if (!loop->raw_wanted || mbuf->data_len == 0 ||
+	    (bytes[0] != PACKET_RAW && bytes[0] != PACKET_RAW_CHECKED) ||
 	    loop->raw_count == LOOP_RAW_MAX)
 		return false;
 	loop->raw[loop->raw_count++] = mbuf;

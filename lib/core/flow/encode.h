@@ -104,6 +104,21 @@ wf_write_first(struct composer *composer, const struct flow *flow, const struct 
 	wf_write_stream(work, 0, at, length);
 }
 
+/* What that comes to for a whole message. Returns where it ends. */
+static __rte_always_inline uint8_t *
+wf_write_message(uint8_t *at, uint32_t number, const void *bytes, size_t length)
+{
+	struct wire_request *request = (struct wire_request *)at;
+
+	wf_copy(request + 1, bytes, length);
+	request->frame = (struct wire_frame){FRAME_REQUEST, WIRE_OP_SEND,
+					     le16((uint16_t)(sizeof(*request) + length))};
+	request->number = le32(number);
+	request->follows = le16(1);
+	request->options = 0;
+	return at + sizeof(*request) + length;
+}
+
 /* False if there is no room. The caller records the span, which may cover several. */
 static __rte_always_inline bool
 wf_write_whole(struct composer *composer, const struct flow *flow, const struct work *work,

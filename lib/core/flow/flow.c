@@ -49,6 +49,7 @@ wf_flow_meet_peer(struct flow *flow)
 
 	address.endpoint = (uint32_t)flow->link.key;
 	peer = wf_peer_meet(wf_flow_loop(flow), &address);
+	flow->peer_slot = peer;
 	flow->peer = peer == NULL ? WHARF_PEER_ANY : peer->handle;
 	wf_peer_use(wf_flow_loop(flow), flow->peer);
 	return flow->peer;
@@ -79,6 +80,10 @@ wf_flow_to(struct wharf_endpoint *endpoint, struct peer *peer)
 void
 wf_flow_note(struct flow *flow, struct span note, bool urgent)
 {
+	/* The CLOSE that is coming fails the peer's requests, and gives the true reason. */
+	if (unlikely(wf_flow_loop(flow)->closing) && note.kind == SPAN_OUTCOME &&
+	    (note.code & ~RESULT_PARTIAL) == RESULT_NO_ENDPOINT)
+		return;
 	note.owner = flow;
 	wf_channel_queue(&flow->circuit->channel, &note, urgent);
 	wf_circuit_touch(flow->circuit);
@@ -150,6 +155,8 @@ wf_flow_destroy(struct flow *flow, enum wharf_status status)
 	wf_messages_orphan(flow);
 	wf_credit_leave(flow);
 
+	if (flow->endpoint != NULL && flow->endpoint->last_flow == flow)
+		flow->endpoint->last_flow = NULL;
 	if (peer != NULL && peer->flow == flow)
 		peer->flow = NULL;
 	wf_peer_unuse(loop, flow->peer);

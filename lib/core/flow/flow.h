@@ -65,7 +65,8 @@ struct flow {
 	struct circuit *circuit;
 	struct wharf_endpoint *endpoint; /* NULL until it is needed, and after it closes. */
 	wharf_peer_t peer;		 /* May have been removed since. */
-	struct table_link link;		 /* Keyed by wf_flow_key(). */
+	const struct peer *peer_slot;
+	struct table_link link; /* Keyed by wf_flow_key(). */
 	struct list sending_link;
 	struct list reporting_link;
 	struct list sources; /* Those that have bytes left to send. */
@@ -140,7 +141,7 @@ wf_flow_endpoint(struct flow *flow)
 static inline wharf_peer_t
 wf_flow_peer(struct flow *flow)
 {
-	if (likely(wf_peer_find(&wf_flow_loop(flow)->peer_slots, flow->peer) != NULL))
+	if (likely(wf_peer_is(flow->peer_slot, flow->peer)))
 		return flow->peer;
 	return wf_flow_meet_peer(flow);
 }
@@ -168,7 +169,6 @@ wf_flow_owe_report(struct flow *flow)
 
 /* outbound.c */
 
-void wf_outbound_start(struct request *request);
 bool wf_outbound_sendable(const struct flow *flow);
 void wf_outbound_compose(struct flow *flow, struct composer *composer);
 /* These take what they write off the span, and return whether that was all of it. */
@@ -192,6 +192,16 @@ void wf_inbound_report(struct flow *flow, bool even_if_none);
 void wf_inbound_detach(struct flow *flow);
 void wf_inbound_free(struct flow *flow, enum wharf_status status);
 
+/* Whether wf_messages_stream() may be tried, from this frame on. */
+static inline bool
+wf_inbound_streaming(const struct flow *flow, const struct wire_frame *frame)
+{
+	return frame->type == FRAME_REQUEST && frame->code == WIRE_OP_SEND &&
+	       flow->endpoint != NULL && flow->endpoint->first_receive != NULL &&
+	       flow->in.arrival == NULL && wf_list_empty(&flow->in.parked) &&
+	       !wf_channel_overwhelmed(&flow->circuit->channel);
+}
+
 /* park.c */
 
 enum verdict wf_park(struct flow *flow, const struct wire_frame *frame, uint64_t number,
@@ -202,7 +212,8 @@ void wf_parked_drop_first(struct flow *flow);
 
 /* message.c: each that returns a result is for the request that is being carried out. */
 
-void wf_receive_start(struct request *receive);
+/* Places a run of one-frame messages that have receives. Returns where that ends. */
+const uint8_t *wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end);
 void wf_receive_complete(struct request *receive);
 enum wire_result wf_message_whole(struct flow *flow, const void *bytes, size_t length);
 enum wire_result wf_message_offered(struct flow *flow, uint64_t length);

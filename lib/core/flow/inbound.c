@@ -323,23 +323,6 @@ begin(struct flow *flow, const struct wire_request *request)
 	return FRAME_TAKEN;
 }
 
-/* A message in one frame is most of what a busy flow sees, so it has a path of its own. */
-static inline enum verdict
-take_request(struct flow *flow, const struct wire_request *request)
-{
-	enum wire_result result;
-
-	if (request->frame.code != WIRE_OP_SEND || request->options != 0 ||
-	    unlikely(flow->in.arrival != NULL))
-		return begin(flow, request);
-	result = refusal(flow, WIRE_OP_SEND);
-	if (likely(result == RESULT_OK))
-		result = wf_message_whole(flow, request + 1,
-					  le16(request->frame.length) - sizeof(*request));
-	finish(flow, result);
-	return FRAME_TAKEN;
-}
-
 static void
 take_release(struct flow *flow, const struct wire_release *release)
 {
@@ -382,7 +365,7 @@ take(struct flow *flow, const struct wire_frame *frame, uint64_t number)
 	if (unlikely(number != flow->in.next))
 		return FRAME_TAKEN;
 	if (frame->type == FRAME_REQUEST)
-		return take_request(flow, (const void *)frame);
+		return begin(flow, (const void *)frame);
 	if (unlikely(flow->in.arrival == NULL))
 		return FRAME_EARLY;
 	return place(flow, le64(more->offset), (const uint8_t *)(more + 1),

@@ -140,17 +140,74 @@ deliver(struct held *held, struct request *receive)
 }
 
 void
-wf_receive_start(struct request *receive)
+wf_receives_start(struct request *first, struct request **last)
 {
-	struct wharf_endpoint *endpoint = receive->work.endpoint;
+	struct wharf_endpoint *endpoint = first->work.endpoint;
 
-	if (unlikely(!wf_list_empty(&endpoint->held))) {
-		deliver(LIST_FRONT(&endpoint->held, struct held, link), receive);
-		return;
+	while (unlikely(!wf_list_empty(&endpoint->held))) {
+		struct request *next = first->next;
+
+		deliver(LIST_FRONT(&endpoint->held, struct held, link), first);
+		if (next == NULL)
+			return;
+		first = next;
 	}
-	receive->next = NULL;
-	*endpoint->last_receive = receive;
-	endpoint->last_receive = &receive->next;
+	*endpoint->last_receive = first;
+	endpoint->last_receive = last;
+}
+
+/* The frame at `at`, if it is all of message `number`. */
+static inline const struct wire_request *
+whole_message(const uint8_t *at, const uint8_t *end, uint32_t number)
+{
+	const struct wire_request *request = (const void *)at;
+
+	return at < end && request->frame.type == FRAME_REQUEST &&
+			       request->frame.code == WIRE_OP_SEND && request->options == 0 &&
+			       le32(request->number) == number ?
+		       request :
+		       NULL;
+}
+
+/* The receiving half of the message rate: it does what wf_inbound_frame() would, in registers. */
+const uint8_t *
+wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
+{
+	struct wharf_endpoint *endpoint = flow->endpoint;
+	struct inbound *in = &flow->in;
+	uint32_t number = (uint32_t)in->next;
+	uint32_t most = RTE_MIN(in->credit.granted - in->credit.used,
+				(uint32_t)(in->reported + WIRE_FLOW_WINDOW - 1 - in->next));
+	struct request *receive = endpoint->first_receive;
+	const struct wire_request *request;
+	wharf_peer_t peer = wf_flow_peer(flow);
+	struct reaper reaper = wf_reaper_begin(endpoint, SIDE_RECEIVE);
+	uint32_t count = 0;
+
+	for (; count < most && receive != NULL &&
+	       (request = whole_message(at, end, number + count)) != NULL;
+	     count++) {
+		size_t length = le16(request->frame.length) - sizeof(*request);
+		struct request *next = receive->next;
+
+		if (unlikely(length > receive->work.buffer.length || receive->work.owns_memory))
+			break;
+		at += sizeof(*request) + length;
+		wf_copy(receive->work.buffer.base, request + 1, length);
+		wf_reap(&reaper, receive, peer, length);
+		receive = next;
+	}
+	if (unlikely(count == 0))
+		return at;
+	wf_reaper_end(&reaper);
+	endpoint->first_receive = receive;
+	if (receive == NULL)
+		endpoint->last_receive = &endpoint->first_receive;
+	in->next += count;
+	in->credit.used += count;
+	in->credit.active = true;
+	wf_flow_owe_report(flow);
+	return at;
 }
 
 static enum wire_result

@@ -6,36 +6,58 @@
 #include "core/flow/encode.h"
 
 static inline struct request **
+slot_in(const struct deque *window, uint32_t index)
+{
+	return wf_deque_at(window, index, sizeof(struct request *));
+}
+
+static inline struct request **
 slot(const struct outbound *out, uint64_t number)
 {
-	return wf_deque_at(&out->window, (uint32_t)(number - out->base), sizeof(struct request *));
+	return slot_in(&out->window, (uint32_t)(number - out->base));
+}
+
+static void
+fail_chain(struct request *request, enum wharf_status status)
+{
+	for (struct request *next; request != NULL; request = next) {
+		next = request->next;
+		wf_request_fail(request, status, false);
+	}
 }
 
 void
-wf_outbound_start(struct request *request)
+wf_outbound_start(struct request *first, uint32_t count)
 {
-	struct wharf_endpoint *endpoint = request->work.endpoint;
-	struct peer *peer = wf_peer_find(&endpoint->loop->peer_slots, request->work.peer);
-	struct request **place;
-	struct flow *flow;
+	struct wharf_endpoint *endpoint = first->work.endpoint;
+	struct flow *flow = endpoint->last_flow;
+	struct deque window;
 
-	/* A guest, long gone, that was dropped while the request crossed the ring. */
-	if (unlikely(peer == NULL)) {
-		wf_request_fail(request, WHARF_STATUS_PEER_CLOSED, false);
+	if (unlikely(flow == NULL || flow->peer != first->work.peer)) {
+		struct peer *peer = wf_peer_find(&endpoint->loop->peer_slots, first->work.peer);
+
+		/* A guest, long gone, that was dropped while the requests crossed the ring. */
+		if (peer == NULL) {
+			fail_chain(first, WHARF_STATUS_PEER_CLOSED);
+			return;
+		}
+		flow = peer->flow != NULL && peer->flow->endpoint == endpoint ?
+			       peer->flow :
+			       wf_flow_to(endpoint, peer);
+		endpoint->last_flow = flow;
+	}
+	if (unlikely(flow == NULL ||
+		     !wf_deque_reserve(&flow->out.window, count, sizeof(struct request *)))) {
+		fail_chain(first, WHARF_STATUS_LOCAL_OPERATION);
 		return;
 	}
-	flow = peer->flow;
-	if (unlikely(flow == NULL || flow->endpoint != endpoint))
-		flow = wf_flow_to(endpoint, peer);
-	place = likely(flow != NULL) ? wf_deque_push(&flow->out.window, sizeof(struct request *)) :
-				       NULL;
-	if (unlikely(place == NULL)) {
-		wf_request_fail(request, WHARF_STATUS_LOCAL_OPERATION, false);
-		return;
-	}
-	*place = request;
-	flow->out.credit.waiting += request->work.op == WHARF_OP_SEND;
-	flow->circuit->channel.awaited++;
+
+	window = flow->out.window;
+	for (struct request *request = first; request != NULL; request = request->next)
+		*slot_in(&window, window.count++) = request;
+	flow->out.window.count = window.count;
+	flow->out.credit.waiting += first->work.op == WHARF_OP_SEND ? count : 0;
+	flow->circuit->channel.awaited += count;
 	wf_flow_wake(flow);
 }
 
@@ -50,6 +72,15 @@ wf_outbound_find(const struct flow *flow, uint64_t number)
 }
 
 static inline void
+advance_base(struct outbound *out)
+{
+	while (out->base < out->next && *slot_in(&out->window, 0) == NULL) {
+		wf_deque_pop(&out->window);
+		out->base++;
+	}
+}
+
+static inline void
 take_out(struct flow *flow, uint64_t number)
 {
 	struct outbound *out = &flow->out;
@@ -61,10 +92,7 @@ take_out(struct flow *flow, uint64_t number)
 		out->next++;
 		out->offset = 0;
 	}
-	while (out->base < out->next && *slot(out, out->base) == NULL) {
-		wf_deque_pop(&out->window);
-		out->base++;
-	}
+	advance_base(out);
 }
 
 static inline void
@@ -104,15 +132,52 @@ wf_outbound_sendable(const struct flow *flow)
 }
 
 static inline void
-spend_credit(struct flow *flow, const struct request *request)
+spend_credit(struct flow *flow, uint32_t messages)
 {
 	struct credit_out *credit = &flow->out.credit;
 
-	if (request->work.op != WHARF_OP_SEND)
-		return;
-	credit->waiting--;
-	if (unlikely(++credit->spent == credit->limit) && credit->waiting > 0)
+	credit->waiting -= messages;
+	credit->spent += messages;
+	if (unlikely(credit->spent == credit->limit) && messages > 0 && credit->waiting > 0)
 		wf_flow_loop(flow)->stats.credit_stalls++;
+}
+
+/*
+ * Writes the small messages that come next, in a loop that keeps its state in
+ * registers. This is where the message rate is made. Returns whether there were any.
+ */
+static inline bool
+stream_messages(struct flow *flow, struct composer *composer)
+{
+	struct outbound *out = &flow->out;
+	const struct deque window = out->window;
+	uint32_t first = (uint32_t)(out->next - out->base);
+	uint32_t most = RTE_MIN(window.count, (uint32_t)WIRE_FLOW_WINDOW) - first;
+	uint32_t number = (uint32_t)out->next;
+	uint64_t eager_bytes = flow->endpoint->eager_bytes;
+	uint8_t *end = composer->writer.end;
+	uint8_t *at = composer->writer.at + (composer->flow == flow ? 0 : sizeof(struct wire_flow));
+	uint32_t count;
+
+	most = RTE_MIN(most, out->credit.limit - out->credit.spent);
+	for (count = 0; count < most; count++) {
+		const struct work *work = &(*slot_in(&window, first + count))->work;
+		uint64_t length = work->buffer.length;
+		const char *bytes = work->buffer.base;
+
+		if (work->op != WHARF_OP_SEND || work->owns_memory || length > eager_bytes ||
+		    end - at < (ptrdiff_t)(sizeof(struct wire_request) + length))
+			break;
+		at = wf_write_message(at, number + count, bytes, length);
+	}
+	if (count == 0)
+		return false;
+	if (composer->flow != flow)
+		wf_compose_name(composer, flow);
+	composer->writer.at = at;
+	out->next += count;
+	spend_credit(flow, count);
+	return true;
 }
 
 static inline void
@@ -133,13 +198,18 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 	const struct request *request;
 
 	while ((request = next_to_send(out)) != NULL) {
-		const struct shape shape = wf_shape_of(&request->work, composer->channel);
+		bool message = request->work.op == WHARF_OP_SEND;
+		struct shape shape;
 		size_t part;
+
+		if (message && out->offset == 0 && stream_messages(flow, composer))
+			continue;
+		shape = wf_shape_of(&request->work, composer->channel);
 
 		if (likely(shape.whole)) {
 			if (!wf_write_whole(composer, flow, &request->work, &shape, out->next))
 				break;
-			spend_credit(flow, request);
+			spend_credit(flow, message);
 			out->next++;
 			continue;
 		}
@@ -150,7 +220,7 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 		if (part == 0)
 			break;
 		if (out->offset == 0)
-			spend_credit(flow, request);
+			spend_credit(flow, message);
 		out->offset += part;
 		if (out->offset < shape.stream)
 			break;
@@ -234,7 +304,7 @@ finish(struct request *request, uint8_t result)
 		fail(request, result);
 }
 
-static inline void
+static void
 take_outcome(struct flow *flow, uint64_t number, uint8_t result)
 {
 	struct request *request = wf_outbound_find(flow, number);
@@ -257,18 +327,46 @@ take_outcome(struct flow *flow, uint64_t number, uint8_t result)
 		finish(request, result);
 }
 
+/* Completes the sends and writes at the front of the window, up to `most`. Returns how many. */
+static inline uint32_t
+reap_front(struct flow *flow, uint32_t most)
+{
+	struct outbound *out = &flow->out;
+	struct reaper reaper = wf_reaper_begin(flow->endpoint, SIDE_SEND);
+	const struct deque window = out->window;
+	uint32_t count;
+
+	for (count = 0; count < most; count++) {
+		struct request *request = *slot_in(&window, count);
+
+		if (unlikely(request == NULL || request->work.op == WHARF_OP_READ))
+			break;
+		wf_reap(&reaper, request, request->work.peer, request->work.buffer.length);
+	}
+	wf_reaper_end(&reaper);
+	wf_deque_drop(&out->window, count);
+	out->base += count;
+	flow->circuit->channel.awaited -= count;
+	advance_base(out);
+	return count;
+}
+
 enum verdict
 wf_outbound_outcome(struct flow *flow, const struct wire_outcome *outcome)
 {
 	uint64_t first = le64(outcome->first);
 	uint32_t count = le32(outcome->count);
+	uint32_t done = 0;
 
 	if (unlikely(count > WIRE_FLOW_WINDOW || first > flow->out.next + 1 ||
 		     first + count > flow->out.next + 1))
 		return FRAME_MALFORMED;
 	wf_credit_raise(&flow->out.credit, le32(outcome->credit));
-	for (uint32_t i = 0; i < count; i++)
-		take_outcome(flow, first + i, outcome->frame.code);
+	if (likely(outcome->frame.code == RESULT_OK && first == flow->out.base && count > 0 &&
+		   first + count <= flow->out.next))
+		done = reap_front(flow, count);
+	for (; done < count; done++)
+		take_outcome(flow, first + done, outcome->frame.code);
 	wake_if_waiting(flow);
 	return FRAME_TAKEN;
 }

@@ -68,6 +68,7 @@ place(struct request *request, uint64_t total, const struct wire_data *data, boo
 			if (request->got == NULL)
 				return FRAME_NO_ROOM;
 			request->got->count = 0;
+			request->work.owns_memory = true;
 		}
 		added = wf_ranges_add(request->got, offset, offset + size);
 		if (unlikely(added != RANGES_ADDED))

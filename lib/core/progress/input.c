@@ -34,6 +34,11 @@ take_frames(struct circuit *circuit, const struct packet *packet, bool *reliable
 		const struct wire_frame *frame = (const void *)at;
 		enum verdict verdict = FRAME_TAKEN;
 
+		if (flow != NULL && wf_inbound_streaming(flow, frame)) {
+			at = wf_messages_stream(flow, at, packet->end);
+			if (likely(at != (const uint8_t *)frame))
+				continue;
+		}
 		at = wf_frame_end(frame);
 		if (likely(frame->type > FRAME_FLOW)) {
 			/* A closing loop acknowledges, so that its peer can close too, and does no

@@ -7,7 +7,8 @@
 #include "core/progress/input.h"
 #include "core/progress/output.h"
 
-#define SUBMISSION_BURST 64
+/* As many as a burst of packets can carry, or a stream's receives would fall behind it. */
+#define SUBMISSION_BURST 1024
 /* How soon, in virtual time, to try again a driver that is pushing back. */
 #define RETRY_AFTER MICROSECOND
 
@@ -34,20 +35,34 @@ wf_loop_turn(struct wharf_loop *loop)
 	return worked;
 }
 
+/* Starts the first of them, and those after it that are like it. Returns how many. */
+static unsigned int
+start_run(const struct work *works, unsigned int most)
+{
+	struct run run;
+
+	wf_run_begin(&run, works->endpoint);
+	for (const struct work *work = works;
+	     run.count < most && work->endpoint == works->endpoint && work->op == works->op &&
+	     work->peer == works->peer;
+	     work++)
+		*wf_run_add(&run) = *work;
+	wf_run_start(&run);
+	return run.count;
+}
+
 bool
 wf_loop_take_submissions(struct wharf_loop *loop)
 {
-	struct work burst[SUBMISSION_BURST];
-	unsigned int count = rte_ring_sc_dequeue_burst_elem(loop->submissions, burst,
-							    sizeof(burst[0]), RTE_DIM(burst), NULL);
+	struct rte_ring_zc_data filled;
 
-	for (unsigned int i = 0; i < count; i++) {
-		struct request *request = wf_request_take(burst[i].endpoint);
-
-		request->work = burst[i];
-		wf_request_start(request);
-	}
-	return count > 0;
+	if (rte_ring_dequeue_zc_burst_elem_start(loop->submissions, sizeof(struct work),
+						 SUBMISSION_BURST, &filled, NULL) == 0)
+		return false;
+	for (unsigned int done = 0; done < filled.n1;)
+		done += start_run((const struct work *)filled.ptr1 + done, filled.n1 - done);
+	rte_ring_dequeue_zc_elem_finish(loop->submissions, filled.n1);
+	return true;
 }
 
 uint64_t

@@ -2,9 +2,10 @@
  * The bare driver, for measuring what the protocol costs: datagrams with one
  * copy on each side, and no order, acknowledgement or retransmission.
  *
- * The loop must be inline, and its endpoints go on working. Up to 64 datagrams
- * that other calls come across are kept for wharf_raw_receive(), and more are
- * dropped: so open the loop with WHARF_LOOP_MANUAL, and poll it seldom.
+ * The loop must be inline, and its endpoints go on working. From the first of these
+ * calls on, up to 64 datagrams that other calls come across are kept for
+ * wharf_raw_receive(), and more are dropped: so open the loop with
+ * WHARF_LOOP_MANUAL, and poll it seldom.
  */
 #ifndef WHARF_RAW_H
 #define WHARF_RAW_H
