@@ -174,3 +174,11 @@ wf_pool_retire(struct rte_mempool *pool)
 	sweep();
 	pthread_mutex_unlock(&pools.mutex);
 }
+
+void
+wf_pool_sweep(void)
+{
+	pthread_mutex_lock(&pools.mutex);
+	sweep();
+	pthread_mutex_unlock(&pools.mutex);
+}

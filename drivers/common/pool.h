@@ -19,6 +19,9 @@ int wf_pool_create(unsigned int count, uint16_t room, int socket, struct rte_mem
 /* Frees the pool once its mbufs are all back: a ring port's peer may still have some. */
 void wf_pool_retire(struct rte_mempool *pool);
 
+/* Frees the retired pools whose mbufs have come back since. */
+void wf_pool_sweep(void);
+
 static inline void
 wf_pool_enter(struct rte_mempool *pool)
 {

@@ -2,10 +2,12 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include <rte_alarm.h>
 #include <rte_dev.h>
 #include <rte_string_fns.h>
 
 #include "base/error.h"
+#include "base/sanitizer.h"
 #include "common/spec.h"
 #include "ethdev/ethdev.h"
 
@@ -21,15 +23,44 @@ wf_port_claim_id(uint16_t id)
 	return 0;
 }
 
-void
-wf_port_release(uint16_t id, bool remove)
+struct shutdown {
+	uint16_t id;
+	bool remove;
+	atomic_bool done;
+};
+
+static void
+shut_down(void *argument)
 {
+	struct shutdown *shutdown = argument;
+
+	wf_tsan_acquire(shutdown);
+	rte_eth_dev_stop(shutdown->id);
+	if (shutdown->remove)
+		rte_eth_dev_close(shutdown->id);
+	/* Pairs with the load in wf_port_release(). */
+	atomic_store_explicit(&shutdown->done, true, memory_order_release);
+}
+
+void
+wf_port_release(uint16_t id, bool stop, bool remove)
+{
+	struct shutdown shutdown = {.id = id, .remove = remove};
 	struct rte_eth_dev_info info;
 
-	if (remove && rte_eth_dev_info_get(id, &info) == 0) {
-		rte_eth_dev_stop(id);
-		rte_eth_dev_close(id);
-		if (info.device != NULL)
+	if ((stop || remove) && rte_eth_dev_info_get(id, &info) == 0) {
+		/*
+		 * When its peer goes, memif frees its rings on EAL's interrupt thread, with no
+		 * lock. Stopping frees them too, so it must happen on that thread.
+		 */
+		wf_tsan_release(&shutdown);
+		if (strcmp(info.driver_name, "net_memif") != 0 ||
+		    rte_eal_alarm_set(1, shut_down, &shutdown) < 0)
+			shut_down(&shutdown);
+		for (unsigned int round = 0;
+		     !atomic_load_explicit(&shutdown.done, memory_order_acquire); round++)
+			wf_thread_wait(round);
+		if (remove && info.device != NULL)
 			rte_dev_remove(info.device);
 	}
 	claimed[id] = false;

@@ -148,9 +148,7 @@ close_queue(struct link *link, struct queue *base)
 static void
 destroy(struct port *port)
 {
-	if (port->started)
-		rte_eth_dev_stop(port->id);
-	wf_port_release(port->id, port->made_here);
+	wf_port_release(port->id, port->started, port->made_here);
 	for (uint16_t i = 0; i < port->queue_count; i++)
 		empty_inbox(&port->queues[i]);
 	for (uint16_t i = 0; i < port->queue_count; i++) {

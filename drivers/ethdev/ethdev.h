@@ -54,6 +54,6 @@ extern const struct queue_ops wf_port_queue_ops;
  * that mutex. */
 int wf_port_claim(const struct spec *spec, uint16_t *id, bool *made_here);
 int wf_port_claim_id(uint16_t id);
-void wf_port_release(uint16_t id, bool remove);
+void wf_port_release(uint16_t id, bool stop, bool remove);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/ring.h"
+#include "common/pool.h"
 #include "ethdev/ethdev.h"
 
 #define RING_SLOTS 1023
@@ -53,7 +54,7 @@ make_ports(struct pair *pair, unsigned int queues)
 					  queues, 0);
 		if (port < 0) {
 			if (side == 1)
-				wf_port_release(pair->ports[0], true);
+				wf_port_release(pair->ports[0], false, true);
 			return wf_fail(
 				ENOSPC,
 				"DPDK could not make a ring port: close some of its %d ports",
@@ -105,13 +106,14 @@ destroy(const uint16_t ports[2])
 	if (wf_port_claim_id(ports[0]) < 0)
 		return -EBUSY;
 	if (wf_port_claim_id(ports[1]) < 0) {
-		wf_port_release(ports[0], false);
+		wf_port_release(ports[0], false, false);
 		return -EBUSY;
 	}
-	wf_port_release(ports[0], true);
-	wf_port_release(ports[1], true);
+	wf_port_release(ports[0], false, true);
+	wf_port_release(ports[1], false, true);
 	pairs[ports[0]] = NULL;
 	free_pair(pair);
+	wf_pool_sweep();
 	return 0;
 }
 

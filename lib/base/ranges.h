@@ -20,7 +20,7 @@ struct ranges {
 
 enum ranges_result {
 	RANGES_ADDED,
-	RANGES_HAD,  /* All of it was there. */
+	RANGES_HAD,  /* Some of it was there, so none is added. */
 	RANGES_FULL, /* Never for a range that starts at zero or touches another. */
 };
 

@@ -59,7 +59,7 @@ place(struct request *request, uint64_t total, const struct wire_data *data, boo
 
 	if (unlikely(size == 0 || offset > total || size > total - offset))
 		return FRAME_MALFORMED;
-	if (size < total) {
+	if (size < total || request->got != NULL) {
 		enum ranges_result added;
 
 		if (unlikely(request->got == NULL)) {
@@ -75,7 +75,7 @@ place(struct request *request, uint64_t total, const struct wire_data *data, boo
 			return added == RANGES_FULL ? FRAME_NO_ROOM : FRAME_TAKEN;
 	}
 	wf_buffer_write(&request->work.buffer, offset, data + 1, size);
-	*whole = size == total || wf_ranges_prefix(request->got) == total;
+	*whole = request->got == NULL || wf_ranges_prefix(request->got) == total;
 	return FRAME_TAKEN;
 }
 

@@ -34,7 +34,8 @@ struct wharf_endpoint_options {
 	/** Bytes held of messages that have no receive: 16 MiB. Past it, they stay with the sender.
 	 */
 	uint64_t hold_bytes;
-	/** Messages held: 4096, and 4 more for each sender. Past it, that sender waits. */
+	/** Messages held: 4096, and 4 more each time a sender connects. Past it, that sender waits.
+	 */
 	uint64_t hold_messages;
 };
 
