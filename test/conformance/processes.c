@@ -65,9 +65,10 @@ child_start(struct child child)
 }
 
 static void
-child_kill(struct child child)
+child_signal(struct child child, int number)
 {
-	cr_assert(kill(child.pid, SIGKILL) == 0 && waitpid(child.pid, NULL, 0) == child.pid);
+	cr_assert_eq(kill(child.pid, number), 0);
+	cr_assert_eq(waitpid(child.pid, NULL, WUNTRACED), child.pid);
 }
 
 static void
@@ -128,7 +129,7 @@ Test(processes, killed_server_times_out)
 	network_create(1, true);
 	child = child_fork();
 	remote = connect_to(child, SECOND_US);
-	child_kill(child);
+	child_signal(child, SIGKILL);
 	ENDS(post_write(client, noise(MIB), MIB, remote), TIMEOUT);
 }
 
@@ -143,7 +144,7 @@ Test(processes, time_spent_stopped_is_not_the_peers_silence)
 	network_create(1, true);
 	child = child_fork();
 	remote = connect_to(child, SECOND_US);
-	cr_assert(kill(child.pid, SIGSTOP) == 0 && waitpid(child.pid, NULL, WUNTRACED) > 0);
+	child_signal(child, SIGSTOP);
 	write = post_write(client, noise(8), 8, remote);
 	sides_run_for(A_WHILE_US);
 
@@ -168,15 +169,17 @@ Test(processes, restarted_server_is_told_from_its_old_self)
 	struct wharf_remote stale;
 	struct child second;
 	struct child first;
+	struct job *write;
 
 	network_create(1, true);
 	first = child_fork();
 	second = child_fork();
-	stale = connect_to(first, 0);
-	child_kill(first);
+	stale = connect_to(first, WHARF_FOREVER);
+	child_signal(first, SIGKILL);
+	write = post_write(client, noise(8), 8, stale);
 	child_start(second);
 
-	ENDS(post_write(client, noise(8), 8, stale), PEER_RESTARTED);
+	ENDS(write, PEER_RESTARTED);
 	greet();
 	ENDS(post_write(client, noise(8), 8, stale), REMOTE_ACCESS);
 	child_finish(second);

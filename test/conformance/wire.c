@@ -109,7 +109,7 @@ Test(wire, foreign_frames_are_counted_and_dropped)
 	CHECK_FOREIGN(real, frame.ip.next_proto_id = IPPROTO_TCP);
 	CHECK_FOREIGN(real, frame.ip.fragment_offset = RTE_BE16(RTE_IPV4_HDR_MF_FLAG));
 	CHECK_FOREIGN(real, frame.ip.fragment_offset = RTE_BE16(1));
-	CHECK_FOREIGN(real, frame.ip.dst_addr = RTE_BE32(RTE_IPV4(198, 18, 0, 3)));
+	CHECK_FOREIGN(real, frame.ip.dst_addr = frame.ip.src_addr);
 	CHECK_FOREIGN(real, frame.udp.dst_port = RTE_BE16(53));
 	CHECK_FOREIGN(real, frame.udp.dgram_len = RTE_BE16(7));
 	CHECK_FOREIGN(real, frame.udp.dgram_len = RTE_BE16(UINT16_MAX));
