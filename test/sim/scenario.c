@@ -157,6 +157,14 @@ unfinished(void)
 	return NULL;
 }
 
+static void
+trace_stats(const struct node *node)
+{
+	struct wharf_loop_stats stats = node_stats(node);
+
+	trace("node %td: sent %" PRIu64 ", retransmits %" PRIu64 ", refused %" PRIu64 ", channels %" PRIu64 ", parked %" PRIu64 " B, held %" PRIu64 ", transfers %" PRIu64, node - sim.nodes, stats.packets_sent, stats.retransmits, stats.refused, stats.channels, stats.parked_bytes, stats.held_messages, stats.transfers);
+}
+
 /* Keeps a receive posted everywhere until nothing is left, in the model or in any gauge. */
 static void
 drain(void)
@@ -170,6 +178,8 @@ drain(void)
 				post_receive(pair->target);
 		step(until_ns);
 	}
+	ARRAY_EACH(node, sim.nodes, sim.node_count)
+		trace_stats(node);
 	ARRAY_EACH(request, sim.requests, sim.request_count)
 		CHECK(request->is_done || request->op == WHARF_OP_RECEIVE, "progress",
 		      "%s never completed", describe(request));
