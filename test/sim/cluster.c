@@ -230,13 +230,11 @@ check_gauges(const struct node *node)
 
 /* True if there may be more to do at once. */
 static bool
-node_poll(struct node *node)
+node_poll(struct node *node, bool leaves_completions)
 {
 	uint64_t received = wf_sim_stats(sim.network)->received;
 	int work;
 
-	if (chance(sim.plan.lazy_chance))
-		return true;
 	work = wharf_loop_poll(node->loop);
 	MUST(work);
 	sim.turn++;
@@ -246,13 +244,15 @@ node_poll(struct node *node)
 			if (pair->target->node == node &&
 			    (pair->scan_credit_bytes += SCAN_BYTES_PER_POLL) >= pair->region_bytes)
 				memory_observe(pair);
-	return chance(sim.plan.lazy_chance) || take_completions(node) > 0 || work > 0;
+	return leaves_completions || take_completions(node) > 0 || work > 0;
 }
 
 uint64_t
 cluster_poll(void)
 {
 	uint32_t first = between(0, sim.node_count - 1);
+	const struct node *lazy =
+		chance(sim.plan.lazy_chance) ? ONE_OF(sim.nodes, sim.node_count) : NULL;
 	uint64_t next_ns = NEVER;
 
 	for (uint32_t i = 0; i < sim.node_count; i++) {
@@ -260,7 +260,7 @@ cluster_poll(void)
 
 		if (node->loop == NULL || node->is_stalled)
 			continue;
-		if (node_poll(node))
+		if ((node == lazy && chance(0.5)) || node_poll(node, node == lazy))
 			next_ns = now_ns();
 		next_ns = RTE_MIN(next_ns, wf_loop_deadline(node->loop));
 	}

@@ -53,7 +53,7 @@ draw_workload(struct plan *plan)
 		plan->weights[action] = chance(0.8) ? scaled(30, 300) : 0;
 	plan->weights[ACTION_FLUSH] = 10;
 	for (enum action action = ACTION_REMOVE_PEER; action < ACTION_COUNT; action++)
-		plan->weights[action] = !is_calm && chance(0.35) ? scaled(2, 20) : 0;
+		plan->weights[action] = !is_calm && chance(0.35) ? scaled(2, 50) : 0;
 	plan->actions = scaled(20, 400);
 	plan->longest_burst = scaled(1, 32);
 	plan->turn_ns = scaled(100, 5 * MICROSECOND);
@@ -64,7 +64,7 @@ draw_workload(struct plan *plan)
 	plan->list_chance = chance(0.5) ? 0.3 : 0;
 	plan->flaw_chance = chance(0.4) ? 0.1 : 0;
 	plan->short_chance = chance(0.5) ? 0.2 : 0;
-	plan->lazy_chance = chance(0.3) ? 0.3 : 0;
+	plan->lazy_chance = chance(0.3) ? 0.7 : 0;
 	plan->long_chance = chance(0.5) ? 0.4 : 0;
 	plan->lull_chance = chance(0.2) ? 0.02 : 0;
 }

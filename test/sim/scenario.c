@@ -11,6 +11,12 @@
 /* Rounds of polls in which no datagram is sent. More than this is a loop that spins. */
 #define MAX_BARREN_ROUNDS 200000
 
+/* Far more than a run needs. It turns a storm into a failure in seconds. */
+#define MAX_DATAGRAMS 10000000
+
+/* The largest `hold_messages` that is worth filling. */
+#define MAX_FILLED_HOLD 32
+
 struct scenario sim;
 uint8_t noise[MAX_LENGTH + NOISE_SALTS];
 
@@ -58,6 +64,7 @@ step(uint64_t limit_ns)
 	sim.barren_rounds = wf_sim_stats(sim.network)->sent == sent ? sim.barren_rounds + 1 : 0;
 	CHECK(sim.barren_rounds < MAX_BARREN_ROUNDS, "progress",
 	      "a loop is busy and sends nothing");
+	CHECK(sent < MAX_DATAGRAMS, "progress", "the loops never stop sending");
 	/* What waits for a stalled loop is always due, and hides what is due for the others. */
 	if (has_stalled_node())
 		network_ns = RTE_MAX(network_ns, now_ns() + MILLISECOND);
@@ -162,7 +169,10 @@ trace_stats(const struct node *node)
 {
 	struct wharf_loop_stats stats = node_stats(node);
 
-	trace("node %td: sent %" PRIu64 ", retransmits %" PRIu64 ", refused %" PRIu64 ", channels %" PRIu64 ", parked %" PRIu64 " B, held %" PRIu64 ", transfers %" PRIu64, node - sim.nodes, stats.packets_sent, stats.retransmits, stats.refused, stats.channels, stats.parked_bytes, stats.held_messages, stats.transfers);
+	trace("node %td: sent %" PRIu64 ", retransmits %" PRIu64 ", refused %" PRIu64
+	      ", channels %" PRIu64 ", parked %" PRIu64 " B, held %" PRIu64 ", transfers %" PRIu64,
+	      node - sim.nodes, stats.packets_sent, stats.retransmits, stats.refused,
+	      stats.channels, stats.parked_bytes, stats.held_messages, stats.transfers);
 }
 
 /* Keeps a receive posted everywhere until nothing is left, in the model or in any gauge. */
@@ -206,6 +216,25 @@ probe_every_pair(enum wharf_op op, bool must_succeed)
 		      "progress", "%s, long after healing", describe(request));
 }
 
+/* Credit that was lost on the way shows only here, as an endpoint that holds too few messages. */
+static void
+fill_hold(struct pair *pair)
+{
+	uint64_t until_ns = now_ns() + PATIENCE_NS;
+	uint64_t left;
+
+	collect_completions(pair->target->node);
+	left = pair->target->pending_receives + pair->target->options.hold_messages;
+	while (left + sim.pending > 0 && now_ns() < until_ns) {
+		for (; left > 0 && !is_full(pair->source, false); left--)
+			post_empty_message(pair);
+		step(until_ns);
+	}
+	CHECK(left + sim.pending == 0, "room", "endpoint %td holds fewer messages than it may",
+	      pair->target - sim.endpoints);
+	drain();
+}
+
 static void
 prove_progress(void)
 {
@@ -216,6 +245,10 @@ prove_progress(void)
 	probe_every_pair(WHARF_OP_WRITE, true);
 	probe_every_pair(WHARF_OP_SEND, true);
 	probe_every_pair(WHARF_OP_READ, true);
+	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
+		if (!pair->target->node->is_client &&
+		    pair->target->options.hold_messages <= MAX_FILLED_HOLD)
+			fill_hold(pair);
 	/* Whatever is still on the wire gets its chance to do harm. */
 	pass(scaled(20 * MILLISECOND, 100 * SECOND));
 	drain();

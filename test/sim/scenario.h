@@ -216,7 +216,7 @@ struct plan {
 	double list_chance;
 	double flaw_chance;
 	double short_chance; /* That a receive is too short. */
-	double lazy_chance;  /* That a loop misses a round, or leaves its completions. */
+	double lazy_chance;  /* That in a round one loop is skipped, or leaves its completions. */
 	double long_chance;  /* That an outage outlasts the timeout. */
 	double lull_chance;  /* That nothing is posted for a long time. */
 };
@@ -306,6 +306,7 @@ uint64_t cluster_poll(void);
 void post_burst(enum action action);
 bool is_full(const struct endpoint *endpoint, bool for_receive);
 void post_one(struct pair *pair, enum wharf_op op);
+void post_empty_message(struct pair *pair);
 void post_receive(struct endpoint *endpoint);
 void remove_peer(struct pair *pair);
 

@@ -151,13 +151,14 @@ draw_flaw(const struct pair *pair, enum wharf_op op)
 }
 
 static struct request *
-draw_request(struct pair *pair, enum wharf_op op)
+draw_request(struct pair *pair, enum wharf_op op, uint64_t most)
 {
-	uint64_t most = op == WHARF_OP_SEND ? MAX_LENGTH : pair->region_bytes;
 	struct request *request;
 
 	if (op == WHARF_OP_WRITE && pair->write_count == PAIR_WRITES)
 		op = WHARF_OP_READ;
+	if (op != WHARF_OP_SEND)
+		most = pair->region_bytes;
 	request = add_request(pair->source, op, draw_length(pair->source, pair->target, most));
 	request->pair = pair;
 	request->flaw = draw_flaw(pair, op);
@@ -300,7 +301,13 @@ post(struct request *requests, int count)
 void
 post_one(struct pair *pair, enum wharf_op op)
 {
-	post(draw_request(pair, op), 1);
+	post(draw_request(pair, op, MAX_LENGTH), 1);
+}
+
+void
+post_empty_message(struct pair *pair)
+{
+	post(draw_request(pair, WHARF_OP_SEND, 0), 1);
 }
 
 /* Mostly fits the next message that has no receive meant for it. */
@@ -369,7 +376,7 @@ post_burst(enum action action)
 		struct request *first = &sim.requests[sim.request_count];
 
 		for (uint32_t i = 0; i < count; i++)
-			draw_request(pair, ops[action]);
+			draw_request(pair, ops[action], MAX_LENGTH);
 		left = post(first, count) ? left - count : 0;
 	}
 }
