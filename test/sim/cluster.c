@@ -112,6 +112,7 @@ node_open(struct node *node)
 {
 	struct wharf_loop_options options = node->options;
 	char listen[sizeof(":65535")];
+	wharf_peer_t unused;
 
 	snprintf(listen, sizeof(listen), ":%u", (uint16_t)(FIRST_PORT + (node - sim.nodes)));
 	options.listen = node->is_client ? NULL : listen;
@@ -124,6 +125,8 @@ node_open(struct node *node)
 	}
 	node->address = wharf_endpoint_address(node->endpoints[0].handle);
 	forget_peers(node);
+	/* A table that has some room, or a shortage could leave a message with no sender. */
+	MUST(wharf_peer_insert(node->loop, "192.0.2.1", NULL, &unused));
 	trace("node %td opens on port %u", node - sim.nodes, node->address.port);
 }
 
@@ -235,7 +238,9 @@ node_poll(struct node *node, bool leaves_completions)
 	uint64_t received = wf_sim_stats(sim.network)->received;
 	int work;
 
+	shortage_for(node);
 	work = wharf_loop_poll(node->loop);
+	shortage_for(NULL);
 	MUST(work);
 	sim.turn++;
 	check_gauges(node);

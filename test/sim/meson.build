@@ -1,8 +1,10 @@
 simulator = executable('simulator',
     files('buffer.c', 'cluster.c', 'memory.c', 'messages.c', 'mishap.c', 'plan.c', 'report.c',
-          'scenario.c', 'test_driver.c', 'test_seeds.c', 'verdict.c', 'workload.c'),
+          'scenario.c', 'shortage.c', 'test_driver.c', 'test_seeds.c',
+          'verdict.c', 'workload.c'),
     c_args: ['-DDEFAULT_SEEDS=@0@'.format(sanitized ? 150 : 600),
              '-DSIM_PROGRAM="@0@"'.format(meson.current_build_dir() / 'simulator')],
+    link_args: '-Wl,--wrap=calloc,--wrap=wf_store_get,--wrap=wf_deque_grow',
     dependencies: [wharf_private_dep, criterion])
 
 # No limit, as any number of seeds may be asked for: each seed has its own.

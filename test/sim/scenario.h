@@ -7,6 +7,7 @@
  *   cluster.c   opens, polls and closes loops and endpoints
  *   workload.c  posts requests
  *   mishap.c    partitions, stalls, restarts and the like
+ *   shortage.c  fails allocations
  *   verdict.c   judges each completion, and whether a failure had a cause
  *   memory.c    the model of regions
  *   messages.c  the model of sends and receives
@@ -95,6 +96,7 @@ struct node {
 	struct endpoint *endpoints;
 	uint32_t endpoint_count;
 	uint32_t closes;
+	uint64_t short_ns; /* When it last ran out of memory. */
 	uint64_t closed_ns;
 	struct path paths[MAX_NODES];
 	struct known_peer {
@@ -219,6 +221,7 @@ struct plan {
 	double lazy_chance;  /* That in a round one loop is skipped, or leaves its completions. */
 	double long_chance;  /* That an outage outlasts the timeout. */
 	double lull_chance;  /* That nothing is posted for a long time. */
+	double shortage_chance; /* That an allocation fails. */
 };
 
 /* What runs have reached, added up. */
@@ -316,6 +319,11 @@ void mishaps_begin(void);
 void mishap_strike(enum action action);
 /* Ends the mishaps that are due by then. Returns when the next is. */
 uint64_t mishaps_end(uint64_t by_ns);
+
+/* shortage.c */
+
+/* Until the next call, allocations are this node's and may fail. NULL for nobody's. */
+void shortage_for(struct node *node);
 
 /* verdict.c */
 

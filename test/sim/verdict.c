@@ -107,10 +107,16 @@ failure_has_cause(const struct request *request)
 		       (request->flaw == FLAW_ENDPOINT || far->handle == NULL ||
 			(far->closed_ns != 0 && far->opened_ns >= request->posted_ns));
 	case WHARF_STATUS_CANCELLED:
-		return is_receive && far->closed_ns != 0;
+		return is_receive && (far->closed_ns != 0 || far->node->short_ns != 0);
+	case WHARF_STATUS_LOCAL_OPERATION:
+		return explains(near->short_ns, request);
+	case WHARF_STATUS_REMOTE_OPERATION:
+		return explains(far->node->short_ns, request);
 	case WHARF_STATUS_TIMEOUT:
-		/* A client that has restarted has left its old address for good. */
+		/* A shortage may end a channel, and a client that restarts may change its address.
+		 */
 		return explains(silenced_ns(near, far->node), request) ||
+		       explains(far->node->short_ns, request) ||
 		       (far->node->is_client && explains(far->node->closed_ns, request));
 	case WHARF_STATUS_PEER_RESTARTED:
 	case WHARF_STATUS_PEER_CLOSED:

@@ -280,7 +280,9 @@ post(struct request *requests, int count)
 
 	for (int i = 0; i < count; i++)
 		posts[i] = express(&requests[i], &lists[i]);
+	shortage_for(endpoint->node);
 	accepted = wharf_post(endpoint->handle, posts, count);
+	shortage_for(NULL);
 	CHECK(accepted > 0 || accepted == -EAGAIN, "call", "wharf_post: %s", wharf_error());
 	memset(lists, 0xdd, count * sizeof(*lists));
 
