@@ -10,7 +10,7 @@
 #include "network.h"
 
 /* From the block that is set aside for benchmarks. */
-#define FIRST_IP RTE_IPV4(198, 18, 0, 1)
+#define FIRST_IP RTE_IPV4(198u, 18, 0, 1)
 
 /* Not 0, which a real clock never shows and a loop may take for "not yet". */
 #define FIRST_VIRTUAL_NS SECOND
