@@ -1,5 +1,5 @@
 /* What befalls the cluster, besides the network's steady faults. Most of it ends by itself. */
-#include <rte_hash_crc.h>
+#include <isa-l/crc.h>
 
 #include "scenario.h"
 
@@ -28,7 +28,7 @@ static bool
 tap(struct sim_datagram *datagram, void *context __rte_unused)
 {
 	digest(now_ns());
-	digest(rte_hash_crc(datagram->bytes, datagram->length, datagram->to.port));
+	digest(crc32_ieee(datagram->to.port, datagram->bytes, datagram->length));
 	if (sim.plan.weights[ACTION_REPLAY_DATAGRAM] != 0) {
 		if (state.keepsake_count < KEEPSAKES)
 			state.keepsakes[state.keepsake_count++] = *datagram;

@@ -63,6 +63,7 @@ draw_workload(struct plan *plan)
 	plan->timeout_ns = scaled(SECOND, 5 * SECOND);
 	plan->list_chance = chance(0.5) ? 0.3 : 0;
 	plan->flaw_chance = chance(0.4) ? 0.1 : 0;
+	plan->mix_chance = chance(0.3) ? 0.3 : 0;
 	plan->short_chance = chance(0.5) ? 0.2 : 0;
 	plan->lazy_chance = chance(0.3) ? 0.7 : 0;
 	plan->long_chance = chance(0.5) ? 0.4 : 0;

@@ -96,7 +96,7 @@ act(void)
 		ticket -= weights[action];
 
 	if (action <= ACTION_READ) {
-		post_burst(action);
+		post_burst(WHARF_OP_SEND + (action - ACTION_SEND));
 	} else if (action == ACTION_FLUSH) {
 		const struct node *node = ONE_OF(sim.nodes, sim.node_count);
 

@@ -189,6 +189,7 @@ struct request {
 };
 
 enum action {
+	/* In the order of enum wharf_op. */
 	ACTION_SEND,
 	ACTION_RECEIVE,
 	ACTION_WRITE,
@@ -217,6 +218,7 @@ struct plan {
 	uint64_t timeout_ns; /* The shortest that a loop has, or would have if it had one. */
 	double list_chance;
 	double flaw_chance;
+	double mix_chance;   /* That a request in a burst is of another kind. */
 	double short_chance; /* That a receive is too short. */
 	double lazy_chance;  /* That in a round one loop is skipped, or leaves its completions. */
 	double long_chance;  /* That an outage outlasts the timeout. */
@@ -306,7 +308,7 @@ uint64_t cluster_poll(void);
 
 /* workload.c */
 
-void post_burst(enum action action);
+void post_burst(enum wharf_op op);
 bool is_full(const struct endpoint *endpoint, bool for_receive);
 void post_one(struct pair *pair, enum wharf_op op);
 void post_empty_message(struct pair *pair);

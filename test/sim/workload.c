@@ -3,7 +3,7 @@
 
 #include "scenario.h"
 
-#define MAX_BATCH 8
+#define MAX_BATCH 16
 #define MAX_LIST  300
 
 /* The rest is for the receives that drain the run, and for the requests that end it. */
@@ -269,7 +269,7 @@ is_full(const struct endpoint *endpoint, bool for_receive)
 			      endpoint->pending_sends >= endpoint->options.send_depth);
 }
 
-/* Posts requests that were made one after another, of one kind. False if any was refused. */
+/* Posts requests that were made one after another, on one endpoint. False if any was refused. */
 static bool
 post(struct request *requests, int count)
 {
@@ -294,8 +294,9 @@ post(struct request *requests, int count)
 	}
 	if (accepted == count)
 		return true;
+	requests += RTE_MAX(accepted, 0);
 	CHECK(is_full(endpoint, requests->op == WHARF_OP_RECEIVE), "room",
-	      "%s was refused by queues that have room", describe(&requests[count - 1]));
+	      "%s was refused by queues that have room", describe(requests));
 	sim.coverage->full_queues++;
 	return false;
 }
@@ -340,10 +341,16 @@ is_worth_trying(const struct endpoint *endpoint, bool for_receive)
 	       (!is_full(endpoint, for_receive) || chance(0.1));
 }
 
+static struct request *
+draw_receive(struct endpoint *endpoint)
+{
+	return add_request(endpoint, WHARF_OP_RECEIVE, draw_receive_length(endpoint));
+}
+
 void
 post_receive(struct endpoint *endpoint)
 {
-	post(add_request(endpoint, WHARF_OP_RECEIVE, draw_receive_length(endpoint)), 1);
+	post(draw_receive(endpoint), 1);
 }
 
 /* A client is reached only over a channel that it opened, and that has not been idle since. */
@@ -357,28 +364,40 @@ is_reachable(const struct pair *pair)
 				      now_ns() - proved_ns < 100 * MILLISECOND);
 }
 
-void
-post_burst(enum action action)
+/* Any request that the endpoint could post, to break up a run of one kind. */
+static void
+draw_stranger(struct endpoint *endpoint)
 {
-	static const enum wharf_op ops[] = {
-		[ACTION_SEND] = WHARF_OP_SEND,
-		[ACTION_WRITE] = WHARF_OP_WRITE,
-		[ACTION_READ] = WHARF_OP_READ,
-	};
 	struct pair *pair = ONE_OF(sim.pairs, sim.pair_count);
+	enum wharf_op op = between(WHARF_OP_SEND, WHARF_OP_READ);
+
+	if (op != WHARF_OP_RECEIVE && pair->source == endpoint && is_reachable(pair))
+		draw_request(pair, op, MAX_LENGTH);
+	else
+		draw_receive(endpoint);
+}
+
+void
+post_burst(enum wharf_op op)
+{
+	struct pair *pair = ONE_OF(sim.pairs, sim.pair_count);
+	bool is_receive = op == WHARF_OP_RECEIVE;
+	struct endpoint *endpoint = is_receive ? pair->target : pair->source;
 	uint32_t left = scaled(1, sim.plan.longest_burst);
 
-	if (action == ACTION_RECEIVE) {
-		for (; left > 0 && is_worth_trying(pair->target, true); left--)
-			post_receive(pair->target);
-		return;
-	}
-	while (left > 0 && is_reachable(pair) && is_worth_trying(pair->source, false)) {
+	while (left > 0 && (is_receive || is_reachable(pair)) &&
+	       is_worth_trying(endpoint, is_receive)) {
 		uint32_t count = scaled(1, left < MAX_BATCH ? left : MAX_BATCH);
 		struct request *first = &sim.requests[sim.request_count];
 
-		for (uint32_t i = 0; i < count; i++)
-			draw_request(pair, ops[action], MAX_LENGTH);
+		for (uint32_t i = 0; i < count; i++) {
+			if (chance(sim.plan.mix_chance))
+				draw_stranger(endpoint);
+			else if (is_receive)
+				draw_receive(endpoint);
+			else
+				draw_request(pair, op, MAX_LENGTH);
+		}
 		left = post(first, count) ? left - count : 0;
 	}
 }
