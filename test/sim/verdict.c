@@ -116,6 +116,7 @@ failure_has_cause(const struct request *request)
 		/* A shortage may end a channel, and a client that restarts may change its address.
 		 */
 		return explains(silenced_ns(near, far->node), request) ||
+		       explains(near->short_ns, request) ||
 		       explains(far->node->short_ns, request) ||
 		       (far->node->is_client && explains(far->node->closed_ns, request));
 	case WHARF_STATUS_PEER_RESTARTED:
