@@ -105,12 +105,19 @@ Test(device, ring_pairs_run_out_and_come_back)
 
 Test(device, closing_takes_what_it_has_and_gives_the_memory_back)
 {
+	network_create(1, false);
 	/* More rounds than EAL has memory for, if any of it stayed behind. */
-	for (int round = 0; round < 40; round++) {
-		START();
-		side_share(server, blank(8), 8, READ_WRITE);
-		EXCHANGE(client, server, 8);
-		fixture_stop();
+	for (int round = 0; round < 60; round++) {
+		struct wharf_region *region;
+		struct side side;
+
+		OK(network_open(SERVER_END, NULL, &side.device));
+		OK(wharf_region_register(side.device, &side, 1, READ_WRITE, NULL, &region));
+		OK(wharf_loop_open(side.device, NULL, &side.loop));
+		OK(wharf_cq_open(side.loop, NULL, &side.cq));
+		OK(wharf_endpoint_open(side.loop, side.cq, NULL, &side.endpoint));
+		OK(wharf_receive(side.endpoint, NULL, 0, NULL));
+		OK(wharf_device_close(side.device));
 	}
 }
 

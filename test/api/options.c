@@ -182,3 +182,14 @@ Test(options, of_an_lcore)
 	REFUSED(wharf_lcore_stop(lcore, lcore), EINVAL, "heir");
 	OK(wharf_lcore_stop(lcore, NULL));
 }
+
+Test(options, default_peer_timeout_is_five_seconds)
+{
+	uint64_t start_us;
+
+	START();
+	OK(wharf_peer_insert(client->loop, SERVER_IP ":9", NULL, &client->peer));
+	start_us = now_us();
+	cr_assert_eq(ENDS(post_send(client, NULL, 0), TIMEOUT).effect, WHARF_EFFECT_NONE);
+	cr_assert_geq(now_us() - start_us, 5 * SECOND_US * 9 / 10);
+}

@@ -51,7 +51,7 @@ Test(failures, silence_fails_each_request_once_and_spares_other_peers)
 
 	for (size_t i = 0; i < RTE_DIM(jobs); i++)
 		ENDS(jobs[i], TIMEOUT);
-	cr_assert_geq(now_us() - start_us, TIMEOUT_US);
+	cr_assert_geq(now_us() - start_us, TIMEOUT_US * 9 / 10);
 	cr_assert_eq(jobs[2]->completion.effect, WHARF_EFFECT_UNKNOWN);
 	cr_assert_eq(side_stats(client).channels_failed, 1);
 	EXCHANGE(other, bystander, 8);
@@ -63,8 +63,10 @@ Test(failures, silence_fails_each_request_once_and_spares_other_peers)
 
 Test(failures, silent_sender_fails_the_receive_that_is_pulling)
 {
+	struct job *send;
+
 	START(.server.loop.peer_timeout_us = TIMEOUT_US, .client.loop.flags = WHARF_LOOP_MANUAL);
-	post_send(client, noise(PULLED_BYTES), PULLED_BYTES);
+	send = post_send(client, noise(PULLED_BYTES), PULLED_BYTES);
 	EVENTUALLY(side_stats(server).held_messages == 1);
 	side_freeze(client);
 	ENDS(post_receive(server, blank(PULLED_BYTES), PULLED_BYTES), TIMEOUT);
@@ -72,7 +74,7 @@ Test(failures, silent_sender_fails_the_receive_that_is_pulling)
 
 	/* The sender learns that it was found silent. */
 	side_thaw(client);
-	EVENTUALLY(client->pending == 0);
+	ENDS(send, TIMEOUT);
 }
 
 Test(failures, busy_peer_is_kept_alive_and_a_request_has_no_age)

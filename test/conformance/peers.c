@@ -169,3 +169,35 @@ Test(peers, two_listeners_may_open_to_each_other_at_once)
 	SUCCEEDS(down);
 	EVENTUALLY(side_stats(client).channels == 1 && side_stats(server).channels == 1);
 }
+
+/* A client that says one thing and leaves. Returns the server's handle for it. */
+static wharf_peer_t
+visit(uint32_t id)
+{
+	struct side *visitor = side_open(client->device, (struct side_options){.endpoint.id = id});
+	wharf_peer_t guest;
+
+	side_aim(visitor, server);
+	guest = EXCHANGE(visitor, server, 8).peer;
+	side_close(visitor);
+	return guest;
+}
+
+Test(peers, departed_guest_is_dropped_unless_inserted)
+{
+	struct wharf_address address;
+	wharf_peer_t dropped;
+	wharf_peer_t kept;
+	wharf_peer_t again;
+	uint32_t id = 1;
+
+	/* A guest stays for as long as a completion could name it, which a short queue limits. */
+	START(.spare_loops = 1, .server.cq.depth = 2);
+	kept = visit(id++);
+	OK(wharf_peer_query(server->loop, kept, &address, NULL));
+	OK(wharf_peer_insert_address(server->loop, &address, NULL, &again));
+	dropped = visit(id++);
+	EVENTUALLY(visit(id++) != dropped &&
+		   wharf_peer_query(server->loop, dropped, NULL, NULL) == -ENOENT);
+	OK(wharf_peer_query(server->loop, kept, NULL, NULL));
+}
