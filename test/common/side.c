@@ -73,6 +73,9 @@ side_close(struct side *side)
 	CHECK(stats.dropped_malformed == 0, "Wharf found one of its own packets malformed");
 	OK(wharf_loop_close(side->loop));
 	OK(wharf_lcore_stop(side->lcore, NULL));
+	for (struct side *other = sides; other != side; other = other->next)
+		if (other->loop == side->loop)
+			other->loop = NULL;
 	side->loop = NULL;
 }
 

@@ -170,15 +170,21 @@ Test(peers, two_listeners_may_open_to_each_other_at_once)
 	EVENTUALLY(side_stats(client).channels == 1 && side_stats(server).channels == 1);
 }
 
-/* A client that says one thing and leaves. Returns the server's handle for it. */
+/* A loop whose endpoints each say one thing, and which leaves. Returns the first one's handle. */
 static wharf_peer_t
-visit(uint32_t id)
+visit(uint32_t first_id, uint32_t count)
 {
-	struct side *visitor = side_open(client->device, (struct side_options){.endpoint.id = id});
+	struct wharf_endpoint_options small = {.id = first_id, .send_depth = 1, .receive_depth = 1};
+	struct side *visitor = side_open(client->device, (struct side_options){.endpoint = small});
 	wharf_peer_t guest;
 
 	side_aim(visitor, server);
 	guest = EXCHANGE(visitor, server, 8).peer;
+	while (++small.id < first_id + count) {
+		post_send(side_beside(visitor, small), NULL, 0);
+		post_receive(server, NULL, 0);
+	}
+	EVENTUALLY(server->pending == 0);
 	side_close(visitor);
 	return guest;
 }
@@ -189,15 +195,14 @@ Test(peers, departed_guest_is_dropped_unless_inserted)
 	wharf_peer_t dropped;
 	wharf_peer_t kept;
 	wharf_peer_t again;
-	uint32_t id = 1;
 
 	/* A guest stays for as long as a completion could name it, which a short queue limits. */
-	START(.spare_loops = 1, .server.cq.depth = 2);
-	kept = visit(id++);
+	START(.spare_loops = 1, .server.cq.depth = 64);
+	kept = visit(1, 1);
 	OK(wharf_peer_query(server->loop, kept, &address, NULL));
 	OK(wharf_peer_insert_address(server->loop, &address, NULL, &again));
-	dropped = visit(id++);
-	EVENTUALLY(visit(id++) != dropped &&
-		   wharf_peer_query(server->loop, dropped, NULL, NULL) == -ENOENT);
+	dropped = visit(2, 1);
+	visit(3, 2000);
+	EVENTUALLY(wharf_peer_query(server->loop, dropped, NULL, NULL) == -ENOENT);
 	OK(wharf_peer_query(server->loop, kept, NULL, NULL));
 }
