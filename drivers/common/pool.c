@@ -16,12 +16,15 @@
 /* DPDK has room for only 16 kinds of pool, and its own drivers nearly fill that. */
 #define OPS_IF_NO_ROOM "ring_mt_hts"
 
-_Thread_local struct rte_mempool *wf_pool_entered;
+#define RESTOCK_PERIOD 16
+
+_Thread_local struct rte_mempool *wf_pool_entered __attribute__((tls_model("initial-exec")));
 
 struct stock {
 	struct rte_ring *returned; /* By other threads, one at a time. */
 	struct lock returning;
 	alignas(RTE_CACHE_LINE_SIZE) unsigned int count;
+	unsigned int gets;
 	void *stack[];
 };
 
@@ -92,7 +95,9 @@ get(struct rte_mempool *pool, void **mbufs, unsigned int count)
 {
 	struct stock *stock = pool->pool_data;
 
-	if (unlikely(stock->count < count)) {
+	/* Often enough that a ring port, whose peer frees them, does not work through the whole
+	 * pool. */
+	if (unlikely(stock->count < count || ++stock->gets % RESTOCK_PERIOD == 0)) {
 		restock(stock);
 		if (stock->count < count)
 			return -ENOBUFS;

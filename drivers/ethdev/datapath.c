@@ -255,13 +255,20 @@ allocate(struct queue *queue)
 	return rte_pktmbuf_alloc(port_queue_of(queue)->pool);
 }
 
-static uint16_t
+static inline uint16_t
+send_burst(const struct port_queue *queue, struct rte_mbuf **packets, uint16_t count)
+{
+	wf_tsan_release(&handed_over);
+	return rte_eth_tx_burst(queue->port_id, queue->index, packets, count);
+}
+
+static __rte_noinline uint16_t
 transmit_with_local(struct port_queue *queue, struct rte_mbuf **packets, uint16_t count)
 {
 	for (uint16_t i = 0; i < count; i++) {
 		if (rte_pktmbuf_mtod(packets[i], const struct headers *)->ip.dst_addr == queue->ip)
 			pass_on(queue, packets[i], trim(queue, packets[i]));
-		else if (rte_eth_tx_burst(queue->port_id, queue->index, &packets[i], 1) == 0)
+		else if (send_burst(queue, &packets[i], 1) == 0)
 			return i;
 	}
 	/* After a full burst, the caller may have more that are addressed already. */
@@ -274,11 +281,9 @@ transmit(struct queue *base, struct rte_mbuf **packets, uint16_t count)
 {
 	struct port_queue *queue = port_queue_of(base);
 
-	wf_tsan_release(&handed_over);
 	wf_pool_enter(queue->pool);
-	count = unlikely(queue->has_local) ?
-			transmit_with_local(queue, packets, count) :
-			rte_eth_tx_burst(queue->port_id, queue->index, packets, count);
+	count = unlikely(queue->has_local) ? transmit_with_local(queue, packets, count) :
+					     send_burst(queue, packets, count);
 	wf_pool_leave();
 	return count;
 }

@@ -16,7 +16,7 @@ struct list {
 
 /* The body may remove `link`, and no other. */
 #define LIST_EACH(link, head)                                                                      \
-	for (struct list *link = (head)->next, *link##_next = link->next; link != (head);          \
+	for (struct list * (link) = (head)->next, *link##_next = link->next; link != (head);       \
 	     link = link##_next, link##_next = link->next)
 
 static inline void

@@ -31,27 +31,15 @@ wf_ranges_insert(struct ranges *set, uint64_t start, uint64_t end)
 
 		if (set->count >= (spare ? RANGES_MAX : RANGES_MAX - 1))
 			return RANGES_FULL;
+	} else if (set->at[first].start <= start && set->at[first].end >= end) {
+		return RANGES_HAD;
 	} else {
-		for (uint32_t i = first; i < last; i++) {
-			if (set->at[i].start < end && set->at[i].end > start)
-				return RANGES_HAD;
-		}
 		start = RTE_MIN(start, set->at[first].start);
 		end = RTE_MAX(end, set->at[last - 1].end);
 	}
 	resize(set, first, last, 1);
 	set->at[first] = (struct range){start, end};
 	return RANGES_ADDED;
-}
-
-bool
-wf_ranges_contain(const struct ranges *set, uint64_t number)
-{
-	for (uint32_t i = set->count; i > 0 && number < set->at[i - 1].end; i--) {
-		if (number >= set->at[i - 1].start)
-			return true;
-	}
-	return false;
 }
 
 void

@@ -20,12 +20,11 @@ struct ranges {
 
 enum ranges_result {
 	RANGES_ADDED,
-	RANGES_HAD,  /* Some of it was there, so none is added. */
+	RANGES_HAD,  /* All of it was there. */
 	RANGES_FULL, /* Never for a range that starts at zero or touches another. */
 };
 
 enum ranges_result wf_ranges_insert(struct ranges *set, uint64_t start, uint64_t end);
-bool wf_ranges_contain(const struct ranges *set, uint64_t number);
 void wf_ranges_drop_lowest(struct ranges *set);
 
 static inline enum ranges_result
@@ -36,6 +35,23 @@ wf_ranges_add(struct ranges *set, uint64_t start, uint64_t end)
 		return RANGES_ADDED;
 	}
 	return wf_ranges_insert(set, start, end);
+}
+
+/* Whether any of these numbers is in the set. */
+static inline bool
+wf_ranges_overlap(const struct ranges *set, uint64_t start, uint64_t end)
+{
+	for (uint32_t i = set->count; i > 0 && start < set->at[i - 1].end; i--) {
+		if (end > set->at[i - 1].start)
+			return true;
+	}
+	return false;
+}
+
+static inline bool
+wf_ranges_contain(const struct ranges *set, uint64_t number)
+{
+	return wf_ranges_overlap(set, number, number + 1);
 }
 
 /* How far the set runs unbroken from zero. */

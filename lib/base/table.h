@@ -21,12 +21,12 @@ struct table {
 };
 
 #define TABLE_EACH_WITH_KEY(link, table, sought)                                                   \
-	for (struct table_link *link = wf_table_find(table, sought); link != NULL;                 \
+	for (struct table_link * (link) = wf_table_find(table, sought); link != NULL;              \
 	     link = wf_table_match(link->next, link->key))
 
 /* The body may remove `link` and no other, and may not insert. */
 #define TABLE_EACH(link, table)                                                                    \
-	for (struct table_link *link = wf_table_after(table, NULL), *link##_next;                  \
+	for (struct table_link * (link) = wf_table_after(table, NULL), *link##_next;               \
 	     link != NULL && (link##_next = wf_table_after(table, link), 1); link = link##_next)
 
 void wf_table_insert(struct table *table, struct table_link *link, uint64_t key);

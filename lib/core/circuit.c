@@ -94,6 +94,7 @@ void
 wf_circuits_expire(struct wharf_loop *loop)
 {
 	while (wf_timers_earliest(&loop->timers) <= loop->now) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): ending one takes it off the heap. */
 		struct circuit *circuit = OWNER(loop->timers.heap[0], struct circuit, timer);
 		struct channel *channel = &circuit->channel;
 

@@ -103,7 +103,7 @@ wharf_device_open(const char *spec, const struct wharf_device_options *options,
 	error = wf_sized_in(&settings, sizeof(settings), options);
 	if (error == 0)
 		error = wf_spec_parse(spec, &parsed);
-	if (error < 0)
+	if (error != 0)
 		return error;
 	made = calloc(1, sizeof(*made));
 	error = made == NULL ? wf_fail_memory() : open_link(made, &parsed);

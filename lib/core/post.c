@@ -13,6 +13,7 @@
 #define BATCH_BYTES 16384
 
 _Static_assert(sizeof(struct wharf_request) == 128, "its size is part of the ABI");
+/* NOLINTNEXTLINE(misc-redundant-expression): they are defined apart, and must stay equal. */
 _Static_assert(WHARF_LENGTH_MAX == WIRE_LENGTH_MAX && WHARF_LIST_MAX == WIRE_RANGES_MAX,
 	       "whatever can be posted can be sent");
 
@@ -236,13 +237,15 @@ post_run(struct wharf_endpoint *endpoint, const struct wharf_request *requests, 
 		is_plain(requests) && requests->op - WHARF_OP_SEND <= WHARF_OP_READ - WHARF_OP_SEND;
 	const struct work *listed = NULL;
 	struct work work;
-	int count = likely(plain) ? 0 : check_closely(requests);
+	int error = likely(plain) ? 0 : check_closely(requests);
+	int count;
 
-	if (likely(count == 0))
-		count = check_peer(endpoint, requests);
-	if (likely(count == 0))
-		count = room_for(endpoint, side, plain ? most : 1);
-	if (unlikely(count < 0))
+	if (likely(error == 0))
+		error = check_peer(endpoint, requests);
+	if (unlikely(error != 0))
+		return error;
+	count = room_for(endpoint, side, plain ? most : 1);
+	if (unlikely(count <= 0))
 		return count;
 	for (int i = 1; i < count; i++) {
 		if (requests[i].op != requests->op || requests[i].peer != requests->peer ||
@@ -250,8 +253,6 @@ post_run(struct wharf_endpoint *endpoint, const struct wharf_request *requests, 
 			count = i;
 	}
 	if (unlikely((requests->piece_count | requests->range_count) != 0)) {
-		int error;
-
 		fill(&work, endpoint, requests);
 		error = copy_lists(&work, requests);
 		if (error < 0)

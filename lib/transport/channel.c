@@ -35,6 +35,7 @@ wf_channel_queue(struct channel *channel, const struct span *span, bool urgent)
 		return;
 	}
 	*slot = *span;
+	slot->born = (uint32_t)channel->next_packet;
 	if (urgent)
 		channel->backlog_urgent = true;
 	else

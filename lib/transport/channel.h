@@ -39,12 +39,13 @@ struct transport {
 	uint64_t probes_sent;
 };
 
-/* The caller's account of a frame. The channel reads none of it. */
+/* The caller's account of a frame. The channel reads only `born`. */
 struct span {
 	void *owner;
 	uint64_t number;
 	uint64_t offset;
-	uint32_t length;
+	uint32_t born; /* The packet that first carried these bytes. */
+	uint16_t length;
 	uint8_t kind;
 	uint8_t code;
 };

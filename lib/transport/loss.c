@@ -49,6 +49,30 @@ wf_channel_sample_rtt(struct channel *channel, uint64_t rtt)
 	channel->rtt_mean = (7 * mean + rtt) / 8;
 }
 
+/*
+ * Oldest first. A receiver with no room takes only the frame that it is waiting for, and
+ * if that kept its place at the back of each burst, a short queue would drop it every time.
+ */
+static void
+requeue(struct channel *channel, const struct span *span)
+{
+	struct span *place;
+
+	wf_channel_queue(channel, span, true);
+	if (channel->broken)
+		return;
+	place = wf_deque_at(&channel->backlog, channel->backlog.count - 1, sizeof(*span));
+	for (uint32_t i = channel->backlog.count - 1; i > 0; i--) {
+		struct span *before = wf_deque_at(&channel->backlog, i - 1, sizeof(*span));
+
+		if (wf_ahead(before->born, span->born) <= 0)
+			break;
+		*place = *before;
+		place = before;
+	}
+	*place = *span;
+}
+
 void
 wf_channel_find_losses(struct channel *channel, uint64_t now)
 {
@@ -70,7 +94,7 @@ wf_channel_find_losses(struct channel *channel, uint64_t now)
 		}
 		settle(channel, sent);
 		channel->last_lost = sent->packet;
-		wf_channel_queue(channel, &sent->span, true);
+		requeue(channel, &sent->span);
 	}
 	if (channel->in_flight == in_flight)
 		return;

@@ -81,12 +81,14 @@ wf_compose_backlog(struct composer *composer)
 		/* A copy, because writing a span can add to the backlog and so move it. */
 		struct span span = *wf_channel_backlog(channel);
 
+		composer->born = span.born;
 		if (!write_span(composer, &span)) {
 			*wf_channel_backlog(channel) = span;
 			return false;
 		}
 		wf_deque_pop(&channel->backlog);
 	}
+	composer->born = (uint32_t)channel->next_packet;
 	return true;
 }
 

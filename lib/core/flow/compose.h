@@ -27,6 +27,7 @@ struct composer {
 	struct channel *channel;
 	const struct flow *flow; /* The one that the packet last named. */
 	uint64_t now;
+	uint32_t born; /* For the spans that it records. */
 	bool has_work; /* Requests or data, rather than notes alone. */
 };
 
@@ -76,12 +77,13 @@ wf_compose_fit(const struct composer *composer, const struct flow *flow, size_t 
 static inline void
 wf_compose_record(struct composer *composer, struct span span)
 {
+	span.born = composer->born;
 	composer->has_work |= span.kind <= SPAN_DATA;
 	wf_channel_record(composer->channel, &span, composer->now);
 }
 
 static inline struct span
-wf_note_outcome(uint64_t first, uint32_t count, uint8_t result)
+wf_note_outcome(uint64_t first, uint16_t count, uint8_t result)
 {
 	return (struct span){
 		.kind = SPAN_OUTCOME, .number = first, .length = count, .code = result};

@@ -154,7 +154,7 @@ wf_write_part(struct composer *composer, struct flow *flow, const struct work *w
 						  .kind = SPAN_PART,
 						  .number = number,
 						  .offset = offset,
-						  .length = (uint32_t)length});
+						  .length = (uint16_t)length});
 	return length;
 }
 

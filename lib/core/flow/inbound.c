@@ -190,8 +190,12 @@ static inline enum verdict
 place_payload(struct flow *flow, uint64_t offset, const uint8_t *bytes, size_t size)
 {
 	struct arrival *arrival = flow->in.arrival;
-	enum ranges_result added = wf_ranges_add(&arrival->got, offset, offset + size);
+	enum ranges_result added;
 
+	/* A frame that has some new bytes and some old was judged lost, and sent again in parts. */
+	if (unlikely(wf_ranges_overlap(&arrival->got, offset, offset + size)))
+		return FRAME_TAKEN;
+	added = wf_ranges_add(&arrival->got, offset, offset + size);
 	if (unlikely(added != RANGES_ADDED))
 		return added == RANGES_FULL ? FRAME_EARLY : FRAME_TAKEN;
 	arrival->touched = true;

@@ -187,7 +187,7 @@ record_run(struct composer *composer, struct flow *flow, uint64_t first, uint64_
 		wf_compose_record(composer, (struct span){.owner = flow,
 							  .kind = SPAN_RUN,
 							  .number = first,
-							  .length = (uint32_t)(end - first)});
+							  .length = (uint16_t)(end - first)});
 }
 
 void

@@ -144,7 +144,7 @@ write_data(struct composer *composer, struct flow *flow, struct source *source, 
 						  .code = subject_of(source),
 						  .number = source->number,
 						  .offset = offset,
-						  .length = (uint32_t)length});
+						  .length = (uint16_t)length});
 	return true;
 }
 
