@@ -220,10 +220,17 @@ check_gauges(const struct node *node)
 		messages += RTE_MIN(endpoint->options.hold_messages, WHARF_LENGTH_MAX);
 	}
 	/* Messages outlast their channel, and on its next one a sender counts as another. */
-	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
-		if (pair->target->node == node)
-			messages += SENDER_MESSAGES *
-				    (1 + pair->source->node->closes + stats.channels_failed);
+	ARRAY_EACH(pair, sim.pairs, sim.pair_count) {
+		const struct endpoint *target = pair->target;
+
+		if (target->node != node)
+			continue;
+		messages +=
+			SENDER_MESSAGES * (1 + pair->source->node->closes + stats.channels_failed);
+		/* A sender may still have credit from the endpoint that last had this id. */
+		if (target->closed_ns != 0)
+			messages += RTE_MIN(target->options.hold_messages, WHARF_LENGTH_MAX);
+	}
 	check_gauge(node, "parked_bytes", stats.parked_bytes, node->options.park_bytes);
 	check_gauge(node, "held_bytes", stats.held_bytes, bytes);
 	check_gauge(node, "held_messages", stats.held_messages, messages);
