@@ -238,6 +238,19 @@ check_gauges(const struct node *node)
 	      node - sim.nodes);
 }
 
+static void
+watch_regions(const struct node *node)
+{
+	ARRAY_EACH(pair, sim.pairs, sim.pair_count) {
+		if (pair->target->node != node)
+			continue;
+		pair->scan_credit_bytes += SCAN_BYTES_PER_POLL;
+		if (pair->scan_credit_bytes >= pair->region_bytes && memory_observe(pair) &&
+		    chance(sim.plan.snatch_chance))
+			replace_region(pair);
+	}
+}
+
 /* True if there may be more to do at once. */
 static bool
 node_poll(struct node *node, bool leaves_completions)
@@ -252,10 +265,7 @@ node_poll(struct node *node, bool leaves_completions)
 	sim.turn++;
 	check_gauges(node);
 	if (wf_sim_stats(sim.network)->received != received)
-		ARRAY_EACH(pair, sim.pairs, sim.pair_count)
-			if (pair->target->node == node &&
-			    (pair->scan_credit_bytes += SCAN_BYTES_PER_POLL) >= pair->region_bytes)
-				memory_observe(pair);
+		watch_regions(node);
 	return leaves_completions || take_completions(node) > 0 || work > 0;
 }
 

@@ -213,13 +213,13 @@ scan(const struct pair *pair, struct region *region)
 	return newest;
 }
 
-void
+bool
 memory_observe(struct pair *pair)
 {
 	uint32_t newest = 0;
 
 	if (pair->observed_turn == sim.turn)
-		return;
+		return false;
 	pair->observed_turn = sim.turn;
 	pair->scan_credit_bytes = 0;
 	for (size_t i = 0; i < PAIR_REGIONS; i++)
@@ -227,6 +227,7 @@ memory_observe(struct pair *pair)
 			newest = RTE_MAX(newest, scan(pair, pair->regions[i]));
 	if (newest != 0)
 		overtake(pair->writes[newest]);
+	return newest != 0;
 }
 
 void

@@ -65,10 +65,9 @@ replay_datagram(void)
 	}
 }
 
-static void
-deregister(void)
+void
+replace_region(struct pair *pair)
 {
-	struct pair *pair = ONE_OF(sim.pairs, sim.pair_count);
 	unsigned int index = between(0, PAIR_REGIONS - 1);
 
 	trace("pair %td replaces region %u", pair - sim.pairs, index);
@@ -195,7 +194,7 @@ mishap_strike(enum action action)
 	struct mishap *mishap = ONE_OF(state.mishaps, MAX_MISHAPS);
 
 	if (action == ACTION_DEREGISTER)
-		deregister();
+		replace_region(ONE_OF(sim.pairs, sim.pair_count));
 	else if (action == ACTION_DROP_BURST)
 		state.to_drop = scaled(1, 8);
 	else if (action == ACTION_REPLAY_DATAGRAM)

@@ -68,6 +68,7 @@ draw_workload(struct plan *plan)
 	plan->lazy_chance = chance(0.3) ? 0.7 : 0;
 	plan->long_chance = chance(0.5) ? 0.4 : 0;
 	plan->lull_chance = chance(0.2) ? 0.02 : 0;
+	plan->snatch_chance = !is_calm && chance(0.3) ? 0.1 : 0;
 	plan->shortage_chance = is_calm ? 0 : level(4, 0.2);
 }
 

@@ -143,6 +143,7 @@ heal(void)
 	if (chance(0.5))
 		*faults = (struct sim_faults){.delay_ns = faults->delay_ns};
 	sim.plan.flaw_chance = 0;
+	sim.plan.snatch_chance = 0;
 	sim.plan.shortage_chance = 0;
 }
 

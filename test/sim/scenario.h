@@ -218,11 +218,12 @@ struct plan {
 	uint64_t timeout_ns; /* The shortest that a loop has, or would have if it had one. */
 	double list_chance;
 	double flaw_chance;
-	double mix_chance;   /* That a request in a burst is of another kind. */
-	double short_chance; /* That a receive is too short. */
-	double lazy_chance;  /* That in a round one loop is skipped, or leaves its completions. */
-	double long_chance;  /* That an outage outlasts the timeout. */
-	double lull_chance;  /* That nothing is posted for a long time. */
+	double mix_chance;    /* That a request in a burst is of another kind. */
+	double short_chance;  /* That a receive is too short. */
+	double lazy_chance;   /* That in a round one loop is skipped, or leaves its completions. */
+	double long_chance;   /* That an outage outlasts the timeout. */
+	double lull_chance;   /* That nothing is posted for a long time. */
+	double snatch_chance; /* That a region goes just as bytes are landing in it. */
 	double shortage_chance; /* That an allocation fails. */
 };
 
@@ -319,6 +320,7 @@ void remove_peer(struct pair *pair);
 
 void mishaps_begin(void);
 void mishap_strike(enum action action);
+void replace_region(struct pair *pair);
 /* Ends the mishaps that are due by then. Returns when the next is. */
 uint64_t mishaps_end(uint64_t by_ns);
 
@@ -342,8 +344,8 @@ struct region *region_open(const struct pair *pair);
 void region_deregister(struct pair *pair, unsigned int index);
 void regions_free(void);
 void write_fill(struct request *write);
-/* Accounts for every byte that has changed in the pair's regions. */
-void memory_observe(struct pair *pair);
+/* Accounts for every byte that has changed in the pair's regions. False if none has. */
+bool memory_observe(struct pair *pair);
 /* The request has taken effect, so the writes before it have had their chance. */
 void memory_overtake(struct request *request);
 void write_check(struct request *write);
