@@ -303,7 +303,7 @@ sim_open(const struct spec *spec, struct link **result)
 		error = wf_spec_ip(spec, "ip", &link->link.address);
 	if (error == 0)
 		error = wf_sim_join(name != NULL ? name : "default", link);
-	if (error < 0) {
+	if (error != 0) {
 		free(link);
 		return error;
 	}

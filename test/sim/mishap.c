@@ -4,7 +4,7 @@
 #include "scenario.h"
 
 #define MAX_MISHAPS 4
-#define KEEPSAKES   16
+#define KEEPSAKES   32
 
 struct mishap {
 	enum action action;
@@ -19,7 +19,7 @@ struct mishap {
 static struct {
 	struct mishap mishaps[MAX_MISHAPS];
 	uint32_t to_drop;
-	/* Datagrams to deliver again much later. Most are short, as handshakes are. */
+	/* Datagrams to deliver again much later. The first half, with handshakes, stay. */
 	struct sim_datagram keepsakes[KEEPSAKES];
 	uint32_t keepsake_count;
 } state;
@@ -33,7 +33,7 @@ tap(struct sim_datagram *datagram, void *context __rte_unused)
 		if (state.keepsake_count < KEEPSAKES)
 			state.keepsakes[state.keepsake_count++] = *datagram;
 		else if (chance(datagram->length < 128 ? 0.02 : 0.005))
-			*ONE_OF(state.keepsakes, KEEPSAKES) = *datagram;
+			*ONE_OF(state.keepsakes + KEEPSAKES / 2, KEEPSAKES / 2) = *datagram;
 	}
 	if (state.to_drop == 0)
 		return true;
@@ -50,19 +50,22 @@ mishaps_begin(void)
 
 /* From a client's old port, it would be another sender's, with no order against the new one's. */
 static void
-replay_datagram(void)
+replay(const struct sim_datagram *datagram)
 {
-	const struct sim_datagram *datagram;
-
-	if (state.keepsake_count == 0)
-		return;
-	datagram = ONE_OF(state.keepsakes, state.keepsake_count);
 	ARRAY_EACH(node, sim.nodes, sim.node_count) {
 		if (memcmp(&node->address, &datagram->from, sizeof(node->address)) == 0) {
 			trace("an old datagram from node %td arrives", node - sim.nodes);
 			wf_sim_inject(sim.network, datagram);
 		}
 	}
+}
+
+static void
+replay_some(void)
+{
+	ARRAY_EACH(datagram, state.keepsakes, state.keepsake_count)
+		if (chance(0.5))
+			replay(datagram);
 }
 
 void
@@ -198,7 +201,7 @@ mishap_strike(enum action action)
 	else if (action == ACTION_DROP_BURST)
 		state.to_drop = scaled(1, 8);
 	else if (action == ACTION_REPLAY_DATAGRAM)
-		replay_datagram();
+		replay_some();
 	else if (mishap->ends_ns == 0)
 		begin(mishap, action);
 }

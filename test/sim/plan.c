@@ -170,12 +170,12 @@ draw_cluster(void)
 	while (sim.node_count < node_count)
 		add_node(has_clients, has_timeouts);
 	for (uint64_t left = scaled(1, MAX_PAIRS / 2); left > 0; left--) {
-		struct endpoint *source = ONE_OF(sim.endpoints, sim.endpoint_count);
-		struct endpoint *target = is_incast ? &sim.endpoints[0] : draw_listener();
+		struct endpoint *one = ONE_OF(sim.endpoints, sim.endpoint_count);
+		struct endpoint *other = is_incast ? &sim.endpoints[0] : draw_listener();
 
-		add_pair(source, target);
+		add_pair(one, other);
 		if (chance(0.6))
-			add_pair(target, source);
+			add_pair(other, one);
 	}
 }
 

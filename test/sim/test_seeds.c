@@ -18,7 +18,13 @@ setting(const char *name, uint64_t usual)
 	return value;
 }
 
-#define EXPECT_REACHED(counter) cr_expect_gt(coverage->counter, 0, "no seed reached " #counter)
+static void
+expect_reached(uint64_t count, const char *name)
+{
+	cr_expect_gt(count, 0, "no seed reached %s", name);
+}
+
+#define EXPECT_REACHED(counter) expect_reached(coverage->counter, #counter)
 
 /* Seeds that all pass say nothing if they have stopped reaching the hard parts. */
 static void
