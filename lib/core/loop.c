@@ -109,6 +109,8 @@ destroy(struct wharf_loop *loop)
 		queue->ops->release(queue, &loop->batch[i], 1);
 	for (uint16_t i = 0; i < loop->raw_count; i++)
 		queue->ops->release(queue, &loop->raw[i], 1);
+	if (loop->express.spare != NULL)
+		queue->ops->release(queue, &loop->express.spare, 1);
 	wf_impair_free(&loop->impair, queue);
 	link->ops->close_queue(link, queue);
 

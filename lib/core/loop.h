@@ -25,6 +25,14 @@
 #define LOOP_BATCH_MAX (2 * DRIVER_BURST)
 #define LOOP_RAW_MAX   (2 * DRIVER_BURST)
 
+/* See flow/express.h. */
+struct express {
+	struct flow *flow; /* The last to send that way, whose reply is expected. */
+	struct rte_mbuf *spare;
+	struct rte_mbuf *half_read;
+	uint64_t half_read_at;
+};
+
 struct wharf_loop {
 	/* Written by callers. */
 	struct lock lock;
@@ -57,6 +65,7 @@ struct wharf_loop {
 	alignas(RTE_CACHE_LINE_SIZE) uint64_t now;
 	struct list ready; /* Circuits that may have something to send, or a new deadline. */
 	struct list filled_cqs;
+	struct express express;
 	struct timers timers;
 	struct table circuits_by_id;
 	struct table grants;

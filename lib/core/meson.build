@@ -8,6 +8,7 @@ library_sources += files(
     'flow/access.c',
     'flow/compose.c',
     'flow/credit.c',
+    'flow/express.c',
     'flow/flow.c',
     'flow/inbound.c',
     'flow/message.c',

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "core/endpoint.h"
+#include "core/flow/express.h"
 #include "core/progress/lcore.h"
 #include "core/progress/output.h"
 
@@ -232,11 +233,13 @@ submit(struct wharf_endpoint *endpoint, const struct wharf_request *requests, ui
 static __rte_always_inline int
 post_run(struct wharf_endpoint *endpoint, const struct wharf_request *requests, uint32_t most)
 {
+	struct wharf_loop *loop = endpoint->loop;
 	enum side side = wf_side(requests->op);
 	bool plain =
 		is_plain(requests) && requests->op - WHARF_OP_SEND <= WHARF_OP_READ - WHARF_OP_SEND;
 	const struct work *listed = NULL;
 	struct work work;
+	bool express;
 	int error = likely(plain) ? 0 : check_closely(requests);
 	int count;
 
@@ -260,12 +263,18 @@ post_run(struct wharf_endpoint *endpoint, const struct wharf_request *requests, 
 		listed = &work;
 	}
 
+	express = most == 1 && plain && requests->op == WHARF_OP_SEND && loop->polled &&
+		  wf_loop_lcore(loop) == NULL && wf_express_send(endpoint, requests);
 	endpoint->posted[side] += count;
 	endpoint->cq[side]->reserved += count;
-	if (wf_loop_lcore(endpoint->loop) == NULL)
+	if (wf_loop_lcore(loop) == NULL)
 		start_here(endpoint, requests, count, listed);
 	else
 		submit(endpoint, requests, count, listed);
+	if (express) {
+		loop->polled = false;
+		wf_express_sent(endpoint);
+	}
 	return count;
 }
 

@@ -6,27 +6,17 @@
 /* Old ranges go out in this many acknowledgements after they change, and are then left out. */
 #define ACK_REPEATS 4
 
-static uint64_t
-next_expected(const struct channel *channel)
-{
-	const struct ranges *received = &channel->received;
-
-	return received->count == 0 ? WIRE_FIRST_NUMBER : received->at[received->count - 1].end;
-}
-
 bool
 wf_channel_admit(struct channel *channel, const struct wire_header *header, uint64_t now,
 		 uint64_t *number)
 {
-	uint64_t expected = next_expected(channel);
+	uint64_t expected = wf_channel_expected(channel);
 
 	*number = wf_widen(le32(header->number), expected);
 	if (unlikely(*number < expected) &&
 	    (*number < channel->received_floor || wf_ranges_contain(&channel->received, *number)))
 		return false;
-	channel->quiet_since = now;
-	if (channel->in_flight == 0)
-		channel->probes = 0;
+	wf_channel_heard(channel, now);
 	return true;
 }
 
@@ -55,7 +45,7 @@ void
 wf_channel_hold(struct channel *channel, const struct wire_header *header, uint64_t number,
 		bool reliable, uint64_t now)
 {
-	uint64_t expected = next_expected(channel);
+	uint64_t expected = wf_channel_expected(channel);
 	bool in_order = number == expected;
 
 	if (likely(in_order))
@@ -117,6 +107,6 @@ wf_channel_write_ack(struct channel *channel, struct writer *writer, uint64_t no
 	}
 	count = write_ranges(&channel->received, count, ack->ranges);
 	wf_writer_frame(writer, FRAME_ACK, 0, sizeof(*ack) + count * sizeof(ack->ranges[0]));
-	ack->largest = le32((uint32_t)(next_expected(channel) - 1));
+	ack->largest = le32((uint32_t)(wf_channel_expected(channel) - 1));
 	ack->delay_ns = le32((uint32_t)RTE_MIN(now - channel->largest_at, (uint64_t)UINT32_MAX));
 }

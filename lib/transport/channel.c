@@ -79,15 +79,11 @@ wf_channel_record(struct channel *channel, const struct span *span, uint64_t now
 		wf_channel_restart_probe(channel, now);
 }
 
-size_t
-wf_channel_finish(struct channel *channel, struct writer *writer, bool push, uint64_t now)
+void
+wf_channel_finish(struct channel *channel, bool push, uint64_t now)
 {
-	if (push) {
-		((struct wire_header *)writer->start)->flags |= PACKET_PUSH;
-		if (now - channel->pushed_at <= CHANNEL_ACK_DELAY)
-			channel->replying = true;
-	}
+	if (push && now - channel->pushed_at <= CHANNEL_ACK_DELAY)
+		channel->replying = true;
 	channel->backlog_urgent = channel->backlog.count != 0;
 	channel->next_packet++;
-	return wf_writer_seal(writer);
 }

@@ -10,7 +10,8 @@
  * To receive:  wf_channel_admit(), wf_channel_acked() for an ACK frame, and then
  *              wf_channel_hold(), unless there was no room for some frame.
  * To send:     while wf_channel_must_send() or there are new frames and
- *              wf_channel_has_window(): wf_channel_begin(), frames, wf_channel_finish().
+ *              wf_channel_has_window(): wf_channel_begin(), frames, wf_channel_seal(),
+ *              wf_channel_finish().
  * Then:        wf_channel_deadline(), and wf_channel_expire() when that has come.
  */
 #ifndef WHARF_TRANSPORT_CHANNEL_H
@@ -121,6 +122,23 @@ void wf_channel_free(struct channel *channel);
 
 /* Receiving: ack.c and loss.c */
 
+/* The number of the packet that would be in order. */
+static inline uint64_t
+wf_channel_expected(const struct channel *channel)
+{
+	const struct ranges *received = &channel->received;
+
+	return received->count == 0 ? WIRE_FIRST_NUMBER : received->at[received->count - 1].end;
+}
+
+static inline void
+wf_channel_heard(struct channel *channel, uint64_t now)
+{
+	channel->quiet_since = now;
+	if (channel->in_flight == 0)
+		channel->probes = 0;
+}
+
 /* Gives the packet's full number, or false if it has been seen. */
 bool wf_channel_admit(struct channel *channel, const struct wire_header *header, uint64_t now,
 		      uint64_t *number);
@@ -170,12 +188,28 @@ wf_channel_has_window(const struct channel *channel)
 	return channel->in_flight < channel->limits.window && channel->state == CHANNEL_OPEN;
 }
 
+/* The next packet can have new frames, and needs nothing before them but a one-range ACK. */
+static inline bool
+wf_channel_is_clear(const struct channel *channel)
+{
+	return wf_channel_has_window(channel) && channel->backlog.count == 0 &&
+	       channel->ack_repeats == 0 && !channel->probe_due && !channel->broken;
+}
+
 /* Starts a packet on an open channel, with any ACK and PING. `bytes` has room for a datagram. */
 void wf_channel_begin(struct channel *channel, struct writer *writer, void *bytes, uint64_t now);
 /* Notes a frame of the packet that is being written. */
 void wf_channel_record(struct channel *channel, const struct span *span, uint64_t now);
 /* Returns the packet's length. `push`: it has the last of the new work that the caller has. */
-size_t wf_channel_finish(struct channel *channel, struct writer *writer, bool push, uint64_t now);
+static inline size_t
+wf_channel_seal(const struct writer *writer, bool push)
+{
+	((struct wire_header *)writer->start)->flags = push ? PACKET_PUSH : 0;
+	return wf_writer_seal(writer);
+}
+
+/* After its spans have been recorded. The packet may have left by then. */
+void wf_channel_finish(struct channel *channel, bool push, uint64_t now);
 
 /* Time: timer.c */
 

@@ -1,17 +1,7 @@
-#include "core/flow/flow.h"
+#include "core/flow/encode.h"
 
 /* No note is larger. */
 #define NOTE_SIZE sizeof(struct wire_outcome)
-
-void
-wf_compose_name(struct composer *composer, const struct flow *flow)
-{
-	struct wire_flow *name = wf_writer_frame(&composer->writer, FRAME_FLOW, 0, sizeof(*name));
-
-	name->source = le32((uint32_t)(flow->link.key >> 32));
-	name->destination = le32((uint32_t)flow->link.key);
-	composer->flow = flow;
-}
 
 static void
 write_total(struct composer *composer, const struct flow *flow, enum frame_type type,
@@ -31,12 +21,7 @@ write_note(struct composer *composer, const struct span *note)
 	if (wf_compose_room(composer, flow) < NOTE_SIZE)
 		return false;
 	if (likely(note->kind == SPAN_OUTCOME)) {
-		struct wire_outcome *outcome = wf_compose_frame(composer, flow, FRAME_OUTCOME,
-								note->code, sizeof(*outcome));
-
-		outcome->first = le64(note->number);
-		outcome->count = le32(note->length);
-		outcome->credit = le32(flow->in.credit.granted);
+		wf_write_outcome(composer, flow, note->number, note->length, note->code);
 	} else if (note->kind == SPAN_PULL) {
 		struct wire_pull *pull =
 			wf_compose_frame(composer, flow, FRAME_PULL, 0, sizeof(*pull));

@@ -39,8 +39,6 @@ void wf_flows_report(struct circuit *circuit);
 bool wf_flows_sendable(struct circuit *circuit);
 void wf_flows_compose(struct circuit *circuit, struct composer *composer);
 
-void wf_compose_name(struct composer *composer, const struct flow *flow);
-
 /* The room for frames of `flow`. */
 static inline size_t
 wf_compose_room(const struct composer *composer, const struct flow *flow)
@@ -50,16 +48,6 @@ wf_compose_room(const struct composer *composer, const struct flow *flow)
 	if (composer->flow == flow)
 		return room;
 	return room > sizeof(struct wire_flow) ? room - sizeof(struct wire_flow) : 0;
-}
-
-/* The caller has checked the room. */
-static inline void *
-wf_compose_frame(struct composer *composer, const struct flow *flow, enum frame_type type,
-		 uint8_t code, size_t length)
-{
-	if (composer->flow != flow)
-		wf_compose_name(composer, flow);
-	return wf_writer_frame(&composer->writer, type, code, length);
 }
 
 /* How many of `wanted` bytes fit after a header. 0 if too few are worth it. */

@@ -62,13 +62,16 @@ recall(struct credit_pool *pool, const struct flow *except)
 
 	LIST_EACH(link, &pool->borrowers) {
 		struct flow *flow = OWNER(link, struct flow, in.credit.borrower_link);
-		const struct credit_in *credit = &flow->in.credit;
+		struct credit_in *credit = &flow->in.credit;
 
 		if (flow == except)
 			continue;
-		stop_borrowing(pool, &flow->in.credit);
-		if (credit->granted - credit->used <= WIRE_BASE_CREDIT)
+		stop_borrowing(pool, credit);
+		credit->active = false;
+		if (credit->granted - credit->used <= WIRE_BASE_CREDIT) {
+			wf_flow_owe_report(flow);
 			continue;
+		}
 		wf_flow_note(flow, (struct span){.kind = SPAN_RECALL}, true);
 		if (++count == RECALLS_AT_ONCE)
 			return;
@@ -114,6 +117,7 @@ settle(struct flow *flow, struct credit_pool *pool, int64_t unspent)
 	credit->borrowed = RTE_MAX(credit->held + unspent - WIRE_BASE_CREDIT, INT64_C(0));
 	pool->free -= credit->borrowed;
 
+	credit->plenty = (uint32_t)(share - (share - WIRE_BASE_CREDIT) / 8);
 	if (first == flow && more > 0)
 		wf_list_remove(&credit->starved_link);
 	if (unlikely(unspent * 2 < share)) {
@@ -134,8 +138,16 @@ wf_credit_grant(struct flow *flow)
 	int64_t unspent = credit->granted - credit->used;
 	int64_t more = RTE_MAX(WIRE_BASE_CREDIT - unspent, INT64_C(0));
 
-	if (likely(flow->endpoint != NULL))
-		more = settle(flow, &flow->endpoint->credit, unspent);
+	if (likely(flow->endpoint != NULL)) {
+		struct credit_pool *pool = &flow->endpoint->credit;
+
+		/* Its account may be behind, but it is a borrower, and will be recalled if that
+		 * matters. */
+		if (unspent > credit->plenty && !wf_list_empty(&credit->borrower_link) &&
+		    wf_list_empty(&pool->starved))
+			return false;
+		more = settle(flow, pool, unspent);
+	}
 	credit->granted += (uint32_t)more;
 	return more > 0;
 }

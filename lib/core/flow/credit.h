@@ -26,7 +26,8 @@ struct credit_in {
 	uint32_t granted;
 	uint32_t used; /* By messages that came, and by returns. */
 	uint32_t returned;
-	bool active; /* A message has come since the last grant. */
+	uint32_t plenty; /* With this much unspent, more can wait. */
+	bool active;	 /* A message has come since the last grant. */
 	int64_t held;
 	int64_t borrowed;
 	struct list borrower_link;

@@ -1,11 +1,45 @@
 /*
- * A request as frames. After its header comes its stream: its list of ranges, if it
- * has one, and then its payload. A request that fits in a packet is never split.
+ * Frames, and requests as frames. After a request's header comes its stream: its list of ranges, if
+ * it has one, and then its payload. A request that fits in a packet is never split.
  */
 #ifndef WHARF_CORE_FLOW_ENCODE_H
 #define WHARF_CORE_FLOW_ENCODE_H
 
 #include "core/flow/flow.h"
+
+static inline void
+wf_compose_name(struct composer *composer, const struct flow *flow)
+{
+	uint64_t key = flow->link.key;
+	struct wire_flow *name = wf_writer_frame(&composer->writer, FRAME_FLOW, 0, sizeof(*name));
+
+	name->source = le32((uint32_t)(key >> 32));
+	name->destination = le32((uint32_t)key);
+	composer->flow = flow;
+}
+
+/* The caller has checked the room. */
+static inline void *
+wf_compose_frame(struct composer *composer, const struct flow *flow, enum frame_type type,
+		 uint8_t code, size_t length)
+{
+	if (composer->flow != flow)
+		wf_compose_name(composer, flow);
+	return wf_writer_frame(&composer->writer, type, code, length);
+}
+
+static inline void
+wf_write_outcome(struct composer *composer, const struct flow *flow, uint64_t first, uint32_t count,
+		 uint8_t result)
+{
+	uint32_t credit = flow->in.credit.granted;
+	struct wire_outcome *outcome =
+		wf_compose_frame(composer, flow, FRAME_OUTCOME, result, sizeof(*outcome));
+
+	outcome->first = le64(first);
+	outcome->count = le32(count);
+	outcome->credit = le32(credit);
+}
 
 struct shape {
 	uint8_t op;

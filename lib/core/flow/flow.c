@@ -157,6 +157,8 @@ wf_flow_destroy(struct flow *flow, enum wharf_status status)
 
 	if (flow->endpoint != NULL && flow->endpoint->last_flow == flow)
 		flow->endpoint->last_flow = NULL;
+	if (loop->express.flow == flow)
+		loop->express.flow = NULL;
 	if (peer != NULL && peer->flow == flow)
 		peer->flow = NULL;
 	wf_peer_unuse(loop, flow->peer);

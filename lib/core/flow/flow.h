@@ -12,6 +12,7 @@
  *   access.c    checked access to regions
  *   credit.c    how many messages may be sent
  *   compose.c   turning the backlog, and flows' new work, into frames
+ *   express.c   the short way for a message and its reply
  */
 #ifndef WHARF_CORE_FLOW_FLOW_H
 #define WHARF_CORE_FLOW_FLOW_H
@@ -171,6 +172,8 @@ wf_flow_owe_report(struct flow *flow)
 
 bool wf_outbound_sendable(const struct flow *flow);
 void wf_outbound_compose(struct flow *flow, struct composer *composer);
+/* The next request, a whole message, is in the packet already. */
+void wf_outbound_sent_message(struct flow *flow, struct composer *composer);
 /* These take what they write off the span, and return whether that was all of it. */
 bool wf_outbound_repeat_run(struct composer *composer, struct span *span);
 bool wf_outbound_repeat_part(struct composer *composer, struct span *span);

@@ -191,6 +191,14 @@ record_run(struct composer *composer, struct flow *flow, uint64_t first, uint64_
 }
 
 void
+wf_outbound_sent_message(struct flow *flow, struct composer *composer)
+{
+	spend_credit(flow, 1);
+	flow->out.next++;
+	record_run(composer, flow, flow->out.next - 1, flow->out.next);
+}
+
+void
 wf_outbound_compose(struct flow *flow, struct composer *composer)
 {
 	struct outbound *out = &flow->out;

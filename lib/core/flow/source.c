@@ -3,7 +3,7 @@
  * A source lasts until the peer says that it has them all, so a lost frame is simply
  * read again.
  */
-#include "core/flow/flow.h"
+#include "core/flow/encode.h"
 
 /* Reads leave the peer's window before their RELEASE gets here, so allow for several windows. */
 #define SERVED_READS_MAX (4 * WIRE_FLOW_WINDOW)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "core/cq.h"
+#include "core/flow/express.h"
 #include "core/progress/lcore.h"
 
 /* On the caller's stack. */
@@ -19,7 +20,10 @@ struct call {
 static int
 act(struct wharf_loop *loop, loop_action *action, void *argument)
 {
-	int result = action(loop, argument);
+	int result;
+
+	wf_express_catch_up(loop);
+	result = action(loop, argument);
 
 	wf_cqs_publish(loop);
 	return result;

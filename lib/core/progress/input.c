@@ -1,6 +1,8 @@
 #include "core/progress/input.h"
 
+#include "core/flow/express.h"
 #include "core/flow/flow.h"
+#include "core/progress/output.h"
 #include "core/raw.h"
 
 static inline enum verdict
@@ -147,7 +149,11 @@ wf_input(struct wharf_loop *loop)
 	if (count == 0)
 		return false;
 	if (likely(!loop->impair.active)) {
-		take_burst(loop, mbufs, count);
+		/* The express path skips the rest of the turn, so there must be nothing else in it.
+		 */
+		if (count > 1 || loop->express.flow == NULL || wf_output_pending(loop) ||
+		    !wf_express_receive(loop, mbufs[0]))
+			take_burst(loop, mbufs, count);
 		return true;
 	}
 	for (uint16_t i = 0; i < count; i++) {

@@ -81,7 +81,6 @@ write_packet(struct circuit *circuit, struct rte_mbuf *mbuf, bool new_frames)
 	struct wharf_loop *loop = circuit->loop;
 	struct channel *channel = &circuit->channel;
 	struct composer composer = {.channel = channel, .now = loop->now};
-	size_t length;
 	bool push;
 
 	wf_channel_begin(channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *), loop->now);
@@ -96,8 +95,8 @@ write_packet(struct circuit *circuit, struct rte_mbuf *mbuf, bool new_frames)
 		return;
 	}
 	push = composer.has_work && channel->backlog.count == 0 && !wf_flows_sendable(circuit);
-	length = wf_channel_finish(channel, &composer.writer, push, loop->now);
-	wf_output_add(loop, mbuf, &circuit->route, length);
+	wf_output_add(loop, mbuf, &circuit->route, wf_channel_seal(&composer.writer, push));
+	wf_channel_finish(channel, push, loop->now);
 }
 
 /* Returns false if the circuit has more to send than there was room for. */

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "core/circuit.h"
 #include "core/endpoint.h"
+#include "core/flow/express.h"
+#include "core/flow/flow.h"
 #include "core/progress/input.h"
 #include "core/progress/output.h"
 
@@ -17,8 +19,14 @@ wf_loop_work(struct wharf_loop *loop)
 {
 	bool worked;
 
+	wf_express_catch_up(loop);
 	wf_loop_read_clock(loop);
 	worked = wf_input(loop);
+	if (loop->express.half_read != NULL) {
+		if (!wf_channel_must_send(&loop->express.flow->circuit->channel))
+			return true;
+		wf_express_read_rest(loop);
+	}
 	if (unlikely(wf_timers_earliest(&loop->timers) <= loop->now))
 		wf_circuits_expire(loop);
 	if (wf_output_pending(loop))

@@ -1,0 +1,150 @@
+#include "core/flow/express.h"
+
+#include "core/flow/encode.h"
+#include "core/progress/output.h"
+
+/* How each packet of a steady ping-pong begins. */
+struct WIRE reply {
+	struct wire_header header;
+	uint8_t ack[sizeof(struct wire_ack) + sizeof(struct wire_ack_range)];
+	struct wire_flow name;
+	struct wire_outcome outcome;
+	struct wire_request request;
+};
+
+static inline bool
+frame_is(const void *bytes, enum frame_type type, size_t length)
+{
+	const struct wire_frame *frame = bytes;
+
+	return frame->type == type && le16(frame->length) == length;
+}
+
+/* This stands in for wf_packet_check(), and for finding the circuit and the flow. */
+static inline bool
+is_expected(const struct flow *flow, const struct reply *reply, size_t length)
+{
+	const struct channel *channel = &flow->circuit->channel;
+
+	return length >= sizeof(*reply) + WIRE_CHECKSUM_SIZE &&
+	       reply->header.type == PACKET_FRAMES && reply->header.key == 0 &&
+	       le64(reply->header.channel) == channel->id &&
+	       le32(reply->header.number) == (uint32_t)wf_channel_expected(channel) &&
+	       frame_is(reply->ack, FRAME_ACK, sizeof(reply->ack)) &&
+	       frame_is(&reply->name, FRAME_FLOW, sizeof(reply->name)) &&
+	       frame_is(&reply->outcome, FRAME_OUTCOME, sizeof(reply->outcome)) &&
+	       frame_is(&reply->request, FRAME_REQUEST,
+			length - offsetof(struct reply, request) - WIRE_CHECKSUM_SIZE) &&
+	       wf_flow_key(le32(reply->name.destination), le32(reply->name.source)) ==
+		       flow->link.key;
+}
+
+bool
+wf_express_receive(struct wharf_loop *loop, struct rte_mbuf *mbuf)
+{
+	const struct reply *reply = rte_pktmbuf_mtod(mbuf, const struct reply *);
+	const uint8_t *message = (const uint8_t *)reply + offsetof(struct reply, request);
+	struct flow *flow = loop->express.flow;
+	size_t length = mbuf->data_len;
+
+	if (!is_expected(flow, reply, length) ||
+	    !wf_inbound_streaming(flow, &reply->request.frame) ||
+	    !wf_packet_intact(reply, length) ||
+	    wf_messages_stream(flow, message, wf_frame_end(&reply->request.frame)) == message)
+		return false;
+	wf_channel_hold(&flow->circuit->channel, &reply->header,
+			wf_channel_expected(&flow->circuit->channel), true, loop->now);
+	loop->express.half_read = mbuf;
+	loop->express.half_read_at = loop->now;
+	return true;
+}
+
+void
+wf_express_read_rest(struct wharf_loop *loop)
+{
+	struct rte_mbuf *mbuf = loop->express.half_read;
+	const struct reply *reply = rte_pktmbuf_mtod(mbuf, const struct reply *);
+	struct flow *flow = loop->express.flow;
+	struct channel *channel = &flow->circuit->channel;
+
+	loop->express.half_read = NULL;
+	loop->stats.packets_received++;
+	wf_channel_heard(channel, loop->express.half_read_at);
+	if (!wf_channel_acked(channel, (const void *)reply->ack, loop->express.half_read_at) ||
+	    wf_outbound_outcome(flow, &reply->outcome) != FRAME_TAKEN)
+		loop->stats.dropped_malformed++;
+	wf_circuit_touch(flow->circuit);
+	loop->queue->ops->release(loop->queue, &mbuf, 1);
+}
+
+/* Whether nothing is ahead of a message of this length, and nothing could refuse it later. */
+static inline bool
+is_clear(const struct flow *flow, uint64_t length)
+{
+	const struct channel *channel = &flow->circuit->channel;
+	const struct outbound *out = &flow->out;
+
+	return out->next - out->base == out->window.count &&
+	       out->window.count < RTE_MIN(out->window.capacity, (uint32_t)WIRE_FLOW_WINDOW) &&
+	       out->credit.spent != out->credit.limit && length <= flow->endpoint->eager_bytes &&
+	       length + sizeof(struct reply) + WIRE_CHECKSUM_SIZE <= channel->limits.max_datagram &&
+	       wf_channel_is_clear(channel) && wf_list_empty(&flow->circuit->sending);
+}
+
+bool
+wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *request)
+{
+	struct wharf_loop *loop = endpoint->loop;
+	struct flow *flow = endpoint->last_flow;
+	struct rte_mbuf *mbuf = loop->express.spare;
+	struct composer composer;
+
+	if (flow == NULL || flow->peer != request->peer || loop->batch_count > 0 ||
+	    !is_clear(flow, request->length))
+		return false;
+	if (unlikely(mbuf == NULL) && (mbuf = wf_output_allocate(loop)) == NULL)
+		return false;
+
+	composer = (struct composer){.channel = &flow->circuit->channel};
+	wf_channel_begin(composer.channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *),
+			 loop->now);
+	wf_compose_name(&composer, flow);
+	if (flow->in.next != flow->in.reported)
+		wf_write_outcome(&composer, flow, flow->in.reported,
+				 flow->in.next - flow->in.reported, RESULT_OK);
+	composer.writer.at = wf_write_message(composer.writer.at, (uint32_t)flow->out.next,
+					      request->buffer, request->length);
+	wf_output_add(loop, mbuf, &flow->circuit->route, wf_channel_seal(&composer.writer, true));
+	wf_output_transmit(loop);
+	return true;
+}
+
+void
+wf_express_sent(struct wharf_endpoint *endpoint)
+{
+	struct wharf_loop *loop = endpoint->loop;
+	struct flow *flow = endpoint->last_flow;
+	struct channel *channel = &flow->circuit->channel;
+	struct inbound *in = &flow->in;
+	struct composer composer = {.channel = channel, .born = (uint32_t)channel->next_packet};
+
+	wf_loop_read_clock(loop);
+	composer.now = loop->now;
+	if (in->next != in->reported) {
+		struct span outcome =
+			wf_note_outcome(in->reported, in->next - in->reported, RESULT_OK);
+
+		outcome.owner = flow;
+		wf_compose_record(&composer, outcome);
+		in->reported = in->next;
+	}
+	wf_outbound_sent_message(flow, &composer);
+	wf_channel_finish(channel, true, loop->now);
+	/* What other flows owe, and any new credit, waits for the next packet. */
+	wf_flows_report(flow->circuit);
+
+	wf_express_catch_up(loop);
+	loop->express.flow = flow;
+	loop->express.spare = wf_output_allocate(loop);
+	wf_output(loop);
+}
