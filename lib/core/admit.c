@@ -57,7 +57,8 @@ confirm(struct wharf_loop *loop, const struct caller *caller, const struct greet
 	struct circuit *circuit = caller->circuit;
 	bool open = circuit != NULL && circuit->channel.state == CHANNEL_OPEN;
 
-	if (open && circuit->channel.remote_id == greeting->channel) {
+	if (open && circuit->channel.ids.theirs == greeting->channel &&
+	    circuit->channel.remote_identity == greeting->identity) {
 		wf_output_greeting(circuit);
 		return;
 	}
@@ -85,7 +86,8 @@ take_request(struct wharf_loop *loop, const struct caller *caller, enum packet_t
 	if (loop->closing || (!loop->listening && caller->circuit == NULL))
 		return false;
 	if (!compatible)
-		wf_output_end(loop, &caller->route, PACKET_INCOMPATIBLE, greeting->channel);
+		wf_output_end(loop, &caller->route, PACKET_INCOMPATIBLE,
+			      (struct channel_ids){.theirs = greeting->channel});
 	else if (type == PACKET_HELLO)
 		challenge(loop, caller, greeting);
 	else
@@ -114,40 +116,35 @@ take_answer(struct circuit *circuit, const struct caller *caller, enum packet_ty
 }
 
 static bool
-take_end(struct circuit *named, const struct caller *caller, const struct packet *packet)
+take_end(struct wharf_loop *loop, struct circuit *circuit, const struct caller *caller,
+	 const struct packet *packet)
 {
 	const struct wire_end *end = (const void *)packet->body;
-	struct circuit *circuit = caller->circuit;
+	enum packet_type type = packet->header->type;
 
-	switch (packet->header->type) {
-	case PACKET_RESET:
-		/* Its sender does not know our id, so it gives back the one that we used. */
-		if (circuit == NULL || circuit->channel.state != CHANNEL_OPEN ||
-		    circuit->channel.remote_id != le64(packet->header->channel))
-			return false;
-		wf_circuit_end(circuit, lost_as(circuit, le64(end->identity)));
-		return true;
-	case PACKET_CLOSE:
-		if (named == NULL)
-			return false;
-		wf_circuit_end(named, WHARF_STATUS_PEER_CLOSED);
-		return true;
-	default:
-		return take_answer(named, caller, PACKET_INCOMPATIBLE, NULL, false);
-	}
+	if (type == PACKET_INCOMPATIBLE)
+		return take_answer(circuit, caller, type, NULL, false);
+	/* Its sender repeats it until it hears that the channel is gone. */
+	if (type == PACKET_CLOSE)
+		wf_output_end(loop, &caller->route, PACKET_RESET, wf_packet_ids(packet->header));
+	if (circuit == NULL || !wf_channel_is_from(&circuit->channel, packet->header))
+		return false;
+	wf_circuit_end(circuit, type == PACKET_CLOSE ? WHARF_STATUS_PEER_CLOSED :
+						       lost_as(circuit, le64(end->identity)));
+	return true;
 }
 
 void
 wf_admit(struct wharf_loop *loop, const struct rte_mbuf *mbuf, const struct packet *packet)
 {
-	struct circuit *named = wf_circuit_by_id(loop, le64(packet->header->channel));
+	struct circuit *named = wf_circuit_by_id(loop, le32(packet->header->receiver));
 	const struct caller caller = caller_of(loop, mbuf);
 	enum packet_type type = packet->header->type;
 	struct greeting greeting;
 	enum greeting_fault fault;
 
 	if (type > PACKET_ACCEPT) {
-		loop->stats.dropped_stray += !take_end(named, &caller, packet);
+		loop->stats.dropped_stray += !take_end(loop, named, &caller, packet);
 		return;
 	}
 	fault = wf_greeting_read(packet, &greeting);
@@ -169,5 +166,5 @@ wf_admit_stray(struct wharf_loop *loop, const struct rte_mbuf *mbuf, const struc
 	loop->stats.dropped_stray++;
 	/* A stranger is never sent more than it sent. */
 	if (mbuf->data_len >= END_PACKET_SIZE)
-		wf_output_end(loop, &caller.route, PACKET_RESET, le64(packet->header->channel));
+		wf_output_end(loop, &caller.route, PACKET_RESET, wf_packet_ids(packet->header));
 }

@@ -31,15 +31,15 @@ struct circuit *
 wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address)
 {
 	struct circuit *circuit = calloc(1, sizeof(*circuit));
-	uint64_t id;
+	uint32_t id;
 
 	if (circuit == NULL || !wf_timers_add(&loop->timers, &circuit->timer)) {
 		free(circuit);
 		return NULL;
 	}
-	/* Unguessable, so that only someone on the path can speak on the channel. */
+	/* Random, so that only someone on the path can speak on the channel. */
 	do
-		id = wf_device_random(loop->device);
+		id = (uint32_t)wf_device_random(loop->device);
 	while (id == 0 || wf_circuit_by_id(loop, id) != NULL);
 
 	circuit->loop = loop;

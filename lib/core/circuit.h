@@ -21,6 +21,8 @@ struct circuit {
 	struct wharf_address address;
 	struct table_link by_address;
 	uint64_t serial; /* The gate's, when it opened. */
+	uint64_t close_at;
+	uint32_t closes_sent;
 };
 
 /* NULL if there is none. The address's endpoint is ignored. */
@@ -48,7 +50,7 @@ void wf_admit_stray(struct wharf_loop *loop, const struct rte_mbuf *mbuf,
 		    const struct packet *packet);
 
 static inline struct circuit *
-wf_circuit_by_id(const struct wharf_loop *loop, uint64_t id)
+wf_circuit_by_id(const struct wharf_loop *loop, uint32_t id)
 {
 	struct table_link *link = wf_table_find(&loop->circuits_by_id, id);
 

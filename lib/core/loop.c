@@ -21,6 +21,9 @@
 #define DEFAULT_PARK_BYTES (UINT64_C(4) << 20)
 #define SUBMISSION_SLOTS   1023
 #define LINGER		   SECOND
+#define CLOSE_TRIES	   8
+/* About as long as an idle peer sleeps. */
+#define CLOSE_INTERVAL (2 * MILLISECOND)
 
 static int
 read_options(struct wharf_loop_options *settings, const struct wharf_loop_options *options)
@@ -177,6 +180,20 @@ wharf_loop_open(struct wharf_device *device, const struct wharf_loop_options *op
 	return error;
 }
 
+/* The peer's RESET ends the circuit. A peer that has gone too sends none, so tries are few. */
+static void
+say_close(struct circuit *circuit, bool last)
+{
+	struct wharf_loop *loop = circuit->loop;
+	bool open = circuit->channel.state == CHANNEL_OPEN;
+
+	if (open)
+		wf_output_end(loop, &circuit->route, PACKET_CLOSE, circuit->channel.ids);
+	circuit->close_at = loop->now + CLOSE_INTERVAL + circuit->channel.rtt_mean;
+	if (!open || last || ++circuit->closes_sent == CLOSE_TRIES)
+		wf_circuit_end(circuit, WHARF_STATUS_FLUSHED);
+}
+
 /* Returns whether the loop has nothing left to say. */
 static bool
 close_circuits(struct wharf_loop *loop, bool impatient)
@@ -184,12 +201,9 @@ close_circuits(struct wharf_loop *loop, bool impatient)
 	TABLE_EACH(link, &loop->circuits_by_id) {
 		struct circuit *circuit = OWNER(link, struct circuit, by_id);
 
-		if (!impatient && !(wf_circuit_drained(circuit) && wf_output_has_room(loop)))
-			continue;
-		if (circuit->channel.state == CHANNEL_OPEN)
-			wf_output_end(loop, &circuit->route, PACKET_CLOSE,
-				      circuit->channel.remote_id);
-		wf_circuit_end(circuit, WHARF_STATUS_FLUSHED);
+		if (impatient || (wf_circuit_drained(circuit) && loop->now >= circuit->close_at &&
+				  wf_output_has_room(loop)))
+			say_close(circuit, impatient);
 	}
 	wf_output_transmit(loop);
 	return loop->circuits_by_id.count == 0 && loop->batch_count == 0;

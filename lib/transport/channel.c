@@ -2,11 +2,11 @@
 #include "transport/channel.h"
 
 void
-wf_channel_init(struct channel *channel, struct transport *transport, uint64_t id)
+wf_channel_init(struct channel *channel, struct transport *transport, uint32_t id)
 {
 	*channel = (struct channel){
 		.transport = transport,
-		.id = id,
+		.ids.ours = id,
 		.limits = transport->limits,
 		.probe_due = true,
 		.next_packet = WIRE_FIRST_NUMBER,
@@ -46,7 +46,7 @@ void
 wf_channel_begin(struct channel *channel, struct writer *writer, void *bytes, uint64_t now)
 {
 	struct wire_header *header = wf_writer_start(writer, bytes, channel->limits.max_datagram,
-						     PACKET_FRAMES, channel->remote_id);
+						     PACKET_FRAMES, channel->ids);
 
 	header->number = le32((uint32_t)channel->next_packet);
 	if (channel->ack_owed || channel->ack_due)

@@ -67,8 +67,7 @@ enum channel_state {
 
 struct channel {
 	struct transport *transport;
-	uint64_t id;
-	uint64_t remote_id;
+	struct channel_ids ids;
 	enum channel_state state;
 	struct limits limits; /* As agreed; the delay is the peer's. */
 	/* How many things the caller is waiting for. While there are any, silence times out. */
@@ -117,10 +116,17 @@ struct channel {
 	struct wire_cookie cookie;
 };
 
-void wf_channel_init(struct channel *channel, struct transport *transport, uint64_t id);
+void wf_channel_init(struct channel *channel, struct transport *transport, uint32_t id);
 void wf_channel_free(struct channel *channel);
 
 /* Receiving: ack.c and loss.c */
+
+/* A channel that is opening may be accepted twice, and must hear only the one that it chose. */
+static inline bool
+wf_channel_is_from(const struct channel *channel, const struct wire_header *header)
+{
+	return channel->state == CHANNEL_OPEN && le32(header->sender) == channel->ids.theirs;
+}
 
 /* The number of the packet that would be in order. */
 static inline uint64_t

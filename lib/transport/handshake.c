@@ -38,7 +38,7 @@ wf_greeting_read(const struct packet *packet, struct greeting *greeting)
 	const struct wire_handshake *wire = (const void *)packet->body;
 
 	*greeting = (struct greeting){.identity = le64(wire->identity),
-				      .channel = le64(wire->channel),
+				      .channel = le32(packet->header->sender),
 				      .cookie = wire->cookie};
 	if (le16(wire->version_least) > WIRE_VERSION || le16(wire->version_most) < WIRE_VERSION ||
 	    wire->protection != 0 || wire->traffic_class != 0)
@@ -62,19 +62,19 @@ wf_greeting_read(const struct packet *packet, struct greeting *greeting)
 
 /* All four are the same size, the least that a sound HELLO can be: an answer is never larger. */
 static size_t
-write_greeting(const struct transport *transport, enum packet_type type, uint64_t theirs,
-	       uint64_t ours, const struct wire_cookie *cookie, void *bytes)
+write_greeting(const struct transport *transport, enum packet_type type, struct channel_ids ids,
+	       const struct wire_cookie *cookie, void *bytes)
 {
 	struct wire_handshake *wire;
 	struct wire_limits *limits;
 	struct writer writer;
 
-	wf_writer_start(&writer, bytes, WIRE_DATAGRAM_MIN, type, theirs);
+	wf_writer_start(&writer, bytes, WIRE_DATAGRAM_MIN, type, ids);
 	wire = wf_writer_take(&writer, sizeof(*wire));
 	*wire = (struct wire_handshake){.version_least = le16(WIRE_VERSION),
 					.version_most = le16(WIRE_VERSION),
 					.identity = le64(transport->identity),
-					.channel = le64(ours),
+
 					.cookie = *cookie};
 	limits = wf_writer_frame(&writer, PARAMETER_LIMITS, 0, sizeof(*limits));
 	limits->max_datagram = le32(transport->limits.max_datagram);
@@ -111,7 +111,8 @@ wf_gate_challenge(const struct gate *gate, const struct transport *transport,
 	/* Should this fail, so will the cookie, and the initiator gets another. */
 	prove(gate, from, greeting, &cookie);
 	memcpy(&wire, &cookie, sizeof(wire));
-	return write_greeting(transport, PACKET_CHALLENGE, greeting->channel, 0, &wire, bytes);
+	return write_greeting(transport, PACKET_CHALLENGE,
+			      (struct channel_ids){.theirs = greeting->channel}, &wire, bytes);
 }
 
 static size_t
@@ -156,8 +157,8 @@ wf_channel_greet(struct channel *channel, uint64_t now, void *bytes)
 		channel->probe_due = false;
 		channel->greeted_at = now;
 	}
-	return write_greeting(channel->transport, types[channel->state], channel->remote_id,
-			      channel->id, &channel->cookie, bytes);
+	return write_greeting(channel->transport, types[channel->state], channel->ids,
+			      &channel->cookie, bytes);
 }
 
 void
@@ -183,7 +184,7 @@ wf_channel_open(struct channel *channel, const struct greeting *greeting)
 	struct limits *limits = &channel->limits;
 
 	channel->state = CHANNEL_OPEN;
-	channel->remote_id = greeting->channel;
+	channel->ids.theirs = greeting->channel;
 	channel->remote_identity = greeting->identity;
 	channel->cookie = (struct wire_cookie){0};
 	channel->probe_due = false;
@@ -194,13 +195,13 @@ wf_channel_open(struct channel *channel, const struct greeting *greeting)
 }
 
 size_t
-wf_end_write(const struct transport *transport, enum packet_type type, uint64_t channel,
+wf_end_write(const struct transport *transport, enum packet_type type, struct channel_ids ids,
 	     void *bytes)
 {
 	struct wire_end *end;
 	struct writer writer;
 
-	wf_writer_start(&writer, bytes, END_PACKET_SIZE, type, channel);
+	wf_writer_start(&writer, bytes, END_PACKET_SIZE, type, ids);
 	end = wf_writer_take(&writer, sizeof(*end));
 	end->identity = le64(transport->identity);
 	return wf_writer_seal(&writer);

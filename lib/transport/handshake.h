@@ -27,7 +27,7 @@ struct gate {
 /* A handshake packet, read. */
 struct greeting {
 	uint64_t identity;
-	uint64_t channel;
+	uint32_t channel; /* The sender's id for it. */
 	struct limits limits;
 	struct wire_cookie cookie;
 };
@@ -61,8 +61,8 @@ void wf_channel_challenged(struct channel *channel, const struct greeting *greet
 void wf_channel_open(struct channel *channel, const struct greeting *greeting);
 
 /* CLOSE, RESET or INCOMPATIBLE. */
-size_t wf_end_write(const struct transport *transport, enum packet_type type, uint64_t channel,
-		    void *bytes);
+size_t wf_end_write(const struct transport *transport, enum packet_type type,
+		    struct channel_ids ids, void *bytes);
 
 #define END_PACKET_SIZE (sizeof(struct wire_header) + sizeof(struct wire_end) + WIRE_CHECKSUM_SIZE)
 

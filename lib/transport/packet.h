@@ -48,6 +48,18 @@ wf_frame_end(const struct wire_frame *frame)
 	return (const uint8_t *)frame + le16(frame->length);
 }
 
+struct channel_ids {
+	uint32_t ours;
+	uint32_t theirs;
+};
+
+static inline struct channel_ids
+wf_packet_ids(const struct wire_header *received)
+{
+	return (struct channel_ids){.ours = le32(received->receiver),
+				    .theirs = le32(received->sender)};
+}
+
 /* A packet that is being filled. */
 struct writer {
 	uint8_t *start;
@@ -57,11 +69,12 @@ struct writer {
 
 static inline struct wire_header *
 wf_writer_start(struct writer *writer, void *bytes, size_t size, enum packet_type type,
-		uint64_t channel)
+		struct channel_ids ids)
 {
 	struct wire_header *header = bytes;
 
-	*header = (struct wire_header){.type = type, .channel = le64(channel)};
+	*header = (struct wire_header){
+		.type = type, .receiver = le32(ids.theirs), .sender = le32(ids.ours)};
 	writer->start = bytes;
 	writer->at = writer->start + sizeof(*header);
 	writer->end = writer->start + size - WIRE_CHECKSUM_SIZE;

@@ -61,7 +61,9 @@ struct WIRE wire_header {
 	uint8_t path; /* Zero, and ignored: room for multipath. */
 	uint8_t key;  /* Zero: room for a key id and phase. */
 	rte_le32_t number;
-	rte_le64_t channel; /* The receiver's id for it. */
+	/* Each side's id for the channel, or 0 if it has none yet. */
+	rte_le32_t receiver;
+	rte_le32_t sender;
 };
 
 /* The body of CLOSE, RESET and INCOMPATIBLE. */
@@ -82,7 +84,7 @@ struct WIRE wire_handshake {
 	rte_le16_t reserved;
 	rte_le64_t features; /* None is defined. The channel has those that both sides set. */
 	rte_le64_t identity;
-	rte_le64_t channel; /* The sender's id for it. */
+
 	struct wire_cookie cookie;
 };
 

@@ -28,7 +28,8 @@ is_expected(const struct flow *flow, const struct reply *reply, size_t length)
 
 	return length >= sizeof(*reply) + WIRE_CHECKSUM_SIZE &&
 	       reply->header.type == PACKET_FRAMES && reply->header.key == 0 &&
-	       le64(reply->header.channel) == channel->id &&
+	       le32(reply->header.receiver) == channel->ids.ours &&
+	       wf_channel_is_from(channel, &reply->header) &&
 	       le32(reply->header.number) == (uint32_t)wf_channel_expected(channel) &&
 	       frame_is(reply->ack, FRAME_ACK, sizeof(reply->ack)) &&
 	       frame_is(&reply->name, FRAME_FLOW, sizeof(reply->name)) &&

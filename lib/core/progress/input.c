@@ -117,13 +117,13 @@ take_packet(struct wharf_loop *loop, struct rte_mbuf *mbuf)
 		wf_admit(loop, mbuf, &packet);
 		return true;
 	}
-	circuit = wf_circuit_by_id(loop, le64(packet.header->channel));
-	if (unlikely(circuit == NULL))
-		wf_admit_stray(loop, mbuf, &packet);
-	else if (unlikely(circuit->channel.state != CHANNEL_OPEN))
+	circuit = wf_circuit_by_id(loop, le32(packet.header->receiver));
+	if (likely(circuit != NULL && wf_channel_is_from(&circuit->channel, packet.header)))
+		take_on_channel(circuit, &packet);
+	else if (circuit != NULL && circuit->channel.state != CHANNEL_OPEN)
 		loop->stats.dropped_stray++; /* It passed the ACCEPT, and will come again. */
 	else
-		take_on_channel(circuit, &packet);
+		wf_admit_stray(loop, mbuf, &packet);
 	return true;
 }
 
@@ -152,6 +152,7 @@ wf_input(struct wharf_loop *loop)
 		/* The express path skips the rest of the turn, so there must be nothing else in it.
 		 */
 		if (count > 1 || loop->express.flow == NULL || wf_output_pending(loop) ||
+		    wf_timers_earliest(&loop->timers) <= loop->now ||
 		    !wf_express_receive(loop, mbufs[0]))
 			take_burst(loop, mbufs, count);
 		return true;

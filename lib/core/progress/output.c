@@ -57,14 +57,14 @@ wf_output_greeting(struct circuit *circuit)
 
 void
 wf_output_end(struct wharf_loop *loop, const struct route *route, enum packet_type type,
-	      uint64_t channel)
+	      struct channel_ids ids)
 {
 	struct rte_mbuf *mbuf = wf_output_allocate(loop);
 
 	if (mbuf != NULL)
-		wf_output_add(loop, mbuf, route,
-			      wf_end_write(&loop->transport, type, channel,
-					   rte_pktmbuf_mtod(mbuf, void *)));
+		wf_output_add(
+			loop, mbuf, route,
+			wf_end_write(&loop->transport, type, ids, rte_pktmbuf_mtod(mbuf, void *)));
 }
 
 static inline bool

@@ -18,7 +18,7 @@ void wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct 
 /* These are dropped if there is no room: whatever drew them will come again. */
 bool wf_output_greeting(struct circuit *circuit);
 void wf_output_end(struct wharf_loop *loop, const struct route *route, enum packet_type type,
-		   uint64_t channel);
+		   struct channel_ids ids);
 
 static inline bool
 wf_output_has_room(const struct wharf_loop *loop)

@@ -34,7 +34,9 @@ struct wharf_endpoint_options {
 	/** Bytes held of messages that have no receive: 16 MiB. Past it, they stay with the sender.
 	 */
 	uint64_t hold_bytes;
-	/** Messages held: 4096, and 4 more each time a sender connects. Past it, that sender waits.
+	/**
+	 * Messages held before their senders must wait: 4096. Each channel may add 4, and
+	 * senders keep the credit that an earlier endpoint with this id gave them.
 	 */
 	uint64_t hold_messages;
 };
