@@ -62,6 +62,8 @@ struct queue {
 	uint32_t window;
 	/* Frames that were dropped as not for this queue. */
 	uint64_t dropped_foreign;
+	/* Set when `receive` passes packets to another queue, which is work. The core clears it. */
+	bool relayed;
 };
 
 struct link_ops {

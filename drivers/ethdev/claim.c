@@ -119,12 +119,16 @@ make(const char *text, uint16_t *id)
 			EBUSY,
 			"there is a DPDK port %.40s already: choose another name, or use port=",
 			name);
-	if (rte_eal_hotplug_add("vdev", name, arguments) < 0 ||
-	    rte_eth_dev_get_port_by_name(name, id) != 0)
+	if (rte_eal_hotplug_add("vdev", name, arguments) < 0)
 		return wf_fail(
 			ENODEV,
-			"DPDK could not make the port %.40s: check that its driver is linked in, its arguments, and that this user may (af_packet needs CAP_NET_RAW)",
+			"DPDK could not make the port %.40s: check that its driver is linked in, and its arguments (af_packet needs CAP_NET_RAW; a memif server needs a socket file that is not there yet)",
 			name);
+	if (rte_eth_dev_get_port_by_name(name, id) != 0) {
+		rte_eal_hotplug_remove("vdev", name);
+		return wf_fail(ENODEV,
+			       "%.40s is not a network port: name one that begins with net_", name);
+	}
 	return 0;
 }
 

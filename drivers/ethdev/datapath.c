@@ -169,10 +169,12 @@ hand_over(struct port *port, struct rte_mbuf *packet)
 static __rte_cold void
 pass_on(struct port_queue *queue, struct rte_mbuf *packet, bool trimmed)
 {
-	if (!trimmed || !hand_over(queue->port, packet)) {
-		queue->queue.dropped_foreign++;
-		rte_pktmbuf_free(packet);
+	if (trimmed && hand_over(queue->port, packet)) {
+		queue->queue.relayed = true;
+		return;
 	}
+	queue->queue.dropped_foreign++;
+	rte_pktmbuf_free(packet);
 }
 
 /* Polls `polled`, which may be a vacant queue, and returns what is for `queue`. */
@@ -250,9 +252,15 @@ release(struct queue *queue, struct rte_mbuf **packets, uint16_t count)
 }
 
 static struct rte_mbuf *
-allocate(struct queue *queue)
+allocate(struct queue *base)
 {
-	return rte_pktmbuf_alloc(port_queue_of(queue)->pool);
+	struct port_queue *queue = port_queue_of(base);
+	struct rte_mbuf *packet = rte_pktmbuf_alloc(queue->pool);
+
+	/* A NIC frees what it has sent only when it is asked to send more. */
+	if (unlikely(packet == NULL))
+		rte_eth_tx_done_cleanup(queue->port_id, queue->index, 0);
+	return packet;
 }
 
 static inline uint16_t

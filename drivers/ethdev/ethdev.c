@@ -90,7 +90,9 @@ discover(unsigned int index, struct wharf_device_info *info)
 static void
 describe(struct link *link, struct wharf_device_info *info)
 {
+	pthread_mutex_lock(&wf_ports_mutex);
 	describe_port(port_of(link)->id, info);
+	pthread_mutex_unlock(&wf_ports_mutex);
 	info->mtu = link->mtu;
 	info->max_loops = port_of(link)->queue_count;
 }
@@ -176,7 +178,7 @@ static const struct link_ops link_ops = {
 static int
 fail_step(const struct port *port, const char *step, int error)
 {
-	return wf_fail(EIO,
+	return wf_fail(error == -EBUSY ? EBUSY : EIO,
 		       "DPDK port %u could not %s (%s): check that nothing else has started it",
 		       port->id, step, rte_strerror(abs(error)));
 }

@@ -90,6 +90,10 @@ start_once(uint64_t memory_bytes)
 			EIO,
 			"DPDK's EAL did not start (%s): call rte_eal_init() first, to see its log",
 			rte_strerror(start.error));
+	if (rte_get_tsc_hz() == 0)
+		return wf_fail(
+			EIO,
+			"the program's rte_eal_init() failed, and DPDK allows no second try: mend what its log says");
 	if (wf_clock_scale == 0)
 		wf_clock_scale = (SECOND << 32) / rte_get_tsc_hz();
 	return 0;

@@ -21,7 +21,8 @@ push(struct table *table, struct table_link *link)
 static void
 grow(struct table *table)
 {
-	struct table grown = {.mask = table->mask * 4 + 3, .count = table->count};
+	struct table grown = {
+		.seed = table->seed, .mask = table->mask * 4 + 3, .count = table->count};
 
 	grown.buckets = calloc((size_t)grown.mask + 1, sizeof(struct table_link *));
 	if (grown.buckets == NULL)

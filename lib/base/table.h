@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/random.h"
+
 struct table_link {
 	struct table_link *next;
 	uint64_t key;
@@ -16,6 +18,7 @@ struct table_link {
 struct table {
 	struct table_link **buckets; /* NULL while `only` is the one bucket. */
 	struct table_link *only;
+	uint64_t seed; /* Set it while empty, if peers choose the keys. */
 	uint32_t mask;
 	uint32_t count;
 };
@@ -38,8 +41,7 @@ void wf_table_free(struct table *table);
 static inline uint32_t
 wf_table_index(const struct table *table, uint64_t key)
 {
-	key ^= key >> 29;
-	return (uint32_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & table->mask;
+	return (uint32_t)wf_mix(key ^ table->seed) & table->mask;
 }
 
 static inline struct table_link *

@@ -43,6 +43,7 @@ wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address)
 	while (id == 0 || wf_circuit_by_id(loop, id) != NULL);
 
 	circuit->loop = loop;
+	circuit->flows.seed = loop->hash_seed;
 	circuit->address = loop_of(address);
 	loop->queue->ops->route_to(loop->queue, &circuit->address, &circuit->route);
 	wf_channel_init(&circuit->channel, &loop->transport, id);

@@ -18,6 +18,7 @@ struct circuit {
 	struct channel channel;
 
 	struct table flows;
+	uint64_t list_bytes; /* Of the peer's range lists. */
 	struct wharf_address address;
 	struct table_link by_address;
 	uint64_t serial; /* The gate's, when it opened. */

@@ -81,7 +81,6 @@ struct wharf_loop {
 	struct table circuits_by_address;
 	struct table endpoints;
 	uint32_t lowest_free_id; /* No endpoint id below it is free. */
-	uint64_t list_bytes;	 /* Of peers' range lists. */
 	struct list cqs;
 	struct peer_table peers;
 	struct rte_mbuf *raw[LOOP_RAW_MAX];

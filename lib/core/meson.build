@@ -6,6 +6,7 @@ library_sources += files(
     'device.c',
     'endpoint.c',
     'flow/access.c',
+    'flow/bulk.c',
     'flow/compose.c',
     'flow/credit.c',
     'flow/express.c',

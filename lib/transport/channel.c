@@ -1,4 +1,4 @@
-/* A channel's life, and the packets that it sends. */
+/* A channel's life, and its backlog. */
 #include "transport/channel.h"
 
 void
@@ -43,47 +43,11 @@ wf_channel_queue(struct channel *channel, const struct span *span, bool urgent)
 }
 
 void
-wf_channel_begin(struct channel *channel, struct writer *writer, void *bytes, uint64_t now)
+wf_channel_write_ping(struct channel *channel, struct writer *writer)
 {
-	struct wire_header *header = wf_writer_start(writer, bytes, channel->limits.max_datagram,
-						     PACKET_FRAMES, channel->ids);
+	struct wire_ping *ping = wf_writer_frame(writer, FRAME_PING, 0, sizeof(*ping));
 
-	header->number = le32((uint32_t)channel->next_packet);
-	if (channel->ack_owed || channel->ack_due)
-		wf_channel_write_ack(channel, writer, now);
-	if (unlikely(channel->probe_due)) {
-		struct wire_ping *ping = wf_writer_frame(writer, FRAME_PING, 0, sizeof(*ping));
-
-		ping->padding = 0;
-		channel->probe_due = false;
-		channel->transport->probes_sent++;
-	}
-}
-
-void
-wf_channel_record(struct channel *channel, const struct span *span, uint64_t now)
-{
-	struct deque *sent = &channel->sent;
-	const struct sent_span *last =
-		sent->count == 0 ? NULL : wf_deque_at(sent, sent->count - 1, sizeof(*last));
-	bool leads = last == NULL || last->packet != channel->next_packet;
-	struct sent_span *slot = wf_deque_push(sent, sizeof(*slot));
-
-	if (unlikely(slot == NULL)) {
-		channel->broken = true;
-		return;
-	}
-	*slot = (struct sent_span){
-		.span = *span, .packet = channel->next_packet, .sent_at = now, .leads = leads};
-	if (leads && channel->in_flight++ == 0)
-		wf_channel_restart_probe(channel, now);
-}
-
-void
-wf_channel_finish(struct channel *channel, bool push, uint64_t now)
-{
-	if (push && now - channel->pushed_at <= CHANNEL_ACK_DELAY)
-		channel->replying = true;
-	channel->backlog_urgent = channel->backlog.count != 0;
-	channel->next_packet++;
+	ping->padding = 0;
+	channel->probe_due = false;
+	channel->transport->probes_sent++;
 }

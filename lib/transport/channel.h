@@ -80,6 +80,7 @@ struct channel {
 	bool probe_due;
 	uint32_t in_flight;
 	uint64_t next_packet;
+	uint64_t last_recorded;
 	struct deque sent;    /* Of struct sent_span, oldest first. */
 	struct deque backlog; /* Of struct span. */
 
@@ -154,7 +155,6 @@ void wf_channel_pinged(struct channel *channel);
 /* Every frame of the packet is held. `reliable`: it had one that the peer would send again. */
 void wf_channel_hold(struct channel *channel, const struct wire_header *header, uint64_t number,
 		     bool reliable, uint64_t now);
-void wf_channel_write_ack(struct channel *channel, struct writer *writer, uint64_t now);
 
 /* A peer that does not acknowledge what its requests bring about must stop making them. */
 static inline bool
@@ -163,7 +163,16 @@ wf_channel_overwhelmed(const struct channel *channel)
 	return channel->sent.count + channel->backlog.count > (1u << 20);
 }
 
-/* Sending: channel.c */
+/* Between the transport's own files. */
+
+void wf_channel_write_ack(struct channel *channel, struct writer *writer, uint64_t now);
+void wf_channel_write_ping(struct channel *channel, struct writer *writer);
+void wf_channel_sample_rtt(struct channel *channel, uint64_t rtt);
+void wf_channel_find_losses(struct channel *channel, uint64_t now);
+/* The peer has answered, so probing starts over. */
+void wf_channel_restart_probe(struct channel *channel, uint64_t now);
+
+/* Sending */
 
 /* Asks for a packet soon, though not now: whatever is waiting may find one to share. */
 static inline void
@@ -203,9 +212,37 @@ wf_channel_is_clear(const struct channel *channel)
 }
 
 /* Starts a packet on an open channel, with any ACK and PING. `bytes` has room for a datagram. */
-void wf_channel_begin(struct channel *channel, struct writer *writer, void *bytes, uint64_t now);
+static inline void
+wf_channel_begin(struct channel *channel, struct writer *writer, void *bytes, uint64_t now)
+{
+	uint32_t number = (uint32_t)channel->next_packet;
+
+	wf_writer_start(writer, bytes, channel->limits.max_datagram, PACKET_FRAMES, channel->ids)
+		->number = le32(number);
+	if (channel->ack_owed || channel->ack_due)
+		wf_channel_write_ack(channel, writer, now);
+	if (unlikely(channel->probe_due))
+		wf_channel_write_ping(channel, writer);
+}
+
 /* Notes a frame of the packet that is being written. */
-void wf_channel_record(struct channel *channel, const struct span *span, uint64_t now);
+static inline void
+wf_channel_record(struct channel *channel, struct span span, uint64_t now)
+{
+	uint64_t packet = channel->next_packet;
+	bool leads = channel->last_recorded != packet;
+	struct sent_span *slot = wf_deque_push(&channel->sent, sizeof(*slot));
+
+	if (unlikely(slot == NULL)) {
+		channel->broken = true;
+		return;
+	}
+	channel->last_recorded = packet;
+	if (leads && channel->in_flight++ == 0)
+		wf_channel_restart_probe(channel, now);
+	*slot = (struct sent_span){.span = span, .packet = packet, .sent_at = now, .leads = leads};
+}
+
 /* Returns the packet's length. `push`: it has the last of the new work that the caller has. */
 static inline size_t
 wf_channel_seal(const struct writer *writer, bool push)
@@ -215,19 +252,19 @@ wf_channel_seal(const struct writer *writer, bool push)
 }
 
 /* After its spans have been recorded. The packet may have left by then. */
-void wf_channel_finish(struct channel *channel, bool push, uint64_t now);
+static inline void
+wf_channel_finish(struct channel *channel, bool push, uint64_t now)
+{
+	if (push && now - channel->pushed_at <= CHANNEL_ACK_DELAY)
+		channel->replying = true;
+	channel->backlog_urgent = channel->backlog.count != 0;
+	channel->next_packet++;
+}
 
 /* Time: timer.c */
 
 uint64_t wf_channel_deadline(struct channel *channel, uint64_t now);
 /* False if the peer has been silent for too long. */
 bool wf_channel_expire(struct channel *channel, uint64_t now);
-
-/* Between the transport's own files. */
-
-void wf_channel_sample_rtt(struct channel *channel, uint64_t rtt);
-void wf_channel_find_losses(struct channel *channel, uint64_t now);
-/* The peer has answered, so probing starts over. */
-void wf_channel_restart_probe(struct channel *channel, uint64_t now);
 
 #endif

@@ -50,6 +50,7 @@ static bool
 frames_sound(const struct packet *packet)
 {
 	bool named_flow = false;
+	unsigned int acks = 0;
 
 	for (const uint8_t *at = packet->body; at < packet->end;) {
 		const struct wire_frame *frame = wf_frame_at(at, packet->end);
@@ -59,9 +60,11 @@ frames_sound(const struct packet *packet)
 		    (frame->type > FRAME_FLOW && !named_flow))
 			return false;
 		named_flow |= frame->type == FRAME_FLOW;
+		acks += frame->type == FRAME_ACK;
 		at = wf_frame_end(frame);
 	}
-	return true;
+	/* Each costs a walk over all that is in flight. */
+	return acks <= 1;
 }
 
 static bool

@@ -247,10 +247,9 @@ struct WIRE wire_credit {
 	rte_le32_t total;
 };
 
-/* The most that shares a packet with a message that fits in one. */
-#define WIRE_MESSAGE_OVERHEAD                                                                      \
-	(sizeof(struct wire_header) + sizeof(struct wire_flow) + sizeof(struct wire_request) +     \
-	 WIRE_CHECKSUM_SIZE)
+/* What a packet has besides one flow's frames. */
+#define WIRE_PACKET_OVERHEAD                                                                       \
+	(sizeof(struct wire_header) + sizeof(struct wire_flow) + WIRE_CHECKSUM_SIZE)
 
 /* How far `number` is ahead of `reference`, in a space that wraps. */
 static inline int32_t

@@ -3,21 +3,21 @@
 #include "core/buffer.h"
 #include "core/region.h"
 
-/* Of all peers' range lists that a loop keeps at once. The longest list is an eighth of it. */
-#define LIST_BYTES_MAX (UINT64_C(256) << 20)
+/* Of one peer's range lists. It holds back its own reads long before this. */
+#define LIST_BYTES_MAX (UINT64_C(1) << 30)
 
 _Static_assert(sizeof(struct extent) == sizeof(struct wire_range), "lists are read in place");
 
 bool
-wf_access_make_list(struct wharf_loop *loop, struct access *access, uint32_t count)
+wf_access_make_list(struct circuit *circuit, struct access *access, uint32_t count)
 {
 	size_t size = count * sizeof(struct extent);
 
 	*access = (struct access){.count = count};
-	if (loop->list_bytes + size <= LIST_BYTES_MAX)
-		access->list = wf_store_get(&loop->store, size);
+	if (circuit->list_bytes + size <= LIST_BYTES_MAX)
+		access->list = wf_store_get(&circuit->loop->store, size);
 	if (access->list != NULL)
-		loop->list_bytes += size;
+		circuit->list_bytes += size;
 	return access->list != NULL;
 }
 
@@ -39,13 +39,13 @@ wf_access_read_list(struct access *access, uint64_t length)
 }
 
 void
-wf_access_free(struct wharf_loop *loop, struct access *access)
+wf_access_free(struct circuit *circuit, struct access *access)
 {
 	size_t size = access->count * sizeof(struct extent);
 
 	if (access->list != NULL) {
-		wf_store_put(&loop->store, access->list, size);
-		loop->list_bytes -= size;
+		wf_store_put(&circuit->loop->store, access->list, size);
+		circuit->list_bytes -= size;
 		access->list = NULL;
 	}
 }

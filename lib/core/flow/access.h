@@ -5,7 +5,7 @@
 #ifndef WHARF_CORE_FLOW_ACCESS_H
 #define WHARF_CORE_FLOW_ACCESS_H
 
-#include "core/loop.h"
+#include "core/circuit.h"
 
 struct extent {
 	uint64_t end; /* In the whole access. */
@@ -29,10 +29,10 @@ wf_access_at(const struct wire_place *place, uint64_t length)
 }
 
 /* Makes room for a list, which the caller fills with wire ranges. False if there is none. */
-bool wf_access_make_list(struct wharf_loop *loop, struct access *access, uint32_t count);
+bool wf_access_make_list(struct circuit *circuit, struct access *access, uint32_t count);
 /* Turns those into extents. False unless they add up to `length`. */
 bool wf_access_read_list(struct access *access, uint64_t length);
-void wf_access_free(struct wharf_loop *loop, struct access *access);
+void wf_access_free(struct circuit *circuit, struct access *access);
 
 /* Checks all of it for a WHARF_ACCESS_* right, before any of it is touched. */
 enum wire_result wf_access_check(const struct wharf_loop *loop, const struct access *access,

@@ -41,6 +41,30 @@ wf_write_outcome(struct composer *composer, const struct flow *flow, uint64_t fi
 	outcome->credit = le32(credit);
 }
 
+/* Each writes the header for a span, and returns where its bytes go. */
+
+static inline void *
+wf_write_more(struct composer *composer, const struct flow *flow, const struct span *span)
+{
+	struct wire_more *more =
+		wf_compose_frame(composer, flow, FRAME_MORE, 0, sizeof(*more) + span->length);
+
+	more->number = le32((uint32_t)span->number);
+	more->offset = le64(span->offset);
+	return more + 1;
+}
+
+static inline void *
+wf_write_data(struct composer *composer, const struct flow *flow, const struct span *span)
+{
+	struct wire_data *data = wf_compose_frame(composer, flow, FRAME_DATA, span->code,
+						  sizeof(*data) + span->length);
+
+	data->number = le64(span->number);
+	data->offset = le64(span->offset);
+	return data + 1;
+}
+
 struct shape {
 	uint8_t op;
 	bool whole;
@@ -80,8 +104,7 @@ wf_shape_of(const struct work *work, const struct channel *channel)
 	if (shape.options & REQUEST_LENGTH)
 		shape.header += sizeof(rte_le64_t);
 	shape.whole =
-		shape.header + shape.stream + WIRE_MESSAGE_OVERHEAD - sizeof(struct wire_request) <=
-		channel->limits.max_datagram;
+		shape.header + shape.stream + WIRE_PACKET_OVERHEAD <= channel->limits.max_datagram;
 	if (unlikely(!shape.whole) && !(shape.options & REQUEST_LENGTH)) {
 		shape.options |= REQUEST_LENGTH;
 		shape.header += sizeof(rte_le64_t);
@@ -171,24 +194,19 @@ wf_write_part(struct composer *composer, struct flow *flow, const struct work *w
 {
 	size_t header = offset == 0 ? shape->header : sizeof(struct wire_more);
 	size_t length = wf_compose_fit(composer, flow, header, wanted);
+	const struct span span = {.owner = flow,
+				  .kind = SPAN_PART,
+				  .number = number,
+				  .offset = offset,
+				  .length = (uint16_t)length};
 
 	if (length == 0)
 		return 0;
-	if (unlikely(offset == 0)) {
+	if (offset == 0)
 		wf_write_first(composer, flow, work, shape, number, length);
-	} else {
-		struct wire_more *more =
-			wf_compose_frame(composer, flow, FRAME_MORE, 0, header + length);
-
-		more->number = le32((uint32_t)number);
-		more->offset = le64(offset);
-		wf_write_stream(work, offset, (uint8_t *)(more + 1), length);
-	}
-	wf_compose_record(composer, (struct span){.owner = flow,
-						  .kind = SPAN_PART,
-						  .number = number,
-						  .offset = offset,
-						  .length = (uint16_t)length});
+	else
+		wf_write_stream(work, offset, wf_write_more(composer, flow, &span), length);
+	wf_compose_record(composer, span);
 	return length;
 }
 

@@ -13,6 +13,7 @@ wf_flow_lookup(struct circuit *circuit, uint64_t key)
 	if (flow == NULL)
 		return NULL;
 	flow->circuit = circuit;
+	flow->transfers.seed = circuit->flows.seed;
 	flow->out.base = WIRE_FIRST_NUMBER;
 	flow->out.next = WIRE_FIRST_NUMBER;
 	flow->in.next = WIRE_FIRST_NUMBER;

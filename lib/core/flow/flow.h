@@ -12,6 +12,7 @@
  *   access.c    checked access to regions
  *   credit.c    how many messages may be sent
  *   compose.c   turning the backlog, and flows' new work, into frames
+ *   bulk.c      the short way for the middle of a long transfer
  *   express.c   the short way for a message and its reply
  */
 #ifndef WHARF_CORE_FLOW_FLOW_H
@@ -34,8 +35,9 @@ struct outbound {
 	/* Of struct request *, from number `base` on. NULL once it has left the window. */
 	struct deque window;
 	uint64_t base;
-	uint64_t next;	 /* The first that is not wholly sent. */
-	uint64_t offset; /* How much of its stream is. */
+	uint64_t next;	     /* The first that is not wholly sent. */
+	uint64_t offset;     /* How much of its stream is. */
+	uint64_t list_bytes; /* Of the reads that have started. */
 	struct credit_out credit;
 };
 
@@ -77,6 +79,16 @@ struct flow {
 	struct inbound in;
 	struct table transfers; /* Keyed by wf_transfer_key(). */
 	struct list endpoint_link;
+};
+
+/* What is left of a stream that is being sent. */
+struct stretch {
+	struct span span; /* All but its offset and length. */
+	uint64_t *sent;
+	uint64_t end;
+	/* The bytes are in one of these. */
+	const struct buffer *buffer;
+	const struct access *access;
 };
 
 enum transfer_role {
@@ -174,6 +186,8 @@ bool wf_outbound_sendable(const struct flow *flow);
 void wf_outbound_compose(struct flow *flow, struct composer *composer);
 /* The next request, a whole message, is in the packet already. */
 void wf_outbound_sent_message(struct flow *flow, struct composer *composer);
+/* False unless a request with no list of ranges is partly sent. */
+bool wf_outbound_stretch(struct flow *flow, struct stretch *stretch);
 /* These take what they write off the span, and return whether that was all of it. */
 bool wf_outbound_repeat_run(struct composer *composer, struct span *span);
 bool wf_outbound_repeat_part(struct composer *composer, struct span *span);
@@ -243,7 +257,13 @@ enum verdict wf_source_pull(struct flow *flow, uint64_t number, uint64_t length)
 /* Ends a source, if there is one. For an offer, returns its request. */
 struct request *wf_source_end(struct flow *flow, uint64_t number, enum wire_subject subject);
 void wf_sources_compose(struct flow *flow, struct composer *composer);
+void wf_source_stretch(struct flow *flow, struct stretch *stretch);
 bool wf_source_repeat(struct composer *composer, struct span *span);
+
+/* bulk.c */
+
+/* For a circuit with a flow that can send. Returns whether it made any packets. */
+bool wf_bulk_send(struct circuit *circuit);
 
 /* sink.c */
 

@@ -59,7 +59,7 @@ free_arrival(struct flow *flow)
 {
 	struct wharf_loop *loop = wf_flow_loop(flow);
 
-	wf_access_free(loop, &flow->in.arrival->access);
+	wf_access_free(flow->circuit, &flow->in.arrival->access);
 	wf_store_put(&loop->store, flow->in.arrival, sizeof(struct arrival));
 	flow->in.arrival = NULL;
 	flow->circuit->channel.awaited--;
@@ -264,7 +264,7 @@ begin_arrival(struct flow *flow, const struct head *head)
 		arrival->access = wf_access_at(head->place, head->length);
 		result = admit_access(flow, head->op, &arrival->access, head->length);
 	} else {
-		result = wf_access_make_list(loop, &arrival->access, head->range_count) ?
+		result = wf_access_make_list(flow->circuit, &arrival->access, head->range_count) ?
 				 RESULT_OK :
 				 RESULT_FAILED;
 	}
@@ -397,7 +397,10 @@ wf_inbound_frame(struct flow *flow, const struct wire_frame *frame)
 	uint64_t number = number_of(flow, frame);
 	enum verdict verdict;
 
-	if (unlikely(wf_channel_overwhelmed(&flow->circuit->channel)))
+	/* A sender that has given requests up can be past the window, until their RELEASEs are
+	 * here. */
+	if (unlikely(wf_channel_overwhelmed(&flow->circuit->channel) ||
+		     number > flow->in.next + WIRE_FLOW_WINDOW))
 		return FRAME_NO_ROOM;
 	verdict = likely(number <= flow->in.next) ? take(flow, frame, number) : FRAME_EARLY;
 	if (unlikely(verdict == FRAME_EARLY))

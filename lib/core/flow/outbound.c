@@ -5,6 +5,17 @@
  */
 #include "core/flow/encode.h"
 
+/* The target keeps a read's list until the read is done, so reads wait once theirs come to this. */
+#define READ_LISTS_BYTES_MAX (UINT64_C(64) << 20)
+
+static inline uint64_t
+kept_list_bytes(const struct request *request)
+{
+	return request->work.op == WHARF_OP_READ ?
+		       request->work.range_count * sizeof(struct wire_range) :
+		       0;
+}
+
 static inline struct request **
 slot_in(const struct deque *window, uint32_t index)
 {
@@ -85,6 +96,7 @@ take_out(struct flow *flow, uint64_t number)
 {
 	struct outbound *out = &flow->out;
 
+	out->list_bytes -= kept_list_bytes(*slot(out, number));
 	*slot(out, number) = NULL;
 	flow->circuit->channel.awaited--;
 	/* The peer has heard enough of a request that is still being sent. */
@@ -119,10 +131,13 @@ next_to_send(const struct outbound *out)
 	if (ahead == out->window.count || unlikely(ahead >= WIRE_FLOW_WINDOW))
 		return NULL;
 	request = *slot(out, out->next);
-	if (unlikely(out->credit.spent == out->credit.limit) && request->work.op == WHARF_OP_SEND &&
-	    out->offset == 0)
-		return NULL;
-	return request;
+	if (out->offset > 0)
+		return request;
+	if (request->work.op == WHARF_OP_SEND)
+		return likely(out->credit.spent != out->credit.limit) ? request : NULL;
+	return likely(out->list_bytes + kept_list_bytes(request) <= READ_LISTS_BYTES_MAX) ?
+		       request :
+		       NULL;
 }
 
 bool
@@ -180,6 +195,14 @@ stream_messages(struct flow *flow, struct composer *composer)
 	return true;
 }
 
+/* A request has begun to be sent. */
+static inline void
+count_started(struct flow *flow, const struct request *request)
+{
+	spend_credit(flow, request->work.op == WHARF_OP_SEND);
+	flow->out.list_bytes += kept_list_bytes(request);
+}
+
 static inline void
 record_run(struct composer *composer, struct flow *flow, uint64_t first, uint64_t end)
 {
@@ -206,18 +229,19 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 	const struct request *request;
 
 	while ((request = next_to_send(out)) != NULL) {
-		bool message = request->work.op == WHARF_OP_SEND;
+
 		struct shape shape;
 		size_t part;
 
-		if (message && out->offset == 0 && stream_messages(flow, composer))
+		if (request->work.op == WHARF_OP_SEND && out->offset == 0 &&
+		    stream_messages(flow, composer))
 			continue;
 		shape = wf_shape_of(&request->work, composer->channel);
 
 		if (likely(shape.whole)) {
 			if (!wf_write_whole(composer, flow, &request->work, &shape, out->next))
 				break;
-			spend_credit(flow, message);
+			count_started(flow, request);
 			out->next++;
 			continue;
 		}
@@ -228,7 +252,7 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 		if (part == 0)
 			break;
 		if (out->offset == 0)
-			spend_credit(flow, message);
+			count_started(flow, request);
 		out->offset += part;
 		if (out->offset < shape.stream)
 			break;
@@ -236,6 +260,22 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 		run = ++out->next;
 	}
 	record_run(composer, flow, run, out->next);
+}
+
+bool
+wf_outbound_stretch(struct flow *flow, struct stretch *stretch)
+{
+	struct outbound *out = &flow->out;
+	const struct work *work;
+
+	if (out->offset == 0)
+		return false;
+	work = &(*slot(out, out->next))->work;
+	*stretch = (struct stretch){.span = {.owner = flow, .kind = SPAN_PART, .number = out->next},
+				    .sent = &out->offset,
+				    .end = work->buffer.length,
+				    .buffer = &work->buffer};
+	return work->range_count == 0;
 }
 
 bool
@@ -373,6 +413,8 @@ wf_outbound_outcome(struct flow *flow, const struct wire_outcome *outcome)
 	if (likely(outcome->frame.code == RESULT_OK && first == flow->out.base && count > 0 &&
 		   first + count <= flow->out.next))
 		done = reap_front(flow, count);
+	else if (first < flow->out.base && flow->transfers.count == 0)
+		done = (uint32_t)RTE_MIN(flow->out.base - first, (uint64_t)count);
 	for (; done < count; done++)
 		take_outcome(flow, first + done, outcome->frame.code);
 	wake_if_waiting(flow);
@@ -419,5 +461,6 @@ wf_outbound_abort(struct flow *flow, enum wharf_status status, bool tell)
 	out->base = started_end;
 	out->next = started_end;
 	out->offset = 0;
+	out->list_bytes = 0;
 	out->credit.waiting = 0;
 }

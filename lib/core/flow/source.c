@@ -56,7 +56,7 @@ destroy(struct flow *flow, struct source *source)
 	flow->served_reads -= source->request == NULL;
 	wf_list_remove(&source->sending_link);
 	wf_transfer_remove(flow, &source->link);
-	wf_access_free(loop, &source->access);
+	wf_access_free(flow->circuit, &source->access);
 	wf_store_put(&loop->store, source, sizeof(*source));
 }
 
@@ -122,29 +122,27 @@ static bool
 write_data(struct composer *composer, struct flow *flow, struct source *source, uint64_t offset,
 	   size_t length)
 {
-	struct wire_data *data = wf_compose_frame(composer, flow, FRAME_DATA, subject_of(source),
-						  sizeof(*data) + length);
+	const struct span span = {.owner = flow,
+				  .kind = SPAN_DATA,
+				  .code = subject_of(source),
+				  .number = source->number,
+				  .offset = offset,
+				  .length = (uint16_t)length};
+	uint8_t *payload = wf_write_data(composer, flow, &span);
 	enum wire_result result = RESULT_OK;
 
 	if (source->request != NULL)
-		wf_buffer_read(&source->request->work.buffer, offset, data + 1, length);
+		wf_buffer_read(&source->request->work.buffer, offset, payload, length);
 	else
-		result = wf_access_read(wf_flow_loop(flow), &source->access, offset, data + 1,
+		result = wf_access_read(wf_flow_loop(flow), &source->access, offset, payload,
 					length);
 	if (unlikely(result != RESULT_OK)) {
-		composer->writer.at = (uint8_t *)data;
+		composer->writer.at = payload - sizeof(struct wire_data);
 		wf_flow_note(flow, wf_note_outcome(source->number, 1, result), true);
 		destroy(flow, source);
 		return false;
 	}
-	data->number = le64(source->number);
-	data->offset = le64(offset);
-	wf_compose_record(composer, (struct span){.owner = flow,
-						  .kind = SPAN_DATA,
-						  .code = subject_of(source),
-						  .number = source->number,
-						  .offset = offset,
-						  .length = (uint16_t)length});
+	wf_compose_record(composer, span);
 	return true;
 }
 
@@ -164,6 +162,23 @@ wf_sources_compose(struct flow *flow, struct composer *composer)
 		if (source->sent == source->length)
 			wf_list_remove(&source->sending_link);
 	}
+}
+
+void
+wf_source_stretch(struct flow *flow, struct stretch *stretch)
+{
+	struct source *source = LIST_FRONT(&flow->sources, struct source, sending_link);
+
+	*stretch = (struct stretch){
+		.span = {.owner = flow,
+			 .kind = SPAN_DATA,
+			 .code = subject_of(source),
+			 .number = source->number},
+		.sent = &source->sent,
+		.end = source->length,
+		.buffer = source->request != NULL ? &source->request->work.buffer : NULL,
+		.access = source->request != NULL ? NULL : &source->access,
+	};
 }
 
 bool

@@ -146,8 +146,13 @@ wf_input(struct wharf_loop *loop)
 	struct rte_mbuf *mbufs[DRIVER_BURST];
 	uint16_t count = loop->queue->ops->receive(loop->queue, mbufs, DRIVER_BURST);
 
-	if (count == 0)
-		return false;
+	if (count == 0) {
+		bool relayed = loop->queue->relayed;
+
+		if (unlikely(relayed))
+			loop->queue->relayed = false;
+		return relayed;
+	}
 	if (likely(!loop->impair.active)) {
 		/* The express path skips the rest of the turn, so there must be nothing else in it.
 		 */

@@ -19,29 +19,6 @@ wf_output_transmit(struct wharf_loop *loop)
 	return sent > 0;
 }
 
-struct rte_mbuf *
-wf_output_allocate(struct wharf_loop *loop)
-{
-	if (unlikely(loop->batch_count > LOOP_BATCH_MAX - IMPAIR_GROWTH))
-		return NULL;
-	return loop->queue->ops->allocate(loop->queue);
-}
-
-void
-wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route *route,
-	      size_t length)
-{
-	mbuf->data_len = (uint16_t)length;
-	mbuf->pkt_len = (uint32_t)length;
-	if (unlikely(loop->impair.active)) {
-		loop->batch_count += wf_impair_out(&loop->impair, loop->queue, mbuf, route,
-						   &loop->batch[loop->batch_count]);
-		return;
-	}
-	loop->queue->ops->address(loop->queue, mbuf, route);
-	loop->batch[loop->batch_count++] = mbuf;
-}
-
 bool
 wf_output_greeting(struct circuit *circuit)
 {
@@ -115,6 +92,8 @@ serve(struct circuit *circuit)
 
 		if ((!new_frames && !wf_channel_must_send(channel)) || unlikely(channel->broken))
 			return true;
+		if (new_frames && wf_bulk_send(circuit))
+			continue;
 		mbuf = wf_output_has_room(loop) ? wf_output_allocate(loop) : NULL;
 		if (mbuf == NULL)
 			return false;

@@ -10,11 +10,6 @@ bool wf_output(struct wharf_loop *loop);
 /* Offers the batch to the driver. What it does not take stays, and is offered first next time. */
 bool wf_output_transmit(struct wharf_loop *loop);
 
-/* NULL if the batch is full or the pool is empty. */
-struct rte_mbuf *wf_output_allocate(struct wharf_loop *loop);
-void wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route *route,
-		   size_t length);
-
 /* These are dropped if there is no room: whatever drew them will come again. */
 bool wf_output_greeting(struct circuit *circuit);
 void wf_output_end(struct wharf_loop *loop, const struct route *route, enum packet_type type,
@@ -24,6 +19,30 @@ static inline bool
 wf_output_has_room(const struct wharf_loop *loop)
 {
 	return loop->batch_count < DRIVER_BURST;
+}
+
+/* NULL if the batch is full or the pool is empty. */
+static inline struct rte_mbuf *
+wf_output_allocate(struct wharf_loop *loop)
+{
+	if (unlikely(loop->batch_count > LOOP_BATCH_MAX - IMPAIR_GROWTH))
+		return NULL;
+	return loop->queue->ops->allocate(loop->queue);
+}
+
+static inline void
+wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route *route,
+	      size_t length)
+{
+	mbuf->data_len = (uint16_t)length;
+	mbuf->pkt_len = (uint32_t)length;
+	if (unlikely(loop->impair.active)) {
+		loop->batch_count += wf_impair_out(&loop->impair, loop->queue, mbuf, route,
+						   &loop->batch[loop->batch_count]);
+		return;
+	}
+	loop->batch[loop->batch_count++] = mbuf;
+	loop->queue->ops->address(loop->queue, mbuf, route);
 }
 
 static inline bool

@@ -20,7 +20,7 @@ struct wharf_device_options {
 	void *context;
 };
 
-/** Each loop has hardware queues, so loops add up. */
+/** The port has several queues, so it can have several loops. */
 #define WHARF_DEVICE_MULTI_QUEUE (1u << 0)
 /** The link is up. */
 #define WHARF_DEVICE_LINK_UP (1u << 1)

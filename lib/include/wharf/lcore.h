@@ -14,7 +14,7 @@ extern "C" {
 
 /** Never sleep. */
 #define WHARF_LCORE_SPIN (1u << 0)
-/** Run a new thread on CPU number `core` alone. */
+/** Run a new thread on CPU number `core` alone, rather than on the caller's CPUs. */
 #define WHARF_LCORE_PIN (1u << 1)
 /** Start no thread: run on the program's idle EAL worker lcore number `core`. */
 #define WHARF_LCORE_EAL (1u << 2)

@@ -1,7 +1,8 @@
 /*
  * A loop makes progress. It owns a queue pair of its device, one UDP port, its
  * endpoints, their completion queues and an address table. Loops share nothing
- * on the fast path, so a program scales by opening more of them.
+ * on the fast path, except that one passes on a packet that came to its queue and
+ * is for another. So every loop of a device must keep running.
  *
  * A new loop is inline: the program's own posts and polls run it, and a
  * background thread stands in when nobody has polled for a millisecond.
