@@ -106,6 +106,11 @@ devices_open(struct devices *devices, const struct settings *settings, struct fa
 	*devices = (struct devices){0};
 	if (spec == NULL)
 		return open_ring_pair(devices, settings, fault);
+	/* memif connects the fewer, says nothing, and lets the rest share the first one's ring. */
+	if (settings->loops > 1 && strstr(spec, "net_memif") != NULL && !has_key(spec, "queues"))
+		return fault_set(
+			fault, EXIT_USAGE,
+			"both ends of a memif need as many queues: add the same queues=N to each --dev");
 	if (settings_has(settings, SETTING_LISTEN))
 		return open_listener(devices, settings, fault);
 	if (settings_has(settings, SETTING_CONNECT))

@@ -258,8 +258,12 @@ allocate(struct queue *base)
 	struct rte_mbuf *packet = rte_pktmbuf_alloc(queue->pool);
 
 	/* A NIC frees what it has sent only when it is asked to send more. */
-	if (unlikely(packet == NULL))
+	if (unlikely(packet == NULL)) {
 		rte_eth_tx_done_cleanup(queue->port_id, queue->index, 0);
+		return NULL;
+	}
+	/* So that the frame starts on a cache line, for the port to copy or fetch. */
+	packet->data_off = RTE_PKTMBUF_HEADROOM + sizeof(struct headers);
 	return packet;
 }
 

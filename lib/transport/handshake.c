@@ -74,7 +74,6 @@ write_greeting(const struct transport *transport, enum packet_type type, struct 
 	*wire = (struct wire_handshake){.version_least = le16(WIRE_VERSION),
 					.version_most = le16(WIRE_VERSION),
 					.identity = le64(transport->identity),
-
 					.cookie = *cookie};
 	limits = wf_writer_frame(&writer, PARAMETER_LIMITS, 0, sizeof(*limits));
 	limits->max_datagram = le32(transport->limits.max_datagram);

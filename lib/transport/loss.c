@@ -11,6 +11,8 @@
 /* So many rounds of loss without a mistaken one, and the allowance shrinks again. */
 #define REORDERING_PATIENCE 16
 #define LATENESS_MIN	    (2 * MICROSECOND)
+/* A peer that was stopped gives a round trip of seconds, which must not hold up the next repair. */
+#define OVERDUE_MAX (50 * MILLISECOND)
 
 static struct sent_span *
 sent_at(const struct channel *channel, uint32_t index)
@@ -77,7 +79,8 @@ void
 wf_channel_find_losses(struct channel *channel, uint64_t now)
 {
 	uint64_t rtt = RTE_MAX(channel->rtt_mean, channel->rtt_latest);
-	uint64_t overdue = rtt + RTE_MAX(rtt / 4, LATENESS_MIN) * channel->reordering;
+	uint64_t allowance = RTE_MAX(rtt / 4, LATENESS_MIN) * channel->reordering;
+	uint64_t overdue = RTE_MIN(rtt + allowance, OVERDUE_MAX);
 	uint32_t in_flight = channel->in_flight;
 
 	channel->loss_at = NEVER;

@@ -84,7 +84,6 @@ struct WIRE wire_handshake {
 	rte_le16_t reserved;
 	rte_le64_t features; /* None is defined. The channel has those that both sides set. */
 	rte_le64_t identity;
-
 	struct wire_cookie cookie;
 };
 

@@ -106,6 +106,7 @@ wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *req
 	if (unlikely(mbuf == NULL) && (mbuf = wf_output_allocate(loop)) == NULL)
 		return false;
 
+	/* With the last poll's time, so the peer counts this program's thinking as round trip. */
 	composer = (struct composer){.channel = &flow->circuit->channel};
 	wf_channel_begin(composer.channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *),
 			 loop->now);
@@ -129,6 +130,7 @@ wf_express_sent(struct wharf_endpoint *endpoint)
 	struct inbound *in = &flow->in;
 	struct composer composer = {.channel = channel, .born = (uint32_t)channel->next_packet};
 
+	wf_express_catch_up(loop);
 	wf_loop_read_clock(loop);
 	composer.now = loop->now;
 	if (in->next != in->reported) {
@@ -144,7 +146,6 @@ wf_express_sent(struct wharf_endpoint *endpoint)
 	/* What other flows owe, and any new credit, waits for the next packet. */
 	wf_flows_report(flow->circuit);
 
-	wf_express_catch_up(loop);
 	loop->express.flow = flow;
 	loop->express.spare = wf_output_allocate(loop);
 	wf_output(loop);

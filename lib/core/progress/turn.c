@@ -102,8 +102,10 @@ wharf_loop_flush(struct wharf_loop *loop)
 	WF_REQUIRE(loop);
 	wf_lock(&loop->lock);
 	if (wf_loop_lcore(loop) == NULL) {
+		wf_express_catch_up(loop);
 		while (wf_output_flush(loop))
 			;
+		wf_cqs_publish(loop);
 	}
 	wf_unlock(&loop->lock);
 	return 0;
