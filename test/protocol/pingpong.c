@@ -1,0 +1,264 @@
+/*
+ * A ping-pong's packet is ACK, FLOW, OUTCOME and a whole message, and the library has a short path
+ * for it. Padding means nothing, and keeps a packet off that path. So each variant of the packet
+ * is played twice, with padding and without, and all that the loop does must be the same.
+ */
+#include "base/random.h"
+#include "core/loop.h"
+#include "puppet.h"
+#include "transport/packet.h"
+
+#define SIZE	    16
+#define FRAME_COUNT 4
+#define WARM_UP	    3
+
+/* What else the loop has in hand when the variant comes. */
+enum setting {
+	STEADY,
+	NO_RECEIVE,
+	TWO_IN_FLIGHT,
+	READ_IN_FLIGHT,
+	FRAME_PARKED,
+	MESSAGE_BEGUN,
+	PACKET_MISSED,
+	PACKET_SEEN,
+	SETTING_END,
+};
+
+struct variant {
+	enum setting setting;
+	struct frame frames[FRAMES_MAX + 1];
+};
+
+struct record {
+	struct wharf_loop_stats stats;
+	struct {
+		uint64_t length;
+		uint64_t verdict; /* Op, status and effect. */
+	} ends[3];
+	uint8_t buffer[2 * SIZE];
+	uint64_t sent_digest;
+};
+
+static struct variant
+usual(unsigned int round)
+{
+	return (struct variant){.frames = {ACK(FIRST + round, round + 1), FLOW,
+					   OUTCOME(RESULT_OK, FIRST + round, 1),
+					   MESSAGE(FIRST + round, SIZE)}};
+}
+
+static void
+draft_padded(struct sim_datagram *packet, const struct frame *frames, bool padded)
+{
+	struct frame all[FRAMES_MAX + 2] = {BARE(FRAME_PADDING, 0)};
+
+	memcpy(all + 1, frames, sizeof(all) - sizeof(all[0]));
+	puppet_draft(packet, all + !padded);
+}
+
+static void
+say_padded(const struct frame *frames, bool padded)
+{
+	struct sim_datagram packet;
+
+	draft_padded(&packet, frames, padded);
+	puppet_send(&packet);
+}
+
+static void
+warm_up(bool padded)
+{
+	puppet_set_up_connected();
+	puppet.flags = PACKET_PUSH;
+	for (unsigned int round = 0; round < WARM_UP; round++) {
+		const ticket *receive = node_receive(&lab.near, blank(SIZE), SIZE);
+		const ticket *send = node_send(&lab.near, SIZE);
+		const struct wire_header *ping = header_of(lab_last(&lab.near, ANY_PACKET));
+		struct variant pong = usual(round);
+
+		pong.frames[0].fields[0].value = le32(ping->number);
+		pong.frames[0].fields[2].value = le32(ping->number) - FIRST + 1;
+		say_padded(pong.frames, padded);
+		CHECK(!is_pending(send) && !is_pending(receive), "round %u did not end", round);
+	}
+}
+
+static uint64_t
+digest_log(void)
+{
+	uint64_t digest = 0;
+
+	for (unsigned int i = 0; i < lab.logged; i++) {
+		for (uint32_t at = 0; at < lab_entry(i)->length; at++)
+			digest = wf_mix(digest + lab_entry(i)->bytes[at]);
+	}
+	return digest;
+}
+
+/* Fills in the packet's numbers for a round that follows the warm-up. */
+static struct variant
+usual_after_warm_up(void)
+{
+	struct variant variant = usual(WARM_UP);
+	uint32_t sent;
+
+	warm_up(false);
+	sent = lab.logged;
+	lab_close();
+	variant.frames[0] = (struct frame)ACK(FIRST + sent, sent + 1);
+	return variant;
+}
+
+static struct record
+play(const struct variant *variant, bool padded)
+{
+	const ticket never = {0};
+	const ticket *requests[] = {&never, &never, &never};
+	struct record record = {0};
+
+	warm_up(padded);
+	if (variant->setting != NO_RECEIVE)
+		requests[0] = node_receive(&lab.near, record.buffer, SIZE);
+	requests[1] = variant->setting == READ_IN_FLIGHT ?
+			      node_read(&lab.near, blank(SIZE), SIZE, lab.far.region) :
+			      node_send(&lab.near, SIZE);
+	if (variant->setting == TWO_IN_FLIGHT)
+		requests[2] = node_send(&lab.near, SIZE);
+	lab_run(0);
+	if (variant->setting == FRAME_PARKED)
+		SAY(FLOW, MESSAGE(FIRST + WARM_UP + 1, SIZE));
+	if (variant->setting == MESSAGE_BEGUN)
+		SAY(FLOW, LONG_MESSAGE(FIRST + WARM_UP, 2 * SIZE, 0));
+	puppet.next_packet +=
+		(variant->setting == PACKET_MISSED) - (variant->setting == PACKET_SEEN);
+
+	say_padded(variant->frames, padded);
+	record.stats = node_stats(&lab.near);
+	for (size_t i = 0; i < RTE_DIM(requests); i++) {
+		record.ends[i].length = requests[i]->length;
+		record.ends[i].verdict =
+			requests[i]->op << 16 | requests[i]->status << 8 | requests[i]->effect;
+	}
+	/* What it sends next shows its numbers, its credit and its timers. */
+	for (unsigned int i = 0; i < 2 * WIRE_BASE_CREDIT; i++)
+		node_send(&lab.near, SIZE);
+	lab_run(MILLISECOND);
+	record.sent_digest = digest_log();
+	lab_close();
+	return record;
+}
+
+/* Returns whether the packet was counted as malformed. */
+static bool
+compare(const struct variant *variant, const char *what, unsigned int frame, int64_t how)
+{
+	const struct record plain = play(variant, false);
+	const struct record padded = play(variant, true);
+	const uint8_t untouched[SIZE] = {0};
+	bool same = memcmp(&plain, &padded, sizeof(plain)) == 0;
+
+	/* The short path has taken the message, and the packet, before it reads the rest. */
+	if (padded.stats.dropped_malformed > 0)
+		same = plain.stats.dropped_malformed == padded.stats.dropped_malformed &&
+		       memcmp(&plain.ends[1], &padded.ends[1], sizeof(plain.ends[1])) == 0;
+	cr_expect(same, "setting %d, frame %u, %s by %ld", variant->setting, frame, what, how);
+	SAME(plain.buffer + SIZE, untouched, SIZE);
+	return plain.stats.dropped_malformed > 0;
+}
+
+/* Or the other tests would compare the ordinary path with itself. */
+Test(pingpong, padding_chooses_the_path)
+{
+	for (unsigned int padded = 0; padded <= 1; padded++) {
+		struct variant variant = usual_after_warm_up();
+		struct sim_datagram packet;
+
+		warm_up(padded);
+		node_receive(&lab.near, blank(SIZE), SIZE);
+		node_send(&lab.near, SIZE);
+		lab_run(0);
+		draft_padded(&packet, variant.frames, padded);
+		packet.length = wf_packet_seal(packet.bytes, packet.length);
+		wf_sim_inject(lab.network, &packet);
+		OK(wharf_loop_poll(lab.near.loop));
+		cr_assert_eq(lab.near.loop->express.half_read == NULL, padded);
+		lab_close();
+	}
+}
+
+Test(pingpong, usual_packet_in_each_setting)
+{
+	struct variant variant = usual_after_warm_up();
+	const struct record steady = play(&variant, false);
+	uint8_t story[SIZE];
+
+	cr_assert(steady.ends[0].length == SIZE && steady.ends[1].length == SIZE);
+	bytes_fill(story, SIZE, 0);
+	SAME(steady.buffer, story, SIZE);
+	for (; variant.setting < SETTING_END; variant.setting++)
+		cr_expect(!compare(&variant, "changed", 0, 0));
+}
+
+Test(pingpong, each_field_changed)
+{
+	static const int64_t steps[] = {-4096, -4, -2,	   -1,	      1,	2,
+					4,     8,  0x8000, INT32_MAX, 1L << 32, INT64_MAX};
+	const struct variant base = usual_after_warm_up();
+	unsigned int malformed = 0;
+
+	for (unsigned int frame = 0; frame < FRAME_COUNT; frame++) {
+		for (unsigned int i = 0; base.frames[frame].fields[i].size > 0; i++) {
+			for (size_t step = 0; step < RTE_DIM(steps); step++) {
+				struct variant variant = base;
+				char what[32];
+
+				variant.frames[frame].fields[i].value += steps[step];
+				snprintf(what, sizeof(what), "field %u changed", i);
+				malformed += compare(&variant, what, frame, steps[step]);
+			}
+		}
+	}
+	cr_assert_gt(malformed, 0);
+}
+
+Test(pingpong, each_frame_reshaped)
+{
+	const struct variant base = usual_after_warm_up();
+
+	for (unsigned int frame = 0; frame < FRAME_COUNT; frame++) {
+		for (int step = 1; step <= 12; step++) {
+			struct variant variants[] = {base, base, base, base, base, base};
+
+			variants[0].frames[frame].type = FRAME_PING + step - 1;
+			variants[1].frames[frame].code += step;
+			variants[2].frames[frame].payload += step;
+			compare(&variants[0], "retyped", frame, step);
+			compare(&variants[1], "recoded", frame, step);
+			compare(&variants[2], "lengthened", frame, step);
+			variants[3].frames[frame].lie = step;
+			variants[4].frames[frame].lie = -step;
+			cr_expect(compare(&variants[3], "overstated", frame, step) ||
+				  frame < FRAME_COUNT - 1);
+			compare(&variants[4], "understated", frame, step);
+			variants[5].frames[frame].cut = step;
+			compare(&variants[5], "cut", frame, step);
+		}
+	}
+}
+
+Test(pingpong, message_cut_into_its_header_or_followed_by_more)
+{
+	const struct variant base = usual_after_warm_up();
+	struct variant variant = base;
+
+	for (uint16_t cut = SIZE; cut < SIZE + 12; cut++) {
+		variant.frames[3].cut = cut;
+		cr_expect_eq(compare(&variant, "cut", 3, cut), cut > SIZE);
+	}
+	variant = base;
+	variant.frames[FRAME_COUNT] = (struct frame)BARE(0xff, 0);
+	cr_expect(compare(&variant, "added", FRAME_COUNT, 0));
+	variant.frames[FRAME_COUNT] = (struct frame)MESSAGE(FIRST + WARM_UP + 1, SIZE);
+	cr_expect(!compare(&variant, "added", FRAME_COUNT, 1));
+}

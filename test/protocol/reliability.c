@@ -1,0 +1,215 @@
+/* How many packets things take, and what loss, delay and silence do. */
+#include "puppet.h"
+
+/* With a round trip measured and credit granted both ways, and nothing left in flight. */
+static void
+set_up_warm(void)
+{
+	lab_open();
+	for (unsigned int i = 0; i < 10; i++) {
+		lab_deliver(&lab.near, &lab.far);
+		lab_deliver(&lab.far, &lab.near);
+	}
+	lab_run(MILLISECOND);
+	lab_forget();
+}
+
+TestSuite(reliability, .init = set_up_warm, .fini = lab_close);
+
+static unsigned int
+frames_logged(uint8_t type)
+{
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < lab.logged; i++) {
+		const void *frame = NULL;
+
+		while ((frame = frame_in(lab_entry(i), type, frame)) != NULL)
+			count++;
+	}
+	return count;
+}
+
+Test(first_packet, may_lose_its_acknowledgement, .init = lab_open, .fini = lab_close)
+{
+	uint64_t start = lab_now();
+
+	lab_lose(&lab.far, PACKET_FRAMES, 0);
+	AWAIT(node_send(&lab.near, 8), OK);
+	/* The outcome was lost with it, and the target has measured no round trip yet. */
+	cr_assert_lt(lab_now() - start, 2 * MILLISECOND);
+	lab_run(2 * PEER_TIMEOUT);
+	cr_assert_eq(node_stats(&lab.far).held_messages, 1);
+	cr_assert_eq(frames_logged(FRAME_REQUEST), 1);
+	cr_assert_eq(node_stats(&lab.far).channels_failed, 0);
+}
+
+Test(first_packet, may_be_lost, .init = lab_open, .fini = lab_close)
+{
+	uint64_t start = lab_now();
+
+	lab_lose(&lab.near, PACKET_FRAMES, 0);
+	lab_deliver(&lab.near, &lab.far);
+	cr_assert_lt(lab_now() - start, 10 * ROUND_TRIP);
+	cr_assert_eq(frames_logged(FRAME_REQUEST), 2);
+}
+
+static void
+play_ping_pong(unsigned int rounds)
+{
+	for (unsigned int i = 0; i < 2 * rounds; i++) {
+		const ticket *receive = node_receive(i % 2 ? &lab.near : &lab.far, blank(8), 8);
+
+		node_send(i % 2 ? &lab.far : &lab.near, 8);
+		AWAIT(receive, OK);
+	}
+}
+
+/* Long enough to take packet numbers, request numbers and credit across their wrap. */
+Test(reliability, ping_pong_is_one_packet_each_way)
+{
+	uint64_t start;
+
+	play_ping_pong(3);
+	lab_forget();
+	start = lab_now();
+	play_ping_pong(200);
+	cr_assert_eq(lab_count(&lab.near, ANY_PACKET), 200);
+	cr_assert_eq(lab_count(&lab.far, ANY_PACKET), 200);
+	cr_assert_eq(lab_now() - start, 200 * ROUND_TRIP);
+}
+
+Test(reliability, idle_channel_is_silent)
+{
+	lab_run(10 * PEER_TIMEOUT);
+	cr_assert_eq(lab.logged, 0);
+	cr_assert_eq(node_stats(&lab.near).channels, 1);
+}
+
+Test(reliability, first_post_leaves_at_once_and_the_rest_share_packets)
+{
+	const ticket *last = node_send(&lab.near, 8);
+
+	cr_assert_eq(frames_logged(FRAME_REQUEST), 1);
+	for (unsigned int i = 0; i < 200; i++)
+		last = node_send(&lab.near, 8);
+	OK(wharf_loop_flush(lab.near.loop));
+	cr_assert_eq(frames_logged(FRAME_REQUEST), 201);
+	/* 72 frames of 20 bytes fit in each. */
+	cr_assert_eq(lab.logged, 1 + 3);
+	AWAIT(last, OK);
+}
+
+/* Loses one of a write's three packets. Returns how long the write took. */
+static uint64_t
+write_losing(unsigned int packet)
+{
+	uint64_t start = lab_now();
+
+	lab_lose(&lab.near, PACKET_FRAMES, packet);
+	AWAIT(node_write(&lab.near, REGION_BYTES, lab.far.region), OK);
+	SAME(lab.far.memory, lab.story, REGION_BYTES);
+	cr_assert_eq(node_stats(&lab.near).retransmits, 1);
+	return lab_now() - start;
+}
+
+Test(reliability, lost_head_is_mended_with_no_probe)
+{
+	cr_assert_leq(write_losing(0), 3 * ROUND_TRIP);
+	cr_assert_eq(frames_logged(FRAME_PING), 0);
+}
+
+Test(reliability, lost_tail_is_mended_in_a_few_round_trips)
+{
+	cr_assert_leq(write_losing(2), 6 * ROUND_TRIP);
+	cr_assert_eq(frames_logged(FRAME_PING), 1);
+}
+
+Test(reliability, slow_peer_draws_probes_and_no_retransmission)
+{
+	const ticket *write = node_write(&lab.near, REGION_BYTES, lab.far.region);
+
+	lab.far.stopped = true;
+	lab_run(20 * MILLISECOND);
+	lab.far.stopped = false;
+	AWAIT(write, OK);
+	/* The interval doubles from about 100 microseconds. */
+	cr_assert(frames_logged(FRAME_PING) >= 6 && frames_logged(FRAME_PING) <= 8, "%u probes",
+		  frames_logged(FRAME_PING));
+	cr_assert_eq(frames_logged(FRAME_REQUEST) + frames_logged(FRAME_MORE), 3);
+	cr_assert_eq(node_stats(&lab.near).retransmits, 0);
+}
+
+Test(reliability, mild_reordering_draws_no_retransmission)
+{
+	wf_sim_faults(lab.network)->reorder = 0.3;
+	wf_sim_faults(lab.network)->reorder_ns = ROUND_TRIP / 5;
+	for (unsigned int i = 0; i < 100; i++)
+		AWAIT(node_write(&lab.near, REGION_BYTES, lab.far.region), OK);
+	cr_assert_gt(node_stats(&lab.far).frames_parked, 0);
+	cr_assert_eq(node_stats(&lab.near).retransmits, 0);
+}
+
+static bool
+delay_heads(struct sim_datagram *datagram, void *context __rte_unused)
+{
+	if (frame_in(datagram, FRAME_REQUEST, NULL) != NULL)
+		datagram->delay_ns = ROUND_TRIP;
+	return true;
+}
+
+Test(reliability, allowance_grows_to_fit_worse_reordering)
+{
+	uint64_t mistakes = 0;
+
+	lab.meddler = delay_heads;
+	for (unsigned int i = 0; i < 40; i++) {
+		if (i == 20)
+			mistakes = node_stats(&lab.near).retransmits;
+		AWAIT(node_write(&lab.near, REGION_BYTES, lab.far.region), OK);
+		lab_run(MILLISECOND);
+	}
+	cr_assert_gt(mistakes, 0);
+	cr_assert_eq(node_stats(&lab.near).retransmits, mistakes);
+}
+
+TestSuite(silence, .init = puppet_set_up_connected, .fini = lab_close);
+
+Test(silence, ends_the_channel_at_the_timeout)
+{
+	uint64_t start = lab_now();
+
+	AWAIT(node_send(&lab.near, 8), TIMEOUT);
+	cr_assert_eq(lab_now() - start, PEER_TIMEOUT);
+	cr_assert_geq(frames_logged(FRAME_PING), 32);
+	cr_assert_eq(frames_logged(FRAME_REQUEST), 1);
+}
+
+Test(silence, does_not_count_while_this_side_is_stopped)
+{
+	const ticket *send = node_send(&lab.near, 8);
+
+	lab_run(PEER_TIMEOUT / 2);
+	lab.near.stopped = true;
+	lab_run(10 * PEER_TIMEOUT);
+	lab.near.stopped = false;
+	lab_run(PEER_TIMEOUT * 4 / 10);
+	cr_assert(is_pending(send));
+	lab_run(PEER_TIMEOUT * 2 / 10);
+	cr_assert_eq(send->status, WHARF_STATUS_TIMEOUT);
+}
+
+Test(silence, is_broken_by_keep_alives_while_an_outcome_is_awaited)
+{
+	const ticket *send = node_send(&lab.near, 8);
+
+	SAY(ACK(FIRST, 1));
+	for (unsigned int i = 1; i <= 12; i++) {
+		lab_run(PEER_TIMEOUT / 4);
+		cr_assert_eq(frames_logged(FRAME_PING), i);
+		SAY(ACK(FIRST + i, i + 1));
+	}
+	cr_assert(is_pending(send), "an acknowledgement is not an outcome");
+	SAY(FLOW, OUTCOME(RESULT_OK, FIRST, 1));
+	AWAIT(send, OK);
+}
