@@ -70,6 +70,7 @@ static int
 put(struct rte_mempool *pool, void *const *mbufs, unsigned int count)
 {
 	struct stock *stock = pool->pool_data;
+	void **top;
 
 	if (unlikely(wf_pool_entered != pool)) {
 		wf_lock(&stock->returning);
@@ -77,8 +78,10 @@ put(struct rte_mempool *pool, void *const *mbufs, unsigned int count)
 		wf_unlock(&stock->returning);
 		return 0;
 	}
-	for (unsigned int i = 0; i < count; i++)
-		stock->stack[stock->count++] = mbufs[i];
+	top = &stock->stack[stock->count];
+	stock->count += count;
+	while (count-- > 0)
+		*top++ = *mbufs++;
 	return 0;
 }
 
@@ -94,6 +97,7 @@ static int
 get(struct rte_mempool *pool, void **mbufs, unsigned int count)
 {
 	struct stock *stock = pool->pool_data;
+	void **top;
 
 	/* Often enough that a ring port, whose peer frees them, does not work through the whole
 	 * pool. */
@@ -102,8 +106,10 @@ get(struct rte_mempool *pool, void **mbufs, unsigned int count)
 		if (stock->count < count)
 			return -ENOBUFS;
 	}
-	for (unsigned int i = 0; i < count; i++)
-		mbufs[i] = stock->stack[--stock->count];
+	top = &stock->stack[stock->count];
+	stock->count -= count;
+	while (count-- > 0)
+		*mbufs++ = *--top;
 	return 0;
 }
 

@@ -113,7 +113,7 @@ ip_checksum_holds(const struct headers *headers)
 	uint32_t words[sizeof(headers->ip) / sizeof(uint32_t)];
 	uint64_t sum = 0;
 
-	/* rte_ipv4_cksum() loops over 16 bits at a time, and is a tenth of a small packet's cost.
+	/* rte_ipv4_cksum() loops over 16 bits at a time, which shows in every packet's cost.
 	 */
 	memcpy(words, (const char *)headers + offsetof(struct headers, ip), sizeof(words));
 	for (size_t i = 0; i < RTE_DIM(words); i++)
@@ -251,20 +251,29 @@ release(struct queue *queue, struct rte_mbuf **packets, uint16_t count)
 	wf_pool_leave();
 }
 
+static __rte_noinline bool
+refill_spares(struct port_queue *queue)
+{
+	if (unlikely(rte_pktmbuf_alloc_bulk(queue->pool, queue->spares, PORT_SPARES) < 0)) {
+		/* A NIC frees what it has sent only when it is asked to send more. */
+		rte_eth_tx_done_cleanup(queue->port_id, queue->index, 0);
+		return false;
+	}
+	/* So that the frame starts on a cache line, for the port to copy or fetch. */
+	for (unsigned int i = 0; i < PORT_SPARES; i++)
+		queue->spares[i]->data_off = RTE_PKTMBUF_HEADROOM + sizeof(struct headers);
+	queue->spare_count = PORT_SPARES;
+	return true;
+}
+
 static struct rte_mbuf *
 allocate(struct queue *base)
 {
 	struct port_queue *queue = port_queue_of(base);
-	struct rte_mbuf *packet = rte_pktmbuf_alloc(queue->pool);
 
-	/* A NIC frees what it has sent only when it is asked to send more. */
-	if (unlikely(packet == NULL)) {
-		rte_eth_tx_done_cleanup(queue->port_id, queue->index, 0);
+	if (unlikely(queue->spare_count == 0) && !refill_spares(queue))
 		return NULL;
-	}
-	/* So that the frame starts on a cache line, for the port to copy or fetch. */
-	packet->data_off = RTE_PKTMBUF_HEADROOM + sizeof(struct headers);
-	return packet;
+	return queue->spares[--queue->spare_count];
 }
 
 static inline uint16_t

@@ -142,6 +142,8 @@ close_queue(struct link *link, struct queue *base)
 	struct port_queue *queue = container_of(base, struct port_queue, queue);
 
 	RTE_SET_USED(link);
+	rte_pktmbuf_free_bulk(queue->spares, queue->spare_count);
+	queue->spare_count = 0;
 	set_udp_port(queue, 0);
 	empty_inbox(queue);
 }

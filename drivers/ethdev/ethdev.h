@@ -16,6 +16,8 @@
 #include "driver.h"
 
 #define PORT_QUEUES_MAX 16
+/* Mbufs are taken from the pool so many at a time. */
+#define PORT_SPARES 8
 
 struct port_queue {
 	struct queue queue;
@@ -27,6 +29,8 @@ struct port_queue {
 	uint16_t index;
 	uint16_t polls;
 	bool has_local; /* A packet for this same host may be waiting to be sent. */
+	uint16_t spare_count;
+	struct rte_mbuf *spares[PORT_SPARES];
 
 	/* Read and written by other queues' loops. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint16_t udp_port; /* In network order; 0 if vacant. */

@@ -15,9 +15,11 @@ struct list {
 #define LIST_FRONT(head, type, member) OWNER((head)->next, type, member)
 
 /* The body may remove `link`, and no other. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `link` is a name that it declares. */
 #define LIST_EACH(link, head)                                                                      \
-	for (struct list * (link) = (head)->next, *link##_next = link->next; link != (head);       \
+	for (struct list *link = (head)->next, *link##_next = link->next; link != (head);          \
 	     link = link##_next, link##_next = link->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void
 wf_list_init(struct list *list)

@@ -23,6 +23,7 @@ struct table {
 	uint32_t count;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `link` is a name that they declare. */
 #define TABLE_EACH_WITH_KEY(link, table, sought)                                                   \
 	for (struct table_link * (link) = wf_table_find(table, sought); link != NULL;              \
 	     link = wf_table_match(link->next, link->key))
@@ -31,6 +32,7 @@ struct table {
 #define TABLE_EACH(link, table)                                                                    \
 	for (struct table_link * (link) = wf_table_after(table, NULL), *link##_next;               \
 	     link != NULL && (link##_next = wf_table_after(table, link), 1); link = link##_next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 void wf_table_insert(struct table *table, struct table_link *link, uint64_t key);
 void wf_table_remove(struct table *table, struct table_link *link);

@@ -87,6 +87,23 @@ wharf_raw_send(struct wharf_loop *loop, wharf_peer_t peer, const struct iovec *d
 	return result;
 }
 
+uint16_t
+wf_raw_sift(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint16_t count)
+{
+	uint16_t left = 0;
+
+	for (uint16_t i = 0; i < count; i++) {
+		uint8_t type = mbufs[i]->data_len == 0 ? 0 : *rte_pktmbuf_mtod(mbufs[i], uint8_t *);
+
+		if ((type == PACKET_RAW || type == PACKET_RAW_CHECKED) &&
+		    loop->raw_count < LOOP_RAW_MAX)
+			loop->raw[loop->raw_count++] = mbufs[i];
+		else
+			mbufs[left++] = mbufs[i];
+	}
+	return left;
+}
+
 static bool
 read_datagram(const struct rte_mbuf *mbuf, struct iovec *datagram)
 {

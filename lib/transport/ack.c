@@ -41,6 +41,23 @@ add_out_of_order(struct channel *channel, uint64_t number)
 	channel->ack_repeats = ACK_REPEATS;
 }
 
+static void
+owe_ack(struct channel *channel, uint32_t packets)
+{
+	channel->ack_owed = true;
+	channel->unacked += packets;
+	channel->ack_due |= channel->unacked * 4 >= channel->limits.window;
+}
+
+void
+wf_channel_hold_more(struct channel *channel, uint32_t count)
+{
+	uint64_t expected = wf_channel_expected(channel);
+
+	wf_ranges_add(&channel->received, expected, expected + count);
+	owe_ack(channel, count);
+}
+
 void
 wf_channel_hold(struct channel *channel, const struct wire_header *header, uint64_t number,
 		bool reliable, uint64_t now)
@@ -57,9 +74,8 @@ wf_channel_hold(struct channel *channel, const struct wire_header *header, uint6
 	if (!reliable)
 		return;
 
-	channel->ack_owed = true;
-	if (!in_order || ++channel->unacked * 4 >= channel->limits.window)
-		channel->ack_due = true;
+	owe_ack(channel, 1);
+	channel->ack_due |= !in_order;
 	if (header->flags & PACKET_PUSH) {
 		channel->pushed = true;
 		channel->pushed_at = now;

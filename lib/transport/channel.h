@@ -155,6 +155,8 @@ void wf_channel_pinged(struct channel *channel);
 /* Every frame of the packet is held. `reliable`: it had one that the peer would send again. */
 void wf_channel_hold(struct channel *channel, const struct wire_header *header, uint64_t number,
 		     bool reliable, uint64_t now);
+/* The same for the `count` packets that are next in order, which were reliable and not pushed. */
+void wf_channel_hold_more(struct channel *channel, uint32_t count);
 
 /* A peer that does not acknowledge what its requests bring about must stop making them. */
 static inline bool

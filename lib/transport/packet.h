@@ -48,6 +48,14 @@ wf_frame_end(const struct wire_frame *frame)
 	return (const uint8_t *)frame + le16(frame->length);
 }
 
+static inline bool
+wf_frame_is(const void *bytes, enum frame_type type, size_t length)
+{
+	const struct wire_frame *frame = bytes;
+
+	return frame->type == type && le16(frame->length) == length;
+}
+
 struct channel_ids {
 	uint32_t ours;
 	uint32_t theirs;

@@ -92,6 +92,17 @@ wf_access_check(const struct wharf_loop *loop, const struct access *access, uint
 	return result;
 }
 
+char *
+wf_access_base(const struct wharf_loop *loop, const struct access *access)
+{
+	const struct grant *grant;
+
+	if (access->list != NULL ||
+	    resolve(loop, &access->one, access->one.end, WHARF_ACCESS_WRITE, &grant) != RESULT_OK)
+		return NULL;
+	return grant->base + access->one.offset;
+}
+
 static __rte_always_inline enum wire_result
 move(const struct wharf_loop *loop, const struct access *access, uint64_t offset, char *bytes,
      size_t length, uint32_t right)

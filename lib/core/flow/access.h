@@ -38,6 +38,9 @@ void wf_access_free(struct circuit *circuit, struct access *access);
 enum wire_result wf_access_check(const struct wharf_loop *loop, const struct access *access,
 				 uint32_t right);
 
+/* The memory of a write to one place, or NULL. It is good until the end of the turn. */
+char *wf_access_base(const struct wharf_loop *loop, const struct access *access);
+
 /* The bytes must be within the access. */
 enum wire_result wf_access_write(const struct wharf_loop *loop, const struct access *access,
 				 uint64_t offset, const void *from, size_t length);

@@ -1,21 +1,41 @@
 /*
  * The middle of a long transfer. Its packets differ only in a number, an offset and the
- * payload, so they are made in a row, without asking after each what should come next.
+ * payload, so they are made, and taken, in a row, without asking after each what is next.
  */
 #include "core/flow/encode.h"
 #include "core/progress/output.h"
 
+/* How each of them begins. A MORE frame is shorter, but has its offset last too. */
+struct WIRE opening {
+	struct wire_header header;
+	struct wire_flow name;
+	struct wire_data data;
+};
+
+static inline size_t
+opening_size(bool data)
+{
+	return offsetof(struct opening, data) +
+	       (data ? sizeof(struct wire_data) : sizeof(struct wire_more));
+}
+
+/* Makes the opening of one packet into that of another. */
+static inline void
+renumber(void *opening, size_t size, uint32_t number, uint64_t offset)
+{
+	((struct wire_header *)opening)->number = le32(number);
+	wf_put((uint8_t *)opening + size - sizeof(offset), &(rte_le64_t){le64(offset)},
+	       sizeof(offset));
+}
+
 /* Returns false if the region has gone, which the ordinary path will find too, and report. */
 static inline bool
-fill(struct composer *composer, const struct stretch *stretch, const struct span *span)
+fill(const struct wharf_loop *loop, const struct stretch *stretch, const struct span *span,
+     void *payload)
 {
-	const struct flow *flow = span->owner;
-	void *payload = span->kind == SPAN_DATA ? wf_write_data(composer, flow, span) :
-						  wf_write_more(composer, flow, span);
-
 	if (stretch->access != NULL)
-		return wf_access_read(wf_flow_loop(flow), stretch->access, span->offset, payload,
-				      span->length) == RESULT_OK;
+		return wf_access_read(loop, stretch->access, span->offset, payload, span->length) ==
+		       RESULT_OK;
 	wf_buffer_read(stretch->buffer, span->offset, payload, span->length);
 	return true;
 }
@@ -36,45 +56,151 @@ find_stretch(struct circuit *circuit, struct stretch *stretch)
 	return !wf_outbound_sendable(flow);
 }
 
+static inline void
+write_opening(struct opening *opening, struct channel *channel, const struct span *span)
+{
+	struct composer composer = {0};
+
+	wf_writer_start(&composer.writer, opening, sizeof(*opening), PACKET_FRAMES, channel->ids);
+	if (span->kind == SPAN_DATA)
+		wf_write_data(&composer, span->owner, span);
+	else
+		wf_write_more(&composer, span->owner, span);
+}
+
+/* Returns how many were made. */
+static inline uint32_t
+make_packets(struct circuit *circuit, const struct stretch *stretch, struct span span,
+	     uint32_t count)
+{
+	struct wharf_loop *loop = circuit->loop;
+	uint32_t number = (uint32_t)circuit->channel.next_packet;
+	size_t size = opening_size(span.kind == SPAN_DATA);
+	struct opening opening = {0};
+
+	write_opening(&opening, &circuit->channel, &span);
+	for (uint32_t i = 0; i < count; i++, span.offset += span.length) {
+		struct rte_mbuf *mbuf = wf_output_allocate(loop);
+		uint8_t *bytes;
+
+		if (unlikely(mbuf == NULL))
+			return i;
+		bytes = rte_pktmbuf_mtod(mbuf, uint8_t *);
+		memcpy(bytes, &opening, sizeof(opening));
+		renumber(bytes, size, number + i, span.offset);
+		if (unlikely(!fill(loop, stretch, &span, bytes + size))) {
+			loop->queue->ops->release(loop->queue, &mbuf, 1);
+			return i;
+		}
+		wf_output_add(loop, mbuf, &circuit->route,
+			      wf_packet_seal(bytes, size + span.length));
+	}
+	return count;
+}
+
 bool
 wf_bulk_send(struct circuit *circuit)
 {
 	struct wharf_loop *loop = circuit->loop;
 	struct channel *channel = &circuit->channel;
-	struct composer composer = {.channel = channel, .now = loop->now};
 	struct stretch stretch;
 	struct span span;
-	uint64_t first;
+	uint64_t count;
 
-	if (!find_stretch(circuit, &stretch))
+	if (!wf_output_has_room(loop) || !find_stretch(circuit, &stretch))
 		return false;
 	span = stretch.span;
-	span.length =
-		channel->limits.max_datagram - WIRE_PACKET_OVERHEAD -
-		(span.kind == SPAN_DATA ? sizeof(struct wire_data) : sizeof(struct wire_more));
-	first = *stretch.sent;
-
+	span.offset = *stretch.sent;
+	span.length = channel->limits.max_datagram - opening_size(span.kind == SPAN_DATA) -
+		      WIRE_CHECKSUM_SIZE;
 	/* The last packet is not one of these: it may have room for more, and ends the stream. */
-	for (span.offset = first; stretch.end - span.offset > span.length &&
-				  wf_channel_has_window(channel) && wf_output_has_room(loop);
-	     span.offset += span.length) {
-		struct rte_mbuf *mbuf = wf_output_allocate(loop);
+	count = (stretch.end - span.offset - 1) / span.length;
+	count = RTE_MIN(count, (uint64_t)(channel->limits.window - channel->in_flight));
+	count = RTE_MIN(count, (uint64_t)(DRIVER_BURST - loop->batch_count));
+	count = count == 0 ? 0 : make_packets(circuit, &stretch, span, (uint32_t)count);
 
-		if (unlikely(mbuf == NULL))
-			break;
-		composer.flow = NULL;
-		composer.born = (uint32_t)channel->next_packet;
-		wf_channel_begin(channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *),
-				 loop->now);
-		if (unlikely(!fill(&composer, &stretch, &span))) {
-			loop->queue->ops->release(loop->queue, &mbuf, 1);
-			break;
-		}
-		wf_compose_record(&composer, span);
-		wf_output_add(loop, mbuf, &circuit->route,
-			      wf_channel_seal(&composer.writer, false));
+	for (uint64_t i = 0; i < count; i++, span.offset += span.length) {
+		span.born = (uint32_t)channel->next_packet;
+		wf_channel_record(channel, span, loop->now);
 		wf_channel_finish(channel, false, loop->now);
 	}
 	*stretch.sent = span.offset;
-	return span.offset != first;
+	return count > 0;
+}
+
+/* Where the bytes after those of `frame` go, if it was the newest of its stream. */
+static inline bool
+find_inlet(struct flow *flow, const struct wire_frame *frame, uint64_t offset, struct inlet *inlet)
+{
+	bool found = frame->type == FRAME_DATA ? wf_sink_inlet(flow, (const void *)frame, inlet) :
+						 wf_inbound_inlet(flow, (const void *)frame, inlet);
+
+	return found && inlet->got->count > 0 &&
+	       inlet->got->at[inlet->got->count - 1].end == offset && offset < inlet->end;
+}
+
+static inline uint64_t
+offset_in(const void *opening, size_t size)
+{
+	rte_le64_t offset;
+
+	memcpy(&offset, (const uint8_t *)opening + size - sizeof(offset), sizeof(offset));
+	return le64(offset);
+}
+
+/* Whether a packet opens as `model` does, but for having this number and this offset. */
+static inline bool
+follows(const struct opening *model, const struct opening *opening, size_t size, uint32_t number,
+	uint64_t offset)
+{
+	const size_t ids = offsetof(struct wire_header, receiver);
+	const size_t numbered = offsetof(struct opening, data.number) + sizeof(rte_le32_t);
+
+	return memcmp(opening, model, offsetof(struct wire_header, number)) == 0 &&
+	       le32(opening->header.number) == number &&
+	       memcmp((const char *)opening + ids, (const char *)model + ids, numbered - ids) ==
+		       0 &&
+	       (size != sizeof(*opening) || opening->data.number == model->data.number) &&
+	       offset_in(opening, size) == offset;
+}
+
+uint16_t
+wf_bulk_receive(struct circuit *circuit, const struct rte_mbuf *taken,
+		struct rte_mbuf *const *mbufs, uint16_t most)
+{
+	const struct opening *model = rte_pktmbuf_mtod(taken, const struct opening *);
+	const struct wire_frame *frame = &model->data.frame;
+	uint16_t length = taken->data_len;
+	struct inlet inlet;
+	uint64_t offset;
+	uint32_t number;
+	uint16_t count;
+	size_t size;
+	size_t part;
+
+	if (length <= sizeof(*model) + WIRE_CHECKSUM_SIZE || model->header.flags != 0 ||
+	    !wf_frame_is(&model->name, FRAME_FLOW, sizeof(model->name)) ||
+	    (frame->type != FRAME_MORE && frame->type != FRAME_DATA) ||
+	    !wf_frame_is(frame, frame->type, length - WIRE_PACKET_OVERHEAD))
+		return 0;
+	size = opening_size(frame->type == FRAME_DATA);
+	part = length - size - WIRE_CHECKSUM_SIZE;
+	offset = offset_in(model, size) + part;
+	number = (uint32_t)wf_channel_expected(&circuit->channel);
+	if (!find_inlet(circuit->last_flow, frame, offset, &inlet))
+		return 0;
+
+	/* The packet that ends the stream is left to the ordinary path. */
+	for (count = 0; count < most && inlet.end - offset > part; count++, offset += part) {
+		const uint8_t *bytes = rte_pktmbuf_mtod(mbufs[count], const uint8_t *);
+
+		if (mbufs[count]->data_len != length ||
+		    !follows(model, (const void *)bytes, size, number + count, offset) ||
+		    unlikely(!wf_packet_intact(bytes, length)))
+			break;
+		memcpy(inlet.base + offset, bytes + size, part);
+	}
+	inlet.got->at[inlet.got->count - 1].end = offset;
+	wf_channel_hold_more(&circuit->channel, count);
+	return count;
 }

@@ -12,14 +12,6 @@ struct WIRE reply {
 	struct wire_request request;
 };
 
-static inline bool
-frame_is(const void *bytes, enum frame_type type, size_t length)
-{
-	const struct wire_frame *frame = bytes;
-
-	return frame->type == type && le16(frame->length) == length;
-}
-
 /* This stands in for wf_packet_check(), and for finding the circuit and the flow. */
 static inline bool
 is_expected(const struct flow *flow, const struct reply *reply, size_t length)
@@ -31,11 +23,11 @@ is_expected(const struct flow *flow, const struct reply *reply, size_t length)
 	       le32(reply->header.receiver) == channel->ids.ours &&
 	       wf_channel_is_from(channel, &reply->header) &&
 	       le32(reply->header.number) == (uint32_t)wf_channel_expected(channel) &&
-	       frame_is(reply->ack, FRAME_ACK, sizeof(reply->ack)) &&
-	       frame_is(&reply->name, FRAME_FLOW, sizeof(reply->name)) &&
-	       frame_is(&reply->outcome, FRAME_OUTCOME, sizeof(reply->outcome)) &&
-	       frame_is(&reply->request, FRAME_REQUEST,
-			length - offsetof(struct reply, request) - WIRE_CHECKSUM_SIZE) &&
+	       wf_frame_is(reply->ack, FRAME_ACK, sizeof(reply->ack)) &&
+	       wf_frame_is(&reply->name, FRAME_FLOW, sizeof(reply->name)) &&
+	       wf_frame_is(&reply->outcome, FRAME_OUTCOME, sizeof(reply->outcome)) &&
+	       wf_frame_is(&reply->request, FRAME_REQUEST,
+			   length - offsetof(struct reply, request) - WIRE_CHECKSUM_SIZE) &&
 	       wf_flow_key(le32(reply->name.destination), le32(reply->name.source)) ==
 		       flow->link.key;
 }

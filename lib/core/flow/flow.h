@@ -91,6 +91,13 @@ struct stretch {
 	const struct access *access;
 };
 
+/* Where a stream that is coming goes, if that is one piece of memory. */
+struct inlet {
+	char *base;
+	uint64_t end;
+	struct ranges *got;
+};
+
 enum transfer_role {
 	TRANSFER_SERVED_READ = SUBJECT_MEMORY, /* A struct source. */
 	TRANSFER_OFFER = SUBJECT_MESSAGE,      /* A struct source. */
@@ -203,6 +210,7 @@ void wf_outbound_abort(struct flow *flow, enum wharf_status status, bool tell);
 
 /* REQUEST, MORE or RELEASE. */
 enum verdict wf_inbound_frame(struct flow *flow, const struct wire_frame *frame);
+bool wf_inbound_inlet(struct flow *flow, const struct wire_more *more, struct inlet *inlet);
 /* Queues the outcomes that are owed, with the flow's credit. */
 void wf_inbound_report(struct flow *flow, bool even_if_none);
 /* The endpoint has gone: fails a message that is half here. */
@@ -264,12 +272,16 @@ bool wf_source_repeat(struct composer *composer, struct span *span);
 
 /* For a circuit with a flow that can send. Returns whether it made any packets. */
 bool wf_bulk_send(struct circuit *circuit);
+/* Takes the packets that carry on from one that has just been taken. Returns how many. */
+uint16_t wf_bulk_receive(struct circuit *circuit, const struct rte_mbuf *taken,
+			 struct rte_mbuf *const *mbufs, uint16_t most);
 
 /* sink.c */
 
 /* Fetches a matched message from its sender. */
 void wf_sink_pull(struct flow *flow, uint64_t number, struct request *receive);
 enum verdict wf_sink_data(struct flow *flow, const struct wire_data *data);
+bool wf_sink_inlet(struct flow *flow, const struct wire_data *data, struct inlet *inlet);
 /* Fails the receive that is pulling that message. False if none is. */
 bool wf_sink_abort(struct flow *flow, uint64_t number, enum wharf_status status);
 

@@ -413,6 +413,24 @@ wf_inbound_frame(struct flow *flow, const struct wire_frame *frame)
 	return verdict;
 }
 
+bool
+wf_inbound_inlet(struct flow *flow, const struct wire_more *more, struct inlet *inlet)
+{
+	struct arrival *arrival = flow->in.arrival;
+
+	if (arrival == NULL || number_of(flow, &more->frame) != flow->in.next ||
+	    !wf_list_empty(&flow->in.parked))
+		return false;
+	*inlet = (struct inlet){.end = arrival->length, .got = &arrival->got};
+	if (arrival->op == WIRE_OP_WRITE) {
+		inlet->base = wf_access_base(wf_flow_loop(flow), &arrival->access);
+	} else if (arrival->receive != NULL) {
+		inlet->base = arrival->receive->work.buffer.base;
+		inlet->end = RTE_MIN(inlet->end, arrival->receive->work.buffer.length);
+	}
+	return inlet->base != NULL;
+}
+
 void
 wf_inbound_detach(struct flow *flow)
 {

@@ -125,3 +125,19 @@ wf_sink_data(struct flow *flow, const struct wire_data *data)
 		return take_for_pull(flow, le64(data->number), data);
 	return FRAME_MALFORMED;
 }
+
+bool
+wf_sink_inlet(struct flow *flow, const struct wire_data *data, struct inlet *inlet)
+{
+	bool pull = data->frame.code == SUBJECT_MESSAGE;
+	const struct request *request = pull ? find_pull(flow, le64(data->number)) :
+					       wf_outbound_find(flow, le64(data->number));
+
+	/* Only a read or a pull has `got`. A list of pieces has no base. */
+	if (request == NULL || request->got == NULL || request->work.buffer.base == NULL)
+		return false;
+	*inlet = (struct inlet){.base = request->work.buffer.base,
+				.end = pull ? pulled_length(request) : request->work.buffer.length,
+				.got = request->got};
+	return true;
+}

@@ -68,7 +68,8 @@ take_frames(struct circuit *circuit, const struct packet *packet, bool *reliable
 	return worst;
 }
 
-static inline void
+/* Returns whether all of it was taken. */
+static inline bool
 take_on_channel(struct circuit *circuit, const struct packet *packet)
 {
 	struct wharf_loop *loop = circuit->loop;
@@ -78,7 +79,7 @@ take_on_channel(struct circuit *circuit, const struct packet *packet)
 
 	if (unlikely(!wf_channel_admit(&circuit->channel, packet->header, loop->now, &number))) {
 		loop->stats.dropped_duplicate++;
-		return;
+		return false;
 	}
 	verdict = take_frames(circuit, packet, &reliable);
 	if (likely(verdict == FRAME_TAKEN))
@@ -88,56 +89,58 @@ take_on_channel(struct circuit *circuit, const struct packet *packet)
 	else
 		loop->stats.dropped_malformed++;
 	wf_circuit_touch(circuit);
+	return verdict == FRAME_TAKEN && !loop->closing;
 }
 
-/* Returns false if the mbuf was kept. */
-static inline bool
-take_packet(struct wharf_loop *loop, struct rte_mbuf *mbuf)
+/* A packet of frames, and any that carry on from it. Returns how many that is. */
+static inline uint16_t
+take_framed(struct wharf_loop *loop, const struct packet *packet, struct rte_mbuf *const *mbufs,
+	    uint16_t count)
 {
-	struct circuit *circuit;
-	struct packet packet;
+	struct circuit *circuit = wf_circuit_by_id(loop, le32(packet->header->receiver));
 
-	switch (wf_packet_check(rte_pktmbuf_mtod(mbuf, const void *), mbuf->data_len, &packet)) {
-	case PACKET_SOUND:
-		break;
-	case PACKET_FOREIGN:
-		if (wf_raw_keep(loop, mbuf))
-			return false;
-		loop->stats.dropped_foreign++;
-		return true;
-	case PACKET_CORRUPT:
-		loop->stats.dropped_corrupt++;
-		return true;
-	case PACKET_MALFORMED:
-		loop->stats.dropped_malformed++;
-		return true;
-	}
-
-	if (unlikely(packet.header->type != PACKET_FRAMES)) {
-		wf_admit(loop, mbuf, &packet);
-		return true;
-	}
-	circuit = wf_circuit_by_id(loop, le32(packet.header->receiver));
-	if (likely(circuit != NULL && wf_channel_is_from(&circuit->channel, packet.header)))
-		take_on_channel(circuit, &packet);
-	else if (circuit != NULL && circuit->channel.state != CHANNEL_OPEN)
+	if (likely(circuit != NULL && wf_channel_is_from(&circuit->channel, packet->header))) {
+		if (take_on_channel(circuit, packet) && count > 1)
+			return 1 + wf_bulk_receive(circuit, mbufs[0], mbufs + 1, count - 1);
+	} else if (circuit != NULL && circuit->channel.state != CHANNEL_OPEN) {
 		loop->stats.dropped_stray++; /* It passed the ACCEPT, and will come again. */
-	else
-		wf_admit_stray(loop, mbuf, &packet);
-	return true;
+	} else {
+		wf_admit_stray(loop, mbufs[0], packet);
+	}
+	return 1;
 }
 
 static void
 take_burst(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint16_t count)
 {
-	uint16_t spent = 0;
-
 	loop->stats.packets_received += count;
-	for (uint16_t i = 0; i < count; i++) {
-		if (likely(take_packet(loop, mbufs[i])))
-			mbufs[spent++] = mbufs[i];
+	if (unlikely(loop->raw_wanted))
+		count = wf_raw_sift(loop, mbufs, count);
+	for (uint16_t i = 0, taken; i < count; i += taken) {
+		struct packet packet;
+
+		taken = 1;
+		switch (wf_packet_check(rte_pktmbuf_mtod(mbufs[i], const void *),
+					mbufs[i]->data_len, &packet)) {
+		case PACKET_SOUND:
+			if (likely(packet.header->type == PACKET_FRAMES))
+				taken = take_framed(loop, &packet, mbufs + i, count - i);
+			else
+				wf_admit(loop, mbufs[i], &packet);
+			break;
+		case PACKET_FOREIGN:
+			loop->stats.dropped_foreign++;
+			break;
+		case PACKET_CORRUPT:
+			loop->stats.dropped_corrupt++;
+			break;
+		case PACKET_MALFORMED:
+			loop->stats.dropped_malformed++;
+			break;
+		}
 	}
-	loop->queue->ops->release(loop->queue, mbufs, spent);
+	if (count > 0)
+		loop->queue->ops->release(loop->queue, mbufs, count);
 }
 
 bool
