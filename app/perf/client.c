@@ -161,6 +161,13 @@ sweep(struct client *client)
 	uint64_t size = sizes[0];
 	uint64_t errors = 0;
 
+	if (client->end->settings->warm_up_us != 0) {
+		client->course.warming_up = true;
+		if (!run_size(client, size))
+			return 0;
+		errors += add_up(client).errors;
+		client->course.warming_up = false;
+	}
 	while (run_size(client, size)) {
 		struct result result = add_up(client);
 

@@ -133,14 +133,18 @@ share_of_count(const struct lane *lane)
 {
 	const struct settings *settings = settings_of(lane);
 
-	if (settings->count == 0)
+	if (settings->count == 0 || lane->course->warming_up)
 		return UINT64_MAX;
 	return (settings->count + settings->loops - 1 - lane->station.index) / settings->loops;
 }
 
 static uint64_t
-end_of_time(const struct settings *settings, uint64_t start)
+end_of_time(const struct lane *lane, uint64_t start)
 {
+	const struct settings *settings = settings_of(lane);
+
+	if (lane->course->warming_up)
+		return ticks_after(start, (double)settings->warm_up_us / 1e6);
 	if (settings->time_us != 0)
 		return ticks_after(start, (double)settings->time_us / 1e6);
 	return settings->count != 0 || settings->interactive ? NEVER : ticks_after(start, 1);
@@ -164,7 +168,7 @@ measure(struct lane *lane, struct trial *trial)
 	uint64_t bytes_in_flight = trial->plan.size * trial->plan.window;
 	uint64_t stalled_at = stall_deadline(lane, bytes_in_flight);
 	uint64_t start = rte_rdtsc();
-	uint64_t end = end_of_time(settings_of(lane), start);
+	uint64_t end = end_of_time(lane, start);
 
 	trial->limit = share_of_count(lane);
 	trial->latency = &lane->tally.latency;

@@ -17,6 +17,7 @@ struct course {
 	struct message welcome;
 	atomic_uint welcomed; /* 1 once the first lane has `welcome`. */
 	struct plan plan;
+	bool warming_up;
 	atomic_uint announced; /* Plans. */
 	atomic_uint ready;     /* Trials, over all lanes. */
 	atomic_uint finished;

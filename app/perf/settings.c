@@ -165,6 +165,9 @@ const struct setting setting_table[SETTINGS] = {
 	[SETTING_COUNT] = {
 		"count", "N", "none", "How many operations of each size, over all loops",
 		NUMBER(count, INT64_MAX), .unset = "none", .expected = "a number from 1"},
+	[SETTING_WARM_UP] = {
+		"warm-up", "T", "none", "Run the first size for so long beforehand, unreported",
+		.parse = parse_time, INTO(warm_up_us), .unset = "none", .expected = A_TIME},
 	[SETTING_WINDOW] = {
 		"window", "N", "auto", "Operations in flight on each loop of a stream",
 		NUMBER(window, WINDOW_MAX), .unset = "auto",

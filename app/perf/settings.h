@@ -22,6 +22,7 @@ enum setting_id {
 	SETTING_SIZE,
 	SETTING_TIME,
 	SETTING_COUNT,
+	SETTING_WARM_UP,
 	SETTING_WINDOW,
 	SETTING_LOOPS,
 	SETTING_PROGRESS,
@@ -45,6 +46,7 @@ struct settings {
 	uint64_t sizes[2]; /* The least and the most. */
 	uint64_t time_us;
 	uint64_t count;
+	uint64_t warm_up_us;
 	uint64_t window;
 	uint64_t loops;
 	uint64_t progress;

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Wharf beside the bare port: two processes on memif, one to a core. A machine's
-# speed drifts, so each round runs the two back to back, and the figure to trust
-# is the median of the rounds' ratios.
+# speed drifts, and a virtual one's cores move apart and together. So each run of
+# Wharf is between two of the baseline, and counts only if those two agree.
 set -euo pipefail
 
 # A row: name | title | JSON key | baseline | candidate | target for candidate / baseline.
@@ -22,7 +22,7 @@ usage() {
 	cat <<-END
 		usage: $0 BUILD_DIR [--rounds N] [--time SECONDS] [--cpus A,B] [ROW...] [-- OPTION...]
 
-		Runs each ROW, or all, for 7 rounds of 0.5 s on CPUs 0 and 1. OPTIONs go to
+		Runs each ROW, or all, for 15 rounds of 0.2 s on CPUs 0 and 1. OPTIONs go to
 		wharf-perf's client. The rows: ${rows[*]%%|*}
 	END
 }
@@ -33,7 +33,7 @@ die() {
 }
 
 parse() {
-	rounds=7 seconds=0.5 cpus=0,1 chosen=() extra=() build=
+	rounds=15 seconds=0.2 cpus=0,1 chosen=() extra=() build=
 	while (($#)); do
 		case $1 in
 		--rounds | --time | --cpus) (($# > 1)) || die 2 "$1 needs a value" ;;&
@@ -104,7 +104,7 @@ wharf() {
 	local server=("${common[@]}" --dev "ethdev,vdev=[$(memif server)],mtu=1486"
 		--listen 198.18.0.1:7400 --once)
 	local client=("${common[@]}" --dev "ethdev,vdev=[$(memif client)],mtu=1486,ip=198.18.0.2"
-		--connect 198.18.0.1:7400 --json --time "$seconds" "$@" "${extra[@]}")
+		--connect 198.18.0.1:7400 --json --warm-up 50ms --time "$seconds" "$@" "${extra[@]}")
 
 	pair -s "$work/server"
 }
@@ -117,18 +117,24 @@ hop() {
 		"$seconds" "${lcore[@]}"
 }
 
-# Reads a baseline's and a candidate's JSON in turn, and prints the row's cells.
+# Reads JSON from the baseline and the candidate in turn, and prints a line of cells.
+# If the baseline has two speeds, each gets a line.
 summarise() {
 	jq --slurp --raw-output --arg key "$1" --arg target "$2" '
 		def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
 		def spread: median, min, max;
 		{lat_mean_us: [1, "us"], ops_per_s: [1e6, "M/s"], bytes_per_s: [1e9, "GB/s"]}[$key]
 			as [$scale, $unit]
-		| map(.[$key] / $scale)
-		| [range(0; length; 2) as $i | .[$i:$i + 2]]
-		| map(.[1] / .[0]) as $ratios
 		| ($target | split(" ")) as [$sense, $bound]
-		| [$unit, (map(.[0]) | spread), (map(.[1]) | spread), ($ratios | spread),
+		| map(.[$key] / $scale)
+		| [range(1; length; 2) as $i | [.[$i - 1], .[$i + 1]] as $sides
+		   | select(($sides | max) < 1.25 * ($sides | min))
+		   | [($sides | add / 2), .[$i]]]
+		| select(length > 0)
+		| (map(.[0]) | if max > 1.7 * min then min * max | sqrt else 0 end) as $divide
+		| group_by(.[0] > $divide)[]
+		| map(.[1] / .[0]) as $ratios
+		| [$unit, length, (map(.[0]) | spread), (map(.[1]) | spread), ($ratios | spread),
 		   if $target == "" then empty
 		   elif (($ratios | median) - ($bound | tonumber)) * {"<=": -1, ">=": 1}[$sense] >= 0
 		   then "\($target): met" else "\($target): MISSED" end]
@@ -140,14 +146,20 @@ run_row() {
 
 	IFS='|' read -r name title key baseline candidate target <<<"$1"
 	[[ ${#chosen[@]} == 0 || " ${chosen[*]} " == *" $name "* ]] || return 0
-	for ((round = 0; round < rounds; round++)); do
+	{
 		$baseline
-		$candidate
-	done >"$work/rounds"
-	IFS=$'\t' read -r -a cells < <(summarise "$key" "$target" <"$work/rounds")
-	printf '%-27s %-4s' "$title" "${cells[0]}"
-	printf ' %7.3f (%6.3f-%6.3f)' "${cells[@]:1:6}"
-	printf ' %5.2f (%4.2f-%4.2f)  %s\n' "${cells[@]:7}"
+		for ((round = 0; round < rounds; round++)); do
+			$candidate
+			$baseline
+		done
+	} >"$work/rounds"
+	summarise "$key" "$target" <"$work/rounds" >"$work/lines"
+	[[ -s $work/lines ]] || echo "$title: the baseline never held still: give more --rounds"
+	while IFS=$'\t' read -r -a cells; do
+		printf '%-27s %-4s %6d' "$title" "${cells[@]:0:2}"
+		printf ' %7.3f (%6.3f-%6.3f)' "${cells[@]:2:6}"
+		printf ' %5.2f (%4.2f-%4.2f)  %s\n' "${cells[@]:8}"
+	done <"$work/lines"
 }
 
 export LC_ALL=C
@@ -156,9 +168,9 @@ work=$(mktemp -d)
 server_pid=
 trap '[[ -z $server_pid ]] || kill "$server_pid" 2>/dev/null; rm -rf "$work"' EXIT
 
-echo "Median (least-most) of $rounds rounds of $seconds s, on CPUs $cpus."
+echo "Median (least-most) of the steady ones of $rounds rounds of $seconds s, on CPUs $cpus."
 echo "The baseline is the bare port; for the ring hop it is an inline loop, against an lcore."
-printf '\n%-32s %23s %23s %17s  %s\n' '' baseline Wharf ratio target
+printf '\n%-32s %6s %23s %23s %17s  %s\n' '' rounds baseline Wharf ratio target
 for row in "${rows[@]}"; do
 	run_row "$row"
 done
