@@ -18,9 +18,6 @@ add_test_setup('wharf',
         'TSAN_OPTIONS': 'abort_on_error=1:halt_on_error=1:second_deadlock_stack=1',
     })
 
-fs = import('fs')
 foreach name : ['common', 'unit', 'protocol', 'api', 'conformance', 'threads', 'sim', 'perf', 'bench']
-    if fs.exists(name / 'meson.build')
-        subdir(name)
-    endif
+    subdir(name)
 endforeach

@@ -40,7 +40,7 @@ struct transport {
 	uint64_t probes_sent;
 };
 
-/* The caller's account of a frame. The channel reads only `born`. */
+/* The caller's account of a frame. The channel sorts by `born`, and cuts rows by `length`. */
 struct span {
 	void *owner;
 	uint64_t number;
@@ -51,13 +51,16 @@ struct span {
 	uint8_t code;
 };
 
+/* A frame in flight, or a row of packets that each carry the next `length` bytes of one stream. */
 struct sent_span {
 	struct span span;
-	uint64_t packet;
+	uint64_t packet; /* The first. */
 	uint64_t sent_at;
-	bool leads;   /* It is its packet's first. */
-	bool settled; /* Acknowledged or lost, and waiting for those before it. */
+	uint32_t pending; /* A bit for each packet that is neither acknowledged nor lost. */
+	bool leads;	  /* It is its packet's first. */
 };
+
+#define CHANNEL_ROW_MAX 32
 
 enum channel_state {
 	CHANNEL_GREETING,
@@ -227,9 +230,9 @@ wf_channel_begin(struct channel *channel, struct writer *writer, void *bytes, ui
 		wf_channel_write_ping(channel, writer);
 }
 
-/* Notes a frame of the packet that is being written. */
+/* Notes a frame of the packet that is being written, and like ones of the `row - 1` after it. */
 static inline void
-wf_channel_record(struct channel *channel, struct span span, uint64_t now)
+wf_channel_record(struct channel *channel, struct span span, uint32_t row, uint64_t now)
 {
 	uint64_t packet = channel->next_packet;
 	bool leads = channel->last_recorded != packet;
@@ -240,9 +243,16 @@ wf_channel_record(struct channel *channel, struct span span, uint64_t now)
 		return;
 	}
 	channel->last_recorded = packet;
-	if (leads && channel->in_flight++ == 0)
-		wf_channel_restart_probe(channel, now);
-	*slot = (struct sent_span){.span = span, .packet = packet, .sent_at = now, .leads = leads};
+	if (leads) {
+		if (channel->in_flight == 0)
+			wf_channel_restart_probe(channel, now);
+		channel->in_flight += row;
+	}
+	*slot = (struct sent_span){.span = span,
+				   .packet = packet,
+				   .sent_at = now,
+				   .pending = UINT32_MAX >> (CHANNEL_ROW_MAX - row),
+				   .leads = leads};
 }
 
 /* Returns the packet's length. `push`: it has the last of the new work that the caller has. */
@@ -255,12 +265,12 @@ wf_channel_seal(const struct writer *writer, bool push)
 
 /* After its spans have been recorded. The packet may have left by then. */
 static inline void
-wf_channel_finish(struct channel *channel, bool push, uint64_t now)
+wf_channel_finish(struct channel *channel, uint32_t row, bool push, uint64_t now)
 {
 	if (push && now - channel->pushed_at <= CHANNEL_ACK_DELAY)
 		channel->replying = true;
 	channel->backlog_urgent = channel->backlog.count != 0;
-	channel->next_packet++;
+	channel->next_packet += row;
 }
 
 /* Time: timer.c */

@@ -20,17 +20,28 @@ sent_at(const struct channel *channel, uint32_t index)
 	return wf_deque_at(&channel->sent, index, sizeof(struct sent_span));
 }
 
-static void
-settle(struct channel *channel, struct sent_span *sent)
+/* Those of its pending packets that are numbered below `end`. */
+static uint32_t
+pending_below(const struct sent_span *sent, uint64_t end)
 {
-	sent->settled = true;
-	channel->in_flight -= sent->leads;
+	if (end <= sent->packet)
+		return 0;
+	end -= sent->packet;
+	return end >= CHANNEL_ROW_MAX ? sent->pending : sent->pending & ((UINT32_C(1) << end) - 1);
+}
+
+static void
+settle(struct channel *channel, struct sent_span *sent, uint32_t packets)
+{
+	sent->pending &= ~packets;
+	if (sent->leads)
+		channel->in_flight -= __builtin_popcount(packets);
 }
 
 static void
 drop_settled(struct channel *channel)
 {
-	while (channel->sent.count > 0 && sent_at(channel, 0)->settled)
+	while (channel->sent.count > 0 && sent_at(channel, 0)->pending == 0)
 		wf_deque_pop(&channel->sent);
 }
 
@@ -75,6 +86,21 @@ requeue(struct channel *channel, const struct span *span)
 	*place = *span;
 }
 
+static void
+lose(struct channel *channel, struct sent_span *sent, uint32_t packets)
+{
+	settle(channel, sent, packets);
+	for (; packets != 0; packets &= packets - 1) {
+		unsigned int index = __builtin_ctz(packets);
+		struct span span = sent->span;
+
+		span.offset += (uint64_t)index * span.length;
+		span.born += index;
+		channel->last_lost = sent->packet + index;
+		requeue(channel, &span);
+	}
+}
+
 void
 wf_channel_find_losses(struct channel *channel, uint64_t now)
 {
@@ -86,18 +112,17 @@ wf_channel_find_losses(struct channel *channel, uint64_t now)
 	channel->loss_at = NEVER;
 	for (uint32_t i = 0; i < channel->sent.count; i++) {
 		struct sent_span *sent = sent_at(channel, i);
+		uint32_t passed = pending_below(sent, channel->largest_acked);
 
 		if (sent->packet >= channel->largest_acked)
 			break;
-		if (sent->settled)
+		if (passed == 0)
 			continue;
 		if (now < sent->sent_at + overdue) {
 			channel->loss_at = sent->sent_at + overdue;
 			break;
 		}
-		settle(channel, sent);
-		channel->last_lost = sent->packet;
-		requeue(channel, &sent->span);
+		lose(channel, sent, passed);
 	}
 	if (channel->in_flight == in_flight)
 		return;
@@ -131,26 +156,27 @@ read_ranges(const struct channel *channel, const struct wire_ack *ack, struct ra
 	return count;
 }
 
-/* Returns the newest span that the ranges settled, or NULL. */
-static const struct sent_span *
-settle_ranges(struct channel *channel, const struct range *ranges, unsigned int count)
+/* Returns whether anything was news. `largest_sent_at` is set if the largest packet was. */
+static bool
+settle_ranges(struct channel *channel, const struct range *ranges, unsigned int count,
+	      uint64_t *largest_sent_at)
 {
-	const struct range *range = &ranges[count - 1];
-	const struct sent_span *newest = NULL;
+	uint32_t in_flight = channel->in_flight;
 
 	for (uint32_t i = 0; i < channel->sent.count; i++) {
 		struct sent_span *sent = sent_at(channel, i);
+		uint32_t packets = 0;
 
 		if (sent->packet >= ranges[0].end)
 			break;
-		while (sent->packet >= range->end)
-			range--;
-		if (sent->packet >= range->start && !sent->settled) {
-			settle(channel, sent);
-			newest = sent;
-		}
+		for (unsigned int r = 0; r < count && ranges[r].end > sent->packet; r++)
+			packets |= pending_below(sent, ranges[r].end) &
+				   ~pending_below(sent, ranges[r].start);
+		if (packets & ~pending_below(sent, ranges[0].end - 1))
+			*largest_sent_at = sent->sent_at;
+		settle(channel, sent, packets);
 	}
-	return newest;
+	return channel->in_flight != in_flight;
 }
 
 /* A packet that was given up for lost has arrived, so this path reorders more than was allowed. */
@@ -171,22 +197,17 @@ wf_channel_acked(struct channel *channel, const struct wire_ack *ack, uint64_t n
 {
 	struct range ranges[WIRE_ACK_RANGES_MAX];
 	unsigned int count = read_ranges(channel, ack, ranges);
-	const struct sent_span *newest;
-	uint64_t largest;
+	uint64_t largest_sent_at = NEVER;
 
 	if (unlikely(count == 0))
 		return false;
-	largest = ranges[0].end - 1;
-	channel->largest_acked = RTE_MAX(channel->largest_acked, largest);
+	channel->largest_acked = RTE_MAX(channel->largest_acked, ranges[0].end - 1);
 	if (unlikely(channel->last_lost != 0))
 		check_last_loss(channel, ranges, count);
 
-	newest = settle_ranges(channel, ranges, count);
-	if (newest != NULL) {
-		uint64_t elapsed = now - newest->sent_at;
-
-		if (newest->packet == largest && elapsed > le32(ack->delay_ns))
-			wf_channel_sample_rtt(channel, elapsed - le32(ack->delay_ns));
+	if (settle_ranges(channel, ranges, count, &largest_sent_at)) {
+		if (largest_sent_at < now && now - largest_sent_at > le32(ack->delay_ns))
+			wf_channel_sample_rtt(channel, now - largest_sent_at - le32(ack->delay_ns));
 		drop_settled(channel);
 		wf_channel_restart_probe(channel, now);
 	}

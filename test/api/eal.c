@@ -187,6 +187,16 @@ start_the_hosts_eal(void)
 	cr_assert_geq(rte_eal_init(count, arguments), 0);
 }
 
+Test(eal, hosts_that_failed_half_way_is_an_error)
+{
+	char words[][16] = {"host", "--no-huge", "--no-shconf", "--no-pci", "-d/no/such.so"};
+	char *arguments[] = {words[0], words[1], words[2], words[3], words[4], NULL};
+	struct wharf_device *device;
+
+	cr_assert_lt(rte_eal_init(RTE_DIM(words), arguments), 0);
+	REFUSED(wharf_device_open("sim", NULL, &device), EIO, "rte_eal_init");
+}
+
 static int
 run_on_the_worker(void *unused)
 {

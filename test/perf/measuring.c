@@ -1,5 +1,6 @@
 /* Both ends in one process. */
 #include <signal.h>
+#include <time.h>
 
 #include "program.h"
 
@@ -80,6 +81,14 @@ Test(measuring, time_ends_a_test_before_a_count_that_is_out_of_reach)
 
 	cr_assert(number(run, 0, "seconds") >= 0.1 && number(run, 0, "count") > 0);
 	cr_assert(number(run, 0, "window") == 3 && number(run, 0, "errors") == 0);
+}
+
+Test(measuring, a_warm_up_takes_its_time_and_is_not_counted)
+{
+	time_t before = time(NULL);
+
+	expect_counts(RUN(0, "$PERF --size 1:2 --count 10 --warm-up 2 --json"), 2, 10);
+	cr_assert(time(NULL) - before >= 2);
 }
 
 Test(measuring, loops_share_the_count)

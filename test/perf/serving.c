@@ -5,11 +5,12 @@
 #include "program.h"
 
 #define MEMIF(role)	"ethdev,vdev=[net_memif0,role=" role ",socket=%s,socket-abstract=no]"
-#define CLIENT(program) program " --dev " MEMIF("client") ",ip=198.18.0.2 --connect %s %s"
+#define CLIENT(program) program " --dev " MEMIF("client") "%s,ip=198.18.0.2 --connect %s %s"
 
 static char directory[] = "/tmp/wharf-perf-XXXXXX";
 static char socket_path[64];
 static char address[64];
+static const char *queues = ""; /* Both ends of a memif need as many. */
 
 static void
 clean_up(void)
@@ -22,13 +23,14 @@ clean_up(void)
 TestSuite(serving, .fini = clean_up, .timeout = 240);
 
 static struct program *
-serve(const char *listen, const char *keys, const char *options)
+serve(const char *listen, const char *queues_key, const char *options)
 {
 	struct program *server;
 
+	queues = queues_key;
 	cr_assert(mkdtemp(directory) != NULL);
 	snprintf(socket_path, sizeof(socket_path), "%s/memif", directory);
-	server = start("$PERF --dev " MEMIF("server") "%s --listen %s %s", socket_path, keys,
+	server = start("$PERF --dev " MEMIF("server") "%s --listen %s %s", socket_path, queues,
 		       listen, options);
 	await(server, "\n");
 	cr_assert(sscanf(server->out, "listening on %63s", address) == 1, "%s", server->err);
@@ -38,14 +40,14 @@ serve(const char *listen, const char *keys, const char *options)
 static struct program *
 visit(const char *options)
 {
-	return start(CLIENT("$PERF"), socket_path, address, options);
+	return start(CLIENT("$PERF"), socket_path, queues, address, options);
 }
 
 /* Returns once its traffic flows. */
 static struct program *
 visit_and_stay(const char *options)
 {
-	struct program *client = start(CLIENT("$PERF -i"), socket_path, address, options);
+	struct program *client = start(CLIENT("$PERF -i"), socket_path, queues, address, options);
 
 	type(client, "start\nshow stats\n");
 	await(client, "running");
@@ -83,11 +85,17 @@ Test(serving, clients_come_one_after_another_until_ctrl_c)
 
 Test(serving, a_clients_loops_spread_over_the_servers)
 {
-	struct program *server = serve("198.18.0.1", "", "--loops 2 --once");
+	struct program *server = serve("198.18.0.1", ",queues=2", "--loops 2 --once");
 
 	/* A loop takes one raw test at a time, so these must have had one each. */
 	expect_counts(finish(visit("--loops 2 --op raw --test bw --count 20 --json"), 0), 1, 20);
 	finish(server, 0);
+}
+
+Test(serving, several_loops_on_memif_must_say_how_many_queues)
+{
+	expect_error(RUN(2, "$PERF --dev " MEMIF("server") " --listen :0 --loops 2", "unused"),
+		     "queues=N");
 }
 
 Test(serving, one_loop_serves_several_at_once)
@@ -120,7 +128,7 @@ Test(serving, requests_that_make_no_sense_are_refused)
 	struct program *server = serve("198.18.0.1", "", "");
 
 	for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
-		expect_error(RUN(1, CLIENT("FAULT=%s $FAULTY_PERF"), faults[i], socket_path,
+		expect_error(RUN(1, CLIENT("FAULT=%s $FAULTY_PERF"), faults[i], socket_path, queues,
 				 address, "--test bw"),
 			     "refused: ");
 	expect_counts(finish(visit("--count 5 --json"), 0), 1, 5);
@@ -131,7 +139,7 @@ Test(serving, once_fails_with_its_client)
 {
 	struct program *server = serve("198.18.0.1", "", "--once");
 
-	RUN(1, CLIENT("FAULT=flip $FAULTY_PERF"), socket_path, address,
+	RUN(1, CLIENT("FAULT=flip $FAULTY_PERF"), socket_path, queues, address,
 	    "--verify --size 1K --count 50");
 	expect_error(finish(server, 1), "test failed");
 }

@@ -282,6 +282,24 @@ Test(initiator, fails_its_requests_when_no_version_is_common)
 	check_channels(&lab.near, 0, 0);
 }
 
+/* A repeated CONFIRM can be accepted by a loop, and again by the one that takes its place. */
+Test(initiator, hears_only_the_acceptor_that_it_chose)
+{
+	const ticket *send = draw_hello();
+
+	puppet_greet(PACKET_CHALLENGE);
+	puppet_greet(PACKET_ACCEPT);
+	puppet.id++;
+	SAY(FLOW, OUTCOME(RESULT_OK, FIRST, 1));
+	puppet_end(PACKET_CLOSE);
+	cr_assert(is_pending(send));
+
+	puppet.id--;
+	puppet.next_packet--;
+	SAY(FLOW, OUTCOME(RESULT_OK, FIRST, 1));
+	AWAIT(send, OK);
+}
+
 Test(initiator, repeats_the_cookie_that_it_was_given)
 {
 	const struct wire_handshake *confirm;

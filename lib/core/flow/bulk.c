@@ -5,6 +5,8 @@
 #include "core/flow/encode.h"
 #include "core/progress/output.h"
 
+_Static_assert(DRIVER_BURST <= CHANNEL_ROW_MAX, "a burst is recorded as one row");
+
 /* How each of them begins. A MORE frame is shorter, but has its offset last too. */
 struct WIRE opening {
 	struct wire_header header;
@@ -117,15 +119,16 @@ wf_bulk_send(struct circuit *circuit)
 	count = (stretch.end - span.offset - 1) / span.length;
 	count = RTE_MIN(count, (uint64_t)(channel->limits.window - channel->in_flight));
 	count = RTE_MIN(count, (uint64_t)(DRIVER_BURST - loop->batch_count));
-	count = count == 0 ? 0 : make_packets(circuit, &stretch, span, (uint32_t)count);
+	if (count > 0)
+		count = make_packets(circuit, &stretch, span, (uint32_t)count);
+	if (count == 0)
+		return false;
 
-	for (uint64_t i = 0; i < count; i++, span.offset += span.length) {
-		span.born = (uint32_t)channel->next_packet;
-		wf_channel_record(channel, span, loop->now);
-		wf_channel_finish(channel, false, loop->now);
-	}
-	*stretch.sent = span.offset;
-	return count > 0;
+	span.born = (uint32_t)channel->next_packet;
+	wf_channel_record(channel, span, (uint32_t)count, loop->now);
+	wf_channel_finish(channel, (uint32_t)count, false, loop->now);
+	*stretch.sent += count * span.length;
+	return true;
 }
 
 /* Where the bytes after those of `frame` go, if it was the newest of its stream. */

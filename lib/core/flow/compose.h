@@ -67,7 +67,7 @@ wf_compose_record(struct composer *composer, struct span span)
 {
 	span.born = composer->born;
 	composer->has_work |= span.kind <= SPAN_DATA;
-	wf_channel_record(composer->channel, span, composer->now);
+	wf_channel_record(composer->channel, span, 1, composer->now);
 }
 
 static inline struct span

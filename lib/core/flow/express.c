@@ -134,7 +134,7 @@ wf_express_sent(struct wharf_endpoint *endpoint)
 		in->reported = in->next;
 	}
 	wf_outbound_sent_message(flow, &composer);
-	wf_channel_finish(channel, true, loop->now);
+	wf_channel_finish(channel, 1, true, loop->now);
 	/* What other flows owe, and any new credit, waits for the next packet. */
 	wf_flows_report(flow->circuit);
 

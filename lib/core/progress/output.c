@@ -73,7 +73,7 @@ write_packet(struct circuit *circuit, struct rte_mbuf *mbuf, bool new_frames)
 	}
 	push = composer.has_work && channel->backlog.count == 0 && !wf_flows_sendable(circuit);
 	wf_output_add(loop, mbuf, &circuit->route, wf_channel_seal(&composer.writer, push));
-	wf_channel_finish(channel, push, loop->now);
+	wf_channel_finish(channel, 1, push, loop->now);
 }
 
 /* Returns false if the circuit has more to send than there was room for. */
