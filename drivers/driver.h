@@ -95,8 +95,7 @@ struct driver {
 	const char *name;
 	/* The keys that it takes besides the common ones, ending in NULL. */
 	const char *const *keys;
-	/* Describes, as link_ops.describe does, the index-th thing it could open, if there is one.
-	 */
+	/* Describes the index-th thing that it could open, if there is one. */
 	bool (*discover)(unsigned int index, struct wharf_device_info *info);
 	/* EAL is running by now. */
 	int (*open)(const struct spec *spec, struct link **link);

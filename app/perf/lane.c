@@ -177,8 +177,7 @@ measure(struct lane *lane, struct trial *trial)
 	while (!step_until_chores(&lane->station, trial)) {
 		uint64_t now = rte_rdtsc();
 
-		/* If the server has given up, its reason is better than the failure that follows.
-		 */
+		/* A server that gave up has a better reason than the failure that follows. */
 		if (attend(lane, 0) != 0 || fault_adopt(&lane->fault, &trial->fault) != 0)
 			return -1;
 		if (now >= end || stop_requested())

@@ -99,8 +99,7 @@ get(struct rte_mempool *pool, void **mbufs, unsigned int count)
 	struct stock *stock = pool->pool_data;
 	void **top;
 
-	/* Often enough that a ring port, whose peer frees them, does not work through the whole
-	 * pool. */
+	/* Often, so that a ring port, whose peer frees them, does not use the whole pool. */
 	if (unlikely(stock->count < count || ++stock->gets % RESTOCK_PERIOD == 0)) {
 		restock(stock);
 		if (stock->count < count)

@@ -88,8 +88,7 @@ add_pair(struct spec *spec, char *field)
 		return fail_key(spec->driver, key);
 	if (value == NULL || *value == '\0')
 		return wf_fail(EINVAL, "the key %s has no value: write %s=VALUE", key, key);
-	/* No driver has as many keys as there is room for, so a string that fills it repeats one.
-	 */
+	/* There is room for every key, so a string that fills it repeats one. */
 	if (wf_spec_text(spec, key) != NULL || spec->count == SPEC_PAIRS_MAX)
 		return wf_fail(EINVAL, "the key %s is given twice: keep one", key);
 	spec->pairs[spec->count].key = key;

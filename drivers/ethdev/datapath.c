@@ -113,8 +113,7 @@ ip_checksum_holds(const struct headers *headers)
 	uint32_t words[sizeof(headers->ip) / sizeof(uint32_t)];
 	uint64_t sum = 0;
 
-	/* rte_ipv4_cksum() loops over 16 bits at a time, which shows in every packet's cost.
-	 */
+	/* rte_ipv4_cksum() adds 16 bits at a time, which shows in each packet's cost. */
 	memcpy(words, (const char *)headers + offsetof(struct headers, ip), sizeof(words));
 	for (size_t i = 0; i < RTE_DIM(words); i++)
 		sum += words[i];

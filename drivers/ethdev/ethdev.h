@@ -54,8 +54,7 @@ extern pthread_mutex_t wf_ports_mutex;
 /* datapath.c */
 extern const struct queue_ops wf_port_queue_ops;
 
-/* claim.c: finding or making the port that a device string names, for one device at a time, under
- * that mutex. */
+/* claim.c: which port a device gets. The caller holds that mutex. */
 int wf_port_claim(const struct spec *spec, uint16_t *id, bool *made_here);
 int wf_port_claim_id(uint16_t id);
 void wf_port_release(uint16_t id, bool stop, bool remove);

@@ -13,8 +13,7 @@ extern bool wf_forked;
 
 void wf_error_format(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 
-/* For failures that a busy caller meets all the time: `sentence` is a literal, and is not copied.
- */
+/* For failures that a busy caller meets all the time. `sentence` must be a literal. */
 void wf_error_point(const char *sentence);
 
 /* Records the sentence that wharf_error() gives, and is -code. */

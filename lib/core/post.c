@@ -1,5 +1,4 @@
-/* The callers' half of a request: checking it, reserving its slots, and getting it to the runner.
- */
+/* The callers' half of a request: checks, reserving slots, and the way to the runner. */
 #include <inttypes.h>
 
 #include <rte_ring.h>
@@ -89,8 +88,7 @@ room_for(struct wharf_endpoint *endpoint, enum side side, uint32_t wanted)
 	uint32_t room = unused + endpoint->completed_seen[side];
 
 	if (unlikely(room < wanted)) {
-		/* A count alone: the runner frees the slots that it counts, and takes them again.
-		 */
+		/* Relaxed: only the runner touches the slots that this counts. */
 		endpoint->completed_seen[side] =
 			atomic_load_explicit(&endpoint->completed[side], memory_order_relaxed);
 		room = unused + endpoint->completed_seen[side];

@@ -4,8 +4,7 @@
 
 #include "core/loop.h"
 
-/* Keeps the raw datagrams that there is room for, and closes up the rest. Returns how many are
- * left. */
+/* Takes out the raw datagrams that there is room for. Returns how many mbufs are left. */
 uint16_t wf_raw_sift(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint16_t count);
 
 #endif

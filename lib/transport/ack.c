@@ -27,8 +27,7 @@ wf_channel_pinged(struct channel *channel)
 	channel->ack_repeats = ACK_REPEATS;
 }
 
-/* Old gaps are never filled, because numbers are not reused. Forgetting one makes it a duplicate.
- */
+/* Numbers are not reused, so old gaps never fill. One that is forgotten counts as seen. */
 static void
 add_out_of_order(struct channel *channel, uint64_t number)
 {

@@ -83,8 +83,7 @@ probe(struct channel *channel, uint64_t deadline, uint64_t now)
 
 	if (silence >= timeout)
 		return false;
-	/* This process was not running between the deadline and now, so that time is not the
-	 * peer's. */
+	/* The time since the deadline is this process's stop, not the peer's silence. */
 	channel->quiet_since = now - silence;
 	channel->probe_due = true;
 	channel->probes++;

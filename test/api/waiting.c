@@ -1,5 +1,4 @@
-/* What a loop does for others that are slow or silent. These count packets, so the link is clean.
- */
+/* What a loop does for others that are slow or silent, on a clean link. */
 #include "fixture.h"
 
 SUITE(waiting);

@@ -9,6 +9,12 @@ Test(scripts, hello_writes_its_greeting_in_at_most_40_lines)
 	cr_assert(strtol(RUN(0, "wc -l $SOURCE/app/examples/hello.c")->out, NULL, 10) <= 40);
 }
 
+Test(scripts, the_readme_shows_hello_as_it_is)
+{
+	EXPECT_TEXT(RUN(0, "cat $SOURCE/README.md")->out,
+		    RUN(0, "cat $SOURCE/app/examples/hello.c")->out);
+}
+
 Test(scripts, the_demo_fails_when_a_test_does)
 {
 	struct program *run =

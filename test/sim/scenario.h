@@ -69,8 +69,7 @@ struct endpoint {
 	struct cq *receive_cq;
 	uint32_t pending_sends; /* And writes and reads. */
 	uint32_t pending_receives;
-	uint32_t next_to_provide; /* The request from which to look for a send to size a receive by.
-				   */
+	uint32_t next_to_provide; /* Where to look for a send to size a receive by. */
 	uint64_t closed_ns;
 	uint64_t opened_ns;
 };

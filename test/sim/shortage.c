@@ -1,5 +1,4 @@
-/* Fails some of a loop's allocations. The linker sends the library's calls here: see meson.build.
- */
+/* Fails some of a loop's allocations. The linker sends the library's calls here. */
 #include "base/deque.h"
 #include "base/store.h"
 #include "scenario.h"

@@ -113,8 +113,7 @@ failure_has_cause(const struct request *request)
 	case WHARF_STATUS_REMOTE_OPERATION:
 		return explains(far->node->short_ns, request);
 	case WHARF_STATUS_TIMEOUT:
-		/* A shortage may end a channel, and a client that restarts may change its address.
-		 */
+		/* A shortage may end a channel, and a restarted client may have moved. */
 		return explains(silenced_ns(near, far->node), request) ||
 		       explains(near->short_ns, request) ||
 		       explains(far->node->short_ns, request) ||

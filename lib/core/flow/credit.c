@@ -141,8 +141,7 @@ wf_credit_grant(struct flow *flow)
 	if (likely(flow->endpoint != NULL)) {
 		struct credit_pool *pool = &flow->endpoint->credit;
 
-		/* Its account may be behind, but it is a borrower, and will be recalled if that
-		 * matters. */
+		/* Its account may be behind, but it will be recalled if that matters. */
 		if (unspent > credit->plenty && !wf_list_empty(&credit->borrower_link) &&
 		    wf_list_empty(&pool->starved))
 			return false;

@@ -397,8 +397,7 @@ wf_inbound_frame(struct flow *flow, const struct wire_frame *frame)
 	uint64_t number = number_of(flow, frame);
 	enum verdict verdict;
 
-	/* A sender that has given requests up can be past the window, until their RELEASEs are
-	 * here. */
+	/* A sender that gave requests up can be past the window until its RELEASEs come. */
 	if (unlikely(wf_channel_overwhelmed(&flow->circuit->channel) ||
 		     number > flow->in.next + WIRE_FLOW_WINDOW))
 		return FRAME_NO_ROOM;

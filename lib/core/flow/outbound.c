@@ -229,7 +229,6 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 	const struct request *request;
 
 	while ((request = next_to_send(out)) != NULL) {
-
 		struct shape shape;
 		size_t part;
 
@@ -237,7 +236,6 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 		    stream_messages(flow, composer))
 			continue;
 		shape = wf_shape_of(&request->work, composer->channel);
-
 		if (likely(shape.whole)) {
 			if (!wf_write_whole(composer, flow, &request->work, &shape, out->next))
 				break;

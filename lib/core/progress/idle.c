@@ -6,8 +6,7 @@
 
 #define SPIN_FOR  (20 * MICROSECOND)
 #define YIELD_FOR (500 * MICROSECOND)
-/* Ports have no descriptor to sleep on, so this is how late a packet to an idle loop can be seen.
- */
+/* Ports have no descriptor to sleep on, so an idle loop can see a packet this late. */
 #define SLEEP_MAX (2 * MILLISECOND)
 
 bool

@@ -43,8 +43,7 @@ take_frames(struct circuit *circuit, const struct packet *packet, bool *reliable
 		}
 		at = wf_frame_end(frame);
 		if (likely(frame->type > FRAME_FLOW)) {
-			/* A closing loop acknowledges, so that its peer can close too, and does no
-			 * more. */
+			/* A closing loop only acknowledges, so that its peer can close too. */
 			if (likely(flow != NULL))
 				verdict = take_flow_frame(flow, frame);
 		} else if (frame->type == FRAME_FLOW) {
@@ -157,8 +156,7 @@ wf_input(struct wharf_loop *loop)
 		return relayed;
 	}
 	if (likely(!loop->impair.active)) {
-		/* The express path skips the rest of the turn, so there must be nothing else in it.
-		 */
+		/* The express path skips the rest of the turn, so that must be empty. */
 		if (count > 1 || loop->express.flow == NULL || wf_output_pending(loop) ||
 		    wf_timers_earliest(&loop->timers) <= loop->now ||
 		    !wf_express_receive(loop, mbufs[0]))

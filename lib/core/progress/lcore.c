@@ -20,8 +20,7 @@
 /* A busy lcore reads its control ring once in this many rounds. */
 #define CONTROL_PERIOD 16
 
-/* One move at a time, so that stopping an lcore finds all of its loops. Taken before a loop's lock.
- */
+/* One move at a time, so that stopping an lcore finds all its loops. Before a loop's lock. */
 static pthread_mutex_t moving = PTHREAD_MUTEX_INITIALIZER;
 
 static void

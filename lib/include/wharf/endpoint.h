@@ -31,8 +31,7 @@ struct wharf_endpoint_options {
 	uint32_t receive_depth;
 	/** A longer message stays here until its receive pulls it: 32 KiB, at most 16 MiB. */
 	uint32_t eager_bytes;
-	/** Bytes held of messages that have no receive: 16 MiB. Past it, they stay with the sender.
-	 */
+	/** Bytes held of messages with no receive: 16 MiB. More stay with their senders. */
 	uint64_t hold_bytes;
 	/**
 	 * Messages held before their senders must wait: 4096. Each channel may add 4, and
