@@ -95,10 +95,10 @@ void
 wf_circuits_expire(struct wharf_loop *loop)
 {
 	while (wf_timers_earliest(&loop->timers) <= loop->now) {
-		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): ending one takes it off the heap. */
 		struct circuit *circuit = OWNER(loop->timers.heap[0], struct circuit, timer);
 		struct channel *channel = &circuit->channel;
 
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): ending one takes it off the heap. */
 		if (channel->broken) {
 			wf_circuit_end(circuit, WHARF_STATUS_LOCAL_OPERATION);
 		} else if (!wf_channel_expire(channel, loop->now)) {

@@ -79,7 +79,7 @@ check_peer(struct wharf_endpoint *endpoint, const struct wharf_request *request)
 	return 0;
 }
 
-/* How many of `wanted` requests there is room for, or -EAGAIN if none. */
+/* How many requests there is room for, or -EAGAIN if none. It looks no further than `wanted`. */
 static inline int
 room_for(struct wharf_endpoint *endpoint, enum side side, uint32_t wanted)
 {
@@ -104,8 +104,7 @@ room_for(struct wharf_endpoint *endpoint, enum side side, uint32_t wanted)
 		wf_error_point("the completion queue is full: poll it, or raise its depth");
 		return -EAGAIN;
 	}
-	room = RTE_MIN(room, cq->depth - cq->reserved);
-	return (int)RTE_MIN(room, wanted);
+	return (int)RTE_MIN(room, cq->depth - cq->reserved);
 }
 
 /* Copies a list of ranges in the form in which it is sent. */
@@ -209,6 +208,7 @@ submit(struct wharf_endpoint *endpoint, const struct wharf_request *requests, ui
 	for (unsigned int round = 0; count > 0;) {
 		struct rte_ring_zc_data room;
 		struct work *works;
+		uint32_t part;
 
 		if (unlikely(rte_ring_enqueue_zc_burst_elem_start(loop->submissions, sizeof(*works),
 								  count, &room, NULL) == 0)) {
@@ -216,15 +216,28 @@ submit(struct wharf_endpoint *endpoint, const struct wharf_request *requests, ui
 			continue;
 		}
 		works = room.ptr1;
-		for (uint32_t i = 0; i < room.n1; i++)
+		part = RTE_MIN(room.n1, count);
+		for (uint32_t i = 0; i < part; i++)
 			fill(&works[i], endpoint, &requests[i]);
 		if (unlikely(listed != NULL))
 			*works = *listed;
-		rte_ring_enqueue_zc_elem_finish(loop->submissions, room.n1);
+		rte_ring_enqueue_zc_elem_finish(loop->submissions, part);
 		wf_lcore_wake(wf_loop_lcore(loop));
-		requests += room.n1;
-		count -= room.n1;
+		requests += part;
+		count -= part;
 	}
+}
+
+/* How many of them, from the first, are plain and have its operation and peer. */
+static inline uint32_t
+run_length(const struct wharf_request *requests, uint32_t most)
+{
+	uint32_t count = 1;
+
+	while (count < most && requests[count].op == requests->op &&
+	       requests[count].peer == requests->peer && is_plain(&requests[count]))
+		count++;
+	return count;
 }
 
 /* Posts the first request, and those after it that are like it. Returns how many. */
@@ -239,20 +252,18 @@ post_run(struct wharf_endpoint *endpoint, const struct wharf_request *requests, 
 	struct work work;
 	bool express;
 	int error = likely(plain) ? 0 : check_closely(requests);
-	int count;
+	uint32_t count = 1;
+	int room;
 
 	if (likely(error == 0))
 		error = check_peer(endpoint, requests);
 	if (unlikely(error != 0))
 		return error;
-	count = room_for(endpoint, side, plain ? most : 1);
-	if (unlikely(count <= 0))
-		return count;
-	for (int i = 1; i < count; i++) {
-		if (requests[i].op != requests->op || requests[i].peer != requests->peer ||
-		    !is_plain(&requests[i]))
-			count = i;
-	}
+	room = room_for(endpoint, side, most);
+	if (unlikely(room <= 0))
+		return room;
+	if (plain && most > 1)
+		count = run_length(requests, RTE_MIN((uint32_t)room, most));
 	if (unlikely((requests->piece_count | requests->range_count) != 0)) {
 		fill(&work, endpoint, requests);
 		error = copy_lists(&work, requests);
@@ -273,7 +284,7 @@ post_run(struct wharf_endpoint *endpoint, const struct wharf_request *requests, 
 		loop->polled = false;
 		wf_express_sent(endpoint);
 	}
-	return count;
+	return (int)count;
 }
 
 int
