@@ -27,6 +27,24 @@ wf_circuit_find(struct wharf_loop *loop, const struct wharf_address *address)
 	return NULL;
 }
 
+static void
+expire(struct timer *timer)
+{
+	struct circuit *circuit = OWNER(timer, struct circuit, timer);
+	struct wharf_loop *loop = circuit->loop;
+	struct channel *channel = &circuit->channel;
+
+	if (channel->broken) {
+		wf_circuit_end(circuit, WHARF_STATUS_LOCAL_OPERATION);
+	} else if (!wf_channel_expire(channel, loop->now)) {
+		wf_circuit_end(circuit, WHARF_STATUS_TIMEOUT);
+	} else {
+		wf_timers_set(&loop->timers, timer, wf_channel_deadline(channel, loop->now));
+		if (wf_channel_must_send(channel))
+			wf_circuit_touch(circuit);
+	}
+}
+
 struct circuit *
 wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address)
 {
@@ -43,6 +61,7 @@ wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address)
 	while (id == 0 || wf_circuit_by_id(loop, id) != NULL);
 
 	circuit->loop = loop;
+	circuit->timer.expire = expire;
 	circuit->flows.seed = loop->hash_seed;
 	circuit->address = loop_of(address);
 	loop->queue->ops->route_to(loop->queue, &circuit->address, &circuit->route);
@@ -89,25 +108,4 @@ wf_circuit_drained(const struct circuit *circuit)
 {
 	return circuit->channel.in_flight == 0 && circuit->channel.backlog.count == 0 &&
 	       wf_list_empty(&circuit->reporting);
-}
-
-void
-wf_circuits_expire(struct wharf_loop *loop)
-{
-	while (wf_timers_earliest(&loop->timers) <= loop->now) {
-		struct circuit *circuit = OWNER(loop->timers.heap[0], struct circuit, timer);
-		struct channel *channel = &circuit->channel;
-
-		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): ending one takes it off the heap. */
-		if (channel->broken) {
-			wf_circuit_end(circuit, WHARF_STATUS_LOCAL_OPERATION);
-		} else if (!wf_channel_expire(channel, loop->now)) {
-			wf_circuit_end(circuit, WHARF_STATUS_TIMEOUT);
-		} else {
-			wf_timers_set(&loop->timers, &circuit->timer,
-				      wf_channel_deadline(channel, loop->now));
-			if (wf_channel_must_send(channel))
-				wf_circuit_touch(circuit);
-		}
-	}
 }

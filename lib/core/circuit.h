@@ -41,9 +41,6 @@ void wf_circuit_hurry(struct circuit *circuit);
 /* Whether the peer has acknowledged everything that it was owed. */
 bool wf_circuit_drained(const struct circuit *circuit);
 
-/* Acts on the loop's deadlines that have passed. */
-void wf_circuits_expire(struct wharf_loop *loop);
-
 /* A packet that is about a channel rather than on one: admit.c */
 void wf_admit(struct wharf_loop *loop, const struct rte_mbuf *mbuf, const struct packet *packet);
 /* A packet on a channel that this loop does not have. */

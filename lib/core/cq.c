@@ -45,8 +45,8 @@ wharf_cq_open(struct wharf_loop *loop, const struct wharf_cq_options *options, s
 	made->loop = loop;
 	made->context = settings.context;
 	made->depth = settings.depth == 0 ? DEFAULT_DEPTH : settings.depth;
-	made->ring = wf_ring_create(made->depth, sizeof(struct wharf_completion),
-				    RING_F_SP_ENQ | RING_F_SC_DEQ);
+	made->ring = wf_ring_create(wf_slots_init(&made->slots, made->depth),
+				    sizeof(struct wharf_completion), RING_F_SP_ENQ | RING_F_SC_DEQ);
 	if (made->ring == NULL) {
 		free(made);
 		return wf_fail_memory();
@@ -180,7 +180,7 @@ poll_once(struct wharf_cq *cq, struct wharf_completion *completions, unsigned in
 	} else {
 		taken = dequeue(cq, completions, count);
 	}
-	cq->reserved -= taken;
+	wf_slots_polled(cq, &cq->slots, completions, taken);
 	wf_unlock(&loop->lock);
 	return (int)taken;
 }

@@ -9,6 +9,7 @@
 #include <wharf/cq.h>
 
 #include "core/loop.h"
+#include "core/slots.h"
 
 struct wharf_cq {
 	/* Fixed, or changed in a loop call. */
@@ -20,8 +21,7 @@ struct wharf_cq {
 	struct list link;
 	struct bell bell; /* Written only when a waiter sleeps. */
 
-	/* Written by callers. */
-	alignas(RTE_CACHE_LINE_SIZE) uint32_t reserved;
+	struct slots slots;
 
 	/* Written by the runner. */
 	alignas(RTE_CACHE_LINE_SIZE) struct wharf_completion *next;

@@ -17,15 +17,10 @@ _Static_assert(sizeof(struct wharf_request) == 128, "its size is part of the ABI
 _Static_assert(WHARF_LENGTH_MAX == WIRE_LENGTH_MAX && WHARF_LIST_MAX == WIRE_RANGES_MAX,
 	       "whatever can be posted can be sent");
 
-/* Bits that must be zero, whatever the request is. */
 static inline uint64_t
 unknown_bits(const struct wharf_request *request)
 {
-	const uint64_t *reserved = request->reserved;
-
-	_Static_assert(RTE_DIM(request->reserved) == 7, "each is here");
-	return request->flags | reserved[0] | reserved[1] | reserved[2] | reserved[3] |
-	       reserved[4] | reserved[5] | reserved[6];
+	return request->flags | request->reserved;
 }
 
 static inline bool
@@ -100,11 +95,11 @@ room_for(struct wharf_endpoint *endpoint, enum side side, uint32_t wanted)
 			return -EAGAIN;
 		}
 	}
-	if (unlikely(cq->reserved == cq->depth)) {
+	if (unlikely(cq->slots.reserved == cq->depth)) {
 		wf_error_point("the completion queue is full: poll it, or raise its depth");
 		return -EAGAIN;
 	}
-	return (int)RTE_MIN(room, cq->depth - cq->reserved);
+	return (int)RTE_MIN(room, cq->depth - cq->slots.reserved);
 }
 
 /* Copies a list of ranges in the form in which it is sent. */
@@ -275,7 +270,7 @@ post_run(struct wharf_endpoint *endpoint, const struct wharf_request *requests, 
 	express = most == 1 && plain && requests->op == WHARF_OP_SEND && loop->polled &&
 		  wf_loop_lcore(loop) == NULL && wf_express_send(endpoint, requests);
 	endpoint->posted[side] += count;
-	endpoint->cq[side]->reserved += count;
+	endpoint->cq[side]->slots.reserved += count;
 	if (wf_loop_lcore(loop) == NULL)
 		start_here(endpoint, requests, count, listed);
 	else

@@ -12,6 +12,8 @@
 struct timer {
 	uint64_t at;
 	uint32_t index;
+	/* It must set the timer again, to a later time or NEVER, or remove it. */
+	void (*expire)(struct timer *timer);
 };
 
 struct timers {

@@ -35,11 +35,7 @@ Test(request, wrong_fields)
 	request.op++;
 	REFUSED(POST(&request), EINVAL, "op");
 	REFUSED(POST(REQUEST(SEND, .flags = 1)), EINVAL, "flags");
-	for (size_t i = 0; i < RTE_DIM(request.reserved); i++) {
-		request = *REQUEST(SEND);
-		request.reserved[i] = UINT64_C(1) << 63;
-		REFUSED(POST(&request), EINVAL, "reserved");
-	}
+	REFUSED(POST(REQUEST(SEND, .reserved = UINT64_C(1) << 63)), EINVAL, "reserved");
 	REFUSED(POST(REQUEST(RECEIVE)), EINVAL, "WHARF_PEER_ANY");
 	REFUSED(wharf_send(client->endpoint, WHARF_PEER_ANY, bytes, 8, NULL), ENOENT, "peer");
 	REFUSED(wharf_send(client->endpoint, ~client->peer, bytes, 8, NULL), ENOENT, "peer");

@@ -12,31 +12,52 @@ count_pending(struct side *side, int change)
 	atomic_fetch_add_explicit(&side->pending, change, memory_order_relaxed);
 }
 
+static bool
+receives(uint32_t op)
+{
+	return op == WHARF_OP_RECEIVE || op == WHARF_OP_PEEK;
+}
+
+static int
+weight(const struct job *job)
+{
+	return !(job->request.flags & WHARF_UNSIGNALLED);
+}
+
 int
 job_try(struct job *job, struct side *side, struct wharf_request request)
 {
 	int result;
 
-	if (request.op != WHARF_OP_RECEIVE && request.peer == WHARF_PEER_ANY)
+	if (!receives(request.op) && request.peer == WHARF_PEER_ANY)
 		request.peer = side->peer;
 	request.context = job;
 	*job = (struct job){.side = side, .request = request, .length = request.length};
 	for (uint32_t i = 0; i < request.piece_count; i++)
 		job->length += request.pieces[i].iov_len;
 
+	if (request.flags & WHARF_STRIDED)
+		job->length = request.stride->count * request.stride->length;
+
 	result = wharf_post(side->endpoint, &request, 1);
 	if (result < 0)
 		return result;
 	CHECK(result == 1, "posting one request gave %d", result);
-	count_pending(side, 1);
+	count_pending(side, weight(job));
 	return 0;
 }
 
 static bool
 length_fits(const struct job *job, const struct wharf_completion *completion)
 {
+	if (job->request.flags & WHARF_MULTI)
+		return completion->length <= job->length ||
+		       completion->status == WHARF_STATUS_TRUNCATED;
 	switch (completion->status) {
 	case WHARF_STATUS_OK:
+		if (completion->op == WHARF_OP_PEEK || completion->op == WHARF_OP_RESOLVE ||
+		    (job->request.flags & WHARF_DISCARD))
+			return true;
 		return job->request.op == WHARF_OP_RECEIVE ? completion->length <= job->length :
 							     completion->length == job->length;
 	case WHARF_STATUS_TRUNCATED:
@@ -47,17 +68,41 @@ length_fits(const struct job *job, const struct wharf_completion *completion)
 }
 
 static void
-file_completion(const struct wharf_completion *completion)
+append(struct completions *list, const struct wharf_completion *completion)
 {
-	static const uint64_t zeros[RTE_DIM(completion->reserved)];
+	if (rte_is_power_of_2(list->count + 1)) {
+		struct wharf_completion *grown = zeroed(2 * (list->count + 1) * sizeof(*grown));
+
+		for (size_t i = 0; i < list->count; i++)
+			grown[i] = list->at[i];
+		list->at = grown;
+	}
+	list->at[list->count++] = *completion;
+}
+
+static bool
+names_its_peer(const struct job *job, const struct wharf_completion *completion)
+{
+	return job->request.peer == WHARF_PEER_ANY || completion->peer == job->request.peer ||
+	       wharf_group_members(job->side->loop, job->request.peer, NULL, 0) > 0;
+}
+
+void
+job_file(const struct wharf_completion *completion)
+{
+	static atomic_uint_fast64_t turns;
 	struct job *job = completion->context;
 	const char *status = wharf_status_name(completion->status);
 
+	if (completion->op >= WHARF_OP_WRITTEN) {
+		append(&((struct side *)completion->context)->unasked, completion);
+		return;
+	}
 	CHECK(!job->done, "a request completed twice, the second time with \"%s\"", status);
 	CHECK(completion->op == job->request.op, "op %u completed as op %u", job->request.op,
 	      completion->op);
-	CHECK(completion->op == WHARF_OP_RECEIVE || completion->peer == job->request.peer,
-	      "\"%s\" names another peer than its request did", status);
+	CHECK(names_its_peer(job, completion), "\"%s\" names another peer than its request did",
+	      status);
 	CHECK(length_fits(job, completion), "\"%s\" with %" PRIu64 " bytes of %" PRIu64, status,
 	      completion->length, job->length);
 	CHECK(completion->status == WHARF_STATUS_TRUNCATED ||
@@ -65,13 +110,21 @@ file_completion(const struct wharf_completion *completion)
 			      (completion->effect == WHARF_EFFECT_DONE),
 	      "\"%s\" with effect %u", status, completion->effect);
 	CHECK((completion->status == WHARF_STATUS_REMOTE_ACCESS) ==
-		      (completion->cause != WHARF_CAUSE_NONE),
+		      (completion->cause != WHARF_CAUSE_NONE &&
+		       completion->cause != WHARF_CAUSE_KIND),
 	      "\"%s\" with cause %u", status, completion->cause);
-	CHECK(completion->flags == 0 && memcmp(completion->reserved, zeros, sizeof(zeros)) == 0,
+	CHECK((completion->flags == 0 || receives(completion->op)) && completion->reserved == 0,
 	      "a completion has reserved bits set");
+	CHECK(weight(job) > 0 || completion->status != WHARF_STATUS_OK,
+	      "an unsignalled request completed");
 
+	if (completion->flags & WHARF_COMPLETION_MORE) {
+		append(&job->messages, completion);
+		return;
+	}
 	job->completion = *completion;
-	count_pending(job->side, -1);
+	job->turn = atomic_fetch_add_explicit(&turns, 1, memory_order_relaxed);
+	count_pending(job->side, -weight(job));
 	job->done = true;
 }
 
@@ -82,7 +135,7 @@ jobs_collect(struct wharf_cq *cq)
 	int count = OK(wharf_cq_poll(cq, completions, RTE_DIM(completions)));
 
 	for (int i = 0; i < count; i++)
-		file_completion(&completions[i]);
+		job_file(&completions[i]);
 	return count;
 }
 
@@ -160,6 +213,21 @@ job_check_message(const char *where, const struct job *job, const void *bytes, s
 		check_fail(where, "received %" PRIu64 " bytes, not %zu", completion.length, length);
 	bytes_check_same(where, job->request.buffer, bytes, length);
 	bytes_check_blank(where, (uint8_t *)job->request.buffer + length, job->length - length);
+	return completion;
+}
+
+struct wharf_completion
+job_check_unasked(const char *where, struct side *side, enum wharf_op op)
+{
+	struct wharf_completion completion;
+
+	for (uint64_t deadline = now_us() + PATIENCE_US; side->unasked.count == side->unasked_seen;
+	     sides_turn())
+		if (now_us() > deadline)
+			check_fail(where, "no completion with op %u came", op);
+	completion = side->unasked.at[side->unasked_seen++];
+	if (completion.op != op)
+		check_fail(where, "a completion with op %u came, not %u", completion.op, op);
 	return completion;
 }
 

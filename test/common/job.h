@@ -2,7 +2,7 @@
  * A job is a request that was posted, and its completion once that has come.
  * Whoever polls files each completion with its job, so a test waits for jobs in
  * any order. Filing checks what holds for all: one completion each, which names
- * its request and is consistent in itself.
+ * its request and is consistent in itself. An unsignalled request need never complete.
  */
 #ifndef TEST_JOB_H
 #define TEST_JOB_H
@@ -17,6 +17,13 @@
 /* A receive into one buffer succeeds with just these bytes. */
 #define RECEIVES(job, bytes, length) job_check_message(HERE, job, bytes, length)
 
+/* Posts a request: ASK(client, SEND, .flags = WHARF_TAGGED, .match.tag = 7). It is the job. */
+#define ASK(side, operation, ...)                                                                  \
+	post(side, (struct wharf_request){.op = WHARF_OP_##operation, __VA_ARGS__})
+
+/* Waits for the side's next completion that has no request, and is that. */
+#define UNASKED(side, operation) job_check_unasked(HERE, side, WHARF_OP_##operation)
+
 /* One message, checked. It is the receive's completion. */
 #define EXCHANGE(from, to, length) job_exchange(HERE, from, to, length)
 
@@ -25,12 +32,17 @@ struct job {
 	struct wharf_request request;
 	uint64_t length; /* Of all its pieces. */
 	struct wharf_completion completion;
+	struct completions messages; /* Of a multi-receive. */
+	uint64_t turn;		     /* Of two jobs, the one that was filed first has the lower. */
+
 	atomic_bool done;
 };
 
 /* These two are for any thread. A request with no peer goes to the side's. */
 int job_try(struct job *job, struct side *side, struct wharf_request request);
 int jobs_collect(struct wharf_cq *cq);
+/* For a completion that did not come from a queue. */
+void job_file(const struct wharf_completion *completion);
 
 /* Each waits for room. */
 struct job *post(struct side *side, struct wharf_request request);
@@ -44,6 +56,7 @@ struct wharf_completion job_check_status(const char *where, const struct job *jo
 					 enum wharf_status status);
 struct wharf_completion job_check_message(const char *where, const struct job *job,
 					  const void *bytes, size_t length);
+struct wharf_completion job_check_unasked(const char *where, struct side *side, enum wharf_op op);
 struct wharf_completion job_exchange(const char *where, struct side *from, struct side *to,
 				     size_t length);
 

@@ -83,6 +83,8 @@ void
 side_open_endpoint(struct side *side, struct wharf_endpoint_options options)
 {
 	options.size = sizeof(options);
+	if (options.context == NULL)
+		options.context = side;
 	OK(wharf_endpoint_open(side->loop, side->cq, &options, &side->endpoint));
 }
 
@@ -125,6 +127,30 @@ side_stats(const struct side *side)
 
 	OK(wharf_loop_stats(side->loop, &stats));
 	return stats;
+}
+
+struct wharf_endpoint_info
+side_info(const struct side *side)
+{
+	struct wharf_endpoint_info info = {.size = sizeof(info)};
+
+	OK(wharf_endpoint_query(side->endpoint, NULL, &info));
+	return info;
+}
+
+struct wharf_event
+side_check_event(const char *where, const struct side *side, enum wharf_event_kind kind)
+{
+	struct wharf_event event = {.size = sizeof(event)};
+	uint64_t deadline = now_us() + PATIENCE_US;
+
+	for (; OK(wharf_event_poll(side->loop, &event)) == 0; sides_turn())
+		if (now_us() > deadline)
+			check_fail(where, "\"%s\" never came", wharf_event_name(kind));
+	if (event.kind != kind)
+		check_fail(where, "\"%s\" came, not \"%s\"", wharf_event_name(event.kind),
+			   wharf_event_name(kind));
+	return event;
 }
 
 struct wharf_device_info

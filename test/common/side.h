@@ -19,11 +19,20 @@
 	for (uint64_t deadline = now_us() + PATIENCE_US; !(condition); sides_turn())               \
 	CHECK(now_us() < deadline, "never true: %s", #condition)
 
-/* Each `size` is filled in. */
+/* Waits for the next event of the side's loop, which must be of that kind, and is that. */
+#define EVENT(side, kind) side_check_event(HERE, side, WHARF_EVENT_##kind)
+
+/* Each `size` is filled in. An endpoint that is given no context gets its side. */
 struct side_options {
 	struct wharf_loop_options loop;
 	struct wharf_cq_options cq;
 	struct wharf_endpoint_options endpoint;
+};
+
+/* In the order in which they were polled. */
+struct completions {
+	struct wharf_completion *at;
+	size_t count;
 };
 
 struct side {
@@ -34,8 +43,10 @@ struct side {
 	struct wharf_cq *cq;
 	struct wharf_endpoint *endpoint;
 	wharf_peer_t peer;
-	atomic_uint pending; /* Jobs that were accepted and have not completed. */
-	bool borrowed;	     /* The loop is another side's. */
+	atomic_uint pending;	    /* Jobs that were accepted and have not completed. */
+	struct completions unasked; /* Those that have no request. */
+	size_t unasked_seen;
+	bool borrowed; /* The loop is another side's. */
 	bool frozen;
 };
 
@@ -58,6 +69,9 @@ void side_freeze(struct side *side);
 void side_thaw(struct side *side);
 
 struct wharf_loop_stats side_stats(const struct side *side);
+struct wharf_endpoint_info side_info(const struct side *side);
+struct wharf_event side_check_event(const char *where, const struct side *side,
+				    enum wharf_event_kind kind);
 struct wharf_device_info side_limits(const struct side *side);
 
 /* Registers memory until the device is closed. */

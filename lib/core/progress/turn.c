@@ -27,8 +27,8 @@ wf_loop_work(struct wharf_loop *loop)
 			return true;
 		wf_express_read_rest(loop);
 	}
-	if (unlikely(wf_timers_earliest(&loop->timers) <= loop->now))
-		wf_circuits_expire(loop);
+	while (unlikely(wf_timers_earliest(&loop->timers) <= loop->now))
+		loop->timers.heap[0]->expire(loop->timers.heap[0]);
 	if (wf_output_pending(loop))
 		worked |= wf_output(loop);
 	return worked;

@@ -14,6 +14,7 @@ extern "C" {
 /** A timeout that never passes. */
 #define WHARF_FOREVER UINT64_MAX
 
+struct wharf_counter;
 struct wharf_cq;
 struct wharf_device;
 struct wharf_endpoint;

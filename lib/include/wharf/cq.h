@@ -1,10 +1,12 @@
 /*
  * Completion queues. One belongs to a loop and serves any of its endpoints. It
- * never overflows, because each post reserves a slot or gets -EAGAIN.
+ * never overflows, because each post reserves a slot or gets -EAGAIN. Completions that
+ * have no post of their own have another `depth` slots, up to 1024. Past that they are
+ * held, in order, until a poll makes room, and their senders soon have to wait.
  *
  * Completions come as requests finish, which is not always the order posted: a
- * short message may complete before an earlier long one. Receives are matched in
- * the order posted.
+ * short message may complete before an earlier long one. WHARF_ORDERED_COMPLETION
+ * prevents that.
  */
 #ifndef WHARF_CQ_H
 #define WHARF_CQ_H
@@ -21,7 +23,7 @@ enum wharf_status {
 	WHARF_STATUS_TRUNCATED,
 	/** The peer refused the access; `cause` says why. */
 	WHARF_STATUS_REMOTE_ACCESS,
-	/** The peer's loop has no endpoint with that id. */
+	/** The peer's loop has no endpoint with that id that is ready; `cause` may say more. */
 	WHARF_STATUS_NO_ENDPOINT,
 	/** The peer does not know the operation. */
 	WHARF_STATUS_UNSUPPORTED,
@@ -37,19 +39,42 @@ enum wharf_status {
 	WHARF_STATUS_PEER_CLOSED,
 	/** The two sides have no protocol version in common. */
 	WHARF_STATUS_INCOMPATIBLE,
-	/** For a receive: the sender withdrew the message after it was matched. */
+	/** It was cancelled. For a receive, it may be the sender that withdrew the message. */
 	WHARF_STATUS_CANCELLED,
-	/** The request's endpoint was closed. */
+	/** The request's endpoint was closed, or went into error. */
 	WHARF_STATUS_FLUSHED,
+	/** It was never started, and is safe to post again. */
+	WHARF_STATUS_UNHANDLED,
+	/** The peer retries rather than holds, and posted no receive in time. */
+	WHARF_STATUS_NOT_READY,
+	/** Its prerequisite failed. */
+	WHARF_STATUS_DEPENDENCY,
+	/** A peek found nothing, or a claimed message is not there. */
+	WHARF_STATUS_NO_MESSAGE,
+	/** The peer's answer is of a kind that this release does not know. */
+	WHARF_STATUS_LOCAL_UNSUPPORTED,
+	/** An unreliable message is too long for the packets that this peer takes. */
+	WHARF_STATUS_LOCAL_LENGTH,
+	/** Local memory is outside the region that the request named. */
+	WHARF_STATUS_LOCAL_ACCESS,
+	/** The peer answered with bytes that were not asked for. */
+	WHARF_STATUS_RESPONSE_LENGTH,
+	/** The kernel says that memory cannot be touched: see WHARF_REGION_CHECKED. */
+	WHARF_STATUS_LOCAL_FAULT,
+	WHARF_STATUS_REMOTE_FAULT,
 };
 
-/** Why an access was refused. */
+/** Why the peer refused. */
 enum wharf_cause {
 	WHARF_CAUSE_NONE,
 	WHARF_CAUSE_KEY,
 	WHARF_CAUSE_TOKEN,
 	WHARF_CAUSE_RIGHTS,
 	WHARF_CAUSE_BOUNDS,
+	/** The region's memory is not aligned for that atomic. */
+	WHARF_CAUSE_ALIGNMENT,
+	/** The endpoint is of a kind that cannot take the request, or has another connection. */
+	WHARF_CAUSE_KIND,
 };
 
 /** What a request did to the memory that it was to fill. */
@@ -58,6 +83,13 @@ enum wharf_effect {
 	WHARF_EFFECT_NONE,    /**< Nothing: it is safe to post again. */
 	WHARF_EFFECT_UNKNOWN, /**< Anything from nothing to all, at most once. */
 };
+
+#define WHARF_COMPLETION_TAGGED	     (1u << 0)
+#define WHARF_COMPLETION_IMMEDIATE   (1u << 1)
+#define WHARF_COMPLETION_INVALIDATED (1u << 2)
+#define WHARF_COMPLETION_SOLICITED   (1u << 3)
+/** One message of a multi-receive, whose buffer is still Wharf's. */
+#define WHARF_COMPLETION_MORE (1u << 4)
 
 /** 64 bytes. */
 struct wharf_completion {
@@ -70,8 +102,19 @@ struct wharf_completion {
 	uint8_t status; /**< enum wharf_status */
 	uint8_t cause;	/**< enum wharf_cause */
 	uint8_t effect; /**< enum wharf_effect */
-	uint32_t flags;
-	uint64_t reserved[4];
+	uint32_t flags; /**< WHARF_COMPLETION_*, on the receiving side. */
+	union {
+		uint64_t tag;
+		uint64_t key; /**< Of the region whose token was revoked. */
+	};
+	uint64_t immediate;
+	union {
+		void *buffer; /**< Where a multi-receive's message is. */
+		uint64_t claim;
+	};
+	/** The id of the endpoint here that the request was posted on, or the message sent to. */
+	uint32_t endpoint;
+	uint32_t reserved;
 };
 
 struct wharf_cq_options {

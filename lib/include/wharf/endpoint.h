@@ -1,36 +1,113 @@
 /*
- * An endpoint is a send queue and a receive queue on one loop. It is reliable
- * and needs no connection: each request names its peer.
+ * An endpoint is a send queue and a receive queue on one loop. The usual kind is
+ * reliable and needs no connection: each request names its peer.
  *
- * Between two endpoints, requests take effect in the order posted, and one that
- * succeeds took effect exactly once. A message takes effect when it is matched
- * with a receive or held for one, so an unmatched message delays nothing.
+ * Between two endpoints, requests take effect in the order posted unless their flags
+ * say otherwise, and one that succeeds took effect exactly once. A message takes effect
+ * when it is matched with a receive or held for one, so an unmatched one delays nothing.
+ *
+ *   RESET ──> READY <──> SUSPENDED
+ *     ^         │            │
+ *     └────── ERROR <────────┘
  */
 #ifndef WHARF_ENDPOINT_H
 #define WHARF_ENDPOINT_H
 
 #include <wharf/address.h>
+#include <wharf/cq.h>
+#include <wharf/region.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/** For `hold_bytes` and `hold_messages`: no limit. */
+/** For `hold_bytes`, `hold_messages` and `retry_limit`: no limit. */
 #define WHARF_UNLIMITED UINT64_MAX
+
+#define WHARF_PRIORITY_MAX 15
+
+/** A request to an endpoint of a kind that cannot take it fails with WHARF_CAUSE_KIND. */
+enum wharf_kind {
+	WHARF_KIND_RELIABLE,
+	/**
+	 * Untagged sends and receives alone, with no flags of order, and only with other unreliable
+	 * endpoints. A message is at most the device's `max_one_packet`, less 8 with an immediate.
+	 * It completes when it has left, is never sent again, and is dropped if no receive waits.
+	 */
+	WHARF_KIND_UNRELIABLE,
+	/** Reliable, with one peer at a time: see wharf/connection.h. */
+	WHARF_KIND_CONNECTED,
+	/** An address for connected endpoints to call. It has no queues, and `cq` may be NULL. */
+	WHARF_KIND_LISTENER,
+	/** An address for several endpoints: see wharf/group.h. It has no queues either. */
+	WHARF_KIND_GROUP,
+	/**
+	 * A receive queue alone, with no address, for endpoints of its loop to share. Its receives
+	 * complete on its own completion queue, and say which endpoint the message was sent to.
+	 */
+	WHARF_KIND_RECEIVE_QUEUE,
+};
+
+enum wharf_state {
+	/** It takes receives, and no other post. Peers get WHARF_STATUS_NO_ENDPOINT. */
+	WHARF_STATE_RESET = 1,
+	WHARF_STATE_READY,
+	/**
+	 * It receives, and takes posts, but starts none. Once those that it had started have
+	 * completed, there is a WHARF_OP_SUSPENDED marker and a WHARF_EVENT_SUSPENDED.
+	 */
+	WHARF_STATE_SUSPENDED,
+	/**
+	 * Requests that it had started, and its own receives, complete as WHARF_STATUS_FLUSHED. Its
+	 * held messages are dropped. Then there is a WHARF_OP_FLUSHED marker and an error event.
+	 * It takes no posts, and peers get WHARF_STATUS_NO_ENDPOINT.
+	 */
+	WHARF_STATE_ERROR,
+};
+
+/** Suspend when a request on the send queue fails, unless it was cancelled. */
+#define WHARF_ENDPOINT_SUSPEND_ON_ERROR (1u << 0)
+/**
+ * Hold no message's bytes. A send that finds no receive stays open for `retry_limit` times
+ * `retry_delay_us`, and then fails with WHARF_STATUS_NOT_READY. Later requests go on meanwhile.
+ */
+#define WHARF_ENDPOINT_RETRY (1u << 1)
+/** Open in WHARF_STATE_RESET, rather than ready. */
+#define WHARF_ENDPOINT_RESET (1u << 2)
+
+/** What a counter can count. */
+enum wharf_counted {
+	WHARF_COUNT_SENDS,
+	WHARF_COUNT_RECEIVES, /**< Each message of a multi-receive, and no peeks. */
+	WHARF_COUNT_WRITES,   /**< With atomics that fetch nothing. */
+	WHARF_COUNT_READS,    /**< With atomics that fetch. */
+	/* Peers' requests through this endpoint, in the same two classes, if they succeed here. */
+	WHARF_COUNT_REMOTE_WRITES,
+	WHARF_COUNT_REMOTE_READS,
+};
+
+#define WHARF_COUNTED_MAX 8
 
 struct wharf_endpoint_options {
 	size_t size;
 	void *context;
-	/** Where receives complete: with everything else. */
-	struct wharf_cq *receive_cq;
+	uint32_t kind;	/**< enum wharf_kind */
+	uint32_t flags; /**< WHARF_ENDPOINT_* */
 	/** The ID in its address: the lowest that is free, so 0 for the first. */
 	uint32_t id;
-	/** Sends, writes and reads in flight: 1024, at most 2^20. */
+
+	/** Requests in flight, other than receives and peeks: 1024, at most 2^20. */
 	uint32_t send_depth;
-	/** Receives posted: 1024, at most 2^20. */
-	uint32_t receive_depth;
 	/** A longer message stays here until its receive pulls it: 32 KiB, at most 16 MiB. */
 	uint32_t eager_bytes;
+	/** 0 to 15. Its packets pass those of lower ones, and have DSCP 16 + 2 * it, or 0 for 0. */
+	uint32_t priority;
+
+	/** Where receives, and peers' writes with an immediate, complete: with everything else. */
+	struct wharf_cq *receive_cq;
+	/** A WHARF_KIND_RECEIVE_QUEUE to use. Its options then count, from here to `retry_limit`.
+	 */
+	struct wharf_endpoint *receive_queue;
 	/** Bytes held of messages with no receive: 16 MiB. More stay with their senders. */
 	uint64_t hold_bytes;
 	/**
@@ -38,12 +115,43 @@ struct wharf_endpoint_options {
 	 * senders keep the credit that an earlier endpoint with this id gave them.
 	 */
 	uint64_t hold_messages;
+	/** With WHARF_ENDPOINT_RETRY: 1 ms. */
+	uint64_t retry_delay_us;
+	/** With WHARF_ENDPOINT_RETRY: none, so that the send fails at once. */
+	uint64_t retry_limit;
+	/** Receives posted, or a listener's calls that are not yet answered: 1024, at most 2^20. */
+	uint32_t receive_depth;
+
+	/** enum wharf_policy: none. With plain, peers need `token`: see wharf_peer_set_token(). */
+	uint32_t policy;
+	/** With WHARF_POLICY_PLAIN: a random one. */
+	uint64_t token;
+
+	/** By enum wharf_counted, and the rest NULL. One counter may be in several places. */
+	struct wharf_counter *counters[WHARF_COUNTED_MAX];
+};
+
+struct wharf_endpoint_info {
+	size_t size;
+	/** The other end of a connection, or WHARF_PEER_ANY. */
+	wharf_peer_t peer;
+	uint64_t held_bytes;
+	uint64_t held_messages;
+	uint32_t state; /**< enum wharf_state */
+	/* The queues' indices: how many requests have been posted and have ended. They wrap. */
+	uint32_t send_head;
+	uint32_t send_tail;
+	uint32_t receive_head;
+	uint32_t receive_tail;
+	uint32_t receives_waiting; /**< Posted, and able to take a message. */
+	uint32_t watermark;	   /**< 0 unless it is armed. */
+	uint32_t dscp;
 };
 
 /**
  * Opens an endpoint whose requests complete on `cq`.
  *
- * -EINVAL: an option is wrong, or a completion queue is another loop's.
+ * -EINVAL: an option is wrong, or names something of another loop's.
  * -EADDRINUSE: the id is taken.
  */
 WHARF_API int wharf_endpoint_open(struct wharf_loop *loop, struct wharf_cq *cq,
@@ -51,11 +159,43 @@ WHARF_API int wharf_endpoint_open(struct wharf_loop *loop, struct wharf_cq *cq,
 				  struct wharf_endpoint **endpoint);
 
 /**
- * Closes an endpoint. By the time this returns, each of its requests has its
- * completion, WHARF_STATUS_FLUSHED if it had not finished, and its held messages
- * are gone. NULL is allowed.
+ * Closes an endpoint, and its connection. By the time this returns, each of its requests
+ * has its completion, WHARF_STATUS_FLUSHED if it had not finished, and its held messages
+ * and unread events are gone. Whole messages in a shared queue stay. NULL is allowed.
+ *
+ * -EBUSY: it is a receive queue that an endpoint still uses.
  */
 WHARF_API int wharf_endpoint_close(struct wharf_endpoint *endpoint);
+
+/** Reads its options, with the defaults filled in, and how it stands now. Either may be NULL. */
+WHARF_API int wharf_endpoint_query(struct wharf_endpoint *endpoint,
+				   struct wharf_endpoint_options *options,
+				   struct wharf_endpoint_info *info);
+
+/**
+ * Moves along one arrow of the diagram above. Requests that wharf_endpoint_flush() has not
+ * taken by WHARF_STATE_RESET complete as WHARF_STATUS_UNHANDLED.
+ *
+ * -EINVAL: there is no such arrow. Staying in the same state is allowed.
+ */
+WHARF_API int wharf_endpoint_set_state(struct wharf_endpoint *endpoint, enum wharf_state state);
+
+/**
+ * Hands back up to `count` requests that were never started, as WHARF_STATUS_UNHANDLED, in
+ * the order posted for each peer. They are safe to post again. Returns how many.
+ *
+ * -EINVAL: the endpoint is neither in error nor suspended.
+ */
+WHARF_API int wharf_endpoint_flush(struct wharf_endpoint *endpoint,
+				   struct wharf_completion *completions, unsigned int count);
+
+/**
+ * Asks for one WHARF_EVENT_WATERMARK, when fewer than `count` receives are waiting. If that
+ * is so already, it comes at once. 0 disarms.
+ *
+ * -EOPNOTSUPP: the endpoint has no receive queue of its own.
+ */
+WHARF_API int wharf_endpoint_arm_watermark(struct wharf_endpoint *endpoint, uint32_t count);
 
 /** The address at which peers reach the endpoint. */
 WHARF_API struct wharf_address wharf_endpoint_address(const struct wharf_endpoint *endpoint);

@@ -44,18 +44,20 @@ struct wharf_loop_stats {
 	/* Since the loop was opened. */
 	uint64_t packets_sent;
 	uint64_t packets_received;
-	uint64_t retransmits;	    /**< Packets judged lost, whose frames went out again. */
-	uint64_t probes;	    /**< Packets sent to draw an acknowledgement. */
-	uint64_t dropped_foreign;   /**< Not Wharf's, or not for this loop. */
-	uint64_t dropped_corrupt;   /**< The checksum was wrong. */
+	uint64_t retransmits;	  /**< Packets judged lost, whose reliable frames went out again. */
+	uint64_t probes;	  /**< Packets sent to draw an acknowledgement. */
+	uint64_t dropped_foreign; /**< Not Wharf's, or not for this loop. */
+	uint64_t dropped_corrupt; /**< The checksum was wrong. */
 	uint64_t dropped_malformed; /**< The checksum was right, and the contents were not. */
 	uint64_t dropped_stray;	    /**< For a channel that this loop does not have or accept. */
 	uint64_t dropped_duplicate;
-	uint64_t refused;	  /**< Packets left unacknowledged for want of room. */
-	uint64_t frames_parked;	  /**< Frames that came too early and were kept. */
-	uint64_t messages_held;	  /**< Messages that came before their receive. */
-	uint64_t messages_pulled; /**< Messages whose bytes this loop fetched. */
-	uint64_t credit_stalls;	  /**< Times that a flow had to wait for credit. */
+	uint64_t dropped_unreceived; /**< Unreliable messages that found no receive. */
+	uint64_t refused;	     /**< Packets left unacknowledged for want of room. */
+	uint64_t frames_parked;	     /**< Frames that came too early and were kept. */
+	uint64_t passed;	     /**< Requests that were carried out ahead of an earlier one. */
+	uint64_t messages_held;	     /**< Messages that came before their receive. */
+	uint64_t messages_pulled;    /**< Messages whose bytes this loop fetched. */
+	uint64_t credit_stalls;	     /**< Times that a flow had to wait for credit. */
 	uint64_t channels_opened;
 	uint64_t channels_failed;
 	uint64_t sleeps; /**< Times that its lcore, or a thread waiting on it, slept. */

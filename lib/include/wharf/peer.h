@@ -33,8 +33,24 @@ WHARF_API int wharf_peer_insert_address(struct wharf_loop *loop,
 					const struct wharf_address *address, void *context,
 					wharf_peer_t *peer);
 
-/** Removes a peer. Requests already posted to it go on. -ENOENT: no such handle. */
+/**
+ * Removes a peer. Requests already posted to it go on, but receives that name it are
+ * cancelled. -ENOENT: no such handle.
+ */
 WHARF_API int wharf_peer_remove(struct wharf_loop *loop, wharf_peer_t peer);
+
+/**
+ * Watches a peer: opens a channel to it and keeps that alive. When the channel ends there is
+ * one WHARF_EVENT_PEER_LOST, which ends the watch too. -ENOENT: no such handle.
+ */
+WHARF_API int wharf_peer_watch(struct wharf_loop *loop, wharf_peer_t peer);
+WHARF_API int wharf_peer_unwatch(struct wharf_loop *loop, wharf_peer_t peer);
+
+/**
+ * Gives the token that later requests present to an endpoint with WHARF_POLICY_PLAIN. A
+ * group's serves for its members too, unless they are given their own. -ENOENT: no such handle.
+ */
+WHARF_API int wharf_peer_set_token(struct wharf_loop *loop, wharf_peer_t peer, uint64_t token);
 
 /** Reads a peer's address and context; either may be NULL. -ENOENT: no such handle. */
 WHARF_API int wharf_peer_query(struct wharf_loop *loop, wharf_peer_t peer,

@@ -15,8 +15,28 @@
 extern "C" {
 #endif
 
-#define WHARF_ACCESS_READ  (1u << 0)
-#define WHARF_ACCESS_WRITE (1u << 1)
+#define WHARF_ACCESS_READ   (1u << 0)
+#define WHARF_ACCESS_WRITE  (1u << 1)
+#define WHARF_ACCESS_ATOMIC (1u << 2)
+/** A peer's send may revoke the token. Loops take turns at such a region's memory. */
+#define WHARF_ACCESS_INVALIDATE (1u << 3)
+
+/** Use the options' `key`, rather than a random one. */
+#define WHARF_REGION_KEYED (1u << 0)
+/** Peers address it by its virtual addresses, rather than by offsets from its start. */
+#define WHARF_REGION_VIRTUAL (1u << 1)
+/**
+ * Ask the kernel before each access whether the pages can be touched, as those of a mapped file
+ * that has been cut short cannot. If not, the request fails with a memory fault.
+ */
+#define WHARF_REGION_CHECKED (1u << 2)
+
+/** The least that a region or an endpoint accepts. */
+enum wharf_policy {
+	WHARF_POLICY_DEFAULT,
+	WHARF_POLICY_NONE,  /**< A request need only name it. */
+	WHARF_POLICY_PLAIN, /**< A request must have its token. */
+};
 
 enum wharf_memory_kind {
 	WHARF_MEMORY_HOST,
@@ -26,13 +46,16 @@ enum wharf_memory_kind {
 struct wharf_remote {
 	uint64_t key;
 	uint64_t token;
-	uint64_t offset; /**< From the region's start. */
+	uint64_t offset; /**< From the region's start, or its virtual address. */
 };
 
 struct wharf_region_options {
 	size_t size;
 	void *context;
-	uint32_t kind;	   /**< enum wharf_memory_kind */
+	uint32_t kind;	/**< enum wharf_memory_kind */
+	uint32_t flags; /**< WHARF_REGION_* */
+	uint64_t key;
+	uint32_t policy;   /**< enum wharf_policy: plain. */
 	uint32_t reserved; /**< Zero. */
 };
 
@@ -52,6 +75,12 @@ WHARF_API int wharf_region_register(struct wharf_device *device, void *base, siz
  * allowed.
  */
 WHARF_API int wharf_region_deregister(struct wharf_region *region);
+
+/**
+ * Gives the region a new random token. Once this returns, no access under the old one
+ * happens. It is how a region whose token a peer has revoked is opened again.
+ */
+WHARF_API int wharf_region_renew(struct wharf_region *region);
 
 /** What a peer needs to reach the region's first byte. */
 WHARF_API struct wharf_remote wharf_region_remote(const struct wharf_region *region);

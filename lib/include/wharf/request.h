@@ -1,7 +1,10 @@
 /*
- * Posting work. Every request that is accepted gets exactly one completion.
- * Until then its buffers are Wharf's, and afterwards Wharf never touches them.
- * The request itself and its lists are copied, and are the caller's again at once.
+ * Posting work. Every request that is accepted ends exactly once, with a completion
+ * unless it is unsignalled and succeeds. Until then its buffers are Wharf's, and
+ * afterwards Wharf never touches them. The request itself, its lists and an atomic's
+ * operands are copied, and are the caller's again at once.
+ *
+ * "Earlier" means posted earlier, on the same endpoint and to the same peer.
  */
 #ifndef WHARF_REQUEST_H
 #define WHARF_REQUEST_H
@@ -17,19 +20,118 @@ extern "C" {
 /** The most bytes in one request. */
 #define WHARF_LENGTH_MAX (UINT64_C(1) << 40)
 
-/** The most pieces, and the most ranges, in one request. */
+/** The most pieces, and the most ranges, in one request. Strides have no such limit. */
 #define WHARF_LIST_MAX (UINT32_C(1) << 20)
+
+/** The most bytes in a request that has WHARF_INLINE. */
+#define WHARF_INLINE_MAX 4096
 
 enum wharf_op {
 	/** Completes when the peer has the whole message, in a receive or held for one. */
 	WHARF_OP_SEND = 1,
-	/** Takes the oldest message from anyone. Its `peer` must be WHARF_PEER_ANY. */
+	/**
+	 * Takes the oldest message that matches, and a message takes the oldest receive. With a
+	 * `peer` it matches only that sender, and fails if that peer is lost or removed first.
+	 */
 	WHARF_OP_RECEIVE,
 	/** Completes when the bytes are in the peer's memory. */
 	WHARF_OP_WRITE,
 	/** Completes when the bytes are here. Sees earlier writes, and may see later ones. */
 	WHARF_OP_READ,
+	/** Changes `length` bytes at `remote`, and puts the old ones in `buffer` if there is one.
+	 */
+	WHARF_OP_ATOMIC,
+	/** Moves nothing. It completes when the peer has come to it, so it is a barrier. */
+	WHARF_OP_NOP,
+	/**
+	 * Completes at once, describing the held message that a receive would take, or with
+	 * WHARF_STATUS_NO_MESSAGE. It has no buffer, and uses the receive queue.
+	 */
+	WHARF_OP_PEEK,
+	/** Fetches the members of the group at `peer`: see wharf/group.h. `length` is how many. */
+	WHARF_OP_RESOLVE,
+
+	/* Only in completions that have no request. Their `context` is the endpoint's. */
+
+	/** On the receive side: a peer's write with WHARF_IMMEDIATE has all landed. */
+	WHARF_OP_WRITTEN = 64,
+	/** A marker: the endpoint is suspended, and all that it had started has completed. */
+	WHARF_OP_SUSPENDED,
+	/** A marker: the endpoint is in error, and all that it had started has completed. */
+	WHARF_OP_FLUSHED,
 };
+
+/* What a request carries. */
+
+/** Send, receive, peek: `match` has a tag. Tagged and untagged never match each other. */
+#define WHARF_TAGGED (1u << 0)
+/** Send, write: the peer's completion has `value`. A write consumes no receive for it. */
+#define WHARF_IMMEDIATE (1u << 1)
+/**
+ * Untagged send: also revokes the token in `remote`, whose region must grant
+ * WHARF_ACCESS_INVALIDATE. If that is refused, no message is delivered.
+ */
+#define WHARF_INVALIDATE (1u << 2)
+/** Write: after the data, stores `value` in the aligned 8 bytes at `notify`. */
+#define WHARF_NOTIFY (1u << 3)
+/** Write: after the data, adds `value` to them instead, which needs WHARF_ACCESS_ATOMIC. */
+#define WHARF_NOTIFY_ADD (1u << 4)
+/** Send, or write with an immediate: wakes a peer that waits for solicited completions. */
+#define WHARF_SOLICITED (1u << 5)
+
+/* How a message is received. */
+
+/**
+ * Receive: one buffer takes many messages, end to end, each with a completion that has
+ * WHARF_COMPLETION_MORE. The receive itself completes after them all, with the bytes used,
+ * once it is full, or has fewer than `value` left, or a message does not fit in what is left.
+ * That message goes to the next receive: only one that is longer than the whole is truncated.
+ */
+#define WHARF_MULTI (1u << 6)
+/** Peek: sets the message aside, under the completion's `claim`. Receive: takes `match.claim`. */
+#define WHARF_CLAIM (1u << 7)
+/** Peek, or receive of a claim: drops the message. Its sender sees success. */
+#define WHARF_DISCARD (1u << 8)
+
+/*
+ * Order, for all but receives and peeks. By default a request is strong: it takes effect
+ * after all earlier strong and relaxed ones.
+ */
+
+/** It may pass, and be passed by, other relaxed requests. It never passes a strong one. */
+#define WHARF_RELAXED (1u << 9)
+/** It may pass, and be passed by, any request. */
+#define WHARF_UNORDERED (1u << 10)
+/**
+ * Its completion follows those of all earlier requests, unless it is cancelled. At the peer it
+ * follows those of earlier writes, and of earlier messages that have been matched.
+ */
+#define WHARF_ORDERED_COMPLETION (1u << 11)
+/** It starts only when earlier reads and atomics have ended. Later requests wait behind it. */
+#define WHARF_FENCE (1u << 12)
+/** It is the prerequisite of the endpoint's dependent requests, to any peer, until the next. */
+#define WHARF_FIRST (1u << 13)
+/**
+ * It starts only when the last WHARF_FIRST request before it has succeeded, and otherwise fails
+ * with no effect. Later requests wait behind it. With both flags, requests make a chain.
+ */
+#define WHARF_DEPENDENT (1u << 14)
+
+/* Buffers and completions. */
+
+/** Send, write: the bytes are copied by the post, and the buffer is the caller's again at once. */
+#define WHARF_INLINE (1u << 15)
+/** No completion unless it fails. Counters and `word` still see it. Not for peeks or multi. */
+#define WHARF_UNSIGNALLED (1u << 16)
+/** Send, receive, write, read: local memory is `stride`. */
+#define WHARF_STRIDED (1u << 17)
+/** Write, read: remote memory is `remote_stride`. */
+#define WHARF_REMOTE_STRIDED (1u << 18)
+/** To a group: member number `hint`, modulo their count, rather than the next in turn. */
+#define WHARF_HINTED (1u << 19)
+
+/** What is stored in a request's `word` when it ends with that enum wharf_status. Never 0. */
+#define WHARF_WORD(status) ((uint64_t)(status) + 1)
 
 /** One of a list of places in a peer's regions. */
 struct wharf_range {
@@ -37,33 +139,77 @@ struct wharf_range {
 	uint64_t length;
 };
 
+/** `count` pieces of `length` bytes, which begin `stride` apart: at least `length`. */
+struct wharf_stride {
+	void *base;
+	uint64_t count;
+	uint64_t length;
+	uint64_t stride;
+};
+
+/** The same in a peer's region. */
+struct wharf_remote_stride {
+	struct wharf_remote at;
+	uint64_t count;
+	uint64_t length;
+	uint64_t stride;
+};
+
+struct wharf_match {
+	uint64_t tag;
+	uint64_t ignore; /**< Receive, peek: bits of the tag that need not match. */
+	uint64_t claim;	 /**< Receive with WHARF_CLAIM, which needs no tag and no peer. */
+};
+
+/** wharf/atomic.h has the operations. Each array has the request's `length` bytes. */
+struct wharf_atomic {
+	const void *operand; /**< NULL for WHARF_ATOMIC_READ. */
+	const void *compare; /**< NULL unless the operation compares or masks. */
+	uint32_t op;	     /**< enum wharf_atomic_op */
+	uint32_t type;	     /**< enum wharf_type */
+};
+
 /** 128 bytes. Zero what is not used, as a designated initialiser does. */
 struct wharf_request {
-	uint32_t op;	/**< enum wharf_op */
-	uint32_t flags; /**< Zero. */
+	uint16_t op; /**< enum wharf_op */
+	uint16_t hint;
+	uint32_t flags;
+	/** On a connected endpoint, WHARF_PEER_ANY means the other end. */
 	wharf_peer_t peer;
 	void *context; /**< Comes back in the completion. */
 
-	/** Local memory: `length` bytes at `buffer`, or `piece_count` pieces. */
+	/** Local memory: `length` bytes at `buffer`, or `piece_count` pieces, or a stride. */
 	union {
 		void *buffer;
 		const struct iovec *pieces;
+		const struct wharf_stride *stride;
 	};
-	uint64_t length; /**< Zero with a list of pieces. */
+	uint64_t length; /**< Zero with pieces or a stride. */
 	uint32_t piece_count;
 
 	/**
-	 * Remote memory, for a write or a read: as many bytes as the local side has,
-	 * at `remote` or in `range_count` ranges. If any range is refused, none is
-	 * touched.
+	 * Remote memory: as many bytes as the local side has, at `remote`, or in
+	 * `range_count` ranges, or in a stride. If any of it is refused, none is touched.
 	 */
 	uint32_t range_count;
 	union {
 		struct wharf_remote remote;
 		const struct wharf_range *ranges;
+		const struct wharf_remote_stride *remote_stride;
 	};
 
-	uint64_t reserved[7]; /**< Zero. */
+	uint64_t value;
+	union {
+		struct wharf_match match;
+		struct wharf_remote notify;
+		struct wharf_atomic atomic;
+	};
+
+	/** Optional. Local memory that is outside it fails with WHARF_STATUS_LOCAL_ACCESS. */
+	const struct wharf_region *region;
+	/** Optional, and aligned. WHARF_WORD() is stored here, with release order, at the end. */
+	uint64_t *word;
+	uint64_t reserved; /**< Zero. */
 };
 
 /**
@@ -71,11 +217,24 @@ struct wharf_request {
  * accepted, or if none was, why the first was refused:
  *
  * -EAGAIN: the endpoint's queue or its completion queue is full, so poll and try
- * again. -EINVAL: a field is wrong. -ENOENT: no such peer. -EMSGSIZE: too many
- * bytes. -E2BIG: too long a list. -ENOMEM: no memory to copy a list.
+ * again. -EINVAL: a field is wrong, or does not go with the rest. -EOPNOTSUPP: not
+ * on this kind of endpoint, or no such atomic. -ENOENT: no such peer. -EMSGSIZE: too
+ * many bytes. -E2BIG: too long a list. -ENOMEM: no memory for a copy. -ENOTCONN: the
+ * endpoint has no connection. -EPIPE: it is in error, or is reset and this is no receive.
  */
 WHARF_API int wharf_post(struct wharf_endpoint *endpoint, const struct wharf_request *requests,
 			 unsigned int count);
+
+/**
+ * Cancels one request that has this context. By the time this returns, it has ended with
+ * WHARF_STATUS_CANCELLED, and its effect is unknown if any of it had left.
+ *
+ * -ENOENT: there is none. It may have ended, or be a receive that a message has matched.
+ */
+WHARF_API int wharf_cancel(struct wharf_endpoint *endpoint, void *context);
+
+/** Cancels every request that names the peer, receives too. Returns how many. */
+WHARF_API int wharf_cancel_peer(struct wharf_endpoint *endpoint, wharf_peer_t peer);
 
 /* One request with one buffer. Each returns 0, or fails as wharf_post() does. */
 
@@ -85,11 +244,26 @@ WHARF_API int wharf_send(struct wharf_endpoint *endpoint, wharf_peer_t peer, con
 WHARF_API int wharf_receive(struct wharf_endpoint *endpoint, void *buffer, size_t length,
 			    void *context);
 
+WHARF_API int wharf_send_tagged(struct wharf_endpoint *endpoint, wharf_peer_t peer,
+				const void *buffer, size_t length, uint64_t tag, void *context);
+
+WHARF_API int wharf_receive_tagged(struct wharf_endpoint *endpoint, wharf_peer_t peer, void *buffer,
+				   size_t length, uint64_t tag, uint64_t ignore, void *context);
+
 WHARF_API int wharf_write(struct wharf_endpoint *endpoint, wharf_peer_t peer, const void *buffer,
 			  size_t length, struct wharf_remote remote, void *context);
 
 WHARF_API int wharf_read(struct wharf_endpoint *endpoint, wharf_peer_t peer, void *buffer,
 			 size_t length, struct wharf_remote remote, void *context);
+
+/* On a uint64_t. `old` may be NULL. */
+
+WHARF_API int wharf_fetch_add(struct wharf_endpoint *endpoint, wharf_peer_t peer, uint64_t *old,
+			      uint64_t addend, struct wharf_remote remote, void *context);
+
+WHARF_API int wharf_compare_swap(struct wharf_endpoint *endpoint, wharf_peer_t peer, uint64_t *old,
+				 uint64_t expected, uint64_t desired, struct wharf_remote remote,
+				 void *context);
 
 #ifdef __cplusplus
 }

@@ -4,6 +4,7 @@
  * Objects, in the order that a program makes them:
  *
  *   device ──┬── loop ──┬── completion queue
+ *            │          ├── counter
  *            │          ├── endpoint
  *            │          └── peer
  *            └── region
@@ -26,10 +27,15 @@
 #define WHARF_WHARF_H
 
 #include <wharf/address.h>
+#include <wharf/atomic.h>
 #include <wharf/base.h>
+#include <wharf/connection.h>
+#include <wharf/counter.h>
 #include <wharf/cq.h>
 #include <wharf/device.h>
 #include <wharf/endpoint.h>
+#include <wharf/event.h>
+#include <wharf/group.h>
 #include <wharf/lcore.h>
 #include <wharf/loop.h>
 #include <wharf/peer.h>

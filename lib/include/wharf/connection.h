@@ -1,0 +1,59 @@
+/*
+ * Connections, between two endpoints of WHARF_KIND_CONNECTED. Each step is an event on the
+ * other side's loop, with the data that was given:
+ *
+ *   wharf_connect()   ──>  WHARF_EVENT_CALL, on the listener
+ *   wharf_accept()    ──>  WHARF_EVENT_CONNECTED, on the caller and then on the acceptor
+ *   wharf_reject()    ──>  WHARF_EVENT_REJECTED
+ *   wharf_shutdown()  ──>  WHARF_EVENT_DISCONNECTED
+ *
+ * Receives can be posted at any time. Other requests can once the endpoint has accepted, or
+ * has had WHARF_EVENT_CONNECTED. A connection is watched: it ends if the peer is lost.
+ *
+ * A call that fails in any way is WHARF_EVENT_REJECTED, and the endpoint can call again. A
+ * connection that ends in any way leaves its endpoints in WHARF_STATE_ERROR. Reset one, and
+ * make it ready, to use it for another.
+ */
+#ifndef WHARF_CONNECTION_H
+#define WHARF_CONNECTION_H
+
+#include <wharf/event.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * Calls the listener at `listener`.
+ *
+ * -EOPNOTSUPP: not a connected endpoint. -EISCONN: it has a connection, or is making one.
+ * -EPIPE: it is not ready. -EMSGSIZE: more than WHARF_EVENT_DATA_MAX. -ENOENT: no such peer.
+ */
+WHARF_API int wharf_connect(struct wharf_endpoint *endpoint, wharf_peer_t listener,
+			    const void *data, size_t length);
+
+/**
+ * Answers the `call` of a WHARF_EVENT_CALL, with an endpoint on the listener's loop.
+ *
+ * -ENOENT: that call has been answered, or its caller or listener has gone. Otherwise it
+ * fails as wharf_connect() does.
+ */
+WHARF_API int wharf_accept(struct wharf_endpoint *endpoint, uint64_t call, const void *data,
+			   size_t length);
+
+/** Refuses a call. -ENOENT, -EMSGSIZE: as above. */
+WHARF_API int wharf_reject(struct wharf_endpoint *listener, uint64_t call, const void *data,
+			   size_t length);
+
+/**
+ * Ends a connection, or gives up a call, at once: wait for what must arrive first.
+ *
+ * -ENOTCONN: there is none.
+ */
+WHARF_API int wharf_shutdown(struct wharf_endpoint *endpoint);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

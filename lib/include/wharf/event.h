@@ -1,0 +1,84 @@
+/*
+ * Events are what happens apart from any request. Each loop keeps its own, in order, until
+ * they are read. A device's events go to each of its loops.
+ */
+#ifndef WHARF_EVENT_H
+#define WHARF_EVENT_H
+
+#include <wharf/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** The most bytes of data in a step of a connection. */
+#define WHARF_EVENT_DATA_MAX 256
+
+enum wharf_event_kind {
+	/* Of the device. */
+	WHARF_EVENT_PORT_UP = 1,
+	WHARF_EVENT_PORT_DOWN,
+	WHARF_EVENT_DEVICE_FAILED,
+	WHARF_EVENT_ADDRESS_CHANGED,
+	WHARF_EVENT_RESET_BEGUN,
+	WHARF_EVENT_RESET_DONE,
+
+	/** The channel to a watched `peer` has ended, and `status` says how. */
+	WHARF_EVENT_PEER_LOST,
+
+	/* Of an `endpoint`. */
+
+	/** It has entered WHARF_STATE_ERROR. */
+	WHARF_EVENT_ENDPOINT_ERROR,
+	/** The same, for a shared receive queue. */
+	WHARF_EVENT_QUEUE_ERROR,
+	/** The same, for a group or for any of its members. It names the group. */
+	WHARF_EVENT_GROUP_ERROR,
+	WHARF_EVENT_SUSPENDED,
+	WHARF_EVENT_WATERMARK,
+
+	/* Of a connection, with its `endpoint`, its `peer` and any `data`. */
+
+	/** Answer `call` with wharf_accept() or wharf_reject(). */
+	WHARF_EVENT_CALL,
+	WHARF_EVENT_CONNECTED,
+	/**
+	 * `status` is OK for wharf_reject(), WHARF_STATUS_NOT_READY if the listener had too many
+	 * calls, and otherwise what a request would have had.
+	 */
+	WHARF_EVENT_REJECTED,
+	/** `status` is OK if the peer ended it, and otherwise says how the peer was lost. */
+	WHARF_EVENT_DISCONNECTED,
+};
+
+struct wharf_event {
+	size_t size;
+	uint32_t kind;	 /**< enum wharf_event_kind */
+	uint32_t status; /**< enum wharf_status */
+	struct wharf_endpoint *endpoint;
+	/** The endpoint's if there is one, or else the peer's, or else the device's. */
+	void *context;
+	wharf_peer_t peer;
+	uint64_t call;
+	size_t data_length;
+	uint8_t data[WHARF_EVENT_DATA_MAX];
+};
+
+/** Runs a turn of an inline loop, and takes its oldest event. Returns 1, or 0 if there is none. */
+WHARF_API int wharf_event_poll(struct wharf_loop *loop, struct wharf_event *event);
+
+/** Waits for one. Returns 1, or -ETIMEDOUT after `timeout_us`, which may be WHARF_FOREVER. */
+WHARF_API int wharf_event_wait(struct wharf_loop *loop, struct wharf_event *event,
+			       uint64_t timeout_us);
+
+/** A descriptor that is readable while the loop has an event. It is the loop's: only poll it. */
+WHARF_API int wharf_event_fd(struct wharf_loop *loop);
+
+/** A kind of event in a word or two, such as "peer lost". */
+WHARF_API const char *wharf_event_name(enum wharf_event_kind kind);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
