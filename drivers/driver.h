@@ -53,6 +53,8 @@ struct queue_ops {
 	/* The sender of a received datagram, and the route back. */
 	void (*route_back)(struct queue *queue, const struct rte_mbuf *packet,
 			   struct wharf_address *from, struct route *route);
+	/* Sets the DSCP, 0 to 63, of what is sent by a route. A new route has 0. */
+	void (*mark)(struct queue *queue, struct route *route, uint8_t dscp);
 };
 
 struct queue {

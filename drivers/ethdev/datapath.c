@@ -9,6 +9,7 @@
 #include "ethdev/ethdev.h"
 
 #define TIME_TO_LIVE 64
+#define ECN_BITS     2
 /* A loop looks at the port's vacant queues once in this many polls. */
 #define VACANCY_PERIOD 16
 
@@ -86,6 +87,18 @@ route_back(struct queue *queue, const struct rte_mbuf *packet, struct wharf_addr
 
 	*from = wf_address_from_v4(headers->ip.src_addr, rte_be_to_cpu_16(headers->udp.src_port));
 	make_route(port_queue_of(queue), &mac, from, route);
+}
+
+static void
+mark(struct queue *queue, struct route *route, uint8_t dscp)
+{
+	struct port_route *ours = (struct port_route *)route;
+	struct rte_ipv4_hdr ip = ours->headers.ip;
+
+	RTE_SET_USED(queue);
+	ip.type_of_service = (uint8_t)(dscp << ECN_BITS);
+	ours->headers.ip = ip;
+	ours->ip_sum = rte_raw_cksum(&ip, sizeof(ip));
 }
 
 static void
@@ -316,4 +329,5 @@ const struct queue_ops wf_port_queue_ops = {
 	.transmit = transmit,
 	.route_to = route_to,
 	.route_back = route_back,
+	.mark = mark,
 };

@@ -24,6 +24,7 @@ struct parcel {
 	void *block; /* What to free: an mbuf is aligned, and malloc() is not. */
 	struct wharf_address from;
 	struct wharf_address to;
+	uint8_t dscp;
 	uint64_t due_ns;
 	uint64_t number;	     /* Keeps parcels that are due together in order. */
 	struct parcel *left, *right; /* In flight. */

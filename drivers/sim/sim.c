@@ -20,6 +20,11 @@
 /* As with a pool, a loop that hoards mbufs or leaks them runs out. */
 #define QUEUE_MBUFS 256
 
+/* A route begins with the address, and has its DSCP in the last word. */
+#define DSCP_WORD (sizeof(struct route) / sizeof(uint64_t) - 1)
+
+_Static_assert(sizeof(struct wharf_address) <= DSCP_WORD * sizeof(uint64_t), "they do not overlap");
+
 static struct sim_queue *
 queue_of(struct queue *queue)
 {
@@ -109,6 +114,7 @@ sim_address(struct queue *queue, struct rte_mbuf *packet, const struct route *ro
 
 	parcel->from = queue->address;
 	memcpy(&parcel->to, route, sizeof(parcel->to));
+	parcel->dscp = (uint8_t)route->words[DSCP_WORD];
 }
 
 static uint16_t
@@ -141,6 +147,12 @@ sim_route_back(struct queue *queue, const struct rte_mbuf *packet, struct wharf_
 	sim_route_to(queue, from, route);
 }
 
+static void
+sim_mark(struct queue *queue __rte_unused, struct route *route, uint8_t dscp)
+{
+	route->words[DSCP_WORD] = dscp;
+}
+
 static const struct queue_ops sim_queue_ops = {
 	.receive = sim_receive,
 	.release = sim_release,
@@ -149,6 +161,7 @@ static const struct queue_ops sim_queue_ops = {
 	.transmit = sim_transmit,
 	.route_to = sim_route_to,
 	.route_back = sim_route_back,
+	.mark = sim_mark,
 };
 
 static int

@@ -60,6 +60,7 @@ struct sim_datagram {
 	struct wharf_address to;
 	uint64_t delay_ns; /* On top of the network's. */
 	uint32_t length;
+	uint8_t dscp;
 	uint8_t bytes[SIM_DATAGRAM_MAX];
 };
 

@@ -122,6 +122,7 @@ launch(struct sim_network *network, const struct sim_datagram *datagram, uint64_
 	parcel->from = datagram->from;
 	parcel->from.endpoint = 0;
 	parcel->to = datagram->to;
+	parcel->dscp = datagram->dscp;
 	parcel->due_ns = wf_sim_now_ns(network) + datagram->delay_ns + delay_ns;
 	parcel->number = network->launched++;
 	merge_in_flight(network, network->in_flight, parcel);
@@ -177,6 +178,7 @@ wf_wire_send(struct sim_network *network, const struct parcel *parcel)
 	datagram.from = parcel->from;
 	datagram.to = parcel->to;
 	datagram.delay_ns = 0;
+	datagram.dscp = parcel->dscp;
 	datagram.length = parcel->mbuf.data_len;
 	memcpy(datagram.bytes, rte_pktmbuf_mtod(&parcel->mbuf, const void *), datagram.length);
 

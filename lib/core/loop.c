@@ -12,6 +12,7 @@
 #include "core/circuit.h"
 #include "core/cq.h"
 #include "core/endpoint.h"
+#include "core/notify/counter.h"
 #include "core/progress/background.h"
 #include "core/progress/output.h"
 #include "core/region.h"
@@ -98,6 +99,8 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	wf_list_init(&loop->ready);
 	wf_list_init(&loop->filled_cqs);
 	wf_list_init(&loop->cqs);
+	wf_list_init(&loop->counters);
+	wf_events_init(&loop->events);
 }
 
 /* The caller holds the device's mutex, and the loop has no endpoint or circuit. */
@@ -124,6 +127,7 @@ destroy(struct wharf_loop *loop)
 	wf_table_free(&loop->circuits_by_address);
 	wf_table_free(&loop->endpoints);
 	wf_store_free(&loop->store);
+	wf_events_free(&loop->events);
 	free(loop->submissions);
 	free(loop);
 }
@@ -243,8 +247,12 @@ wharf_loop_close(struct wharf_loop *loop)
 	wf_lock(&loop->lock);
 	loop->closing = true;
 	wf_unlock(&loop->lock);
-	TABLE_EACH(link, &loop->endpoints)
-		wharf_endpoint_close(OWNER(link, struct wharf_endpoint, link));
+	/* A shared receive queue refuses the first time, if its users come after it. */
+	for (int pass = 0; pass < 2; pass++) {
+		TABLE_EACH(link, &loop->endpoints)
+			wharf_endpoint_close(OWNER(link, struct wharf_endpoint, link));
+	}
+	wf_counters_close(loop);
 	LIST_EACH(link, &loop->cqs)
 		wharf_cq_close(OWNER(link, struct wharf_cq, link));
 

@@ -17,6 +17,7 @@
 #include "base/table.h"
 #include "base/thread.h"
 #include "core/device.h"
+#include "core/notify/event.h"
 #include "core/peer.h"
 #include "core/timers.h"
 #include "transport/handshake.h"
@@ -82,9 +83,13 @@ struct wharf_loop {
 	struct table endpoints;
 	uint32_t lowest_free_id; /* No endpoint id below it is free. */
 	struct list cqs;
+	struct list counters;
 	struct peer_table peers;
 	struct rte_mbuf *raw[LOOP_RAW_MAX];
 	struct gate gate;
+
+	/* Written by anyone, seldom. */
+	alignas(RTE_CACHE_LINE_SIZE) struct events events;
 };
 
 static inline struct wharf_lcore *

@@ -19,6 +19,8 @@ library_sources += files(
     'flow/source.c',
     'impair.c',
     'loop.c',
+    'notify/counter.c',
+    'notify/event.c',
     'peer.c',
     'post.c',
     'progress/background.c',

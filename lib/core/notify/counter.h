@@ -14,4 +14,7 @@ void wf_counter_use(struct wharf_counter *counter, int change);
 /* One request has ended. */
 void wf_counter_count(struct wharf_counter *counter, bool success);
 
+/* The loop is closing, and has no endpoints. */
+void wf_counters_close(struct wharf_loop *loop);
+
 #endif

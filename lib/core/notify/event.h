@@ -4,6 +4,19 @@
 
 #include <wharf/event.h>
 
+#include "base/list.h"
+#include "base/thread.h"
+
+struct events {
+	struct lock lock; /* Taken last of all. */
+	struct list unread;
+	uint32_t count[2]; /* By whether they are the device's. */
+	uint64_t dropped;
+};
+
+void wf_events_init(struct events *events);
+void wf_events_free(struct events *events);
+
 /* Queues a copy. Any thread may, with any lock held, while the loop is open. */
 void wf_event_raise(struct wharf_loop *loop, const struct wharf_event *event);
 
