@@ -4,8 +4,11 @@ subdir('base')
 subdir('core')
 subdir('transport')
 
+# Compilers leave 16-byte atomics to it, for Wharf as for the program that races with it.
+libatomic = cc.find_library('atomic')
+
 # pkg-config leaves DPDK's drivers out, and wharf_ring_pair_create() calls into one.
-library_dependencies = [dpdk, cc.find_library('rte_net_ring'), isal, libcrypto, threads]
+library_dependencies = [dpdk, cc.find_library('rte_net_ring'), isal, libatomic, libcrypto, threads]
 
 libraries = both_libraries('wharf', library_sources,
     include_directories: [public_includes, private_includes],

@@ -21,6 +21,7 @@ library_sources += files(
     'loop.c',
     'notify/counter.c',
     'notify/event.c',
+    'operation/arithmetic.c',
     'peer.c',
     'post.c',
     'progress/background.c',

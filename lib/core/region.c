@@ -1,11 +1,16 @@
 #include "core/region.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/random.h"
 #include "base/sized.h"
 #include "core/loop.h"
+
+#define REGION_FLAGS (WHARF_REGION_KEYED | WHARF_REGION_VIRTUAL | WHARF_REGION_CHECKED)
 
 static int
 grant(struct wharf_loop *loop, void *argument)
@@ -67,19 +72,129 @@ on_each_loop(struct wharf_region *region, loop_action *action)
 }
 
 static int
+check_options(const struct wharf_region_options *settings)
+{
+	if (settings->kind != WHARF_MEMORY_HOST)
+		return wf_fail(EINVAL, "memory kind %u is unknown: use WHARF_MEMORY_HOST",
+			       settings->kind);
+	if ((settings->flags & ~REGION_FLAGS) != 0)
+		return wf_fail(EINVAL, "the region's flags, %#x, are not all WHARF_REGION_* flags",
+			       settings->flags);
+	if (settings->key != 0 && !(settings->flags & WHARF_REGION_KEYED))
+		return wf_fail(EINVAL, "the region's key would be ignored: add WHARF_REGION_KEYED");
+	if (settings->policy > WHARF_POLICY_PLAIN)
+		return wf_fail(EINVAL,
+			       "policy %u is unknown: use WHARF_POLICY_NONE or WHARF_POLICY_PLAIN",
+			       settings->policy);
+	if (settings->reserved != 0)
+		return wf_fail_reserved();
+	/* With no bytes, only the advice itself can be refused. */
+	if ((settings->flags & WHARF_REGION_CHECKED) && madvise(NULL, 0, MADV_POPULATE_READ) < 0)
+		return wf_fail(EOPNOTSUPP,
+			       "WHARF_REGION_CHECKED needs Linux 5.14: upgrade, or leave it out");
+	return 0;
+}
+
+static int
 check(const void *base, size_t length, uint32_t access, const struct wharf_region_options *settings)
 {
 	if (base == NULL && length != 0)
 		return wf_fail(EINVAL, "the region's base is NULL: give the address of its memory");
 	if ((uintptr_t)base + length < (uintptr_t)base)
 		return wf_fail(EINVAL, "the region runs past the end of memory: check its length");
-	if ((access & ~(WHARF_ACCESS_READ | WHARF_ACCESS_WRITE)) != 0)
+	if ((access & ~REGION_RIGHTS) != 0)
 		return wf_fail(EINVAL, "the region's access, %#x, is not all WHARF_ACCESS_* rights",
 			       access);
-	if (settings->kind != WHARF_MEMORY_HOST)
-		return wf_fail(EINVAL, "memory kind %u is unknown: use WHARF_MEMORY_HOST",
-			       settings->kind);
-	return settings->reserved == 0 ? 0 : wf_fail_reserved();
+	return check_options(settings);
+}
+
+static struct wharf_region *
+make(struct wharf_device *device, void *base, size_t length, uint32_t access,
+     const struct wharf_region_options *settings)
+{
+	bool rare = (access & WHARF_ACCESS_INVALIDATE) || (settings->flags & WHARF_REGION_CHECKED);
+	bool open = settings->policy == WHARF_POLICY_NONE;
+	struct wharf_region *region = malloc(sizeof(*region));
+
+	if (region == NULL)
+		return NULL;
+	*region = (struct wharf_region){
+		.device = device,
+		.context = settings->context,
+		.flags = settings->flags,
+		.policy = open ? WHARF_POLICY_NONE : WHARF_POLICY_PLAIN,
+		.grant = {.token = wf_device_random(device),
+			  .token_mask = open ? 0 : UINT64_MAX,
+			  .base = base,
+			  .first = settings->flags & WHARF_REGION_VIRTUAL ? (uintptr_t)base : 0,
+			  .length = length,
+			  .rare = rare ? region : NULL,
+			  .rights = access},
+	};
+	wf_list_init(&region->link);
+	return region;
+}
+
+/* Every region of the process, by key. The lock is taken after a device's mutex. */
+static struct table keys;
+static struct lock keys_lock;
+
+/* False if another region of the device has it. */
+static bool
+take_key(struct wharf_region *region, uint64_t key)
+{
+	bool taken = false;
+
+	wf_lock(&keys_lock);
+	TABLE_EACH_WITH_KEY(link, &keys, key)
+		taken |= OWNER(link, struct wharf_region, grant.link)->device == region->device;
+	if (!taken)
+		wf_table_insert(&keys, &region->grant.link, key);
+	wf_unlock(&keys_lock);
+	return !taken;
+}
+
+static void
+release_key(struct wharf_region *region)
+{
+	wf_lock(&keys_lock);
+	wf_table_remove(&keys, &region->grant.link);
+	if (keys.count == 0)
+		wf_table_free(&keys);
+	wf_unlock(&keys_lock);
+}
+
+/* For both, the caller holds the device's mutex. */
+
+static void
+withdraw(struct wharf_region *region)
+{
+	on_each_loop(region, revoke_grant);
+	wf_list_remove(&region->link);
+	release_key(region);
+}
+
+static int
+publish(struct wharf_region *region, uint64_t key)
+{
+	struct wharf_device *device = region->device;
+	int error;
+
+	if (!(region->flags & WHARF_REGION_KEYED)) {
+		/* The generator repeats no value, but a caller may have chosen its next. */
+		while (!take_key(region, wf_random(&device->key_state)))
+			;
+	} else if (!take_key(region, key)) {
+		return wf_fail(EEXIST,
+			       "key %#" PRIx64
+			       " is in use: choose another, or deregister its region",
+			       key);
+	}
+	wf_list_join(&device->regions, &region->link);
+	error = on_each_loop(region, grant);
+	if (error < 0)
+		withdraw(region);
+	return error;
 }
 
 int
@@ -92,30 +207,20 @@ wharf_region_register(struct wharf_device *device, void *base, size_t length, ui
 
 	WF_REQUIRE(device);
 	WF_REQUIRE(region);
-	if (wf_sized_in(&settings, sizeof(settings), options) < 0 ||
-	    check(base, length, access, &settings) < 0)
-		return -EINVAL;
-	made = malloc(sizeof(*made));
+	error = wf_sized_in(&settings, sizeof(settings), options);
+	if (error == 0)
+		error = check(base, length, access, &settings);
+	if (error != 0)
+		return error;
+	made = make(device, base, length, access, &settings);
 	if (made == NULL)
 		return wf_fail_memory();
-	*made = (struct wharf_region){
-		.device = device,
-		.context = settings.context,
-		.grant = {.token = wf_device_random(device),
-			  .base = base,
-			  .length = length,
-			  .rights = access},
-	};
-	wf_list_init(&made->link);
 
 	pthread_mutex_lock(&device->mutex);
-	/* The generator repeats no value, so no key is used twice. */
-	made->grant.link.key = wf_random(&device->key_state);
-	wf_list_join(&device->regions, &made->link);
-	error = on_each_loop(made, grant);
+	error = publish(made, settings.key);
 	pthread_mutex_unlock(&device->mutex);
 	if (error < 0) {
-		wharf_region_deregister(made);
+		free(made);
 		return error;
 	}
 	*region = made;
@@ -127,21 +232,94 @@ wharf_region_deregister(struct wharf_region *region)
 {
 	WF_REQUIRE_OR_DONE(region);
 	pthread_mutex_lock(&region->device->mutex);
-	on_each_loop(region, revoke_grant);
-	wf_list_remove(&region->link);
+	withdraw(region);
 	pthread_mutex_unlock(&region->device->mutex);
 	free(region);
+	return 0;
+}
+
+static int
+renew_grant(struct wharf_loop *loop, void *argument)
+{
+	const struct wharf_region *region = argument;
+	struct table_link *link = wf_table_find(&loop->grants, region->grant.link.key);
+
+	if (link != NULL)
+		OWNER(link, struct grant, link)->token = region->grant.token;
+	return 0;
+}
+
+int
+wharf_region_renew(struct wharf_region *region)
+{
+	WF_REQUIRE(region);
+	pthread_mutex_lock(&region->device->mutex);
+	/* wharf_region_remote() takes no lock. */
+	__atomic_store_n(&region->grant.token, wf_device_random(region->device), __ATOMIC_RELAXED);
+	on_each_loop(region, renew_grant);
+	/* Last, when no loop has the revoked token any more. */
+	atomic_store(&region->revoked, false);
+	pthread_mutex_unlock(&region->device->mutex);
 	return 0;
 }
 
 struct wharf_remote
 wharf_region_remote(const struct wharf_region *region)
 {
-	return (struct wharf_remote){.key = region->grant.link.key, .token = region->grant.token};
+	return (struct wharf_remote){
+		.key = region->grant.link.key,
+		.token = __atomic_load_n(&region->grant.token, __ATOMIC_RELAXED),
+		.offset = region->grant.first,
+	};
+}
+
+int
+wharf_region_query(const struct wharf_region *region, struct wharf_region_info *info)
+{
+	struct wharf_region_info ours;
+
+	WF_REQUIRE(region);
+	WF_REQUIRE(info);
+	ours = (struct wharf_region_info){
+		.context = region->context,
+		.base = region->grant.base,
+		.length = region->grant.length,
+		.remote = wharf_region_remote(region),
+		.access = region->grant.rights,
+		.kind = WHARF_MEMORY_HOST,
+		.flags = region->flags,
+		.policy = region->policy,
+		.revoked = atomic_load(&region->revoked),
+	};
+	return wf_sized_out(info, &ours, sizeof(ours));
 }
 
 void *
 wharf_region_context(const struct wharf_region *region)
 {
 	return region->context;
+}
+
+bool
+wf_region_faults(const struct wharf_region *region, const void *base, uint64_t length, bool write)
+{
+	size_t lead;
+
+	if (!(region->flags & WHARF_REGION_CHECKED) || length == 0)
+		return false;
+	/* The kernel faults the pages in, and fails where a touch would have raised a signal. */
+	lead = (uintptr_t)base % (size_t)getpagesize();
+	return madvise((char *)base - lead, lead + length,
+		       write ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) < 0;
+}
+
+enum wharf_status
+wf_region_admits(const struct wharf_region *region, const void *base, uint64_t length, bool write)
+{
+	if (length != 0 &&
+	    !wf_grant_covers(&region->grant, (uintptr_t)base - (uintptr_t)region->grant.base,
+			     length))
+		return WHARF_STATUS_LOCAL_ACCESS;
+	return wf_region_faults(region, base, length, write) ? WHARF_STATUS_LOCAL_FAULT :
+							       WHARF_STATUS_OK;
 }

@@ -2,28 +2,58 @@
 #ifndef WHARF_CORE_REGION_H
 #define WHARF_CORE_REGION_H
 
+#include <wharf/cq.h>
 #include <wharf/region.h>
 
 #include "base/list.h"
 #include "base/table.h"
+#include "base/thread.h"
+
+#define REGION_RIGHTS                                                                              \
+	(WHARF_ACCESS_READ | WHARF_ACCESS_WRITE | WHARF_ACCESS_ATOMIC | WHARF_ACCESS_INVALIDATE)
 
 struct grant {
 	struct table_link link; /* Keyed by the region's key. */
 	uint64_t token;
+	uint64_t token_mask; /* The bits that must match: all, or none. */
 	char *base;
+	uint64_t first; /* The offset by which peers name `base`. */
 	uint64_t length;
+	/* Set if the region is checked or can be invalidated, so that this copy is not enough. */
+	struct wharf_region *rare;
 	uint32_t rights;
 };
 
 struct wharf_region {
 	struct wharf_device *device;
 	struct list link;
-	struct grant grant;
+	struct grant grant; /* What the loops copy. Only its token ever changes. */
 	void *context;
+	uint32_t flags;
+	uint32_t policy;
+
+	/* With WHARF_ACCESS_INVALIDATE, a loop holds it to touch the memory, and to revoke. */
+	struct lock lock;
+	atomic_bool revoked;
 };
+
+/* `offset` is from `base`. One that was before it has wrapped, and is past the end. */
+static inline bool
+wf_grant_covers(const struct grant *grant, uint64_t offset, uint64_t length)
+{
+	return offset <= grant->length && length <= grant->length - offset;
+}
 
 /* Gives a new loop its device's regions. The caller holds the device's mutex. */
 int wf_grants_copy(struct wharf_loop *loop);
 void wf_grants_free(struct wharf_loop *loop);
+
+/* Whether the region is checked, and the kernel says that these bytes cannot be touched. */
+bool wf_region_faults(const struct wharf_region *region, const void *base, uint64_t length,
+		      bool write);
+
+/* For a request's local memory, on any thread: OK, LOCAL_ACCESS or LOCAL_FAULT. */
+enum wharf_status wf_region_admits(const struct wharf_region *region, const void *base,
+				   uint64_t length, bool write);
 
 #endif

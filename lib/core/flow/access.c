@@ -1,6 +1,7 @@
 #include "core/flow/access.h"
 
 #include "core/buffer.h"
+#include "core/operation/arithmetic.h"
 #include "core/region.h"
 
 /* Of one peer's range lists. It holds back its own reads long before this. */
@@ -50,25 +51,92 @@ wf_access_free(struct circuit *circuit, struct access *access)
 	}
 }
 
-/* The one place where a peer's words become a pointer. */
-static inline enum wire_result
+bool
+wf_access_stride(struct access *access, uint64_t length, uint64_t piece, uint64_t stride)
+{
+	if (piece == 0 || stride < piece || length % piece != 0 || access->count > 1)
+		return false;
+	access->piece = piece;
+	access->stride = stride;
+	return true;
+}
+
+/* From the first byte of an extent to its last. No region is as long as one that overflows. */
+static inline uint64_t
+reach(const struct access *access, uint64_t length)
+{
+	uint64_t span;
+
+	if (likely(access->stride == 0) || length == 0)
+		return length;
+	if (__builtin_mul_overflow((length - 1) / access->piece, access->stride, &span) ||
+	    __builtin_add_overflow(span, access->piece, &span))
+		return UINT64_MAX;
+	return span;
+}
+
+static inline bool
+is_revoked(const struct grant *grant)
+{
+	return unlikely(grant->rare != NULL) && atomic_load(&grant->rare->revoked);
+}
+
+struct place {
+	const struct grant *grant;
+	char *base;
+};
+
+/* The one place where a peer's words become a pointer. A rare grant needs enter() as well. */
+static __rte_always_inline enum wire_result
 resolve(const struct wharf_loop *loop, const struct extent *extent, uint64_t length, uint32_t right,
-	const struct grant **found)
+	struct place *place)
 {
 	struct table_link *link = wf_table_find(&loop->grants, extent->key);
 	const struct grant *grant;
+	uint64_t offset;
 
 	if (unlikely(link == NULL))
 		return RESULT_BAD_KEY;
 	grant = OWNER(link, struct grant, link);
-	if (unlikely(grant->token != extent->token))
+	if (unlikely((grant->token ^ extent->token) & grant->token_mask))
 		return RESULT_BAD_TOKEN;
+	offset = extent->offset - grant->first;
+	/* A revoked token learns no more about the region than a wrong one. */
 	if (unlikely(!(grant->rights & right)))
-		return RESULT_BAD_RIGHTS;
-	if (unlikely(extent->offset > grant->length || length > grant->length - extent->offset))
-		return RESULT_BAD_BOUNDS;
-	*found = grant;
+		return is_revoked(grant) ? RESULT_BAD_TOKEN : RESULT_BAD_RIGHTS;
+	/* Invalidation names the whole region, whatever its offset. */
+	if (right != WHARF_ACCESS_INVALIDATE && unlikely(!wf_grant_covers(grant, offset, length)))
+		return is_revoked(grant) ? RESULT_BAD_TOKEN : RESULT_BAD_BOUNDS;
+	*place = (struct place){grant,
+				right == WHARF_ACCESS_INVALIDATE ? NULL : grant->base + offset};
 	return RESULT_OK;
+}
+
+static inline void
+leave(const struct grant *grant)
+{
+	if (grant->rights & WHARF_ACCESS_INVALIDATE)
+		wf_unlock(&grant->rare->lock);
+}
+
+/* If this succeeds the bytes can be touched, and the token cannot be revoked, until leave(). */
+static enum wire_result
+enter(struct place place, size_t length, uint32_t right)
+{
+	const struct grant *grant = place.grant;
+
+	if (likely(grant->rare == NULL))
+		return RESULT_OK;
+	/* Before the lock, since it may wait for a disk. */
+	if (!is_revoked(grant) &&
+	    wf_region_faults(grant->rare, place.base, length, right != WHARF_ACCESS_READ))
+		return RESULT_FAULT;
+	if (grant->rights & WHARF_ACCESS_INVALIDATE)
+		wf_lock(&grant->rare->lock);
+	if (!is_revoked(grant))
+		return RESULT_OK;
+	leave(grant);
+	return RESULT_BAD_TOKEN;
 }
 
 static inline const struct extent *
@@ -81,26 +149,147 @@ enum wire_result
 wf_access_check(const struct wharf_loop *loop, const struct access *access, uint32_t right)
 {
 	const struct extent *extent = extents(access);
-	enum wire_result result = RESULT_OK;
-	const struct grant *grant;
 	uint64_t start = 0;
 
-	for (uint32_t i = 0; i < access->count && result == RESULT_OK; i++) {
-		result = resolve(loop, &extent[i], extent[i].end - start, right, &grant);
-		start = extent[i].end;
+	for (uint32_t i = 0; i < access->count; start = extent[i++].end) {
+		struct place place;
+		enum wire_result result = resolve(
+			loop, &extent[i], reach(access, extent[i].end - start), right, &place);
+
+		if (unlikely(result != RESULT_OK))
+			return result;
+		if (is_revoked(place.grant))
+			return RESULT_BAD_TOKEN;
 	}
+	return RESULT_OK;
+}
+
+/* As enter(), for all of an access that must be to one aligned place. */
+static enum wire_result
+enter_aligned(const struct wharf_loop *loop, const struct access *access, uint32_t right,
+	      size_t alignment, struct place *place)
+{
+	const struct extent *extent = extents(access);
+	enum wire_result result;
+
+	if (unlikely(access->count != 1 || access->stride != 0))
+		return RESULT_BAD_BOUNDS;
+	result = resolve(loop, extent, extent->end, right, place);
+	if (unlikely(result != RESULT_OK))
+		return result;
+	/* Sizes are powers of two. */
+	if (unlikely(((uintptr_t)place->base | extent->end) & (alignment - 1)))
+		return is_revoked(place->grant) ? RESULT_BAD_TOKEN : RESULT_BAD_ALIGNMENT;
+	return enter(*place, extent->end, right);
+}
+
+enum wire_result
+wf_access_check_aligned(const struct wharf_loop *loop, const struct access *access, uint32_t right,
+			size_t alignment)
+{
+	struct place place;
+	enum wire_result result = enter_aligned(loop, access, right, alignment, &place);
+
+	if (result == RESULT_OK)
+		leave(place.grant);
 	return result;
+}
+
+enum wire_result
+wf_access_atomic(const struct wharf_loop *loop, const struct access *access, uint32_t right,
+		 uint32_t op, uint32_t type, const void *operands, void *old)
+{
+	size_t size = wf_atomic_size(op, type);
+	enum wire_result result;
+	struct place place;
+
+	if (unlikely(size == 0))
+		return RESULT_UNSUPPORTED;
+	result = enter_aligned(loop, access, right, size, &place);
+	if (unlikely(result != RESULT_OK))
+		return result;
+	wf_atomic_apply(op, type, place.base, extents(access)->end, operands, old);
+	leave(place.grant);
+	return RESULT_OK;
+}
+
+enum wire_result
+wf_access_invalidate(const struct wharf_loop *loop, const struct wire_place *named)
+{
+	struct access access = wf_access_at(named, 0);
+	struct place place;
+	enum wire_result result = resolve(loop, &access.one, 0, WHARF_ACCESS_INVALIDATE, &place);
+
+	if (result == RESULT_OK)
+		result = enter(place, 0, WHARF_ACCESS_INVALIDATE);
+	if (result != RESULT_OK)
+		return result;
+	atomic_store(&place.grant->rare->revoked, true);
+	leave(place.grant);
+	return RESULT_OK;
 }
 
 char *
 wf_access_base(const struct wharf_loop *loop, const struct access *access)
 {
-	const struct grant *grant;
+	struct place place;
 
-	if (access->list != NULL ||
-	    resolve(loop, &access->one, access->one.end, WHARF_ACCESS_WRITE, &grant) != RESULT_OK)
+	if (access->list != NULL || access->stride != 0 ||
+	    resolve(loop, &access->one, access->one.end, WHARF_ACCESS_WRITE, &place) != RESULT_OK)
 		return NULL;
-	return grant->base + access->one.offset;
+	return place.grant->rare == NULL ? place.base : NULL;
+}
+
+static __rte_always_inline void
+copy(char *memory, char *bytes, size_t length, uint32_t right)
+{
+	if (right == WHARF_ACCESS_WRITE)
+		wf_copy(memory, bytes, length);
+	else
+		wf_copy(bytes, memory, length);
+}
+
+static __rte_noinline enum wire_result
+move_rare(struct place place, char *bytes, size_t length, uint32_t right)
+{
+	enum wire_result result = enter(place, length, right);
+
+	if (result == RESULT_OK) {
+		copy(place.base, bytes, length, right);
+		leave(place.grant);
+	}
+	return result;
+}
+
+/* Moves bytes that lie together, `skip` past a place that has been resolved. */
+static __rte_always_inline enum wire_result
+move_run(struct place place, uint64_t skip, char *bytes, size_t length, uint32_t right)
+{
+	place.base += skip;
+	if (unlikely(place.grant->rare != NULL))
+		return move_rare(place, bytes, length, right);
+	copy(place.base, bytes, length, right);
+	return RESULT_OK;
+}
+
+static __rte_noinline enum wire_result
+move_strided(const struct wharf_loop *loop, const struct access *access, uint64_t offset,
+	     char *bytes, size_t length, uint32_t right)
+{
+	const struct extent *extent = extents(access);
+	uint64_t start = offset / access->piece * access->stride;
+	uint64_t within = offset % access->piece;
+	struct place place;
+	enum wire_result result = resolve(loop, extent, reach(access, extent->end), right, &place);
+
+	for (; length > 0 && result == RESULT_OK; start += access->stride, within = 0) {
+		size_t part = RTE_MIN(length, access->piece - within);
+
+		result = move_run(place, start + within, bytes, part, right);
+		bytes += part;
+		length -= part;
+	}
+	return result;
 }
 
 static __rte_always_inline enum wire_result
@@ -110,25 +299,23 @@ move(const struct wharf_loop *loop, const struct access *access, uint64_t offset
 	const struct extent *first = extents(access);
 	const struct extent *extent = first;
 
+	if (unlikely(access->stride != 0))
+		return move_strided(loop, access, offset, bytes, length, right);
 	if (unlikely(access->count > 1))
 		extent += wf_search_ends(first, access->count, sizeof(*first), offset);
 	for (; length > 0; extent++) {
 		uint64_t start = extent == first ? 0 : extent[-1].end;
 		size_t part = RTE_MIN(length, extent->end - offset);
-		const struct grant *grant;
 		enum wire_result result;
-		char *place;
+		struct place place;
 
 		if (part == 0)
 			continue;
-		result = resolve(loop, extent, extent->end - start, right, &grant);
+		result = resolve(loop, extent, extent->end - start, right, &place);
+		if (likely(result == RESULT_OK))
+			result = move_run(place, offset - start, bytes, part, right);
 		if (unlikely(result != RESULT_OK))
 			return result;
-		place = grant->base + extent->offset + (offset - start);
-		if (right == WHARF_ACCESS_WRITE)
-			wf_copy(place, bytes, part);
-		else
-			wf_copy(bytes, place, part);
 		offset += part;
 		bytes += part;
 		length -= part;

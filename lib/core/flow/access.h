@@ -18,6 +18,9 @@ struct access {
 	struct extent *list; /* NULL if there is only `one`. */
 	uint32_t count;
 	struct extent one;
+	/* Unless `stride` is 0, the one extent is pieces of `piece` bytes, that far apart. */
+	uint64_t piece;
+	uint64_t stride;
 };
 
 static inline struct access
@@ -34,11 +37,30 @@ bool wf_access_make_list(struct circuit *circuit, struct access *access, uint32_
 bool wf_access_read_list(struct access *access, uint64_t length);
 void wf_access_free(struct circuit *circuit, struct access *access);
 
-/* Checks all of it for a WHARF_ACCESS_* right, before any of it is touched. */
+/* Makes an access of one extent strided, from a peer's words. False if they make no sense. */
+bool wf_access_stride(struct access *access, uint64_t length, uint64_t piece, uint64_t stride);
+
+/*
+ * Checks all of it for a WHARF_ACCESS_* right, before any of it is touched. A checked
+ * region's pages are left until each copy, since a long access would hold up the loop.
+ */
 enum wire_result wf_access_check(const struct wharf_loop *loop, const struct access *access,
 				 uint32_t right);
 
-/* The memory of a write to one place, or NULL. It is good until the end of the turn. */
+/* The same for one place, which must also be whole aligned elements, on good pages. */
+enum wire_result wf_access_check_aligned(const struct wharf_loop *loop, const struct access *access,
+					 uint32_t right, size_t alignment);
+
+/* Checks as that does, and the operation too, and then does wf_atomic_apply(). */
+enum wire_result wf_access_atomic(const struct wharf_loop *loop, const struct access *access,
+				  uint32_t right, uint32_t op, uint32_t type, const void *operands,
+				  void *old);
+
+/* Revokes a token for every loop of the device. On return none is touching the region. */
+enum wire_result wf_access_invalidate(const struct wharf_loop *loop,
+				      const struct wire_place *named);
+
+/* The memory of a write to one ordinary place, or NULL. It is good until the end of the turn. */
 char *wf_access_base(const struct wharf_loop *loop, const struct access *access);
 
 /* The bytes must be within the access. */

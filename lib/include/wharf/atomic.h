@@ -4,7 +4,8 @@
  * CPU atomics. The array as a whole is not.
  *
  * Remote memory must be aligned to the element's size, and grant WHARF_ACCESS_ATOMIC.
- * Local memory needs no alignment. Integers wrap.
+ * Local memory needs no alignment. Integers wrap. Floating-point numbers compare as in C:
+ * the two zeros are equal, and a NaN is neither equal to, less nor greater than anything.
  */
 #ifndef WHARF_ATOMIC_H
 #define WHARF_ATOMIC_H

@@ -1,6 +1,6 @@
 /*
  * A region is memory that peers may touch, through any endpoint of its device.
- * Local buffers need no region.
+ * Local buffers need no region, but a request may name one to have them checked.
  *
  * Each access is checked for key, token, rights and bounds before it touches a
  * byte. The token is a random secret: whoever is told it has the region's
@@ -59,11 +59,41 @@ struct wharf_region_options {
 	uint32_t reserved; /**< Zero. */
 };
 
+struct wharf_region_info {
+	size_t size;
+	void *context;
+	void *base;
+	uint64_t length;
+	struct wharf_remote remote; /**< Of its first byte. */
+	uint32_t access;
+	uint32_t kind;
+	uint32_t flags;
+	uint32_t policy;  /**< Never WHARF_POLICY_DEFAULT. */
+	uint32_t revoked; /**< 1 from a peer's invalidation until wharf_region_renew(). */
+	uint32_t reserved;
+};
+
+/** What a peer learns from a region's descriptor. */
+struct wharf_descriptor {
+	struct wharf_remote remote; /**< Of its first byte. */
+	uint64_t length;
+	uint32_t access;
+	uint32_t policy;
+	uint64_t reserved[3]; /**< Zero. */
+};
+
+/** Room for any descriptor in binary form. */
+#define WHARF_DESCRIPTOR_MAX 64
+
+/** Room for any descriptor as text, with its terminator. */
+#define WHARF_DESCRIPTOR_TEXT_MAX 144
+
 /**
- * Opens `length` bytes at `base` to peers, with the WHARF_ACCESS_* rights in
- * `access`. Regions may overlap.
+ * Opens `length` bytes at `base` to peers, with the WHARF_ACCESS_* rights in `access`. With
+ * none it is local-only: requests here may name it, and peers are refused. Regions may overlap.
  *
- * -EINVAL: the memory, the rights or an option is wrong.
+ * -EINVAL: the memory, the rights or an option is wrong. -EEXIST: another region of the device
+ * has the chosen key. -EOPNOTSUPP: the kernel is too old for WHARF_REGION_CHECKED.
  */
 WHARF_API int wharf_region_register(struct wharf_device *device, void *base, size_t length,
 				    uint32_t access, const struct wharf_region_options *options,
@@ -71,22 +101,47 @@ WHARF_API int wharf_region_register(struct wharf_device *device, void *base, siz
 
 /**
  * Removes a region. Once this returns no peer touches the memory, even in the
- * middle of a transfer, and its key and token never reach a later region. NULL is
- * allowed.
+ * middle of a transfer, and its key and token never reach a later region, unless that
+ * one chooses the same key and has WHARF_POLICY_NONE. NULL is allowed.
  */
 WHARF_API int wharf_region_deregister(struct wharf_region *region);
 
 /**
  * Gives the region a new random token. Once this returns, no access under the old one
- * happens. It is how a region whose token a peer has revoked is opened again.
+ * happens, unless the policy is none. It also opens a region that a peer has invalidated.
  */
 WHARF_API int wharf_region_renew(struct wharf_region *region);
 
 /** What a peer needs to reach the region's first byte. */
 WHARF_API struct wharf_remote wharf_region_remote(const struct wharf_region *region);
 
+/** Reads back every attribute. Set `info->size` first. */
+WHARF_API int wharf_region_query(const struct wharf_region *region, struct wharf_region_info *info);
+
 /** The pointer from the region's options. */
 WHARF_API void *wharf_region_context(const struct wharf_region *region);
+
+/*
+ * A descriptor is all that a peer needs to use a region, token included, so keep it as secret.
+ * It is the same on every machine, and every later release reads it. Importing sends nothing.
+ */
+
+/** Writes the binary form. Returns its length, or -ENOSPC if `size` is too small. */
+WHARF_API int wharf_region_export(const struct wharf_region *region, void *bytes, size_t size);
+
+/** Writes the text form, one word. Returns its length, or -ENOSPC if `size` is too small. */
+WHARF_API int wharf_region_export_text(const struct wharf_region *region, char *text, size_t size);
+
+/**
+ * Reads the binary form from the start of `size` bytes.
+ *
+ * -EINVAL: it is not one, or is cut short or damaged. -EPROTONOSUPPORT: it is too new.
+ */
+WHARF_API int wharf_region_import(const void *bytes, size_t size,
+				  struct wharf_descriptor *descriptor);
+
+/** The same for the text form, in either case. Blanks and line ends are ignored. */
+WHARF_API int wharf_region_import_text(const char *text, struct wharf_descriptor *descriptor);
 
 #ifdef __cplusplus
 }
