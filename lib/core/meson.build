@@ -3,6 +3,7 @@ library_sources += files(
     'buffer.c',
     'circuit.c',
     'cq.c',
+    'descriptor.c',
     'device.c',
     'endpoint.c',
     'flow/access.c',
