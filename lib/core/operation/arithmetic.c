@@ -177,9 +177,10 @@ truth(struct type type, bool value)
 }
 
 /* Integers are unsigned here, so they wrap, and the store drops what is past their size. */
-#define CALCULATE(type, a, sign, b)                                                                \
-	((type).family & INTEGER ? (union element){(a).bits sign(b).bits} :                        \
-				   narrow(type, widen(type, a) sign widen(type, b)))
+#define CALCULATE(type, a, by, b)                                                                  \
+	((type).family & INTEGER ? (union element){(a).bits by(b).bits} :                          \
+	 (type).family == REAL	 ? narrow(type, creal(widen(type, a)) by creal(widen(type, b))) :  \
+				   narrow(type, widen(type, a) by widen(type, b)))
 
 static union element
 combine(uint32_t op, struct type type, union element old, union element operand,
