@@ -23,7 +23,9 @@ usage() {
 		usage: $0 BUILD_DIR [--rounds N] [--time SECONDS] [--cpus A,B] [ROW...] [-- OPTION...]
 
 		Runs each ROW, or all, for 15 rounds of 0.2 s on CPUs 0 and 1. OPTIONs go to
-		wharf-perf's client. The rows: ${rows[*]%%|*}
+		wharf-perf's client. The rows: ${rows[*]%%|*} scaling
+
+		The last is a table of its own, on one CPU: regions and tags among few and among many.
 	END
 }
 
@@ -46,7 +48,7 @@ parse() {
 			if [[ -z $build ]]; then
 				build=$1
 			else
-				[[ " ${rows[*]%%|*} " == *" $1 "* ]] || die 2 "no row or option '$1': see --help"
+				[[ " ${rows[*]%%|*} scaling " == *" $1 "* ]] || die 2 "no row or option '$1': see --help"
 				chosen+=("$1")
 			fi
 			;;
@@ -141,11 +143,15 @@ summarise() {
 		| @tsv'
 }
 
+is_chosen() {
+	[[ ${#chosen[@]} == 0 || " ${chosen[*]} " == *" $1 "* ]]
+}
+
 run_row() {
 	local name title key baseline candidate target round cells
 
 	IFS='|' read -r name title key baseline candidate target <<<"$1"
-	[[ ${#chosen[@]} == 0 || " ${chosen[*]} " == *" $name "* ]] || return 0
+	is_chosen "$name" || return 0
 	{
 		$baseline
 		for ((round = 0; round < rounds; round++)); do
@@ -168,9 +174,15 @@ work=$(mktemp -d)
 server_pid=
 trap '[[ -z $server_pid ]] || kill "$server_pid" 2>/dev/null; rm -rf "$work"' EXIT
 
-echo "Median (least-most) of the steady ones of $rounds rounds of $seconds s, on CPUs $cpus."
-echo "The baseline is the bare port; for the ring hop it is an inline loop, against an lcore."
-printf '\n%-32s %6s %23s %23s %17s  %s\n' '' rounds baseline Wharf ratio target
-for row in "${rows[@]}"; do
-	run_row "$row"
-done
+if [[ ${chosen[*]} != scaling ]]; then
+	echo "Median (least-most) of the steady ones of $rounds rounds of $seconds s, on CPUs $cpus."
+	echo "The baseline is the bare port; for the ring hop it is an inline loop, against an lcore."
+	printf '\n%-32s %6s %23s %23s %17s  %s\n' '' rounds baseline Wharf ratio target
+	for row in "${rows[@]}"; do
+		run_row "$row"
+	done
+	echo
+fi
+if is_chosen scaling; then
+	taskset -c "$client_cpu" "$build/test/bench/scaling"
+fi

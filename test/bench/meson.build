@@ -1,3 +1,4 @@
 # bench.sh runs these.
 bare_port = executable('bare_port', 'bare_port.c', dependencies: [dpdk, isal])
 ring_hop = executable('ring_hop', 'ring_hop.c', dependencies: wharf_dep)
+scaling = executable('scaling', 'scaling.c', dependencies: wharf_dep)
