@@ -1,6 +1,7 @@
 conformance = executable('conformance',
     'endpoints.c', 'failures.c', 'holding.c', 'links.c', 'lists.c', 'memory.c', 'messages.c',
     'peers.c', 'progress.c', 'queues.c', 'raw.c', 'refusals.c', 'sizes.c',
+    'atomics.c', 'notices.c', 'regions.c', 'strides.c',
     dependencies: fixture)
 
 # Each link runs clean in both progress modes, and damaged in the one that is named here.
