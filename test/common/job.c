@@ -95,7 +95,10 @@ job_file(const struct wharf_completion *completion)
 	const char *status = wharf_status_name(completion->status);
 
 	if (completion->op >= WHARF_OP_WRITTEN) {
-		append(&((struct side *)completion->context)->unasked, completion);
+		struct side *side = completion->context;
+
+		append(&side->unasked, completion);
+		side->unasked_turn = atomic_fetch_add_explicit(&turns, 1, memory_order_relaxed);
 		return;
 	}
 	CHECK(!job->done, "a request completed twice, the second time with \"%s\"", status);

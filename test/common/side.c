@@ -138,13 +138,23 @@ side_info(const struct side *side)
 	return info;
 }
 
+bool
+side_take_event(const struct side *side, bool of_device, struct wharf_event *event)
+{
+	*event = (struct wharf_event){.size = sizeof(*event)};
+	while (OK(wharf_event_poll(side->loop, event)) == 1)
+		if (of_device || event->kind > WHARF_EVENT_RESET_DONE)
+			return true;
+	return false;
+}
+
 struct wharf_event
 side_check_event(const char *where, const struct side *side, enum wharf_event_kind kind)
 {
-	struct wharf_event event = {.size = sizeof(event)};
 	uint64_t deadline = now_us() + PATIENCE_US;
+	struct wharf_event event;
 
-	for (; OK(wharf_event_poll(side->loop, &event)) == 0; sides_turn())
+	for (; !side_take_event(side, kind <= WHARF_EVENT_RESET_DONE, &event); sides_turn())
 		if (now_us() > deadline)
 			check_fail(where, "\"%s\" never came", wharf_event_name(kind));
 	if (event.kind != kind)

@@ -46,7 +46,8 @@ struct side {
 	atomic_uint pending;	    /* Jobs that were accepted and have not completed. */
 	struct completions unasked; /* Those that have no request. */
 	size_t unasked_seen;
-	bool borrowed; /* The loop is another side's. */
+	uint64_t unasked_turn; /* Of the last, as a job has one. */
+	bool borrowed;	       /* The loop is another side's. */
 	bool frozen;
 };
 
@@ -70,6 +71,8 @@ void side_thaw(struct side *side);
 
 struct wharf_loop_stats side_stats(const struct side *side);
 struct wharf_endpoint_info side_info(const struct side *side);
+/* Skips the device's events unless they are wanted: some links come up after their loops open. */
+bool side_take_event(const struct side *side, bool of_device, struct wharf_event *event);
 struct wharf_event side_check_event(const char *where, const struct side *side,
 				    enum wharf_event_kind kind);
 struct wharf_device_info side_limits(const struct side *side);
