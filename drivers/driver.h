@@ -18,6 +18,7 @@
 
 #include <wharf/address.h>
 #include <wharf/device.h>
+#include <wharf/event.h>
 
 /* The most mbufs in one fast-path call. */
 #define DRIVER_BURST 32
@@ -68,6 +69,9 @@ struct queue {
 	bool relayed;
 };
 
+/* Takes one of the device's events, on any thread, with any of the driver's locks held. */
+typedef void link_listener(void *context, enum wharf_event_kind kind);
+
 struct link_ops {
 	void (*close)(struct link *link);
 	/* Fills `spec`, `description`, `flags`, `mtu` and `max_loops`. */
@@ -75,6 +79,8 @@ struct link_ops {
 	/* Opens a queue on a UDP port of the link's address. */
 	int (*open_queue)(struct link *link, uint16_t port, struct queue **queue);
 	void (*close_queue)(struct link *link, struct queue *queue);
+	/* Reports events from now until `close`. NULL for a link that has none. */
+	int (*listen)(struct link *link, link_listener *listener, void *context);
 };
 
 /*

@@ -41,6 +41,7 @@ make_route(const struct port_queue *queue, const struct rte_ether_addr *mac,
 	   const struct wharf_address *to, struct route *route)
 {
 	struct port_route *ours = (struct port_route *)route;
+	union mac own = {.word = atomic_load_explicit(&queue->port->mac, memory_order_relaxed)};
 	struct rte_ipv4_hdr ip = {
 		.version_ihl = RTE_IPV4_VHL_DEF,
 		.fragment_offset = RTE_BE16(RTE_IPV4_HDR_DF_FLAG),
@@ -53,7 +54,7 @@ make_route(const struct port_queue *queue, const struct rte_ether_addr *mac,
 	/* No UDP checksum: the packet's own is stronger. */
 	*ours = (struct port_route){
 		.headers = {.ether = {.dst_addr = *mac,
-				      .src_addr = queue->port->mac,
+				      .src_addr = own.address,
 				      .ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4)},
 			    .ip = ip,
 			    .udp = {.src_port = rte_cpu_to_be_16(queue->queue.address.port),

@@ -90,11 +90,14 @@ discover(unsigned int index, struct wharf_device_info *info)
 static void
 describe(struct link *link, struct wharf_device_info *info)
 {
+	struct port *port = port_of(link);
+
+	*info = port->description;
 	pthread_mutex_lock(&wf_ports_mutex);
-	describe_port(port_of(link)->id, info);
+	info->flags = (info->flags & ~WHARF_DEVICE_LINK_UP) | wf_monitor_look(port);
 	pthread_mutex_unlock(&wf_ports_mutex);
 	info->mtu = link->mtu;
-	info->max_loops = port_of(link)->queue_count;
+	info->max_loops = port->queue_count;
 }
 
 static void
@@ -152,7 +155,11 @@ close_queue(struct link *link, struct queue *base)
 static void
 destroy(struct port *port)
 {
+	wf_monitor_stop(port);
 	wf_port_release(port->id, port->started, port->made_here);
+	/* Now no loop is polling it, and whoever opens it next will set it up again. */
+	if (port->monitor.wants_reset && !port->made_here)
+		rte_eth_dev_reset(port->id);
 	for (uint16_t i = 0; i < port->queue_count; i++)
 		empty_inbox(&port->queues[i]);
 	for (uint16_t i = 0; i < port->queue_count; i++) {
@@ -175,6 +182,7 @@ static const struct link_ops link_ops = {
 	.describe = describe,
 	.open_queue = open_queue,
 	.close_queue = close_queue,
+	.listen = wf_monitor_start,
 };
 
 static int
@@ -218,7 +226,11 @@ set_up_queue(struct port *port, uint16_t index, uint16_t receives, uint16_t tran
 static int
 start(struct port *port, const struct rte_eth_dev_info *info)
 {
-	struct rte_eth_conf settings = {.rxmode.mtu = port->link.mtu};
+	struct rte_eth_conf settings = {
+		.rxmode.mtu = port->link.mtu,
+		.intr_conf.rmv = (*info->dev_flags & RTE_ETH_DEV_INTR_RMV) != 0,
+	};
+	union mac mac = {.word = 0};
 	uint16_t receives = DESCRIPTORS;
 	uint16_t transmits = DESCRIPTORS;
 	int error =
@@ -227,9 +239,11 @@ start(struct port *port, const struct rte_eth_dev_info *info)
 	if (error == 0)
 		error = rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &receives, &transmits);
 	if (error == 0)
-		error = rte_eth_macaddr_get(port->id, &port->mac);
+		error = rte_eth_macaddr_get(port->id, &mac.address);
 	if (error < 0)
 		return fail_step(port, "be configured", error);
+	port->mac = mac.word;
+	describe_port(port->id, &port->description);
 	for (uint16_t i = 0; i < port->queue_count; i++) {
 		error = set_up_queue(port, i, receives, transmits);
 		if (error < 0)

@@ -38,13 +38,32 @@ struct port_queue {
 	struct lock vacancy_lock; /* Held to poll it while vacant, and to fill the vacancy. */
 };
 
+/* The port's MAC address, in a form that can be read while it changes. */
+union mac {
+	struct rte_ether_addr address;
+	uint64_t word;
+};
+
+/* See monitor.c. */
+struct monitor {
+	pthread_mutex_t mutex; /* After wf_ports_mutex. */
+	link_listener *listener;
+	void *context;
+	uint32_t flags; /* WHARF_DEVICE_LINK_UP, _RESETTING and _FAILED. */
+	bool stopping;
+	bool wants_reset;
+	bool made_promiscuous;
+};
+
 struct port {
 	struct link link;
 	uint16_t id;
 	uint16_t queue_count;
 	bool started;
 	bool made_here; /* A virtual port, which goes when the device does. */
-	struct rte_ether_addr mac;
+	_Atomic uint64_t mac;
+	struct wharf_device_info description; /* A port that is resetting must not be asked. */
+	struct monitor monitor;
 	struct port_queue queues[];
 };
 
@@ -53,6 +72,13 @@ extern pthread_mutex_t wf_ports_mutex;
 
 /* datapath.c */
 extern const struct queue_ops wf_port_queue_ops;
+
+/* monitor.c */
+int wf_monitor_start(struct link *link, link_listener *listener, void *context);
+/* Looks at the port now, and returns the monitor's flags. The caller holds that mutex. */
+uint32_t wf_monitor_look(struct port *port);
+/* The same caller, before it stops the port. It does nothing to a monitor that never started. */
+void wf_monitor_stop(struct port *port);
 
 /* claim.c: which port a device gets. The caller holds that mutex. */
 int wf_port_claim(const struct spec *spec, uint16_t *id, bool *made_here);

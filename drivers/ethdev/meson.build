@@ -1,1 +1,1 @@
-driver_sources += files('claim.c', 'datapath.c', 'ethdev.c', 'ring_pair.c')
+driver_sources += files('claim.c', 'datapath.c', 'ethdev.c', 'monitor.c', 'ring_pair.c')

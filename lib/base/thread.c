@@ -79,21 +79,50 @@ wf_lock_wait(struct lock *lock)
 	atomic_fetch_sub_explicit(&lock->waiters, 1, memory_order_relaxed);
 }
 
+static void
+sleep_while(atomic_uint *word, unsigned int value, uint64_t timeout_ns)
+{
+	const struct timespec timeout = {.tv_sec = (time_t)(timeout_ns / SECOND),
+					 .tv_nsec = (long)(timeout_ns % SECOND)};
+
+	syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &timeout, NULL, 0);
+}
+
+static void
+wake_all(atomic_uint *word)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
 void
 wf_bell_wait(struct bell *bell, uint64_t timeout_ns)
 {
-	struct timespec timeout;
-
 	if (atomic_exchange(&bell->listening, 1) == 0 && timeout_ns > FIRST_SLEEP_NS)
 		timeout_ns = FIRST_SLEEP_NS;
-	timeout.tv_sec = (time_t)(timeout_ns / SECOND);
-	timeout.tv_nsec = (long)(timeout_ns % SECOND);
-	syscall(SYS_futex, &bell->listening, FUTEX_WAIT_PRIVATE, 1, &timeout, NULL, 0);
+	sleep_while(&bell->listening, 1, timeout_ns);
 }
 
 void
 wf_bell_wake(struct bell *bell)
 {
 	if (atomic_exchange(&bell->listening, 0) != 0)
-		syscall(SYS_futex, &bell->listening, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+		wake_all(&bell->listening);
+}
+
+/* Each of these two writes its own word and then reads the other's, so one sees the other. */
+void
+wf_event_count_await(struct event_count *events, unsigned int seen, uint64_t timeout_ns)
+{
+	atomic_fetch_add(&events->sleepers, 1);
+	if (atomic_load(&events->count) == seen)
+		sleep_while(&events->count, seen, timeout_ns);
+	atomic_fetch_sub(&events->sleepers, 1);
+}
+
+void
+wf_event_count_advance(struct event_count *events)
+{
+	atomic_fetch_add(&events->count, 1);
+	if (atomic_load(&events->sleepers) != 0)
+		wake_all(&events->count);
 }

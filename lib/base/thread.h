@@ -50,9 +50,9 @@ wf_unlock(struct lock *lock)
 }
 
 /*
- * Wakes sleepers. Ringing costs one load when nobody listens, and needs no fence:
- * the first sleep after a ring is short, so a sleeper looks again for whatever was
- * published while it was beginning to listen.
+ * Wakes a thread that has the bell to itself. Ringing costs one load when it is not listening,
+ * and needs no fence: its first sleep after a ring is short, so it looks again for whatever was
+ * published while it was beginning to listen. A second listener would not get that second look.
  */
 struct bell {
 	atomic_uint listening;
@@ -67,5 +67,23 @@ wf_bell_ring(struct bell *bell)
 	if (unlikely(atomic_load_explicit(&bell->listening, memory_order_relaxed)))
 		wf_bell_wake(bell);
 }
+
+/*
+ * Wakes any number of threads, and loses no wake-up. A sleeper reads the count, then looks for
+ * what it wants, then sleeps unless the count has moved. A signal handler may advance it.
+ */
+struct event_count {
+	atomic_uint count;
+	atomic_uint sleepers;
+};
+
+static inline unsigned int
+wf_event_count_read(const struct event_count *events)
+{
+	return atomic_load(&events->count);
+}
+
+void wf_event_count_await(struct event_count *events, unsigned int seen, uint64_t timeout_ns);
+void wf_event_count_advance(struct event_count *events);
 
 #endif

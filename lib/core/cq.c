@@ -4,7 +4,8 @@
 #include "base/memory.h"
 #include "base/ring.h"
 #include "base/sized.h"
-#include "core/progress/idle.h"
+#include "core/notify/arming.h"
+#include "core/notify/set.h"
 #include "core/progress/output.h"
 
 #define DEFAULT_DEPTH 4096
@@ -19,7 +20,9 @@ attach(struct wharf_loop *loop, void *argument)
 {
 	struct wharf_cq *cq = argument;
 
-	wf_list_insert_before(&loop->cqs, &cq->link);
+	if (!wf_timers_add(&loop->timers, &cq->moderation_timer))
+		return wf_fail_memory();
+	wf_list_insert_before(&loop->waitables, &cq->waitable.link);
 	loop->peers.departed_limit += cq->depth;
 	return 0;
 }
@@ -39,20 +42,38 @@ wharf_cq_open(struct wharf_loop *loop, const struct wharf_cq_options *options, s
 	if (settings.depth > MOST_DEPTH)
 		return wf_fail(EINVAL, "a completion queue's depth is at most %u, not %u",
 			       MOST_DEPTH, settings.depth);
+	if (settings.depth == 0)
+		settings.depth = DEFAULT_DEPTH;
+	if (wf_moderation_check(settings.moderation_count, settings.depth) < 0)
+		return -EINVAL;
 	made = wf_zalloc_aligned(sizeof(*made));
 	if (made == NULL)
 		return wf_fail_memory();
 	made->loop = loop;
 	made->context = settings.context;
-	made->depth = settings.depth == 0 ? DEFAULT_DEPTH : settings.depth;
+	made->depth = settings.depth;
+	wf_arming_init(made, &settings);
 	made->ring = wf_ring_create(wf_slots_init(&made->slots, made->depth),
 				    sizeof(struct wharf_completion), RING_F_SP_ENQ | RING_F_SC_DEQ);
-	if (made->ring == NULL) {
+	if (made->ring == NULL || wf_loop_call(loop, attach, made) < 0) {
+		free(made->ring);
 		free(made);
 		return wf_fail_memory();
 	}
 	*cq = made;
-	return wf_loop_call(loop, attach, made);
+	return 0;
+}
+
+static int
+check_unused(struct wharf_loop *loop, void *argument)
+{
+	const struct wharf_cq *cq = argument;
+
+	RTE_SET_USED(loop);
+	if (cq->endpoints > 0)
+		return wf_fail(EBUSY,
+			       "an endpoint still uses the completion queue: close that first");
+	return 0;
 }
 
 static int
@@ -60,11 +81,9 @@ detach(struct wharf_loop *loop, void *argument)
 {
 	struct wharf_cq *cq = argument;
 
-	if (cq->endpoints > 0)
-		return wf_fail(EBUSY,
-			       "an endpoint still uses the completion queue: close that first");
 	wf_cqs_publish(loop);
-	wf_list_remove(&cq->link);
+	wf_timers_remove(&loop->timers, &cq->moderation_timer);
+	wf_list_remove(&cq->waitable.link);
 	loop->peers.departed_limit -= cq->depth;
 	return 0;
 }
@@ -73,8 +92,12 @@ int
 wharf_cq_close(struct wharf_cq *cq)
 {
 	WF_REQUIRE_OR_DONE(cq);
-	if (wf_loop_call(cq->loop, detach, cq) < 0)
+	if (wf_loop_call(cq->loop, check_unused, cq) < 0)
 		return -EBUSY;
+	/* Until then, a set may set its timer. */
+	wf_sets_forget(&cq->waitable);
+	wf_loop_call(cq->loop, detach, cq);
+	wf_descriptor_close(&cq->waitable.descriptor);
 	free(cq->ring);
 	free(cq);
 	return 0;
@@ -94,7 +117,7 @@ wf_cq_publish(struct wharf_cq *cq)
 	cq->next = NULL;
 	cq->end = NULL;
 	wf_list_remove(&cq->filled_link);
-	wf_bell_ring(&cq->bell);
+	wf_waitable_changed(&cq->waitable);
 }
 
 void
@@ -158,11 +181,11 @@ poll_inline(struct wharf_cq *cq, struct wharf_completion *completions, unsigned 
 		cq->next = NULL;
 		cq->end = NULL;
 	}
+	cq->bypassed += count - taken;
 	wf_cqs_publish(loop);
 	return count;
 }
 
-/* Notes in `rest` whether the loop had work, and when it next will. */
 static inline int
 poll_once(struct wharf_cq *cq, struct wharf_completion *completions, unsigned int count,
 	  struct rest *rest)
@@ -194,29 +217,8 @@ wharf_cq_poll(struct wharf_cq *cq, struct wharf_completion *completions, unsigne
 }
 
 int
-wharf_cq_wait(struct wharf_cq *cq, struct wharf_completion *completions, unsigned int count,
-	      uint64_t timeout_us)
+wf_cq_poll(struct wharf_cq *cq, struct wharf_completion *completions, unsigned int count,
+	   struct rest *rest)
 {
-	struct idler idler = {0};
-	uint64_t give_up_at;
-
-	WF_REQUIRE(cq);
-	WF_REQUIRE(completions);
-	if (count == 0)
-		return wf_fail(EINVAL, "`count` is 0: make room for at least one completion");
-	give_up_at = wf_clock_ns() + wf_microseconds(timeout_us);
-	for (;;) {
-		struct rest rest = {.wake_at = give_up_at};
-		int taken = poll_once(cq, completions, count, &rest);
-
-		if (taken > 0)
-			return taken;
-		if (wf_clock_ns() >= give_up_at) {
-			wf_error_point(
-				"nothing completed before the timeout: wait again, or for longer");
-			return -ETIMEDOUT;
-		}
-		if (!(cq->loop->flags & WHARF_LOOP_SPIN) && wf_idle(&idler, &rest, &cq->bell))
-			atomic_fetch_add_explicit(&cq->loop->sleeps, 1, memory_order_relaxed);
-	}
+	return poll_once(cq, completions, count, rest);
 }

@@ -9,6 +9,8 @@
 #include <wharf/cq.h>
 
 #include "core/loop.h"
+#include "core/notify/counter.h"
+#include "core/progress/idle.h"
 #include "core/slots.h"
 
 struct wharf_cq {
@@ -18,8 +20,9 @@ struct wharf_cq {
 	void *context;
 	uint32_t depth;
 	uint32_t endpoints;
-	struct list link;
-	struct bell bell; /* Written only when a waiter sleeps. */
+	struct waitable waitable; /* Written only when something waits. */
+	uint64_t moderation_count;
+	uint64_t moderation_period_us;
 
 	struct slots slots;
 
@@ -28,17 +31,26 @@ struct wharf_cq {
 	struct wharf_completion *end;
 	struct wharf_completion *start; /* NULL unless the window is in the ring. */
 	struct list filled_link;
+	uint32_t bypassed; /* Completions that never were in the ring. */
+	struct timer moderation_timer;
 };
 
 /* Publishes the window, which is full, and opens another. */
 void wf_cq_renew(struct wharf_cq *cq);
 void wf_cq_publish(struct wharf_cq *cq);
 
+/* wharf_cq_poll(), which notes in `rest` whether the loop had work, and when it next will. */
+int wf_cq_poll(struct wharf_cq *cq, struct wharf_completion *completions, unsigned int count,
+	       struct rest *rest);
+
+/* Counters come last, so that whoever sees a count can poll its completion. */
 static inline void
 wf_cqs_publish(struct wharf_loop *loop)
 {
 	while (!wf_list_empty(&loop->filled_cqs))
 		wf_cq_publish(LIST_FRONT(&loop->filled_cqs, struct wharf_cq, filled_link));
+	if (unlikely(!wf_list_empty(&loop->changed_counters)))
+		wf_counters_publish(loop);
 }
 
 #endif

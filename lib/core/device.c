@@ -90,6 +90,18 @@ open_link(struct wharf_device *device, const struct spec *spec)
 	return error < 0 ? error : spec->driver->open(spec, &device->link);
 }
 
+static void
+tell_loops(void *context, enum wharf_event_kind kind)
+{
+	struct wharf_device *device = context;
+	const struct wharf_event event = {.kind = kind, .context = device->context};
+
+	wf_lock(&device->loops_lock);
+	LIST_EACH(link, &device->loops)
+		wf_event_raise(OWNER(link, struct wharf_loop, device_link), &event);
+	wf_unlock(&device->loops_lock);
+}
+
 int
 wharf_device_open(const char *spec, const struct wharf_device_options *options,
 		  struct wharf_device **device)
@@ -118,6 +130,12 @@ wharf_device_open(const char *spec, const struct wharf_device_options *options,
 	pthread_mutex_init(&made->mutex, NULL);
 	wf_list_init(&made->loops);
 	wf_list_init(&made->regions);
+	if (made->link->ops->listen != NULL)
+		error = made->link->ops->listen(made->link, tell_loops, made);
+	if (error < 0) {
+		wharf_device_close(made);
+		return error;
+	}
 	*device = made;
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "base/list.h"
+#include "base/thread.h"
 #include "core/impair.h"
 #include "driver.h"
 
@@ -21,6 +22,9 @@ struct wharf_device {
 	struct list loops;
 	struct list regions;
 	uint64_t key_state;
+
+	/* Held as well to change `loops`, so that a driver can report without the mutex. */
+	struct lock loops_lock;
 };
 
 /* Unguessable, except in a simulation. */

@@ -12,7 +12,7 @@
 #include "core/circuit.h"
 #include "core/cq.h"
 #include "core/endpoint.h"
-#include "core/notify/counter.h"
+#include "core/notify/set.h"
 #include "core/progress/background.h"
 #include "core/progress/output.h"
 #include "core/region.h"
@@ -98,9 +98,9 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	wf_list_init(&loop->background_link);
 	wf_list_init(&loop->ready);
 	wf_list_init(&loop->filled_cqs);
-	wf_list_init(&loop->cqs);
-	wf_list_init(&loop->counters);
-	wf_events_init(&loop->events);
+	wf_list_init(&loop->changed_counters);
+	wf_list_init(&loop->waitables);
+	wf_events_init(loop);
 }
 
 /* The caller holds the device's mutex, and the loop has no endpoint or circuit. */
@@ -110,7 +110,9 @@ destroy(struct wharf_loop *loop)
 	struct queue *queue = loop->queue;
 	struct link *link = loop->device->link;
 
+	wf_lock(&loop->device->loops_lock);
 	wf_list_remove(&loop->device_link);
+	wf_unlock(&loop->device->loops_lock);
 	for (uint16_t i = 0; i < loop->batch_count; i++)
 		queue->ops->release(queue, &loop->batch[i], 1);
 	for (uint16_t i = 0; i < loop->raw_count; i++)
@@ -127,7 +129,7 @@ destroy(struct wharf_loop *loop)
 	wf_table_free(&loop->circuits_by_address);
 	wf_table_free(&loop->endpoints);
 	wf_store_free(&loop->store);
-	wf_events_free(&loop->events);
+	wf_events_free(loop);
 	free(loop->submissions);
 	free(loop);
 }
@@ -152,13 +154,15 @@ create(struct wharf_device *device, const struct wharf_loop_options *settings, u
 	loop->submissions = wf_ring_create(SUBMISSION_SLOTS, sizeof(struct work),
 					   RING_F_SP_ENQ | RING_F_SC_DEQ);
 	error = loop->submissions == NULL ? wf_fail_memory() : wf_grants_copy(loop);
-	if (error == 0 && !(loop->flags & WHARF_LOOP_MANUAL) && loop->world == NULL)
+	if (error == 0)
 		error = wf_background_add(loop);
 	if (error < 0) {
 		destroy(loop);
 		return error;
 	}
+	wf_lock(&device->loops_lock);
 	wf_list_join(&device->loops, &loop->device_link);
+	wf_unlock(&device->loops_lock);
 	*made = loop;
 	return 0;
 }
@@ -252,9 +256,12 @@ wharf_loop_close(struct wharf_loop *loop)
 		TABLE_EACH(link, &loop->endpoints)
 			wharf_endpoint_close(OWNER(link, struct wharf_endpoint, link));
 	}
-	wf_counters_close(loop);
-	LIST_EACH(link, &loop->cqs)
-		wharf_cq_close(OWNER(link, struct wharf_cq, link));
+	LIST_EACH(link, &loop->waitables) {
+		struct waitable *waitable = OWNER(link, struct waitable, link);
+
+		waitable->ops->close(waitable);
+	}
+	wf_sets_forget(&loop->events.waitable);
 
 	wf_lock(&loop->lock);
 	linger(loop);
@@ -274,6 +281,7 @@ read_stats(struct wharf_loop *loop, void *argument)
 	stats.retransmits = loop->transport.packets_lost;
 	stats.probes = loop->transport.probes_sent;
 	stats.dropped_foreign += loop->queue->dropped_foreign;
+	stats.events_dropped = atomic_load_explicit(&loop->events.dropped, memory_order_relaxed);
 	stats.channels_opened = loop->gate.serial;
 	stats.channels = loop->circuits_by_id.count;
 	stats.sleeps = atomic_load_explicit(&loop->sleeps, memory_order_relaxed);

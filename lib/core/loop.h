@@ -60,12 +60,16 @@ struct wharf_loop {
 	alignas(RTE_CACHE_LINE_SIZE) struct list background_link;
 	unsigned int polls_seen;
 	uint64_t polls_seen_at;
+	bool left; /* Its owner is asleep. */
+	atomic_bool leaving;
+	atomic_uint polls_at_leaving;
 	atomic_uint_fast64_t sleeps;
 
 	/* Written by the runner. */
 	alignas(RTE_CACHE_LINE_SIZE) uint64_t now;
 	struct list ready; /* Circuits that may have something to send, or a new deadline. */
 	struct list filled_cqs;
+	struct list changed_counters;
 	struct express express;
 	struct timers timers;
 	struct table circuits_by_id;
@@ -82,8 +86,7 @@ struct wharf_loop {
 	struct table circuits_by_address;
 	struct table endpoints;
 	uint32_t lowest_free_id; /* No endpoint id below it is free. */
-	struct list cqs;
-	struct list counters;
+	struct list waitables;	 /* Its completion queues and counters. */
 	struct peer_table peers;
 	struct rte_mbuf *raw[LOOP_RAW_MAX];
 	struct gate gate;
@@ -100,15 +103,21 @@ wf_loop_lcore(const struct wharf_loop *loop)
 
 /* For the runner: progress/turn.c */
 
-/* Once for each turn: everything in it happens at the same instant. */
-static inline void
-wf_loop_read_clock(struct wharf_loop *loop)
+static inline uint64_t
+wf_loop_clock(const struct wharf_loop *loop)
 {
 	uint64_t now = unlikely(loop->world != NULL) ? loop->world->now_ns(loop->device->link) :
 						       wf_clock_ns();
 
 	/* The loop moves between cores, whose counters may differ a little. */
-	loop->now = RTE_MAX(now, loop->now);
+	return RTE_MAX(now, loop->now);
+}
+
+/* Once for each turn: everything in it happens at the same instant. */
+static inline void
+wf_loop_read_clock(struct wharf_loop *loop)
+{
+	loop->now = wf_loop_clock(loop);
 }
 
 /* Receives, runs timers and sends. Completions stay unpublished. Returns whether there was work. */

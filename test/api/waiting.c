@@ -56,3 +56,18 @@ Test(waiting, reads_wait_while_the_target_has_their_fill_of_lists)
 	}
 	SUCCEEDS(last);
 }
+
+Test(waiting, thread_that_is_about_to_sleep_leaves_no_post_behind)
+{
+	START(.client.loop.flags = WHARF_LOOP_MANUAL);
+	EXCHANGE(client, server, 8);
+	side_freeze(client);
+	for (uint64_t round = 1; round <= 2; round++) {
+		/* The second waits to share a packet. */
+		post_send(client, noise(8), 8);
+		post_send(client, noise(8), 8);
+		OK(round == 1 ? wharf_loop_leave(client->loop) : wharf_cq_arm(client->cq, 0));
+		EVENTUALLY(side_stats(server).held_messages == 2 * round);
+	}
+	side_thaw(client);
+}

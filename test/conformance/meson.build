@@ -2,6 +2,7 @@ conformance = executable('conformance',
     'endpoints.c', 'failures.c', 'holding.c', 'links.c', 'lists.c', 'memory.c', 'messages.c',
     'peers.c', 'progress.c', 'queues.c', 'raw.c', 'refusals.c', 'sizes.c',
     'atomics.c', 'notices.c', 'regions.c', 'strides.c',
+    'arming.c', 'counters.c', 'sets.c',
     dependencies: fixture)
 
 # Each link runs clean in both progress modes, and damaged in the one that is named here.
@@ -19,6 +20,9 @@ endforeach
 
 test('wire', executable('wire', 'wire.c', dependencies: fixture),
     suite: 'conformance', timeout: 300)
+
+test('readdressing', executable('readdressing', 'readdressing.c', dependencies: fixture),
+    env: {'TEST_LINK': 'af_packet'}, suite: 'conformance', timeout: 300)
 
 processes = executable('processes', 'processes.c', dependencies: fixture)
 test('processes-memif', processes, env: {'TEST_LINK': 'memif'},

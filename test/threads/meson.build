@@ -1,4 +1,5 @@
 threaded = executable('threads', 'moving.c', 'sharing.c', 'sleeping.c', 'traffic.c',
+    'waking.c',
     dependencies: [fixture, threads])
 
 foreach name, env : {

@@ -11,10 +11,11 @@ struct wharf_loop *wf_counter_loop(const struct wharf_counter *counter);
 /* An endpoint begins to use it (1), or ceases to (-1). */
 void wf_counter_use(struct wharf_counter *counter, int change);
 
-/* One request has ended. */
+/* One request has ended. It shows when the loop's completions are next published. */
 void wf_counter_count(struct wharf_counter *counter, bool success);
 
-/* The loop is closing, and has no endpoints. */
-void wf_counters_close(struct wharf_loop *loop);
+void wf_counters_publish(struct wharf_loop *loop);
+
+struct waitable *wf_counter_waitable(struct wharf_counter *counter);
 
 #endif

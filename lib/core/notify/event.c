@@ -3,39 +3,96 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "core/loop.h"
+#include "core/notify/wait.h"
+
+static const uint32_t most_unread[] = {[EVENTS_OF_DEVICE] = 64, [EVENTS_OF_LOOP] = 1u << 18};
 
 struct unread {
 	struct list link;
-	struct wharf_event event;
+	enum event_origin origin;
+	const struct wharf_endpoint *endpoint;
+	size_t length;
+	uint8_t bytes[]; /* The event, without the part of its data that is not used. */
 };
 
-void
-wf_events_init(struct events *events)
+static bool
+is_met(struct interest *interest)
 {
-	wf_list_init(&events->unread);
+	return !wf_list_empty(&interest->waitable->loop->events.unread);
+}
+
+static bool
+confirm(struct interest *interest)
+{
+	bool met;
+
+	wf_lock(&interest->waitable->lock);
+	met = is_met(interest);
+	wf_unlock(&interest->waitable->lock);
+	return met;
 }
 
 void
-wf_events_free(struct events *events)
+wf_events_init(struct wharf_loop *loop)
 {
-	LIST_EACH(link, &events->unread)
+	static const struct waitable_ops ops = {.is_met = is_met, .confirm = confirm};
+
+	wf_waitable_init(&loop->events.waitable, &ops, loop);
+	wf_list_init(&loop->events.unread);
+}
+
+void
+wf_events_free(struct wharf_loop *loop)
+{
+	LIST_EACH(link, &loop->events.unread)
 		free(OWNER(link, struct unread, link));
+	wf_descriptor_close(&loop->events.waitable.descriptor);
+}
+
+static void
+discard(struct events *events, struct unread *unread)
+{
+	events->count[unread->origin]--;
+	wf_list_remove(&unread->link);
+	free(unread);
+	wf_descriptor_set(&events->waitable.descriptor, !wf_list_empty(&events->unread));
+}
+
+static void
+drop_oldest(struct events *events, enum event_origin origin)
+{
+	struct list *link = events->unread.next;
+
+	while (OWNER(link, struct unread, link)->origin != origin)
+		link = link->next;
+	discard(events, OWNER(link, struct unread, link));
+	events->dropped++;
 }
 
 void
 wf_event_raise(struct wharf_loop *loop, const struct wharf_event *event)
 {
+	enum event_origin origin =
+		event->kind <= WHARF_EVENT_RESET_DONE ? EVENTS_OF_DEVICE : EVENTS_OF_LOOP;
+	size_t length = offsetof(struct wharf_event, data) + event->data_length;
+	struct unread *unread = malloc(sizeof(*unread) + length);
 	struct events *events = &loop->events;
-	struct unread *unread = malloc(sizeof(*unread));
 
-	wf_lock(&events->lock);
 	if (unread == NULL) {
 		events->dropped++;
-	} else {
-		unread->event = *event;
-		wf_list_insert_before(&events->unread, &unread->link);
+		return;
 	}
-	wf_unlock(&events->lock);
+	*unread = (struct unread){.origin = origin, .endpoint = event->endpoint, .length = length};
+	memcpy(unread->bytes, event, length);
+
+	wf_lock(&events->waitable.lock);
+	if (events->count[origin] == most_unread[origin])
+		drop_oldest(events, origin);
+	events->count[origin]++;
+	wf_list_insert_before(&events->unread, &unread->link);
+	wf_descriptor_set(&events->waitable.descriptor, true);
+	wf_waitable_tell_locked(&events->waitable);
+	wf_unlock(&events->waitable.lock);
 }
 
 void
@@ -43,40 +100,93 @@ wf_events_forget(struct wharf_loop *loop, const struct wharf_endpoint *endpoint)
 {
 	struct events *events = &loop->events;
 
-	wf_lock(&events->lock);
+	wf_lock(&events->waitable.lock);
 	LIST_EACH(link, &events->unread) {
 		struct unread *unread = OWNER(link, struct unread, link);
 
-		if (unread->event.endpoint == endpoint) {
-			wf_list_remove(link);
-			free(unread);
-		}
+		/* A closing loop drops them all, or it would go through them for each endpoint. */
+		if (unread->endpoint == endpoint || loop->closing)
+			discard(events, unread);
 	}
-	wf_unlock(&events->lock);
+	wf_unlock(&events->waitable.lock);
+}
+
+static int
+take(struct wharf_loop *loop, struct wharf_event *event, struct rest *rest)
+{
+	struct events *events = &loop->events;
+	int taken = 0;
+
+	wf_loop_attend(loop, rest);
+	wf_lock(&events->waitable.lock);
+	if (!wf_list_empty(&events->unread)) {
+		struct unread *unread = LIST_FRONT(&events->unread, struct unread, link);
+
+		wf_sized_out(event, unread->bytes, unread->length);
+		discard(events, unread);
+		taken = 1;
+	}
+	wf_unlock(&events->waitable.lock);
+	return taken;
+}
+
+/* So that a wrong size shows at the first call, and not at the first event. */
+static int
+clear(struct wharf_event *event)
+{
+	return wf_sized_out(event, &(size_t){0}, sizeof(size_t));
 }
 
 int
 wharf_event_poll(struct wharf_loop *loop, struct wharf_event *event)
 {
-	struct events *events;
-	int taken = 0;
+	WF_REQUIRE(loop);
+	WF_REQUIRE(event);
+	return clear(event) < 0 ? -EINVAL : take(loop, event, &(struct rest){0});
+}
+
+struct event_wait {
+	struct waitable_wait base;
+	struct wharf_event *event;
+};
+
+static int
+attempt(struct wait *wait, struct rest *rest)
+{
+	const struct event_wait *ours = OWNER(wait, struct event_wait, base.wait);
+
+	return take(ours->base.interest.waitable->loop, ours->event, rest);
+}
+
+int
+wharf_event_wait(struct wharf_loop *loop, struct wharf_event *event, uint64_t timeout_us)
+{
+	struct event_wait wait = {
+		.base.wait.attempt = attempt,
+		.base.wait.timed_out =
+			"no event came before the timeout: wait again, or for longer",
+		.event = event,
+	};
 
 	WF_REQUIRE(loop);
 	WF_REQUIRE(event);
-	events = &loop->events;
-	wharf_loop_poll(loop);
-	wf_lock(&events->lock);
-	if (!wf_list_empty(&events->unread)) {
-		struct unread *unread = LIST_FRONT(&events->unread, struct unread, link);
+	wait.base.interest.waitable = &loop->events.waitable;
+	return clear(event) < 0 ? -EINVAL : wf_wait_for_waitable(&wait.base, timeout_us);
+}
 
-		taken = wf_sized_out(event, &unread->event, sizeof(*event)) < 0 ? -EINVAL : 1;
-		if (taken > 0) {
-			wf_list_remove(&unread->link);
-			free(unread);
-		}
-	}
-	wf_unlock(&events->lock);
-	return taken;
+int
+wharf_event_fd(struct wharf_loop *loop)
+{
+	WF_REQUIRE(loop);
+	return wf_descriptor_get(&loop->events.waitable.descriptor, &loop->events.waitable.lock);
+}
+
+int
+wharf_event_interrupt(struct wharf_loop *loop)
+{
+	WF_REQUIRE(loop);
+	wf_waiters_interrupt(&loop->events.waitable.waiters);
+	return 0;
 }
 
 const char *

@@ -4,18 +4,24 @@
 
 #include <wharf/event.h>
 
-#include "base/list.h"
-#include "base/thread.h"
+#include "core/notify/waitable.h"
 
-struct events {
-	struct lock lock; /* Taken last of all. */
-	struct list unread;
-	uint32_t count[2]; /* By whether they are the device's. */
-	uint64_t dropped;
+/* Each has its own bound, so that a flapping port does not push out the others. */
+enum event_origin {
+	EVENTS_OF_DEVICE,
+	EVENTS_OF_LOOP,
+	EVENT_ORIGINS,
 };
 
-void wf_events_init(struct events *events);
-void wf_events_free(struct events *events);
+struct events {
+	struct waitable waitable; /* Its lock guards the rest. */
+	struct list unread;
+	uint32_t count[EVENT_ORIGINS];
+	_Atomic uint64_t dropped;
+};
+
+void wf_events_init(struct wharf_loop *loop);
+void wf_events_free(struct wharf_loop *loop);
 
 /* Queues a copy. Any thread may, with any lock held, while the loop is open. */
 void wf_event_raise(struct wharf_loop *loop, const struct wharf_event *event);

@@ -4,6 +4,8 @@
 
 /* How long an owner may go without polling. */
 #define NEGLECT MILLISECOND
+/* An owner that has said it will sleep may still poll so often, as verbs programs do once armed. */
+#define PARTING_POLLS 8
 /* The sleep when every loop is on an lcore. */
 #define NOTHING_INLINE SECOND
 
@@ -30,15 +32,34 @@ neglected(struct wharf_loop *loop, uint64_t now)
 	return now >= loop->polls_seen_at + NEGLECT;
 }
 
-/* Returns whether it stood in for the loop's owner. */
+static bool
+left(struct wharf_loop *loop, struct rest *rest)
+{
+	/* Pairs with the store in wf_background_take_over(). */
+	if (atomic_exchange_explicit(&loop->leaving, false, memory_order_acquire)) {
+		loop->left = true;
+		/* The owner expects something, so the naps start short again. */
+		rest->worked = true;
+	}
+	if (atomic_load_explicit(&loop->polls, memory_order_relaxed) -
+		    atomic_load_explicit(&loop->polls_at_leaving, memory_order_relaxed) >
+	    PARTING_POLLS)
+		loop->left = false;
+	return loop->left;
+}
+
+/* Returns whether it is standing in for the loop's owner. */
 static bool
 visit(struct wharf_loop *loop, uint64_t now, struct rest *rest)
 {
+	bool asked;
+
 	if (wf_loop_lcore(loop) != NULL)
 		return false;
-	if (!neglected(loop, now) || !wf_lock_try(&loop->lock)) {
+	asked = left(loop, rest);
+	if (!(neglected(loop, now) || asked) || !wf_lock_try(&loop->lock)) {
 		rest->wake_at = RTE_MIN(rest->wake_at, now + NEGLECT);
-		return false;
+		return asked;
 	}
 	if (wf_loop_lcore(loop) == NULL) {
 		loop->polled = true;
@@ -75,11 +96,19 @@ run(void *unused)
 	return NULL;
 }
 
+static bool
+serves(const struct wharf_loop *loop)
+{
+	return !(loop->flags & WHARF_LOOP_MANUAL) && loop->world == NULL;
+}
+
 int
 wf_background_add(struct wharf_loop *loop)
 {
 	int error = 0;
 
+	if (!serves(loop))
+		return 0;
 	loop->polls_seen_at = wf_clock_ns();
 	pthread_mutex_lock(&background.membership);
 	wf_lock(&background.lock);
@@ -115,4 +144,17 @@ void
 wf_background_wake(void)
 {
 	wf_bell_wake(&background.bell);
+}
+
+bool
+wf_background_take_over(struct wharf_loop *loop)
+{
+	if (!serves(loop))
+		return false;
+	atomic_store_explicit(&loop->polls_at_leaving,
+			      atomic_load_explicit(&loop->polls, memory_order_relaxed),
+			      memory_order_relaxed);
+	atomic_store_explicit(&loop->leaving, true, memory_order_release);
+	wf_background_wake();
+	return true;
 }

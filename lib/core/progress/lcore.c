@@ -173,6 +173,8 @@ move(struct wharf_loop *loop, struct wharf_lcore *to)
 	if (to != NULL)
 		wf_lcore_call(to, loop, join, to);
 	atomic_store_explicit(&loop->lcore, to, memory_order_relaxed);
+	if (to == NULL)
+		wf_waitables_stir(loop);
 	wf_unlock(&loop->lock);
 	if (to == NULL)
 		wf_background_wake();

@@ -123,6 +123,9 @@ struct wharf_cq_options {
 	/** Requests that are posted and not yet polled: 4096, at most 2^22. */
 	uint32_t depth;
 	uint32_t reserved; /**< Zero. */
+	/** None: see wharf_cq_moderate(). */
+	uint64_t moderation_count;
+	uint64_t moderation_period_us;
 };
 
 /** Opens a completion queue. -EINVAL: an option is wrong. */
@@ -138,7 +141,7 @@ WHARF_API int wharf_cq_poll(struct wharf_cq *cq, struct wharf_completion *comple
 
 /**
  * Polls until there is a completion, sleeping when idle. Returns how many, or
- * -ETIMEDOUT after `timeout_us`, which may be WHARF_FOREVER.
+ * -ETIMEDOUT after `timeout_us`, which may be WHARF_FOREVER, or -EINTR: see wharf/wait.h.
  */
 WHARF_API int wharf_cq_wait(struct wharf_cq *cq, struct wharf_completion *completions,
 			    unsigned int count, uint64_t timeout_us);

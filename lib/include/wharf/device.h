@@ -24,6 +24,10 @@ struct wharf_device_options {
 #define WHARF_DEVICE_MULTI_QUEUE (1u << 0)
 /** The link is up. */
 #define WHARF_DEVICE_LINK_UP (1u << 1)
+/** It is between WHARF_EVENT_RESET_BEGUN and WHARF_EVENT_RESET_DONE. */
+#define WHARF_DEVICE_RESETTING (1u << 2)
+/** There has been a WHARF_EVENT_DEVICE_FAILED. */
+#define WHARF_DEVICE_FAILED (1u << 3)
 
 struct wharf_device_info {
 	size_t size;

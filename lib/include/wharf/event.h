@@ -1,6 +1,9 @@
 /*
  * Events are what happens apart from any request. Each loop keeps its own, in order, until
- * they are read. A device's events go to each of its loops.
+ * they are read. A device's events go to each loop that it has at the time.
+ *
+ * If nobody reads them, a loop keeps the newest 64 of its device's and 262,144 of the others.
+ * The rest are counted in its `events_dropped`.
  */
 #ifndef WHARF_EVENT_H
 #define WHARF_EVENT_H
@@ -15,11 +18,15 @@ extern "C" {
 #define WHARF_EVENT_DATA_MAX 256
 
 enum wharf_event_kind {
-	/* Of the device. */
+	/* Of the device. wharf_device_query() says how it stands now. */
+
 	WHARF_EVENT_PORT_UP = 1,
 	WHARF_EVENT_PORT_DOWN,
+	/** It is of no more use: close it. It has no events after this one. */
 	WHARF_EVENT_DEVICE_FAILED,
+	/** The port has another MAC address. Endpoints keep theirs, and traffic goes on. */
 	WHARF_EVENT_ADDRESS_CHANGED,
+	/** The port is recovering from an error. Requests wait, up to the peer timeout. */
 	WHARF_EVENT_RESET_BEGUN,
 	WHARF_EVENT_RESET_DONE,
 
@@ -67,12 +74,22 @@ struct wharf_event {
 /** Runs a turn of an inline loop, and takes its oldest event. Returns 1, or 0 if there is none. */
 WHARF_API int wharf_event_poll(struct wharf_loop *loop, struct wharf_event *event);
 
-/** Waits for one. Returns 1, or -ETIMEDOUT after `timeout_us`, which may be WHARF_FOREVER. */
+/**
+ * Waits for one, and returns 1.
+ *
+ * -ETIMEDOUT: `timeout_us`, which may be WHARF_FOREVER, has passed. -EINTR: it was interrupted.
+ */
 WHARF_API int wharf_event_wait(struct wharf_loop *loop, struct wharf_event *event,
 			       uint64_t timeout_us);
 
-/** A descriptor that is readable while the loop has an event. It is the loop's: only poll it. */
+/**
+ * A descriptor that is readable while the loop has an event. It needs no arming, and is the
+ * loop's: only poll it. See also wharf_loop_leave(). The first call may fail with -EMFILE.
+ */
 WHARF_API int wharf_event_fd(struct wharf_loop *loop);
+
+/** As wharf_cq_interrupt(), for wharf_event_wait(). */
+WHARF_API int wharf_event_interrupt(struct wharf_loop *loop);
 
 /** A kind of event in a word or two, such as "peer lost". */
 WHARF_API const char *wharf_event_name(enum wharf_event_kind kind);

@@ -19,7 +19,7 @@ extern "C" {
 
 /** While the loop is inline, only the program's calls run it: no background thread. */
 #define WHARF_LOOP_MANUAL (1u << 0)
-/** wharf_cq_wait() never sleeps. */
+/** A call that waits for anything of this loop's never sleeps. */
 #define WHARF_LOOP_SPIN (1u << 1)
 
 struct wharf_loop_options {
@@ -60,7 +60,8 @@ struct wharf_loop_stats {
 	uint64_t credit_stalls;	     /**< Times that a flow had to wait for credit. */
 	uint64_t channels_opened;
 	uint64_t channels_failed;
-	uint64_t sleeps; /**< Times that its lcore, or a thread waiting on it, slept. */
+	uint64_t events_dropped; /**< Too many were unread, or there was no memory. */
+	uint64_t sleeps;	 /**< Times that its lcore, or a thread waiting on it, slept. */
 	/* Now. */
 	uint64_t channels;
 	uint64_t parked_bytes;
@@ -80,9 +81,9 @@ WHARF_API int wharf_loop_open(struct wharf_device *device, const struct wharf_lo
 			      struct wharf_loop **loop);
 
 /**
- * Closes a loop, with its endpoints and completion queues. It waits up to a
- * second for its peers to learn what became of their requests, and tells them
- * that it has gone. NULL is allowed.
+ * Closes a loop, with its endpoints, completion queues and counters. It waits
+ * up to a second for its peers to learn what became of their requests, and tells
+ * them that it has gone. NULL is allowed.
  */
 WHARF_API int wharf_loop_close(struct wharf_loop *loop);
 
@@ -104,6 +105,12 @@ WHARF_API int wharf_loop_poll(struct wharf_loop *loop);
  * poll or this call.
  */
 WHARF_API int wharf_loop_flush(struct wharf_loop *loop);
+
+/**
+ * Says that this thread is about to sleep. It flushes an inline loop, and has the background
+ * thread stand in now rather than in a millisecond. Waiting and arming do this themselves.
+ */
+WHARF_API int wharf_loop_leave(struct wharf_loop *loop);
 
 /** Reads the loop's counters. */
 WHARF_API int wharf_loop_stats(struct wharf_loop *loop, struct wharf_loop_stats *stats);

@@ -41,5 +41,6 @@
 #include <wharf/peer.h>
 #include <wharf/region.h>
 #include <wharf/request.h>
+#include <wharf/wait.h>
 
 #endif

@@ -1,0 +1,149 @@
+/*
+ * Sleeping until there is something to do. There are three ways, and they can be mixed:
+ *
+ *   - Block on one thing: wharf_cq_wait(), wharf_counter_wait(), wharf_event_wait().
+ *   - Block on many: put them in a set, and call wharf_set_wait().
+ *   - Sleep in the program's own poll() or epoll_wait(), on a descriptor that was armed:
+ *
+ *	for (;;) {
+ *		while (wharf_cq_poll(cq, completions, 16) > 0)
+ *			...
+ *		if (wharf_cq_arm(cq, 0) == 0)
+ *			poll(&(struct pollfd){wharf_cq_fd(cq), POLLIN}, 1, -1);
+ *	}
+ *
+ * Arming makes a descriptor unreadable. The arming fires once, and the descriptor is then readable
+ * until the next. What is there already counts just as what comes later does, so nothing is missed
+ * between a poll and arming: the arming fires at once, and the call returns 1 rather than 0.
+ * A descriptor is its object's. Do not read, write or close it.
+ *
+ * While a thread sleeps, its loop is run by its lcore or by the background thread. An inline loop
+ * with WHARF_LOOP_MANUAL has neither: a blocking call runs it between naps of up to 2 ms, and its
+ * descriptors fire only when some call runs it.
+ */
+#ifndef WHARF_WAIT_H
+#define WHARF_WAIT_H
+
+#include <wharf/cq.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Only a completion that has failed, or has WHARF_COMPLETION_SOLICITED, counts. */
+#define WHARF_ARM_SOLICITED (1u << 0)
+
+/**
+ * Arms the queue's descriptor, in place of any earlier arming. It fires when the queue has a
+ * completion, subject to `flags` and to moderation. One that a poll takes first may not fire it.
+ * It also fires when completions that have no post have filled their slots, so that none is stuck.
+ *
+ * Returns 1 if it has fired already, and otherwise 0: it is safe to sleep.
+ */
+WHARF_API int wharf_cq_arm(struct wharf_cq *cq, uint32_t flags);
+
+/** The queue's descriptor. The first call makes it, and may fail with -EMFILE. */
+WHARF_API int wharf_cq_fd(struct wharf_cq *cq);
+
+/**
+ * Holds back the queue's descriptor and its sets until it has `count` completions, or has had one
+ * for `period_us`, whichever is first. For one that was there at arming, the period starts then.
+ * Either may be 0, to go by the other alone, and both for no moderation. It applies at once.
+ * A failed or solicited completion is never held back, and nor is a poll or wharf_cq_wait().
+ *
+ * -EINVAL: `count` is more than the queue's depth.
+ */
+WHARF_API int wharf_cq_moderate(struct wharf_cq *cq, uint64_t count, uint64_t period_us);
+
+struct wharf_cq_info {
+	size_t size;
+	/* The queue's indices: how many completions it has been given, and has given. They wrap. */
+	uint32_t head;
+	uint32_t tail;
+	uint32_t armed;	    /**< 1 from wharf_cq_arm() until that fires. */
+	uint32_t arm_flags; /**< Of that arming. */
+};
+
+/** Reads its options as they now are, defaults filled in, and its state. Either may be NULL. */
+WHARF_API int wharf_cq_query(struct wharf_cq *cq, struct wharf_cq_options *options,
+			     struct wharf_cq_info *info);
+
+/**
+ * Makes each wharf_cq_wait() that is waiting return -EINTR, or if there is none, the next that
+ * would wait. It leaves the descriptor alone. A signal handler may call it.
+ */
+WHARF_API int wharf_cq_interrupt(struct wharf_cq *cq);
+
+/*
+ * A set says which of its members are ready. They may be of any loops and devices, and may be in
+ * other sets. They need no arming, and their own descriptors are not affected. Closing a member
+ * takes it out. The cost of a call follows the set's loops and its ready members, not the rest.
+ */
+struct wharf_set;
+
+enum wharf_member_kind {
+	/** Ready while it has a completion, subject to `flags` and to moderation. */
+	WHARF_MEMBER_CQ = 1,
+	/** Ready when it differs from when the set last reported it, or at first from zero. */
+	WHARF_MEMBER_COUNTER,
+	/** Ready while the loop has an event. */
+	WHARF_MEMBER_EVENTS,
+};
+
+/** 32 bytes. */
+struct wharf_member {
+	uint32_t kind;	/**< enum wharf_member_kind */
+	uint32_t flags; /**< WHARF_ARM_*, for a completion queue. */
+	union {
+		struct wharf_cq *cq;
+		struct wharf_counter *counter;
+		struct wharf_loop *loop;
+	};
+	void *context;
+	uint64_t reserved; /**< Zero. */
+};
+
+struct wharf_set_options {
+	size_t size;
+	void *context;
+};
+
+/** Opens an empty set. Like a device, it starts a private EAL if there is none. */
+WHARF_API int wharf_set_open(const struct wharf_set_options *options, struct wharf_set **set);
+
+/** Closes a set, and none of its members. NULL is allowed. */
+WHARF_API int wharf_set_close(struct wharf_set *set);
+
+/** Adds a member, even while threads wait. -EEXIST: the set has it. */
+WHARF_API int wharf_set_add(struct wharf_set *set, const struct wharf_member *member);
+
+/** Takes out the member with that kind and object. -ENOENT: the set does not have it. */
+WHARF_API int wharf_set_remove(struct wharf_set *set, const struct wharf_member *member);
+
+/**
+ * Runs a turn of each member's inline loop, and gives up to `count` members that are ready, as
+ * they were added. Returns how many. When more are ready, they take turns.
+ */
+WHARF_API int wharf_set_poll(struct wharf_set *set, struct wharf_member *ready, unsigned int count);
+
+/**
+ * Waits until a member is ready, and does the same. Several threads may be told of one member.
+ *
+ * -ETIMEDOUT: `timeout_us`, which may be WHARF_FOREVER, has passed. -EINTR: it was interrupted.
+ */
+WHARF_API int wharf_set_wait(struct wharf_set *set, struct wharf_member *ready, unsigned int count,
+			     uint64_t timeout_us);
+
+/** As for a completion queue. The arming fires when any member is ready. */
+WHARF_API int wharf_set_arm(struct wharf_set *set);
+WHARF_API int wharf_set_fd(struct wharf_set *set);
+WHARF_API int wharf_set_interrupt(struct wharf_set *set);
+
+/** The pointer from the set's options. */
+WHARF_API void *wharf_set_context(const struct wharf_set *set);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
