@@ -61,6 +61,18 @@ wf_list_remove(struct list *link)
 	wf_list_init(link);
 }
 
+/* Moves all of `other` to the back of `head`. */
+static inline void
+wf_list_append(struct list *head, struct list *other)
+{
+	while (!wf_list_empty(other)) {
+		struct list *link = other->next;
+
+		wf_list_remove(link);
+		wf_list_insert_before(head, link);
+	}
+}
+
 static inline void
 wf_list_move_to_back(struct list *head, struct list *link)
 {

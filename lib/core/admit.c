@@ -6,7 +6,6 @@
 struct caller {
 	struct wharf_address address;
 	struct route route;
-	struct circuit *circuit; /* Ours to that address, if any. */
 };
 
 static struct caller
@@ -15,7 +14,7 @@ caller_of(struct wharf_loop *loop, const struct rte_mbuf *mbuf)
 	struct caller caller;
 
 	loop->queue->ops->route_back(loop->queue, mbuf, &caller.address, &caller.route);
-	caller.circuit = wf_circuit_find(loop, &caller.address);
+
 	return caller;
 }
 
@@ -29,7 +28,7 @@ lost_as(const struct circuit *circuit, uint64_t identity)
 static void
 open_circuit(struct circuit *circuit, const struct greeting *greeting, const struct route *route)
 {
-	circuit->route = *route;
+	wf_circuit_reroute(circuit, route);
 	circuit->serial = ++circuit->loop->gate.serial;
 	wf_channel_open(&circuit->channel, greeting);
 	wf_circuit_touch(circuit);
@@ -54,7 +53,7 @@ challenge(struct wharf_loop *loop, const struct caller *caller, const struct gre
 static void
 confirm(struct wharf_loop *loop, const struct caller *caller, const struct greeting *greeting)
 {
-	struct circuit *circuit = caller->circuit;
+	struct circuit *circuit = wf_circuit_find(loop, &caller->address, greeting->traffic_class);
 	bool open = circuit != NULL && circuit->channel.state == CHANNEL_OPEN;
 
 	if (open && circuit->channel.ids.theirs == greeting->channel &&
@@ -70,7 +69,7 @@ confirm(struct wharf_loop *loop, const struct caller *caller, const struct greet
 	if (open)
 		wf_circuit_end(circuit, lost_as(circuit, greeting->identity));
 	if (open || circuit == NULL)
-		circuit = wf_circuit_create(loop, &caller->address);
+		circuit = wf_circuit_create(loop, &caller->address, greeting->traffic_class);
 	if (circuit != NULL) {
 		open_circuit(circuit, greeting, &caller->route);
 		wf_output_greeting(circuit);
@@ -83,7 +82,8 @@ static bool
 take_request(struct wharf_loop *loop, const struct caller *caller, enum packet_type type,
 	     const struct greeting *greeting, bool compatible)
 {
-	if (loop->closing || (!loop->listening && caller->circuit == NULL))
+	if (loop->closing ||
+	    (!loop->listening && wf_circuit_find(loop, &caller->address, CLASS_ANY) == NULL))
 		return false;
 	if (!compatible)
 		wf_output_end(loop, &caller->route, PACKET_INCOMPATIBLE,
@@ -106,7 +106,7 @@ take_answer(struct circuit *circuit, const struct caller *caller, enum packet_ty
 	if (!compatible) {
 		wf_circuit_end(circuit, WHARF_STATUS_INCOMPATIBLE);
 	} else if (type == PACKET_CHALLENGE) {
-		circuit->route = caller->route;
+		wf_circuit_reroute(circuit, &caller->route);
 		wf_channel_challenged(&circuit->channel, greeting, circuit->loop->now);
 		wf_circuit_touch(circuit);
 	} else {

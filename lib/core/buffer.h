@@ -7,11 +7,14 @@
 
 #include <rte_branch_prediction.h>
 
+#include <wharf/request.h>
+
 #include "base/memory.h"
 
 /* Pieces know where they end in the whole, so that a packet that comes late finds its place. */
 struct pieces {
 	uint32_t count;
+	uint64_t stride; /* Unless this is 0, the one piece repeats, that far apart. */
 	struct piece {
 		uint64_t end;
 		char *base;
@@ -26,6 +29,14 @@ struct buffer {
 
 /* Checks and copies a caller's list. */
 int wf_buffer_from_list(struct buffer *buffer, const struct iovec *list, uint32_t count);
+
+/* Checks a caller's stride, which begins at an address or an offset, and gives its bytes. */
+int wf_stride_check(uint64_t start, uint64_t count, uint64_t length, uint64_t stride,
+		    uint64_t *total);
+int wf_buffer_from_stride(struct buffer *buffer, const struct wharf_stride *stride);
+
+/* What is left of the piece that has the byte at `offset`. */
+struct iovec wf_buffer_piece(const struct buffer *buffer, uint64_t offset);
 
 /* Checks one of a caller's buffers. */
 int wf_buffer_check(const void *base, uint64_t length);

@@ -2,6 +2,7 @@
 
 #include "base/address.h"
 #include "core/flow/flow.h"
+#include "core/watch.h"
 
 static struct wharf_address
 loop_of(const struct wharf_address *address)
@@ -13,7 +14,8 @@ loop_of(const struct wharf_address *address)
 }
 
 struct circuit *
-wf_circuit_find(struct wharf_loop *loop, const struct wharf_address *address)
+wf_circuit_find(struct wharf_loop *loop, const struct wharf_address *address,
+		uint32_t traffic_class)
 {
 	struct wharf_address sought = loop_of(address);
 
@@ -21,7 +23,8 @@ wf_circuit_find(struct wharf_loop *loop, const struct wharf_address *address)
 			    wf_address_hash(&sought, loop->hash_seed)) {
 		struct circuit *circuit = OWNER(link, struct circuit, by_address);
 
-		if (wf_address_equal(&circuit->address, &sought))
+		if (wf_address_equal(&circuit->address, &sought) &&
+		    (traffic_class == CLASS_ANY || traffic_class == circuit->channel.traffic_class))
 			return circuit;
 	}
 	return NULL;
@@ -46,7 +49,8 @@ expire(struct timer *timer)
 }
 
 struct circuit *
-wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address)
+wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address,
+		  uint32_t traffic_class)
 {
 	struct circuit *circuit = calloc(1, sizeof(*circuit));
 	uint32_t id;
@@ -66,6 +70,9 @@ wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address)
 	circuit->address = loop_of(address);
 	loop->queue->ops->route_to(loop->queue, &circuit->address, &circuit->route);
 	wf_channel_init(&circuit->channel, &loop->transport, id);
+	circuit->channel.traffic_class = traffic_class;
+	wf_circuit_reroute(circuit, &circuit->route);
+	wf_list_init(&circuit->watches);
 	wf_list_init(&circuit->ready_link);
 	wf_list_init(&circuit->sending);
 	wf_list_init(&circuit->reporting);
@@ -77,6 +84,27 @@ wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address)
 }
 
 void
+wf_circuit_reroute(struct circuit *circuit, const struct route *route)
+{
+	struct queue *queue = circuit->loop->queue;
+
+	circuit->route = *route;
+	queue->ops->mark(queue, &circuit->route, wf_class_dscp(circuit->channel.traffic_class));
+}
+
+void
+wf_circuit_overtake(struct circuit *circuit)
+{
+	struct list *ready = &circuit->loop->ready;
+	struct list *place = ready->next;
+
+	while (place != ready && OWNER(place, struct circuit, ready_link)->channel.traffic_class >=
+					 circuit->channel.traffic_class)
+		place = place->next;
+	wf_list_insert_before(place, &circuit->ready_link);
+}
+
+void
 wf_circuit_end(struct circuit *circuit, enum wharf_status status)
 {
 	struct wharf_loop *loop = circuit->loop;
@@ -85,7 +113,9 @@ wf_circuit_end(struct circuit *circuit, enum wharf_status status)
 		loop->stats.channels_failed++;
 	TABLE_EACH(link, &circuit->flows)
 		wf_flow_destroy(OWNER(link, struct flow, link), status);
-	wf_gate_ended(&loop->gate, &circuit->address, circuit->serial);
+	wf_watches_fail(circuit, status);
+	wf_gate_ended(&loop->gate, &circuit->address, circuit->channel.traffic_class,
+		      circuit->serial);
 
 	wf_list_remove(&circuit->ready_link);
 	wf_timers_remove(&loop->timers, &circuit->timer);

@@ -18,6 +18,7 @@ struct circuit {
 	struct channel channel;
 
 	struct table flows;
+	struct list watches; /* Of peers at its address: see watch.h. */
 	uint64_t list_bytes; /* Of the peer's range lists. */
 	struct wharf_address address;
 	struct table_link by_address;
@@ -26,11 +27,26 @@ struct circuit {
 	uint32_t closes_sent;
 };
 
+#define CLASS_ANY UINT32_MAX
+
+/* Above the classes that switches take for background traffic, and up to expedited forwarding. */
+static inline uint8_t
+wf_class_dscp(uint32_t traffic_class)
+{
+	return traffic_class == 0 ? 0 : 16 + 2 * traffic_class;
+}
+
 /* NULL if there is none. The address's endpoint is ignored. */
-struct circuit *wf_circuit_find(struct wharf_loop *loop, const struct wharf_address *address);
+struct circuit *wf_circuit_find(struct wharf_loop *loop, const struct wharf_address *address,
+				uint32_t traffic_class);
 
 /* A new circuit, which starts greeting at the next turn. NULL if there is no memory. */
-struct circuit *wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address);
+struct circuit *wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address,
+				  uint32_t traffic_class);
+
+void wf_circuit_reroute(struct circuit *circuit, const struct route *route);
+/* Joins the loop's ready list, ahead of lower classes. */
+void wf_circuit_overtake(struct circuit *circuit);
 
 /* Fails whatever depends on the circuit with `status`, and frees it. */
 void wf_circuit_end(struct circuit *circuit, enum wharf_status status);
@@ -59,7 +75,12 @@ wf_circuit_by_id(const struct wharf_loop *loop, uint32_t id)
 static inline void
 wf_circuit_touch(struct circuit *circuit)
 {
-	wf_list_join(&circuit->loop->ready, &circuit->ready_link);
+	if (!wf_list_empty(&circuit->ready_link))
+		return;
+	if (likely(circuit->channel.traffic_class == 0))
+		wf_list_insert_before(&circuit->loop->ready, &circuit->ready_link);
+	else
+		wf_circuit_overtake(circuit);
 }
 
 #endif

@@ -34,8 +34,7 @@ give_info(const struct driver *driver, struct wharf_device_info *ours,
 {
 	rte_strscpy(ours->driver, driver->name, sizeof(ours->driver));
 	ours->max_datagram = ours->mtu - DRIVER_IP_OVERHEAD;
-	ours->max_one_packet =
-		ours->max_datagram - WIRE_PACKET_OVERHEAD - sizeof(struct wire_request);
+	ours->max_one_packet = wf_message_room(ours->max_datagram);
 	ours->max_list = WHARF_LIST_MAX;
 	ours->max_length = WHARF_LENGTH_MAX;
 	return wf_sized_out(theirs, ours, sizeof(*ours));

@@ -1,18 +1,102 @@
+/* Opening, closing and describing endpoints. */
 #include "core/endpoint.h"
 
 #include "base/error.h"
 #include "base/sized.h"
-#include "core/flow/flow.h"
+#include "core/notify/counter.h"
+#include "core/operation/operation.h"
 
-#define DEFAULT_DEPTH	      1024
-#define MOST_DEPTH	      (1u << 20)
-#define DEFAULT_EAGER_BYTES   (32u << 10)
-#define MOST_EAGER_BYTES      (16u << 20)
-#define DEFAULT_HOLD_BYTES    (UINT64_C(16) << 20)
-#define DEFAULT_HOLD_MESSAGES 4096
+#define DEFAULT_DEPTH	       1024
+#define MOST_DEPTH	       (1u << 20)
+#define DEFAULT_EAGER_BYTES    (32u << 10)
+#define MOST_EAGER_BYTES       (16u << 20)
+#define DEFAULT_HOLD_BYTES     (UINT64_C(16) << 20)
+#define DEFAULT_HOLD_MESSAGES  4096
+#define DEFAULT_RETRY_DELAY_US 1000
+
+#define ENDPOINT_FLAGS                                                                             \
+	(WHARF_ENDPOINT_SUSPEND_ON_ERROR | WHARF_ENDPOINT_RETRY | WHARF_ENDPOINT_RESET)
+
+static bool
+has_queues(const struct wharf_endpoint_options *options)
+{
+	return options->kind != WHARF_KIND_LISTENER && options->kind != WHARF_KIND_GROUP;
+}
 
 static int
-settle_option(uint32_t *value, const char *name, uint32_t usual, uint32_t most)
+check_counters(const struct wharf_endpoint_options *options, const struct wharf_loop *loop)
+{
+	for (size_t i = 0; i < RTE_DIM(options->counters); i++) {
+		if (options->counters[i] == NULL)
+			continue;
+		if (i > WHARF_COUNT_REMOTE_READS)
+			return wf_fail(EINVAL, "counters[%zu] counts nothing: leave it NULL", i);
+		if (wf_counter_loop(options->counters[i]) != loop)
+			return wf_fail(
+				EINVAL,
+				"a counter is another loop's: open one on the endpoint's loop");
+	}
+	return 0;
+}
+
+static int
+check_sharing(const struct wharf_endpoint_options *options, const struct wharf_loop *loop)
+{
+	const struct wharf_endpoint *shared = options->receive_queue;
+
+	if (shared == NULL)
+		return 0;
+	if (shared->options.kind != WHARF_KIND_RECEIVE_QUEUE || shared->loop != loop)
+		return wf_fail(
+			EINVAL,
+			"receive_queue is another kind, or another loop's: open a WHARF_KIND_RECEIVE_QUEUE on the endpoint's loop");
+	if (options->kind > WHARF_KIND_CONNECTED)
+		return wf_fail(EINVAL,
+			       "this kind of endpoint cannot share a receive_queue: leave it NULL");
+	if (options->counters[WHARF_COUNT_RECEIVES] != NULL ||
+	    (options->flags & WHARF_ENDPOINT_RETRY))
+		return wf_fail(
+			EINVAL,
+			"a shared receive_queue has its own retries and counter: set them on the queue");
+	return 0;
+}
+
+static int
+check_choices(const struct wharf_endpoint_options *options)
+{
+	if (options->kind > WHARF_KIND_RECEIVE_QUEUE)
+		return wf_fail(EINVAL, "there is no kind %u: give a WHARF_KIND_* one",
+			       options->kind);
+	if (options->flags & ~ENDPOINT_FLAGS)
+		return wf_fail(EINVAL,
+			       "the endpoint's flags, %#x, are not all WHARF_ENDPOINT_* flags",
+			       options->flags);
+	if (!(options->flags & WHARF_ENDPOINT_RETRY) &&
+	    (options->retry_delay_us | options->retry_limit) != 0)
+		return wf_fail(
+			EINVAL,
+			"retry_delay_us and retry_limit need WHARF_ENDPOINT_RETRY: add it to the flags");
+	if ((options->flags & WHARF_ENDPOINT_RETRY) && options->kind == WHARF_KIND_UNRELIABLE)
+		return wf_fail(EINVAL,
+			       "an unreliable endpoint cannot retry: drop WHARF_ENDPOINT_RETRY");
+	if (options->kind == WHARF_KIND_RECEIVE_QUEUE && options->id != 0)
+		return wf_fail(EINVAL, "a receive queue has no address: leave its id 0");
+	if (options->policy > WHARF_POLICY_PLAIN)
+		return wf_fail(EINVAL, "there is no policy %u: give a WHARF_POLICY_* one",
+			       options->policy);
+	if (options->policy != WHARF_POLICY_PLAIN && options->token != 0)
+		return wf_fail(EINVAL,
+			       "the token would not be checked: set policy to WHARF_POLICY_PLAIN");
+	if (options->policy == WHARF_POLICY_PLAIN &&
+	    (options->kind == WHARF_KIND_CONNECTED || options->kind == WHARF_KIND_RECEIVE_QUEUE))
+		return wf_fail(
+			EINVAL,
+			"this kind of endpoint has no policy: set it on the listener, or on those that share the queue");
+	return 0;
+}
+
+static int
+settle(uint32_t *value, const char *name, uint32_t usual, uint32_t most)
 {
 	if (*value > most)
 		return wf_fail(EINVAL, "an endpoint's %s is at most %u, not %u", name, most,
@@ -23,80 +107,147 @@ settle_option(uint32_t *value, const char *name, uint32_t usual, uint32_t most)
 }
 
 static int
-read_options(struct wharf_endpoint_options *settings, const struct wharf_endpoint_options *options,
-	     struct wharf_cq *cq)
+fill_defaults(struct wharf_endpoint_options *options, const struct wharf_loop *loop,
+	      struct wharf_cq *cq)
 {
-	if (wf_sized_in(settings, sizeof(*settings), options) < 0 ||
-	    settle_option(&settings->send_depth, "send_depth", DEFAULT_DEPTH, MOST_DEPTH) < 0 ||
-	    settle_option(&settings->receive_depth, "receive_depth", DEFAULT_DEPTH, MOST_DEPTH) <
+	if (settle(&options->send_depth, "send_depth", DEFAULT_DEPTH, MOST_DEPTH) < 0 ||
+	    settle(&options->receive_depth, "receive_depth", DEFAULT_DEPTH, MOST_DEPTH) < 0 ||
+	    settle(&options->eager_bytes, "eager_bytes", DEFAULT_EAGER_BYTES, MOST_EAGER_BYTES) <
 		    0 ||
-	    settle_option(&settings->eager_bytes, "eager_bytes", DEFAULT_EAGER_BYTES,
-			  MOST_EAGER_BYTES) < 0)
+	    settle(&options->priority, "priority", 0, WHARF_PRIORITY_MAX) < 0)
 		return -EINVAL;
-	if (settings->receive_cq == NULL)
-		settings->receive_cq = cq;
-	if (settings->hold_bytes == 0)
-		settings->hold_bytes = DEFAULT_HOLD_BYTES;
-	if (settings->hold_messages == 0)
-		settings->hold_messages = DEFAULT_HOLD_MESSAGES;
+	if (options->receive_cq == NULL)
+		options->receive_cq = cq;
+	if (options->hold_bytes == 0)
+		options->hold_bytes = DEFAULT_HOLD_BYTES;
+	if (options->hold_messages == 0)
+		options->hold_messages = DEFAULT_HOLD_MESSAGES;
+	if (options->retry_delay_us == 0 && (options->flags & WHARF_ENDPOINT_RETRY))
+		options->retry_delay_us = DEFAULT_RETRY_DELAY_US;
+	if (options->policy == WHARF_POLICY_DEFAULT)
+		options->policy = WHARF_POLICY_NONE;
+	/* Not 0, which is what a flow has before any token is presented. */
+	while (options->policy == WHARF_POLICY_PLAIN && options->token == 0)
+		options->token = wf_device_random(loop->device);
+	if (cq != NULL && (cq->loop != loop || options->receive_cq->loop != loop))
+		return wf_fail(
+			EINVAL,
+			"the completion queue is another loop's: open one on the endpoint's loop");
 	return 0;
 }
 
-static struct wharf_endpoint *
-create(struct wharf_cq *cq, const struct wharf_endpoint_options *settings)
+static void
+expire(struct timer *timer)
 {
-	struct wharf_endpoint *endpoint = wf_zalloc_aligned(sizeof(*endpoint));
+	struct wharf_endpoint *endpoint = OWNER(timer, struct wharf_endpoint, timer);
+	struct wharf_loop *loop = endpoint->loop;
 
-	if (endpoint == NULL)
-		return NULL;
-	/* calloc, with one to spare for aligning, so that slots never used cost no memory. */
-	endpoint->memory =
-		calloc(settings->send_depth + settings->receive_depth + 1, sizeof(struct request));
-	if (endpoint->memory == NULL) {
-		free(endpoint);
-		return NULL;
-	}
-	endpoint->loop = cq->loop;
-	endpoint->cq[SIDE_SEND] = cq;
-	endpoint->cq[SIDE_RECEIVE] = settings->receive_cq;
-	endpoint->depth[SIDE_SEND] = settings->send_depth;
-	endpoint->depth[SIDE_RECEIVE] = settings->receive_depth;
-	endpoint->id = settings->id;
-	endpoint->eager_bytes = settings->eager_bytes;
-	endpoint->hold_limit = settings->hold_bytes;
-	endpoint->context = settings->context;
-	endpoint->unused = RTE_PTR_ALIGN_CEIL(endpoint->memory, RTE_CACHE_LINE_SIZE);
-	endpoint->last_receive = &endpoint->first_receive;
-	wf_list_init(&endpoint->held);
-	wf_list_init(&endpoint->flows);
-	wf_credit_pool_init(&endpoint->credit, settings->hold_messages);
-	return endpoint;
+	if (endpoint->connection.phase == PHASE_ENDED)
+		wf_state_fail(endpoint);
+	wf_timers_set(&loop->timers, timer, wf_held_expire(&endpoint->own_queue, loop->now));
 }
 
 static void
 destroy(struct wharf_endpoint *endpoint)
 {
+	wf_queue_free(&endpoint->own_queue);
+	wf_table_free(&endpoint->calls);
 	free(endpoint->memory);
 	free(endpoint);
+}
+
+static struct wharf_endpoint *
+create(struct wharf_loop *loop, struct wharf_cq *cq, const struct wharf_endpoint_options *options)
+{
+	struct wharf_endpoint *endpoint = wf_zalloc_aligned(sizeof(*endpoint));
+	struct wharf_endpoint *shared = options->receive_queue;
+
+	if (endpoint == NULL)
+		return NULL;
+	endpoint->loop = loop;
+	endpoint->options = *options;
+	if (has_queues(options)) {
+		endpoint->cq[SIDE_SEND] = cq;
+		endpoint->cq[SIDE_RECEIVE] = options->receive_cq;
+		if (options->kind != WHARF_KIND_RECEIVE_QUEUE)
+			endpoint->depth[SIDE_SEND] = options->send_depth;
+		if (shared == NULL)
+			endpoint->depth[SIDE_RECEIVE] = options->receive_depth;
+	}
+	endpoint->queue = shared != NULL ? &shared->own_queue : &endpoint->own_queue;
+	endpoint->id = options->id;
+	endpoint->eager_bytes = options->eager_bytes;
+	endpoint->suspends = options->flags & WHARF_ENDPOINT_SUSPEND_ON_ERROR;
+	endpoint->state =
+		options->flags & WHARF_ENDPOINT_RESET ? WHARF_STATE_RESET : WHARF_STATE_READY;
+	endpoint->timer.expire = expire;
+	/* So that a call to an earlier listener with this id is not taken for a new one. */
+	if (options->kind == WHARF_KIND_LISTENER)
+		endpoint->last_call = (uint32_t)wf_device_random(loop->device);
+	wf_list_init(&endpoint->flows);
+	wf_list_init(&endpoint->unhandled);
+	wf_list_init(&endpoint->members);
+	wf_queue_init(&endpoint->own_queue, endpoint);
+	wf_state_refresh(endpoint);
+
+	/* calloc, with one to spare for aligning, so that slots never used cost no memory. */
+	endpoint->memory = calloc(endpoint->depth[SIDE_SEND] + endpoint->depth[SIDE_RECEIVE] + 1,
+				  sizeof(struct request));
+	if (endpoint->memory == NULL) {
+		destroy(endpoint);
+		return NULL;
+	}
+	endpoint->unused = RTE_PTR_ALIGN_CEIL(endpoint->memory, RTE_CACHE_LINE_SIZE);
+	return endpoint;
+}
+
+/* What it names cannot be closed before it. */
+static void
+use_others(struct wharf_endpoint *endpoint, int change)
+{
+	const struct wharf_endpoint_options *options = &endpoint->options;
+
+	for (enum side side = 0; side < SIDES && has_queues(options); side++)
+		endpoint->cq[side]->endpoints += change;
+	for (size_t i = 0; i < RTE_DIM(options->counters); i++) {
+		if (options->counters[i] != NULL)
+			wf_counter_use(options->counters[i], change);
+	}
+	if (options->receive_queue != NULL)
+		options->receive_queue->sharers += change;
+}
+
+/* Reusing ids keeps the number of flows on a channel down to the most ever open at once. */
+static uint32_t
+lowest_free_id(struct wharf_loop *loop)
+{
+	while (wf_endpoint_find(loop, loop->lowest_free_id) != NULL)
+		loop->lowest_free_id++;
+	return loop->lowest_free_id;
 }
 
 static int
 attach(struct wharf_loop *loop, void *argument)
 {
 	struct wharf_endpoint *endpoint = argument;
+	const struct wharf_endpoint *shared = endpoint->options.receive_queue;
+	/* A receive queue is in the table only to be closed with its loop. No id reaches it. */
+	uint64_t key = (uintptr_t)endpoint | RTE_BIT64(63);
 
-	/* Reusing ids keeps the number of flows on a channel down to the most ever open at once. */
-	if (endpoint->id == 0) {
-		while (wf_table_find(&loop->endpoints, loop->lowest_free_id) != NULL)
-			loop->lowest_free_id++;
-		endpoint->id = loop->lowest_free_id;
+	if (endpoint->options.kind != WHARF_KIND_RECEIVE_QUEUE) {
+		if (endpoint->id == 0)
+			endpoint->id = endpoint->options.id = lowest_free_id(loop);
+		key = endpoint->id;
 	}
-	if (wf_table_find(&loop->endpoints, endpoint->id) != NULL)
+	if (wf_table_find(&loop->endpoints, key) != NULL)
 		return wf_fail(EADDRINUSE, "endpoint id %u is in use: choose another, or 0 for any",
 			       endpoint->id);
-	wf_table_insert(&loop->endpoints, &endpoint->link, endpoint->id);
-	for (enum side side = 0; side < SIDES; side++)
-		endpoint->cq[side]->endpoints++;
+	if (shared != NULL && !wf_endpoint_is_up(shared) && wf_endpoint_is_up(endpoint))
+		return wf_fail(EINVAL, "the receive_queue is not ready: make it so first");
+	if (!wf_timers_add(&loop->timers, &endpoint->timer))
+		return wf_fail_memory();
+	wf_table_insert(&loop->endpoints, &endpoint->link, key);
+	use_others(endpoint, 1);
 	return 0;
 }
 
@@ -109,15 +260,15 @@ wharf_endpoint_open(struct wharf_loop *loop, struct wharf_cq *cq,
 	int error;
 
 	WF_REQUIRE(loop);
-	WF_REQUIRE(cq);
 	WF_REQUIRE(endpoint);
-	if (read_options(&settings, options, cq) < 0)
+	if (wf_sized_in(&settings, sizeof(settings), options) < 0 || check_choices(&settings) < 0)
 		return -EINVAL;
-	if (cq->loop != loop || settings.receive_cq->loop != loop)
-		return wf_fail(
-			EINVAL,
-			"the completion queue is another loop's: open one on the endpoint's loop");
-	made = create(cq, &settings);
+	if (has_queues(&settings))
+		WF_REQUIRE(cq);
+	if (check_sharing(&settings, loop) < 0 || check_counters(&settings, loop) < 0 ||
+	    fill_defaults(&settings, loop, cq) < 0)
+		return -EINVAL;
+	made = create(loop, cq, &settings);
 	if (made == NULL)
 		return wf_fail_memory();
 	error = wf_loop_call(loop, attach, made);
@@ -134,13 +285,15 @@ detach(struct wharf_loop *loop, void *argument)
 {
 	struct wharf_endpoint *endpoint = argument;
 
+	if (endpoint->sharers > 0)
+		return wf_fail(EBUSY, "an endpoint still uses the receive queue: close that first");
+	wf_group_leave(endpoint);
+	wf_state_close(endpoint);
+	wf_events_forget(loop, endpoint);
+	wf_timers_remove(&loop->timers, &endpoint->timer);
 	wf_table_remove(&loop->endpoints, &endpoint->link);
 	loop->lowest_free_id = RTE_MIN(loop->lowest_free_id, endpoint->id);
-	wf_messages_flush(endpoint);
-	LIST_EACH(link, &endpoint->flows)
-		wf_flow_detach(OWNER(link, struct flow, endpoint_link));
-	for (enum side side = 0; side < SIDES; side++)
-		endpoint->cq[side]->endpoints--;
+	use_others(endpoint, -1);
 	return 0;
 }
 
@@ -148,9 +301,100 @@ int
 wharf_endpoint_close(struct wharf_endpoint *endpoint)
 {
 	WF_REQUIRE_OR_DONE(endpoint);
-	wf_loop_call(endpoint->loop, detach, endpoint);
+	if (wf_loop_call(endpoint->loop, detach, endpoint) < 0)
+		return -EBUSY;
 	destroy(endpoint);
 	return 0;
+}
+
+bool
+wf_endpoint_counts(const struct wharf_endpoint *endpoint, enum side side)
+{
+	struct wharf_counter *const *counters = endpoint->options.counters;
+
+	if (side == SIDE_RECEIVE)
+		return counters[WHARF_COUNT_RECEIVES] != NULL;
+	return counters[WHARF_COUNT_SENDS] != NULL || counters[WHARF_COUNT_WRITES] != NULL ||
+	       counters[WHARF_COUNT_READS] != NULL;
+}
+
+void
+wf_endpoint_raise(struct wharf_endpoint *endpoint, struct wharf_event *event)
+{
+	event->endpoint = endpoint;
+	event->context = endpoint->options.context;
+	wf_event_raise(endpoint->loop, event);
+}
+
+struct query {
+	const struct wharf_endpoint *endpoint;
+	struct wharf_endpoint_info info;
+};
+
+static int
+read_info(struct wharf_loop *loop, void *argument)
+{
+	struct query *query = argument;
+	const struct wharf_endpoint *endpoint = query->endpoint;
+	const struct receive_queue *queue = endpoint->queue;
+
+	RTE_SET_USED(loop);
+	query->info = (struct wharf_endpoint_info){
+		.peer = endpoint->connected_to,
+		.held_bytes = queue->held_bytes,
+		.held_messages = queue->held_count,
+		.state = wf_endpoint_state(endpoint),
+		.send_head = endpoint->posted[SIDE_SEND],
+		.send_tail = endpoint->completed[SIDE_SEND],
+		.receive_head = queue->owner->posted[SIDE_RECEIVE],
+		.receive_tail = queue->owner->completed[SIDE_RECEIVE],
+		.receives_waiting = queue->waiting,
+		.watermark = queue->watermark,
+		.dscp = wf_class_dscp(endpoint->options.priority),
+	};
+	return 0;
+}
+
+int
+wharf_endpoint_query(struct wharf_endpoint *endpoint, struct wharf_endpoint_options *options,
+		     struct wharf_endpoint_info *info)
+{
+	struct query query = {.endpoint = endpoint};
+
+	WF_REQUIRE(endpoint);
+	if (options != NULL && wf_sized_out(options, &endpoint->options, sizeof(*options)) < 0)
+		return -EINVAL;
+	if (info == NULL)
+		return 0;
+	wf_loop_call(endpoint->loop, read_info, &query);
+	return wf_sized_out(info, &query.info, sizeof(*info));
+}
+
+struct watermark {
+	struct receive_queue *queue;
+	uint32_t count;
+};
+
+static int
+arm(struct wharf_loop *loop, void *argument)
+{
+	const struct watermark *watermark = argument;
+
+	RTE_SET_USED(loop);
+	watermark->queue->watermark = watermark->count;
+	wf_posted_check_watermark(watermark->queue);
+	return 0;
+}
+
+int
+wharf_endpoint_arm_watermark(struct wharf_endpoint *endpoint, uint32_t count)
+{
+	WF_REQUIRE(endpoint);
+	if (endpoint->depth[SIDE_RECEIVE] == 0)
+		return wf_fail(
+			EOPNOTSUPP,
+			"the endpoint has no receive queue of its own: arm the one that takes the receives");
+	return wf_loop_call(endpoint->loop, arm, &(struct watermark){endpoint->queue, count});
 }
 
 struct wharf_address
@@ -165,37 +409,5 @@ wharf_endpoint_address(const struct wharf_endpoint *endpoint)
 void *
 wharf_endpoint_context(const struct wharf_endpoint *endpoint)
 {
-	return endpoint->context;
-}
-
-struct wharf_completion *
-wf_request_complete(struct request *request, uint64_t length)
-{
-	struct reaper reaper = wf_reaper_begin(request->work.endpoint, wf_side(request->work.op));
-	struct wharf_completion *completion = wf_reap(&reaper, request, request->work.peer, length);
-
-	wf_reaper_end(&reaper);
-	return completion;
-}
-
-void
-wf_request_free_memory(struct request *request)
-{
-	free(request->work.buffer.pieces);
-	if (request->work.range_count != 0)
-		free(request->work.ranges);
-	if (request->got != NULL)
-		wf_store_put(&request->work.endpoint->loop->store, request->got,
-			     sizeof(*request->got));
-	request->got = NULL;
-}
-
-struct wharf_completion *
-wf_request_fail(struct request *request, enum wharf_status status, bool touched)
-{
-	struct wharf_completion *completion = wf_request_complete(request, 0);
-
-	completion->status = status;
-	completion->effect = touched ? WHARF_EFFECT_UNKNOWN : WHARF_EFFECT_NONE;
-	return completion;
+	return endpoint->options.context;
 }

@@ -1,56 +1,28 @@
-/* Endpoints, and their requests from post to completion. */
+/* Endpoints, and the fast way in and out of their queues. */
 #ifndef WHARF_CORE_ENDPOINT_H
 #define WHARF_CORE_ENDPOINT_H
 
 #include <wharf/endpoint.h>
-#include <wharf/request.h>
+#include <wharf/event.h>
 
-#include "core/buffer.h"
 #include "core/cq.h"
-#include "core/flow/credit.h"
-
-/* A request that has been checked, and owns its lists. This is what crosses the submission ring. */
-struct work {
-	struct wharf_endpoint *endpoint;
-	void *context;
-	wharf_peer_t peer;
-	struct buffer buffer;
-	uint8_t op;
-	bool owns_memory; /* Lists, or the request's `got`. */
-	uint32_t range_count;
-	/* For a write or a read. Other requests never touch the cache line that this begins. */
-	union {
-		struct wharf_remote remote;
-		struct wire_range *ranges;
-	};
-};
-
-struct request {
-	/* Among the free, the posted receives, or a run that is being started. */
-	alignas(RTE_CACHE_LINE_SIZE) struct request *next;
-	struct work work;
-	/* The bytes that have come, for a read or a pull that takes several packets. */
-	struct ranges *got;
-	/* For a receive that is matched with a message that is not all here. */
-	uint64_t message_length;
-	struct table_link pull_link;
-};
-
-enum side {
-	SIDE_SEND,
-	SIDE_RECEIVE,
-	SIDES,
-};
+#include "core/operation/connection.h"
+#include "core/operation/receive_queue.h"
+#include "core/request.h"
 
 struct wharf_endpoint {
 	/* Fixed. */
 	struct wharf_loop *loop;
 	struct wharf_cq *cq[SIDES];
+	struct receive_queue *queue; /* Its own, or a shared one. */
 	uint32_t depth[SIDES];
 	uint32_t id;
 	uint32_t eager_bytes;
-	uint64_t hold_limit;
-	void *context;
+	/* Changed by the runner, seldom. */
+	atomic_bool takes_plain[SIDES]; /* Nothing about it makes a plain post wrong or special. */
+	_Atomic uint8_t state;
+	bool suspends; /* On error. */
+	_Atomic wharf_peer_t connected_to;
 
 	/* Written by callers. */
 	alignas(RTE_CACHE_LINE_SIZE) uint32_t posted[SIDES];
@@ -62,21 +34,68 @@ struct wharf_endpoint {
 	struct request *free;
 	struct request *unused; /* Those from here on have never been touched. */
 	struct flow *last_flow;
-	struct request *first_receive;
-	struct request **last_receive;
-	struct list held; /* Messages that wait for a receive, oldest first. */
-	uint64_t held_bytes;
-	struct credit_pool credit;
+	struct receive_queue own_queue;
 	struct list flows;
+
+	struct request *prerequisite; /* The last WHARF_FIRST, until it ends. */
+	bool prerequisite_failed;
+	uint32_t draining; /* Flows that a suspension is waiting for. */
+	uint32_t sharers;  /* Of its receive queue. */
+	struct list unhandled;
+	struct request markers[2];
+	struct timer timer;
+	struct connection connection;
+	struct table calls; /* Of a listener. */
+	uint32_t last_call;
+
+	/* Under the mutex in group.c. */
+	struct wharf_endpoint *group;
+	struct list members; /* A group's head, or a member's link. */
+
 	struct table_link link;
 	void *memory; /* Of the requests. */
+	struct wharf_endpoint_options options;
 };
 
-static inline enum side
-wf_side(uint32_t op)
+static inline enum wharf_state
+wf_endpoint_state(const struct wharf_endpoint *endpoint)
 {
-	return op == WHARF_OP_RECEIVE ? SIDE_RECEIVE : SIDE_SEND;
+	return atomic_load_explicit(&endpoint->state, memory_order_relaxed);
 }
+
+/* Whether peers can reach it. */
+static inline bool
+wf_endpoint_is_up(const struct wharf_endpoint *endpoint)
+{
+	enum wharf_state state = wf_endpoint_state(endpoint);
+
+	return state == WHARF_STATE_READY || state == WHARF_STATE_SUSPENDED;
+}
+
+static inline struct wharf_endpoint *
+wf_endpoint_find(const struct wharf_loop *loop, uint32_t id)
+{
+	struct table_link *link = wf_table_find(&loop->endpoints, id);
+
+	return link == NULL ? NULL : OWNER(link, struct wharf_endpoint, link);
+}
+
+/* Whether a counter makes the requests of that side special. */
+bool wf_endpoint_counts(const struct wharf_endpoint *endpoint, enum side side);
+
+/* Fills in the endpoint and its context. */
+void wf_endpoint_raise(struct wharf_endpoint *endpoint, struct wharf_event *event);
+
+/* state.c */
+
+/* After a change to its state or its connection. */
+void wf_state_refresh(struct wharf_endpoint *endpoint);
+/* Never from within a flow's own code, since it takes the flows apart. */
+void wf_state_fail(struct wharf_endpoint *endpoint);
+/* Ends all that it has, as it closes. */
+void wf_state_close(struct wharf_endpoint *endpoint);
+void wf_state_request_failed(struct wharf_endpoint *endpoint);
+void wf_state_flow_drained(struct wharf_endpoint *endpoint);
 
 /*
  * Requests are started and completed in runs, with the endpoint's state in these
@@ -84,7 +103,7 @@ wf_side(uint32_t op)
  * be loaded again after every copy.
  */
 
-/* Requests of one endpoint, operation and peer, on their way to their queue. */
+/* Plain requests of one endpoint, operation and peer, on their way to their queue. */
 struct run {
 	struct wharf_endpoint *endpoint;
 	struct request *free;
@@ -115,8 +134,8 @@ wf_run_add(struct run *run)
 	return &request->work;
 }
 
-/* Each takes a chain that ends in NULL: message.c and outbound.c. */
-void wf_receives_start(struct request *first, struct request **last);
+/* Each takes a chain that ends in NULL: operation/receive.c and flow/route.c. */
+void wf_receives_start(struct request *first, struct request **last, uint32_t count);
 void wf_outbound_start(struct request *first, uint32_t count);
 
 static inline void
@@ -125,12 +144,15 @@ wf_run_start(struct run *run)
 	*run->last = NULL;
 	run->endpoint->free = run->free;
 	if (run->first->work.op == WHARF_OP_RECEIVE)
-		wf_receives_start(run->first, run->last);
+		wf_receives_start(run->first, run->last, run->count);
 	else
 		wf_outbound_start(run->first, run->count);
 }
 
-/* Completes requests of one side of an endpoint. Nothing else may, until it has ended. */
+/* Starts one request, of any sort. */
+void wf_work_start(const struct work *work);
+
+/* Completes plain requests of one side of an endpoint. Nothing else may, until it has ended. */
 struct reaper {
 	struct wharf_endpoint *endpoint;
 	struct wharf_cq *cq;
@@ -139,10 +161,11 @@ struct reaper {
 	struct wharf_completion *end;
 	struct request *free;
 	uint32_t completed;
+	uint32_t id; /* For the completions. */
 };
 
 static __rte_always_inline struct reaper
-wf_reaper_begin(struct wharf_endpoint *endpoint, enum side side)
+wf_reaper_begin(struct wharf_endpoint *endpoint, enum side side, uint32_t id)
 {
 	struct wharf_cq *cq = endpoint->cq[side];
 	_Atomic uint32_t *counter = &endpoint->completed[side];
@@ -153,7 +176,8 @@ wf_reaper_begin(struct wharf_endpoint *endpoint, enum side side)
 			       .next = cq->next,
 			       .end = cq->end,
 			       .free = endpoint->free,
-			       .completed = atomic_load_explicit(counter, memory_order_relaxed)};
+			       .completed = atomic_load_explicit(counter, memory_order_relaxed),
+			       .id = id};
 }
 
 /* Before the completions are published, so that whoever sees one can post again. */
@@ -165,37 +189,35 @@ wf_reaper_end(const struct reaper *reaper)
 	atomic_store_explicit(reaper->counter, reaper->completed, memory_order_relaxed);
 }
 
-void wf_request_free_memory(struct request *request);
-
-/* Returns the completion, which says success until the caller says otherwise. */
-static __rte_always_inline struct wharf_completion *
+static __rte_always_inline void
 wf_reap(struct reaper *reaper, struct request *request, wharf_peer_t peer, uint64_t length)
 {
 	const struct wharf_completion completion = {.context = request->work.context,
 						    .length = length,
 						    .peer = peer,
-						    .op = request->work.op};
+						    .op = request->work.op,
+						    .endpoint = reaper->id};
 
-	if (unlikely(request->work.owns_memory))
-		wf_request_free_memory(request);
 	if (unlikely(reaper->next == reaper->end)) {
 		wf_reaper_end(reaper);
 		wf_cq_renew(reaper->cq);
 		reaper->next = reaper->cq->next;
 		reaper->end = reaper->cq->end;
 	}
-	*reaper->next = completion;
+	*reaper->next++ = completion;
 	request->next = reaper->free;
 	reaper->free = request;
 	reaper->completed++;
-	return reaper->next++;
 }
 
-/* The same for one request. */
-struct wharf_completion *wf_request_complete(struct request *request, uint64_t length);
+static inline void
+wf_reap_one(struct request *request, enum side side, uint32_t id, wharf_peer_t peer,
+	    uint64_t length)
+{
+	struct reaper reaper = wf_reaper_begin(request->work.endpoint, side, id);
 
-/* `touched`: some of it may have taken effect. */
-struct wharf_completion *wf_request_fail(struct request *request, enum wharf_status status,
-					 bool touched);
+	wf_reap(&reaper, request, peer, length);
+	wf_reaper_end(&reaper);
+}
 
 #endif

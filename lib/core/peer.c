@@ -5,7 +5,8 @@
 
 #include "base/address.h"
 #include "base/error.h"
-#include "core/loop.h"
+#include "core/operation/operation.h"
+#include "core/watch.h"
 
 /* Besides one for each completion slot: time for the program to act on a completion. */
 #define DEPARTED_GRACE 1024
@@ -31,6 +32,8 @@ wf_peers_init(struct peer_table *peers)
 void
 wf_peers_free(struct wharf_loop *loop)
 {
+	TABLE_EACH(link, &loop->peers.by_address)
+		free(OWNER(link, struct peer, by_address)->members);
 	for (unsigned int i = 0; i < PEER_CHUNKS; i++)
 		free(loop->peer_slots.chunks[i]);
 	wf_table_free(&loop->peers.by_address);
@@ -61,6 +64,8 @@ take_slot(struct wharf_loop *loop)
 		/* Each loop counts from its own start, so that another loop's handle is refused. */
 		peer->generation = (uint32_t)wf_mix(loop->hash_seed) >> 1;
 		wf_list_init(&peer->link);
+		wf_list_init(&peer->watch.link);
+		wf_list_init(&peer->watch.receives);
 	}
 	return peer;
 }
@@ -73,14 +78,18 @@ leave_departed(struct peer_table *peers, struct peer *peer)
 }
 
 static void
-drop(struct peer_table *peers, struct peer *peer)
+drop(struct wharf_loop *loop, struct peer *peer)
 {
+	struct peer_table *peers = &loop->peers;
+
+	wf_watch_forget(loop, peer);
 	leave_departed(peers, peer);
 	wf_table_remove(&peers->by_address, &peer->by_address);
 	atomic_store_explicit(&peer->handle, 0, memory_order_relaxed);
 	/* A slot that has used up its generations is retired. */
 	if (peer->generation != UINT32_MAX)
 		wf_list_join(&peers->free, &peer->link);
+	wf_group_forget(loop, peer);
 }
 
 struct peer *
@@ -102,6 +111,7 @@ wf_peer_meet(struct wharf_loop *loop, const struct wharf_address *address)
 	peer->context = NULL;
 	peer->users = 0;
 	peer->guest = true;
+	peer->has_token = false;
 	wf_table_insert(&loop->peers.by_address, &peer->by_address, hash);
 	atomic_store_explicit(&peer->handle, (uint64_t)++peer->generation << 32 | peer->index,
 			      memory_order_relaxed);
@@ -128,13 +138,14 @@ wf_peer_unuse(struct wharf_loop *loop, wharf_peer_t handle)
 	wf_list_join(&peers->departed, &peer->link);
 	peers->departed_count++;
 	while (peers->departed_count > peers->departed_limit)
-		drop(peers, LIST_FRONT(&peers->departed, struct peer, link));
+		drop(loop, LIST_FRONT(&peers->departed, struct peer, link));
 }
 
 struct entry {
 	wharf_peer_t handle;
 	struct wharf_address address;
 	void *context;
+	uint64_t token;
 };
 
 static int
@@ -198,7 +209,7 @@ remove_entry(struct wharf_loop *loop, void *argument)
 
 	if (peer == NULL)
 		return wf_fail_no_peer(entry->handle);
-	drop(&loop->peers, peer);
+	drop(loop, peer);
 	return 0;
 }
 
@@ -207,6 +218,27 @@ wharf_peer_remove(struct wharf_loop *loop, wharf_peer_t peer)
 {
 	WF_REQUIRE(loop);
 	return wf_loop_call(loop, remove_entry, &(struct entry){.handle = peer});
+}
+
+static int
+set_token(struct wharf_loop *loop, void *argument)
+{
+	const struct entry *entry = argument;
+	struct peer *peer = wf_peer_find(&loop->peer_slots, entry->handle);
+
+	if (peer == NULL)
+		return wf_fail_no_peer(entry->handle);
+	peer->has_token = true;
+	peer->token = entry->token;
+	wf_routes_forget(loop);
+	return 0;
+}
+
+int
+wharf_peer_set_token(struct wharf_loop *loop, wharf_peer_t peer, uint64_t token)
+{
+	WF_REQUIRE(loop);
+	return wf_loop_call(loop, set_token, &(struct entry){.handle = peer, .token = token});
 }
 
 static int

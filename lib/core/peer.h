@@ -9,14 +9,33 @@
 #include "base/list.h"
 #include "base/table.h"
 
+/* See watch.h. */
+struct watch {
+	struct circuit *circuit;
+	struct list link; /* On that. */
+	struct list receives;
+	bool asked;
+};
+
+/* What a group's address has been resolved to. */
+struct members {
+	uint32_t count;
+	uint32_t turn;
+	wharf_peer_t at[];
+};
+
 struct peer {
 	/* Its generation above its slot's index, or 0 if the slot is free. Callers read it. */
 	_Atomic wharf_peer_t handle;
-	struct flow *flow; /* The last one used to reach it. */
+	struct flow *flow;	 /* The last one used to reach it. */
+	struct members *members; /* NULL unless it is a group. */
 	uint32_t index;
 	uint32_t generation;
-	uint32_t users; /* Flows and held messages that name it. */
+	uint32_t users; /* Flows, held messages, groups and watches that name it. */
 	bool guest;
+	bool has_token;
+	uint64_t token;
+	struct watch watch;
 	struct wharf_address address;
 	void *context;
 	struct table_link by_address;
@@ -73,6 +92,13 @@ wf_peer_find(const struct peer_slots *slots, wharf_peer_t handle)
 	struct peer *peer = wf_peer_slot(slots, (uint32_t)handle);
 
 	return wf_peer_is(peer, handle) ? peer : NULL;
+}
+
+/* What receives match a sender by: unlike its handle, it outlives a removal. Never 0. */
+static inline uint64_t
+wf_source_of(uint64_t address_hash)
+{
+	return address_hash | 1;
 }
 
 int wf_fail_no_peer(wharf_peer_t handle) __attribute__((cold));

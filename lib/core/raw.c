@@ -41,7 +41,7 @@ send_locked(struct wharf_loop *loop, wharf_peer_t handle, const struct iovec *da
 
 	if (peer == NULL)
 		return wf_fail_no_peer(handle);
-	circuit = wf_circuit_find(loop, &peer->address);
+	circuit = wf_circuit_find(loop, &peer->address, CLASS_ANY);
 	if (circuit == NULL || circuit->channel.state != CHANNEL_OPEN)
 		return wf_fail(ENOTCONN,
 			       "the route to that peer is not known: send it a message first");

@@ -9,6 +9,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
+#include <rte_branch_prediction.h>
 #include <rte_common.h>
 
 #include <wharf/cq.h>
@@ -40,14 +41,47 @@ wf_slots_init(struct slots *slots, uint32_t depth)
 	return depth + slots->spares;
 }
 
-/* For a caller that holds the loop's lock, and has taken these completions. */
+struct request;
+
+/* Of a count that only the runner changes. */
+static inline void
+wf_count_up(_Atomic uint32_t *count)
+{
+	atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + 1,
+			      memory_order_relaxed);
+}
+
+/* For the runner. */
+
+/* Reports a request that has ended, after any that are in line, and when it has a slot. */
+void wf_slots_line_up(struct wharf_cq *cq, struct request *request);
+/* An endpoint is closing: what it has in line is reported if it has a slot, or else dropped. */
+void wf_slots_forget(struct wharf_cq *cq, const struct wharf_endpoint *endpoint);
+
+/* For a caller that holds the loop's lock. */
+
+void wf_slots_sort(struct wharf_cq *cq, const struct wharf_completion *completions,
+		   unsigned int count);
+
 static inline void
 wf_slots_polled(struct wharf_cq *cq, struct slots *slots,
 		const struct wharf_completion *completions, unsigned int count)
 {
-	RTE_SET_USED(cq);
-	RTE_SET_USED(completions);
 	slots->reserved -= count;
+	if (count > 0 &&
+	    unlikely(atomic_load_explicit(&slots->spares_filled, memory_order_relaxed) !=
+		     atomic_load_explicit(&slots->spares_polled, memory_order_relaxed)))
+		wf_slots_sort(cq, completions, count);
+}
+
+/* Takes back the slots of requests that have ended with no completion. */
+static inline void
+wf_slots_reclaim(struct slots *slots)
+{
+	uint32_t unneeded = atomic_load_explicit(&slots->unneeded, memory_order_relaxed);
+
+	slots->reserved -= unneeded - slots->unneeded_seen;
+	slots->unneeded_seen = unneeded;
 }
 
 #endif

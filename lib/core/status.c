@@ -14,7 +14,7 @@ static const struct {
 		{"remote access", "the peer refused the access: check the key, token and range"},
 	[WHARF_STATUS_NO_ENDPOINT] =
 		{"no such endpoint",
-		 "the peer has no endpoint with that id: check the ID in its address"},
+		 "the peer has no endpoint with that id that is ready: check the ID in its address"},
 	[WHARF_STATUS_UNSUPPORTED] = {"unsupported",
 				      "the peer does not know this operation: upgrade the peer"},
 	[WHARF_STATUS_REMOTE_OPERATION] =
@@ -34,19 +34,55 @@ static const struct {
 	[WHARF_STATUS_INCOMPATIBLE] =
 		{"incompatible version",
 		 "the peer speaks no version of the protocol that this side does: upgrade the older"},
-	[WHARF_STATUS_CANCELLED] = {"cancelled",
-				    "the sender withdrew the message: post the receive again"},
+	[WHARF_STATUS_CANCELLED] =
+		{"cancelled",
+		 "it was cancelled, or its sender withdrew the message: post it again if it is still wanted"},
 	[WHARF_STATUS_FLUSHED] =
-		{"flushed", "the endpoint was closed first: wait for completions before closing"},
+		{"flushed",
+		 "the endpoint was closed, or went into error, first: wait for completions before either"},
+	[WHARF_STATUS_UNHANDLED] = {"unhandled",
+				    "the request was never started: it is safe to post again"},
+	[WHARF_STATUS_NOT_READY] =
+		{"receiver not ready",
+		 "the peer had no receive for it in time: post receives there sooner, or raise its retry_limit"},
+	[WHARF_STATUS_DEPENDENCY] =
+		{"dependency failed",
+		 "the WHARF_FIRST request before it failed: mend that, and post both again"},
+	[WHARF_STATUS_NO_MESSAGE] =
+		{"no message",
+		 "no such message is held, or its sender withdrew it: peek again later"},
+	[WHARF_STATUS_LOCAL_UNSUPPORTED] =
+		{"unsupported here",
+		 "the peer's answer is of a kind that this release does not know: upgrade this side"},
+	[WHARF_STATUS_LOCAL_LENGTH] =
+		{"local length",
+		 "the unreliable message is too long for this peer's packets: shorten it, or raise the peer's mtu="},
+	[WHARF_STATUS_LOCAL_ACCESS] =
+		{"local access",
+		 "the buffer is outside the region that the request named: name the right one, or none"},
+	[WHARF_STATUS_RESPONSE_LENGTH] =
+		{"bad response length",
+		 "the peer answered with bytes that were not asked for: check that it is sound"},
+	[WHARF_STATUS_LOCAL_FAULT] =
+		{"local memory fault",
+		 "the buffer's pages cannot be touched: check that they are mapped, and their file is whole"},
+	[WHARF_STATUS_REMOTE_FAULT] =
+		{"remote memory fault",
+		 "the pages of the peer's region cannot be touched: check there that they are mapped, and their file is whole"},
 };
 
 static const char *const causes[] = {
 	[WHARF_CAUSE_KEY] = "the peer has no region with that key: ask it for the current one",
-	[WHARF_CAUSE_TOKEN] = "the token is not that region's: ask the peer for the right one",
+	[WHARF_CAUSE_TOKEN] =
+		"the token is not that region's or endpoint's, or was revoked: ask the peer for the right one",
 	[WHARF_CAUSE_RIGHTS] =
 		"the region does not grant the rights for that access: register it with them",
 	[WHARF_CAUSE_BOUNDS] =
 		"the range is outside the region's bounds: check its offset and length",
+	[WHARF_CAUSE_ALIGNMENT] =
+		"the region's memory is misaligned for that atomic: align the region's base",
+	[WHARF_CAUSE_KIND] =
+		"the peer's endpoint is of a kind that cannot take the request, or has another connection: check its address, and resolve a group first",
 };
 
 const char *
@@ -60,8 +96,8 @@ wharf_completion_describe(const struct wharf_completion *completion)
 {
 	if (completion == NULL || completion->status >= RTE_DIM(statuses))
 		return "this is not a completion that Wharf made";
-	if (completion->status == WHARF_STATUS_REMOTE_ACCESS &&
-	    completion->cause != WHARF_CAUSE_NONE && completion->cause < RTE_DIM(causes))
+	if (completion->status != WHARF_STATUS_OK && completion->cause != WHARF_CAUSE_NONE &&
+	    completion->cause < RTE_DIM(causes))
 		return causes[completion->cause];
 	return statuses[completion->status].sentence;
 }

@@ -75,6 +75,7 @@ struct channel {
 	struct limits limits; /* As agreed; the delay is the peer's. */
 	/* How many things the caller is waiting for. While there are any, silence times out. */
 	uint32_t awaited;
+	uint8_t traffic_class;
 	/* A span was forgotten for want of memory, so the channel must end. */
 	bool broken;
 

@@ -39,9 +39,10 @@ wf_greeting_read(const struct packet *packet, struct greeting *greeting)
 
 	*greeting = (struct greeting){.identity = le64(wire->identity),
 				      .channel = le32(packet->header->sender),
+				      .traffic_class = wire->traffic_class,
 				      .cookie = wire->cookie};
 	if (le16(wire->version_least) > WIRE_VERSION || le16(wire->version_most) < WIRE_VERSION ||
-	    wire->protection != 0 || wire->traffic_class != 0)
+	    wire->protection != 0 || wire->traffic_class > WIRE_CLASS_MAX)
 		return GREETING_INCOMPATIBLE;
 
 	for (const uint8_t *at = (const uint8_t *)(wire + 1); at < packet->end;) {
@@ -63,7 +64,7 @@ wf_greeting_read(const struct packet *packet, struct greeting *greeting)
 /* All four are the same size, the least that a sound HELLO can be: an answer is never larger. */
 static size_t
 write_greeting(const struct transport *transport, enum packet_type type, struct channel_ids ids,
-	       const struct wire_cookie *cookie, void *bytes)
+	       uint8_t traffic_class, const struct wire_cookie *cookie, void *bytes)
 {
 	struct wire_handshake *wire;
 	struct wire_limits *limits;
@@ -73,6 +74,7 @@ write_greeting(const struct transport *transport, enum packet_type type, struct 
 	wire = wf_writer_take(&writer, sizeof(*wire));
 	*wire = (struct wire_handshake){.version_least = le16(WIRE_VERSION),
 					.version_most = le16(WIRE_VERSION),
+					.traffic_class = traffic_class,
 					.identity = le64(transport->identity),
 					.cookie = *cookie};
 	limits = wf_writer_frame(&writer, PARAMETER_LIMITS, 0, sizeof(*limits));
@@ -88,8 +90,10 @@ prove(const struct gate *gate, const struct wharf_address *from, const struct gr
 {
 	const struct {
 		struct wharf_address from;
-		uint64_t words[4];
-	} claim = {*from, {greeting->identity, greeting->channel, cookie->serial, cookie->made_at}};
+		uint64_t words[5];
+	} claim = {*from,
+		   {greeting->identity, greeting->channel, greeting->traffic_class, cookie->serial,
+		    cookie->made_at}};
 	uint8_t digest[EVP_MAX_MD_SIZE];
 
 	if (HMAC(EVP_sha256(), gate->secret, sizeof(gate->secret), (const uint8_t *)&claim,
@@ -111,13 +115,14 @@ wf_gate_challenge(const struct gate *gate, const struct transport *transport,
 	prove(gate, from, greeting, &cookie);
 	memcpy(&wire, &cookie, sizeof(wire));
 	return write_greeting(transport, PACKET_CHALLENGE,
-			      (struct channel_ids){.theirs = greeting->channel}, &wire, bytes);
+			      (struct channel_ids){.theirs = greeting->channel},
+			      greeting->traffic_class, &wire, bytes);
 }
 
 static size_t
-bucket_of(const struct gate *gate, const struct wharf_address *address)
+bucket_of(const struct gate *gate, const struct wharf_address *address, uint8_t traffic_class)
 {
-	return wf_address_hash(address, gate->secret[0]) % GATE_BUCKETS;
+	return (wf_address_hash(address, gate->secret[0]) + traffic_class) % GATE_BUCKETS;
 }
 
 bool
@@ -130,15 +135,16 @@ wf_gate_admits(const struct gate *gate, const struct wharf_address *from,
 	memcpy(&theirs, &greeting->cookie, sizeof(theirs));
 	ours = theirs;
 	return now - theirs.made_at <= COOKIE_LIFETIME && theirs.serial >= live_serial &&
-	       theirs.serial >= gate->ended[bucket_of(gate, from)] &&
+	       theirs.serial >= gate->ended[bucket_of(gate, from, greeting->traffic_class)] &&
 	       prove(gate, from, greeting, &ours) &&
 	       CRYPTO_memcmp(ours.proof, theirs.proof, sizeof(ours.proof)) == 0;
 }
 
 void
-wf_gate_ended(struct gate *gate, const struct wharf_address *with, uint64_t serial)
+wf_gate_ended(struct gate *gate, const struct wharf_address *with, uint8_t traffic_class,
+	      uint64_t serial)
 {
-	uint64_t *ended = &gate->ended[bucket_of(gate, with)];
+	uint64_t *ended = &gate->ended[bucket_of(gate, with, traffic_class)];
 
 	*ended = RTE_MAX(*ended, serial);
 }
@@ -157,7 +163,7 @@ wf_channel_greet(struct channel *channel, uint64_t now, void *bytes)
 		channel->greeted_at = now;
 	}
 	return write_greeting(channel->transport, types[channel->state], channel->ids,
-			      &channel->cookie, bytes);
+			      channel->traffic_class, &channel->cookie, bytes);
 }
 
 void

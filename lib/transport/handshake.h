@@ -28,6 +28,7 @@ struct gate {
 struct greeting {
 	uint64_t identity;
 	uint32_t channel; /* The sender's id for it. */
+	uint8_t traffic_class;
 	struct limits limits;
 	struct wire_cookie cookie;
 };
@@ -46,13 +47,14 @@ size_t wf_gate_challenge(const struct gate *gate, const struct transport *transp
 
 /*
  * Whether the cookie is ours, for this sender, recent, and newer than any channel
- * to that address, past or present: a late copy must not open a second one.
+ * of its class to that address, past or present: a late copy must not open a second one.
  * `live_serial` is that of the open channel, or 0.
  */
 bool wf_gate_admits(const struct gate *gate, const struct wharf_address *from,
 		    const struct greeting *greeting, uint64_t live_serial, uint64_t now);
 
-void wf_gate_ended(struct gate *gate, const struct wharf_address *with, uint64_t serial);
+void wf_gate_ended(struct gate *gate, const struct wharf_address *with, uint8_t traffic_class,
+		   uint64_t serial);
 
 /* The HELLO or CONFIRM that is due on a channel that is not open, or an open one's ACCEPT. */
 size_t wf_channel_greet(struct channel *channel, uint64_t now, void *bytes);

@@ -16,6 +16,8 @@ static const uint8_t least_length[FRAME_TYPE_END] = {
 	[FRAME_RELEASE] = sizeof(struct wire_release),
 	[FRAME_RECALL] = sizeof(struct wire_credit),
 	[FRAME_RETURN] = sizeof(struct wire_credit),
+	[FRAME_DATAGRAM] = sizeof(struct wire_request),
+	[FRAME_HANG_UP] = sizeof(struct wire_hang_up),
 };
 
 static rte_le32_t

@@ -35,6 +35,11 @@
 #define WIRE_FLOWS_MAX	 65536
 #define WIRE_LENGTH_MAX	 (UINT64_C(1) << 40)
 #define WIRE_RANGES_MAX	 (UINT32_C(1) << 20)
+#define WIRE_CLASS_MAX	 15
+#define WIRE_MEMBERS_MAX 64
+/* Bytes that an atomic changes, and bytes of data in a step of a connection. */
+#define WIRE_ATOMIC_MAX 4096
+#define WIRE_STEP_MAX	256
 
 /* Packets */
 
@@ -79,8 +84,8 @@ struct WIRE wire_cookie {
 struct WIRE wire_handshake {
 	rte_le16_t version_least;
 	rte_le16_t version_most;
-	uint8_t traffic_class; /* Zero. */
-	uint8_t protection;    /* Zero: a checksum alone. */
+	uint8_t traffic_class;
+	uint8_t protection; /* Zero: a checksum alone. */
 	rte_le16_t reserved;
 	rte_le64_t features; /* None is defined. The channel has those that both sides set. */
 	rte_le64_t identity;
@@ -106,6 +111,8 @@ enum frame_type {
 	FRAME_RELEASE,
 	FRAME_RECALL,
 	FRAME_RETURN,
+	FRAME_DATAGRAM,
+	FRAME_HANG_UP,
 	FRAME_TYPE_END,
 };
 
@@ -157,19 +164,40 @@ enum wire_op {
 	WIRE_OP_SEND = 1,
 	WIRE_OP_WRITE,
 	WIRE_OP_READ,
+	WIRE_OP_ATOMIC,
+	WIRE_OP_NOP,
+	/* The rest are for the endpoint itself. Those after RESOLVE have their word in the tag. */
+	WIRE_OP_RESOLVE,
+	WIRE_OP_TOKEN,
+	WIRE_OP_CALL,
+	WIRE_OP_ACCEPT,
+	WIRE_OP_REJECT,
+	WIRE_OP_READY,
+	WIRE_OP_END,
 };
 
 /* Each option that has a field adds it after the header, in this order. */
-#define REQUEST_LENGTH 0x0001 /* 64 bits. Without it the frame has the whole payload. */
-#define REQUEST_PLACE  0x0002 /* struct wire_place */
-#define REQUEST_RANGES 0x0004 /* 32 bits: so many wire_range come before the payload. */
-#define REQUEST_OFFER  0x0008 /* The payload stays with the sender, to be pulled. */
+#define REQUEST_LENGTH	  0x0001 /* 64 bits. Without it the frame has the whole payload. */
+#define REQUEST_PLACE	  0x0002 /* struct wire_place */
+#define REQUEST_RANGES	  0x0004 /* 32 bits: so many wire_range come before the payload. */
+#define REQUEST_OFFER	  0x0008 /* The payload stays with the sender, to be pulled. */
+#define REQUEST_TAG	  0x0010 /* 64 bits */
+#define REQUEST_IMMEDIATE 0x0020 /* 64 bits */
+#define REQUEST_NOTIFY	  0x0040 /* struct wire_notify */
+#define REQUEST_STRIDE	  0x0080 /* struct wire_stride */
+#define REQUEST_ATOMIC	  0x0100 /* struct wire_atomic */
+#define REQUEST_ADD	  0x0200 /* The notice is added, not stored. */
+#define REQUEST_SOLICITED 0x0400
+#define REQUEST_ORDERED	  0x0800 /* Its completion follows those of earlier requests. */
 
-/* Begins a request. `code` is its wire_op. The start of its stream follows the fields. */
+#define REQUEST_OPTIONS 0x0fff
+#define REQUEST_EXTRAS	0x0ff0
+
+/* Begins a request, or in a DATAGRAM is one. `code` is its wire_op. Its stream follows. */
 struct WIRE wire_request {
 	struct wire_frame frame;
 	rte_le32_t number;
-	rte_le16_t follows; /* It takes effect after request `number - follows`; 0 for none. */
+	rte_le16_t follows; /* It waits for all up to `number - follows`; 0 for none. */
 	rte_le16_t options;
 };
 
@@ -182,6 +210,37 @@ struct WIRE wire_place {
 struct WIRE wire_range {
 	struct wire_place place;
 	rte_le64_t length;
+};
+
+struct WIRE wire_notify {
+	struct wire_place place;
+	rte_le64_t value;
+};
+
+/* The one place or range is pieces of this length, which begin `stride` apart. */
+struct WIRE wire_stride {
+	rte_le64_t piece;
+	rte_le64_t stride;
+};
+
+#define WIRE_ATOMIC_ARRAYS_MAX 2
+
+/* The operations and types are those of wharf/atomic.h. */
+struct WIRE wire_atomic {
+	uint8_t op;
+	uint8_t type;
+	uint8_t arrays; /* Of operands, in its stream. */
+	uint8_t fetch;	/* The old values come back as DATA. */
+};
+
+/* The DATA that answers a RESOLVE. */
+struct WIRE wire_members {
+	rte_le32_t count;
+	struct WIRE wire_member {
+		uint8_t ip[16];
+		rte_le16_t port;
+		rte_le32_t endpoint;
+	} at[WIRE_MEMBERS_MAX];
 };
 
 /* More of a request's stream. */
@@ -203,6 +262,8 @@ enum wire_result {
 	RESULT_BAD_BOUNDS,
 	RESULT_BAD_ALIGNMENT,
 	RESULT_FAULT,
+	RESULT_NOT_READY,
+	RESULT_WRONG_KIND,
 	RESULT_END,
 };
 
@@ -248,9 +309,22 @@ struct WIRE wire_credit {
 	rte_le32_t total;
 };
 
+/* Ends a connection or a call. `code` is 1 if its sender had been connected. */
+struct WIRE wire_hang_up {
+	struct wire_frame frame;
+	rte_le64_t name;
+};
+
 /* What a packet has besides one flow's frames. */
 #define WIRE_PACKET_OVERHEAD                                                                       \
 	(sizeof(struct wire_header) + sizeof(struct wire_flow) + WIRE_CHECKSUM_SIZE)
+
+/* The longest plain message that takes one packet. */
+static inline uint32_t
+wf_message_room(uint32_t max_datagram)
+{
+	return max_datagram - WIRE_PACKET_OVERHEAD - sizeof(struct wire_request);
+}
 
 /* How far `number` is ahead of `reference`, in a space that wraps. */
 static inline int32_t

@@ -30,18 +30,6 @@ renumber(void *opening, size_t size, uint32_t number, uint64_t offset)
 	       sizeof(offset));
 }
 
-/* Returns false if the region has gone, which the ordinary path will find too, and report. */
-static inline bool
-fill(const struct wharf_loop *loop, const struct stretch *stretch, const struct span *span,
-     void *payload)
-{
-	if (stretch->access != NULL)
-		return wf_access_read(loop, stretch->access, span->offset, payload, span->length) ==
-		       RESULT_OK;
-	wf_buffer_read(stretch->buffer, span->offset, payload, span->length);
-	return true;
-}
-
 /* The only work that the circuit has, if it is a stream that is under way. */
 static inline bool
 find_stretch(struct circuit *circuit, struct stretch *stretch)
@@ -90,7 +78,8 @@ make_packets(struct circuit *circuit, const struct stretch *stretch, struct span
 		bytes = rte_pktmbuf_mtod(mbuf, uint8_t *);
 		memcpy(bytes, &opening, sizeof(opening));
 		renumber(bytes, size, number + i, span.offset);
-		if (unlikely(!fill(loop, stretch, &span, bytes + size))) {
+		/* The ordinary path will find a failure too, and report it. */
+		if (unlikely(wf_stretch_read(loop, stretch, &span, bytes + size) != RESULT_OK)) {
 			loop->queue->ops->release(loop->queue, &mbuf, 1);
 			return i;
 		}

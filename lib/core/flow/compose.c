@@ -33,6 +33,11 @@ write_note(struct composer *composer, const struct span *note)
 								note->code, sizeof(*release));
 
 		release->number = le64(note->number);
+	} else if (note->kind == SPAN_HANG_UP) {
+		struct wire_hang_up *hang_up = wf_compose_frame(composer, flow, FRAME_HANG_UP,
+								note->code, sizeof(*hang_up));
+
+		hang_up->name = le64(note->number);
 	} else if (note->kind == SPAN_RECALL) {
 		write_total(composer, flow, FRAME_RECALL, flow->in.credit.granted);
 	} else {
@@ -52,6 +57,8 @@ write_span(struct composer *composer, struct span *span)
 		return wf_outbound_repeat_part(composer, span);
 	case SPAN_DATA:
 		return wf_source_repeat(composer, span);
+	case SPAN_DATAGRAM:
+		return true;
 	default:
 		return write_note(composer, span);
 	}

@@ -8,15 +8,17 @@ struct circuit;
 
 /* The owner of every span is its flow. */
 enum span_kind {
-	SPAN_RUN,  /* `length` whole requests, from `number`. */
-	SPAN_PART, /* Of one request's stream. At offset 0 it includes the request's header. */
-	SPAN_DATA, /* Of a source, whose subject is `code`. */
+	SPAN_RUN,      /* `length` whole requests, from `number`. */
+	SPAN_PART,     /* Of one request's stream. At offset 0 it includes the request's header. */
+	SPAN_DATA,     /* Of a source, whose subject is `code`. */
+	SPAN_DATAGRAM, /* It only takes its place in the window. */
 	/* Notes: the span is all that there is to the frame. */
 	SPAN_OUTCOME,
 	SPAN_PULL,
 	SPAN_RELEASE,
 	SPAN_RECALL,
 	SPAN_RETURN,
+	SPAN_HANG_UP,
 };
 
 /* Less payload than this is not worth a frame at the end of a packet. */
@@ -66,7 +68,7 @@ static inline void
 wf_compose_record(struct composer *composer, struct span span)
 {
 	span.born = composer->born;
-	composer->has_work |= span.kind <= SPAN_DATA;
+	composer->has_work |= span.kind <= SPAN_DATAGRAM;
 	wf_channel_record(composer->channel, span, 1, composer->now);
 }
 
@@ -75,6 +77,12 @@ wf_note_outcome(uint64_t first, uint16_t count, uint8_t result)
 {
 	return (struct span){
 		.kind = SPAN_OUTCOME, .number = first, .length = count, .code = result};
+}
+
+static inline struct span
+wf_note_hang_up(uint64_t name, bool connected)
+{
+	return (struct span){.kind = SPAN_HANG_UP, .number = name, .code = connected};
 }
 
 static inline struct span

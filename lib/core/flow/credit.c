@@ -138,8 +138,8 @@ wf_credit_grant(struct flow *flow)
 	int64_t unspent = credit->granted - credit->used;
 	int64_t more = RTE_MAX(WIRE_BASE_CREDIT - unspent, INT64_C(0));
 
-	if (likely(flow->endpoint != NULL)) {
-		struct credit_pool *pool = &flow->endpoint->credit;
+	if (likely(flow->in.queue != NULL)) {
+		struct credit_pool *pool = &flow->in.queue->credit;
 
 		/* Its account may be behind, but it will be recalled if that matters. */
 		if (unspent > credit->plenty && !wf_list_empty(&credit->borrower_link) &&
@@ -157,9 +157,9 @@ wf_credit_leave(struct flow *flow)
 	struct credit_in *credit = &flow->in.credit;
 	struct credit_pool *pool;
 
-	if (flow->endpoint == NULL)
+	if (flow->in.queue == NULL)
 		return;
-	pool = &flow->endpoint->credit;
+	pool = &flow->in.queue->credit;
 	stop_borrowing(pool, credit);
 	wf_list_remove(&credit->starved_link);
 	pool->free += credit->borrowed;
@@ -169,8 +169,9 @@ wf_credit_leave(struct flow *flow)
 		wf_flow_owe_report(first_starved(pool));
 }
 
-void
-wf_credit_return(struct flow *flow)
+/* Gives back what no posted message needs. */
+static void
+give_back(struct flow *flow)
 {
 	struct credit_out *credit = &flow->out.credit;
 	uint32_t kept = RTE_MAX(credit->waiting, (uint32_t)WIRE_BASE_CREDIT);
@@ -183,13 +184,22 @@ wf_credit_return(struct flow *flow)
 	wf_flow_note(flow, (struct span){.kind = SPAN_RETURN}, true);
 }
 
+void
+wf_credit_unwait(struct flow *flow, uint32_t messages)
+{
+	flow->out.credit.waiting -= messages;
+	/* A recall may have left it credit for those, and will not be repeated. */
+	if (messages > 0 && flow->circuit->channel.state == CHANNEL_OPEN)
+		give_back(flow);
+}
+
 enum verdict
 wf_credit_recalled(struct flow *flow, const struct wire_credit *recall)
 {
 	if (wf_channel_overwhelmed(&flow->circuit->channel))
 		return FRAME_NO_ROOM;
 	wf_credit_raise(&flow->out.credit, le32(recall->total));
-	wf_credit_return(flow);
+	give_back(flow);
 	wf_flow_wake(flow);
 	return FRAME_TAKEN;
 }
@@ -208,7 +218,7 @@ wf_credit_returned(struct flow *flow, const struct wire_credit *given)
 	}
 	wf_flow_owe_report(flow);
 	/* Even if nothing came back, the first in line must go on to ask another. */
-	if (flow->endpoint != NULL && first_starved(&flow->endpoint->credit) != NULL)
-		wf_flow_owe_report(first_starved(&flow->endpoint->credit));
+	if (flow->in.queue != NULL && first_starved(&flow->in.queue->credit) != NULL)
+		wf_flow_owe_report(first_starved(&flow->in.queue->credit));
 	return FRAME_TAKEN;
 }

@@ -1,6 +1,7 @@
 /*
  * Frames, and requests as frames. After a request's header comes its stream: its list of ranges, if
- * it has one, and then its payload. A request that fits in a packet is never split.
+ * it has one, and then its payload; or an atomic's operands. A request that fits in a packet is
+ * never split.
  */
 #ifndef WHARF_CORE_FLOW_ENCODE_H
 #define WHARF_CORE_FLOW_ENCODE_H
@@ -73,8 +74,11 @@ struct shape {
 	uint64_t stream;
 };
 
+/* These two leave out whether it is whole, and the size of its length. */
+struct shape wf_shape_special(const struct work *work);
+
 static __rte_always_inline struct shape
-wf_shape_of(const struct work *work, const struct channel *channel)
+wf_shape_plain(const struct work *work)
 {
 	struct shape shape = {.op = WIRE_OP_SEND,
 			      .header = sizeof(struct wire_request),
@@ -101,6 +105,14 @@ wf_shape_of(const struct work *work, const struct channel *channel)
 			shape.stream += work->range_count * sizeof(struct wire_range);
 		}
 	}
+	return shape;
+}
+
+static __rte_always_inline struct shape
+wf_shape_of(const struct work *work, const struct channel *channel)
+{
+	struct shape shape = likely(!work->special) ? wf_shape_plain(work) : wf_shape_special(work);
+
 	if (shape.options & REQUEST_LENGTH)
 		shape.header += sizeof(rte_le64_t);
 	shape.whole =
@@ -117,6 +129,10 @@ wf_write_stream(const struct work *work, uint64_t offset, uint8_t *to, size_t le
 {
 	uint64_t list_bytes = work->range_count * sizeof(struct wire_range);
 
+	if (unlikely(work->op == WHARF_OP_ATOMIC)) {
+		wf_copy(to, wf_operands_of(work) + offset, length);
+		return;
+	}
 	if (unlikely(offset < list_bytes)) {
 		size_t part = RTE_MIN(length, list_bytes - offset);
 
@@ -136,6 +152,9 @@ wf_put(uint8_t *to, const void *field, size_t size)
 	return (uint8_t *)memcpy(to, field, size) + size;
 }
 
+/* Returns where they end. */
+uint8_t *wf_write_extras(uint8_t *to, const struct work *work, uint16_t options);
+
 /* A REQUEST frame, with the first `length` bytes of the stream. */
 static __rte_always_inline void
 wf_write_first(struct composer *composer, const struct flow *flow, const struct work *work,
@@ -146,18 +165,19 @@ wf_write_first(struct composer *composer, const struct flow *flow, const struct 
 	uint8_t *at = (uint8_t *)(request + 1);
 
 	request->number = le32((uint32_t)number);
-	request->follows = le16(1);
+	request->follows = le16(work->follows);
 	request->options = le16(shape->options);
 	if (shape->options & REQUEST_LENGTH)
 		at = wf_put(at, &(rte_le64_t){le64(work->buffer.length)}, sizeof(rte_le64_t));
 	if (shape->options & REQUEST_PLACE) {
-		const struct wire_place place = {le64(work->remote.key), le64(work->remote.token),
-						 le64(work->remote.offset)};
+		const struct wire_place place = wf_wire_place(&work->remote);
 
 		at = wf_put(at, &place, sizeof(place));
 	}
 	if (shape->options & REQUEST_RANGES)
 		at = wf_put(at, &(rte_le32_t){le32(work->range_count)}, sizeof(rte_le32_t));
+	if (unlikely(shape->options & REQUEST_EXTRAS))
+		at = wf_write_extras(at, work, shape->options);
 	wf_write_stream(work, 0, at, length);
 }
 

@@ -1,6 +1,7 @@
 #include "core/flow/express.h"
 
 #include "core/flow/encode.h"
+#include "core/operation/operation.h"
 #include "core/progress/output.h"
 
 /* How each packet of a steady ping-pong begins. */
@@ -77,7 +78,9 @@ is_clear(const struct flow *flow, uint64_t length)
 	const struct channel *channel = &flow->circuit->channel;
 	const struct outbound *out = &flow->out;
 
-	return out->next - out->base == out->window.count &&
+	/* An outcome that is yet to be read could suspend the endpoint. */
+	return !out->paused && !flow->endpoint->suspends &&
+	       out->next - out->base == out->window.count &&
 	       out->window.count < RTE_MIN(out->window.capacity, (uint32_t)WIRE_FLOW_WINDOW) &&
 	       out->credit.spent != out->credit.limit && length <= flow->endpoint->eager_bytes &&
 	       length + sizeof(struct reply) + WIRE_CHECKSUM_SIZE <= channel->limits.max_datagram &&
@@ -85,14 +88,15 @@ is_clear(const struct flow *flow, uint64_t length)
 }
 
 bool
-wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *request)
+wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *request,
+		wharf_peer_t peer)
 {
 	struct wharf_loop *loop = endpoint->loop;
 	struct flow *flow = endpoint->last_flow;
 	struct rte_mbuf *mbuf = loop->express.spare;
 	struct composer composer;
 
-	if (flow == NULL || flow->peer != request->peer || loop->batch_count > 0 ||
+	if (flow == NULL || flow->peer != peer || loop->batch_count > 0 ||
 	    !is_clear(flow, request->length))
 		return false;
 	if (unlikely(mbuf == NULL) && (mbuf = wf_output_allocate(loop)) == NULL)

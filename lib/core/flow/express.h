@@ -31,7 +31,8 @@ wf_express_catch_up(struct wharf_loop *loop)
  * Sends a message that has been checked, if it can leave now. If so, the caller starts its
  * request as usual and then calls wf_express_sent().
  */
-bool wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *request);
+bool wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *request,
+		     wharf_peer_t peer);
 void wf_express_sent(struct wharf_endpoint *endpoint);
 
 #endif

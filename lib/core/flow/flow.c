@@ -1,14 +1,32 @@
 /* A flow's life. */
-#include "core/flow/flow.h"
+#include "base/address.h"
+#include "core/operation/operation.h"
+
+static struct wharf_address
+remote_address(const struct flow *flow)
+{
+	struct wharf_address address = flow->circuit->address;
+
+	address.endpoint = (uint32_t)flow->link.key;
+	return address;
+}
+
+struct flow *
+wf_flow_find(const struct circuit *circuit, uint64_t key)
+{
+	struct table_link *link = wf_table_find(&circuit->flows, key);
+
+	return link == NULL ? NULL : OWNER(link, struct flow, link);
+}
 
 struct flow *
 wf_flow_lookup(struct circuit *circuit, uint64_t key)
 {
-	struct table_link *link = wf_table_find(&circuit->flows, key);
-	struct flow *flow;
+	struct flow *flow = wf_flow_find(circuit, key);
+	struct wharf_address address;
 
-	if (link != NULL)
-		return OWNER(link, struct flow, link);
+	if (flow != NULL)
+		return flow;
 	flow = circuit->flows.count < WIRE_FLOWS_MAX ? calloc(1, sizeof(*flow)) : NULL;
 	if (flow == NULL)
 		return NULL;
@@ -25,31 +43,75 @@ wf_flow_lookup(struct circuit *circuit, uint64_t key)
 	wf_list_init(&flow->sources);
 	wf_list_init(&flow->in.parked);
 	wf_list_init(&flow->in.held);
+	wf_list_init(&flow->in.open);
+	wf_list_init(&flow->in.charged);
+	wf_list_init(&flow->out.late);
 	wf_table_insert(&circuit->flows, &flow->link, key);
+	address = remote_address(flow);
+	flow->source = wf_source_of(wf_address_hash(&address, circuit->loop->hash_seed));
 	return flow;
 }
 
 struct wharf_endpoint *
 wf_flow_attach(struct flow *flow)
 {
-	struct table_link *link =
-		wf_table_find(&wf_flow_loop(flow)->endpoints, flow->link.key >> 32);
+	struct wharf_endpoint *endpoint = wf_endpoint_find(wf_flow_loop(flow), wf_flow_local(flow));
 
-	if (link != NULL) {
-		flow->endpoint = OWNER(link, struct wharf_endpoint, link);
-		wf_list_join(&flow->endpoint->flows, &flow->endpoint_link);
+	if (endpoint != NULL && wf_endpoint_is_up(endpoint)) {
+		flow->endpoint = endpoint;
+		flow->out.paused = wf_endpoint_state(endpoint) == WHARF_STATE_SUSPENDED;
+		wf_list_join(&endpoint->flows, &flow->endpoint_link);
 	}
 	return flow->endpoint;
+}
+
+bool
+wf_flow_has_token(const struct flow *flow)
+{
+	const struct wharf_endpoint_options *options = &flow->endpoint->options;
+
+	return options->policy == WHARF_POLICY_NONE || flow->in.token == options->token;
+}
+
+enum wire_result
+wf_flow_admit(struct flow *flow)
+{
+	struct wharf_endpoint *endpoint = wf_flow_endpoint(flow);
+
+	if (endpoint == NULL)
+		return RESULT_NO_ENDPOINT;
+	if (endpoint->options.kind != WHARF_KIND_RELIABLE && endpoint->connection.in != flow)
+		return RESULT_WRONG_KIND;
+	if (!wf_flow_has_token(flow))
+		return RESULT_BAD_TOKEN;
+	flow->in.admitted = true;
+	flow->in.queue = endpoint->queue;
+	flow->in.counted = endpoint->options.counters[WHARF_COUNT_REMOTE_WRITES] != NULL ||
+			   endpoint->options.counters[WHARF_COUNT_REMOTE_READS] != NULL;
+	return RESULT_OK;
+}
+
+void
+wf_flow_leave(struct flow *flow)
+{
+	wf_held_orphan(flow);
+	wf_deliveries_orphan(flow);
+	wf_credit_leave(flow);
+	if (flow->endpoint != NULL && flow->endpoint->last_flow == flow)
+		flow->endpoint->last_flow = NULL;
+	wf_list_remove(&flow->endpoint_link);
+	flow->endpoint = NULL;
+	flow->in.queue = NULL;
+	flow->in.admitted = false;
+	flow->in.counted = false;
 }
 
 wharf_peer_t
 wf_flow_meet_peer(struct flow *flow)
 {
-	struct wharf_address address = flow->circuit->address;
-	const struct peer *peer;
+	const struct wharf_address address = remote_address(flow);
+	const struct peer *peer = wf_peer_meet(wf_flow_loop(flow), &address);
 
-	address.endpoint = (uint32_t)flow->link.key;
-	peer = wf_peer_meet(wf_flow_loop(flow), &address);
 	flow->peer_slot = peer;
 	flow->peer = peer == NULL ? WHARF_PEER_ANY : peer->handle;
 	wf_peer_use(wf_flow_loop(flow), flow->peer);
@@ -59,13 +121,14 @@ wf_flow_meet_peer(struct flow *flow)
 struct flow *
 wf_flow_to(struct wharf_endpoint *endpoint, struct peer *peer)
 {
-	struct circuit *circuit = peer->flow != NULL ?
-					  peer->flow->circuit :
-					  wf_circuit_find(endpoint->loop, &peer->address);
+	uint32_t priority = endpoint->options.priority;
+	struct circuit *circuit = peer->flow != NULL ? peer->flow->circuit : NULL;
 	struct flow *flow;
 
+	if (circuit == NULL || circuit->channel.traffic_class != priority)
+		circuit = wf_circuit_find(endpoint->loop, &peer->address, priority);
 	if (circuit == NULL)
-		circuit = wf_circuit_create(endpoint->loop, &peer->address);
+		circuit = wf_circuit_create(endpoint->loop, &peer->address, priority);
 	if (circuit == NULL)
 		return NULL;
 	flow = wf_flow_lookup(circuit, wf_flow_key(endpoint->id, peer->address.endpoint));
@@ -106,40 +169,25 @@ wf_transfer_remove(struct flow *flow, struct table_link *link)
 	wf_flow_loop(flow)->stats.transfers--;
 }
 
-/* `tell`: the channel lives on. Then so do reads, which need a region and no endpoint. */
 static void
-abort_transfers(struct flow *flow, enum wharf_status status, bool tell)
+abort_pulls(struct flow *flow, enum wharf_status status)
 {
-	TABLE_EACH(link, &flow->transfers) {
-		uint64_t number = link->key >> 2;
+	/* The oldest is never one that has ended and only waits. */
+	while (!wf_list_empty(&flow->in.open)) {
+		uint64_t number = LIST_FRONT(&flow->in.open, struct request, link)->number;
 
-		if (link->key == wf_transfer_key(number, TRANSFER_OFFER)) {
-			wf_request_fail(wf_source_end(flow, number, SUBJECT_MESSAGE), status, true);
-			if (tell)
-				wf_flow_note(flow, wf_note_release(number, SUBJECT_MESSAGE), true);
-		} else if (link->key == wf_transfer_key(number, TRANSFER_PULL)) {
-			wf_sink_abort(flow, number, status);
-			if (tell)
-				wf_flow_note(flow,
-					     wf_note_outcome(number, 1,
-							     RESULT_NO_ENDPOINT | RESULT_PARTIAL),
-					     true);
-		} else if (!tell) {
-			wf_source_end(flow, number, SUBJECT_MEMORY);
-		}
+		wf_sink_abort(flow, number, status);
+		wf_flow_note(flow, wf_note_outcome(number, 1, RESULT_NO_ENDPOINT | RESULT_PARTIAL),
+			     true);
 	}
 }
 
+/* Reads that it is serving go on, since they need a region and no endpoint. */
 void
 wf_flow_detach(struct flow *flow)
 {
-	bool had_messages = flow->out.credit.waiting > 0;
-
-	wf_outbound_abort(flow, WHARF_STATUS_FLUSHED, true);
-	abort_transfers(flow, WHARF_STATUS_FLUSHED, true);
-	/* A recall may have left it credit for those messages, and will not be repeated. */
-	if (had_messages && flow->circuit->channel.state == CHANNEL_OPEN)
-		wf_credit_return(flow);
+	wf_outbound_abort(flow, WHARF_STATUS_FLUSHED, &flow->endpoint->unhandled);
+	abort_pulls(flow, WHARF_STATUS_FLUSHED);
 	wf_inbound_detach(flow);
 	wf_circuit_touch(flow->circuit);
 }
@@ -148,16 +196,18 @@ void
 wf_flow_destroy(struct flow *flow, enum wharf_status status)
 {
 	struct wharf_loop *loop = wf_flow_loop(flow);
-	struct peer *peer = wf_peer_find(&loop->peer_slots, flow->peer);
+	struct peer *peer;
 
-	wf_outbound_abort(flow, status, false);
-	abort_transfers(flow, status, false);
+	if (flow->endpoint != NULL)
+		wf_connection_lose(flow, status);
+	wf_outbound_abort(flow, status, NULL);
+	abort_pulls(flow, status);
 	wf_inbound_free(flow, status);
-	wf_messages_orphan(flow);
-	wf_credit_leave(flow);
+	wf_flow_leave(flow);
+	TABLE_EACH(link, &flow->transfers)
+		wf_source_end(flow, link->key >> 2, SUBJECT_MEMORY);
 
-	if (flow->endpoint != NULL && flow->endpoint->last_flow == flow)
-		flow->endpoint->last_flow = NULL;
+	peer = wf_peer_find(&loop->peer_slots, flow->peer);
 	if (loop->express.flow == flow)
 		loop->express.flow = NULL;
 	if (peer != NULL && peer->flow == flow)
@@ -165,7 +215,6 @@ wf_flow_destroy(struct flow *flow, enum wharf_status status)
 	wf_peer_unuse(loop, flow->peer);
 	wf_list_remove(&flow->sending_link);
 	wf_list_remove(&flow->reporting_link);
-	wf_list_remove(&flow->endpoint_link);
 	wf_deque_free(&flow->out.window);
 	wf_table_free(&flow->transfers);
 	free(flow);

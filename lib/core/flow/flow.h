@@ -3,10 +3,15 @@
  * It belongs to its circuit and outlives its endpoint, so that numbering goes on
  * when an endpoint is closed and another takes its id.
  *
- *   outbound.c  our requests: numbering, writing, and their outcomes
- *   inbound.c   the peer's requests: order, duplicates, and carrying them out
- *   park.c      the peer's frames that came too early
- *   message.c   matching messages with receives, and holding them
+ *   route.c     our requests, from the post to the window
+ *   outbound.c  numbering them, and writing them
+ *   outcome.c   how they leave the window
+ *   order.c     what their flags make them wait for
+ *   inbound.c   the peer's requests: order and duplicates. ../operation has what they do.
+ *   head.c      reading one
+ *   arrival.c   one that takes several frames
+ *   park.c      frames that came too early
+ *   delivery.c  the order of completions at the receiver
  *   source.c    bytes that the peer asked for, by a read or a pull
  *   sink.c      bytes that we asked for
  *   access.c    checked access to regions
@@ -22,11 +27,12 @@
 #include "core/endpoint.h"
 #include "core/flow/access.h"
 #include "core/flow/compose.h"
+#include "core/flow/head.h"
 
 /* What became of a frame, from best to worst. */
 enum verdict {
 	FRAME_TAKEN,
-	FRAME_EARLY,   /* Only inside inbound.c, which parks it or has no room. */
+	FRAME_EARLY,   /* It goes no further than inbound.c, which parks it or has no room. */
 	FRAME_NO_ROOM, /* Its packet goes unacknowledged, so it will come again. */
 	FRAME_MALFORMED,
 };
@@ -35,20 +41,34 @@ struct outbound {
 	/* Of struct request *, from number `base` on. NULL once it has left the window. */
 	struct deque window;
 	uint64_t base;
-	uint64_t next;	     /* The first that is not wholly sent. */
-	uint64_t offset;     /* How much of its stream is. */
-	uint64_t list_bytes; /* Of the reads that have started. */
+	uint64_t next;	 /* The first that is not wholly sent. */
+	uint64_t offset; /* How much of its stream is. */
 	struct credit_out credit;
+	bool paused;   /* Its endpoint is suspended. */
+	bool draining; /* And is waiting for this flow. */
+	bool has_token;
+	uint32_t unfenced; /* Reads and atomics that have started and not ended. */
+	/* By number: messages that wait to be pulled, and ordered completions that wait for others.
+	 */
+	struct list late;
+	uint64_t list_bytes; /* Of the reads that have started. */
+	/* The latest run of requests that are not strong. */
+	uint64_t loose_from;
+	uint64_t loose_end;
+	uint64_t barrier; /* The latest request that no other may pass. */
+	uint64_t token;	  /* The last that was presented. */
 };
 
-/* A request that takes more than one frame, while it is the one being carried out. */
+/* A request of the peer's that takes more than one frame, and has begun. */
 struct arrival {
-	uint8_t op;
-	bool checked;	     /* Its list is whole, and has passed. */
-	bool touched;	     /* Some of its payload is in place. */
-	uint64_t length;     /* Of the payload. */
-	uint64_t list_bytes; /* Of the stream, before the payload. */
+	struct list link; /* If it is ahead of its turn. */
+	struct ask ask;
+	bool checked; /* Its prefix is whole, and has passed. */
+	bool touched; /* Some of its payload is in place. */
+	uint64_t prefix;
+	uint64_t stream;
 	struct access access;
+	char *operands;
 	/* A message goes to one of these. */
 	struct request *receive;
 	struct held *held;
@@ -56,17 +76,24 @@ struct arrival {
 };
 
 struct inbound {
-	uint64_t next;	   /* The request to carry out next. */
+	uint64_t next;	   /* The oldest request that is not done. */
 	uint64_t reported; /* Those from here to `next` succeeded, and the peer is not yet told. */
-	struct arrival *arrival;
-	struct list parked; /* By number and offset. */
-	struct list held;
+	struct arrival *arrival; /* Of `next`. */
+	struct passers *passers;
+	struct list parked;	     /* By number and offset. */
+	struct receive_queue *queue; /* The endpoint's, from when it first admits a request. */
+	bool admitted;		     /* The endpoint has been found to take this flow's requests. */
+	bool counted;		     /* It has a counter for them. */
 	struct credit_in credit;
+	struct list held;
+	struct list open;    /* See delivery.c. */
+	struct list charged; /* Completions that hold credit until they have a slot. */
+	uint64_t token;
 };
 
 struct flow {
 	struct circuit *circuit;
-	struct wharf_endpoint *endpoint; /* NULL until it is needed, and after it closes. */
+	struct wharf_endpoint *endpoint; /* NULL until it is needed, and while that is down. */
 	wharf_peer_t peer;		 /* May have been removed since. */
 	const struct peer *peer_slot;
 	struct table_link link; /* Keyed by wf_flow_key(). */
@@ -79,6 +106,7 @@ struct flow {
 	struct inbound in;
 	struct table transfers; /* Keyed by wf_transfer_key(). */
 	struct list endpoint_link;
+	uint64_t source; /* See wf_source_of(). */
 };
 
 /* What is left of a stream that is being sent. */
@@ -91,6 +119,17 @@ struct stretch {
 	const struct access *access;
 };
 
+/* It fails only if a region has gone. */
+static inline enum wire_result
+wf_stretch_read(const struct wharf_loop *loop, const struct stretch *stretch,
+		const struct span *span, void *payload)
+{
+	if (stretch->access != NULL)
+		return wf_access_read(loop, stretch->access, span->offset, payload, span->length);
+	wf_buffer_read(stretch->buffer, span->offset, payload, span->length);
+	return RESULT_OK;
+}
+
 /* Where a stream that is coming goes, if that is one piece of memory. */
 struct inlet {
 	char *base;
@@ -102,6 +141,7 @@ enum transfer_role {
 	TRANSFER_SERVED_READ = SUBJECT_MEMORY, /* A struct source. */
 	TRANSFER_OFFER = SUBJECT_MESSAGE,      /* A struct source. */
 	TRANSFER_PULL,			       /* A struct request, which is a receive. */
+	TRANSFER_ENVELOPE,		       /* A struct held. */
 };
 
 static inline uint64_t
@@ -122,7 +162,37 @@ wf_flow_loop(const struct flow *flow)
 	return flow->circuit->loop;
 }
 
+/* The id of the endpoint here. */
+static inline uint32_t
+wf_flow_local(const struct flow *flow)
+{
+	return flow->link.key >> 32;
+}
+
+/* Which of an endpoint's requests to take out of its flows. */
+struct choice {
+	uint32_t most;
+	bool controls; /* The library's own too. */
+	bool by_context;
+	const void *context;
+	wharf_peer_t peer; /* Or WHARF_PEER_ANY. */
+};
+
+static inline bool
+wf_choose(struct choice *choice, const struct request *request)
+{
+	const struct work *work = &request->work;
+	bool chosen = choice->most > 0 && (choice->controls || work->op < OP_CONTROL) &&
+		      (!choice->by_context || choice->context == work->context) &&
+		      (choice->peer == WHARF_PEER_ANY || choice->peer == work->peer);
+
+	choice->most -= chosen;
+	return chosen;
+}
+
 /* flow.c */
+
+struct flow *wf_flow_find(const struct circuit *circuit, uint64_t key);
 
 /* Finds or makes it. NULL if there is no memory, or the channel has all that it may. */
 struct flow *wf_flow_lookup(struct circuit *circuit, uint64_t key);
@@ -130,7 +200,13 @@ struct flow *wf_flow_lookup(struct circuit *circuit, uint64_t key);
 struct flow *wf_flow_to(struct wharf_endpoint *endpoint, struct peer *peer);
 struct wharf_endpoint *wf_flow_attach(struct flow *flow);
 wharf_peer_t wf_flow_meet_peer(struct flow *flow);
-/* Its endpoint is closing. */
+/* Whether the peer has presented the token that the flow's endpoint asks for, if any. */
+bool wf_flow_has_token(const struct flow *flow);
+/* Whether an endpoint is there to take the peer's reliable requests. */
+enum wire_result wf_flow_admit(struct flow *flow);
+/* It has no requests under way, either way, that need its endpoint. */
+void wf_flow_leave(struct flow *flow);
+/* Its endpoint is closing, or going into error. */
 void wf_flow_detach(struct flow *flow);
 /* Its circuit is ending. */
 void wf_flow_destroy(struct flow *flow, enum wharf_status status);
@@ -150,7 +226,7 @@ wf_flow_get(struct circuit *circuit, uint32_t local, uint32_t remote)
 	return circuit->last_flow;
 }
 
-/* NULL if no endpoint has its id. */
+/* NULL if no endpoint that is up has its id. */
 static inline struct wharf_endpoint *
 wf_flow_endpoint(struct flow *flow)
 {
@@ -187,24 +263,99 @@ wf_flow_owe_report(struct flow *flow)
 	}
 }
 
+/* route.c */
+
+/* The flow to a peer, on which its token, or else that of the group `named`, has been queued. */
+struct flow *wf_route_flow(struct wharf_endpoint *endpoint, struct peer *peer,
+			   const struct peer *named);
+/* Queues a request of the library's own, with a copy of `data`. False if there is no memory. */
+bool wf_route_control(struct flow *flow, enum wire_op op, uint64_t word, struct buffer data);
+/* Something has changed about how a peer is reached. */
+void wf_routes_forget(struct wharf_loop *loop);
+
 /* outbound.c */
+
+static inline struct request **
+wf_window_at(const struct deque *window, uint32_t index)
+{
+	return wf_deque_at(window, index, sizeof(struct request *));
+}
+
+static inline struct request **
+wf_window_slot(const struct outbound *out, uint64_t number)
+{
+	return wf_window_at(&out->window, (uint32_t)(number - out->base));
+}
+
+static inline uint64_t
+wf_window_started_end(const struct outbound *out)
+{
+	return out->next + (out->offset > 0);
+}
+
+static inline uint64_t
+wf_kept_list_bytes(const struct work *work)
+{
+	return work->op == WHARF_OP_READ ? work->range_count * sizeof(struct wire_range) : 0;
+}
+
+static inline bool
+wf_holds_fence(const struct work *work)
+{
+	return work->op == WHARF_OP_READ || work->op == WHARF_OP_ATOMIC;
+}
 
 bool wf_outbound_sendable(const struct flow *flow);
 void wf_outbound_compose(struct flow *flow, struct composer *composer);
+/* Fails the requests that are next, for as long as those are bound to fail. */
+void wf_outbound_drop_doomed(struct flow *flow);
 /* The next request, a whole message, is in the packet already. */
 void wf_outbound_sent_message(struct flow *flow, struct composer *composer);
-/* False unless a request with no list of ranges is partly sent. */
+/* False unless a request that has only payload is partly sent. */
 bool wf_outbound_stretch(struct flow *flow, struct stretch *stretch);
 /* These take what they write off the span, and return whether that was all of it. */
 bool wf_outbound_repeat_run(struct composer *composer, struct span *span);
 bool wf_outbound_repeat_part(struct composer *composer, struct span *span);
+
+/* outcome.c */
+
 enum verdict wf_outbound_outcome(struct flow *flow, const struct wire_outcome *outcome);
 enum verdict wf_outbound_pull(struct flow *flow, const struct wire_pull *pull);
 /* The request with that number, if it has been started and is in the window. */
 struct request *wf_outbound_find(const struct flow *flow, uint64_t number);
-void wf_outbound_remove(struct flow *flow, uint64_t number);
-/* Fails every request in the window. `tell`: the channel lives on, and the peer must skip them. */
-void wf_outbound_abort(struct flow *flow, enum wharf_status status, bool tell);
+/* Ends such a request. */
+void wf_outbound_end(struct flow *flow, uint64_t number, struct ending ending);
+/* Fails one that has been started, in the window or not, and tells the peer. */
+void wf_outbound_give_up(struct flow *flow, uint64_t number, struct request *request,
+			 enum wharf_status status);
+void wf_outbound_give_up_started(struct flow *flow, struct choice *choice,
+				 enum wharf_status status);
+void wf_outbound_take_unstarted(struct flow *flow, struct choice *choice, struct list *taken);
+/* Fails them all, but for the program's that were never started, if there is a list for those. */
+void wf_outbound_abort(struct flow *flow, enum wharf_status status, struct list *unhandled);
+
+/* order.c: requests are special, but for the last function's. */
+
+void wf_dependency_begin(struct request *request);
+void wf_dependency_end(struct request *request);
+/* These three are for the next request. */
+bool wf_order_allows(const struct outbound *out, const struct request *request);
+uint16_t wf_order_follows(const struct outbound *out, const struct work *work);
+void wf_order_started(struct outbound *out, const struct work *work);
+/* Returns whether the endpoint must wait for it to drain. */
+bool wf_order_pause(struct flow *flow, bool paused);
+void wf_order_review(struct flow *flow);
+/* Completes a request that has left the window, when its flags allow. */
+void wf_order_end(struct flow *flow, uint64_t number, struct request *request,
+		  struct ending ending);
+
+/* After any request has ended. */
+static inline void
+wf_order_moved(struct flow *flow)
+{
+	if (unlikely(flow->out.draining || !wf_list_empty(&flow->out.late)))
+		wf_order_review(flow);
+}
 
 /* inbound.c */
 
@@ -213,7 +364,11 @@ enum verdict wf_inbound_frame(struct flow *flow, const struct wire_frame *frame)
 bool wf_inbound_inlet(struct flow *flow, const struct wire_more *more, struct inlet *inlet);
 /* Queues the outcomes that are owed, with the flow's credit. */
 void wf_inbound_report(struct flow *flow, bool even_if_none);
-/* The endpoint has gone: fails a message that is half here. */
+/* For arrival.c. */
+void wf_inbound_enlist(struct flow *flow, struct arrival *arrival);
+void wf_inbound_delist(struct flow *flow, struct arrival *arrival);
+enum verdict wf_inbound_finish(struct flow *flow, uint64_t number, uint8_t result);
+/* The endpoint has gone: fails messages that are half here. */
 void wf_inbound_detach(struct flow *flow);
 void wf_inbound_free(struct flow *flow, enum wharf_status status);
 
@@ -221,11 +376,21 @@ void wf_inbound_free(struct flow *flow, enum wharf_status status);
 static inline bool
 wf_inbound_streaming(const struct flow *flow, const struct wire_frame *frame)
 {
-	return frame->type == FRAME_REQUEST && frame->code == WIRE_OP_SEND &&
-	       flow->endpoint != NULL && flow->endpoint->first_receive != NULL &&
-	       flow->in.arrival == NULL && wf_list_empty(&flow->in.parked) &&
+	return frame->type == FRAME_REQUEST && frame->code == WIRE_OP_SEND && flow->in.admitted &&
+	       flow->in.queue->first != NULL && flow->in.arrival == NULL &&
+	       flow->in.passers == NULL && wf_list_empty(&flow->in.parked) &&
 	       !wf_channel_overwhelmed(&flow->circuit->channel);
 }
+
+/* arrival.c */
+
+enum verdict wf_arrival_begin(struct flow *flow, const struct head *head);
+/* Bytes of its stream. */
+enum verdict wf_arrival_place(struct flow *flow, struct arrival *arrival, uint64_t offset,
+			      const uint8_t *bytes, size_t size);
+bool wf_arrival_inlet(const struct flow *flow, struct arrival *arrival, struct inlet *inlet);
+/* Drops it, with no outcome. */
+void wf_arrival_abandon(struct flow *flow, struct arrival *arrival, enum wharf_status status);
 
 /* park.c */
 
@@ -235,32 +400,23 @@ enum verdict wf_park(struct flow *flow, const struct wire_frame *frame, uint64_t
 const struct wire_frame *wf_parked_first(const struct flow *flow, uint64_t number);
 void wf_parked_drop_first(struct flow *flow);
 
-/* message.c: each that returns a result is for the request that is being carried out. */
+/* delivery.c */
 
-/* Places a run of one-frame messages that have receives. Returns where that ends. */
-const uint8_t *wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end);
-void wf_receive_complete(struct request *receive);
-enum wire_result wf_message_whole(struct flow *flow, const void *bytes, size_t length);
-enum wire_result wf_message_offered(struct flow *flow, uint64_t length);
-/* RESULT_OK if the message's bytes are wanted now. */
-enum wire_result wf_message_begin(struct flow *flow, struct arrival *arrival);
-void wf_message_place(struct arrival *arrival, uint64_t offset, const void *bytes, size_t length);
-void wf_message_end(struct flow *flow, struct arrival *arrival);
-void wf_message_abandon(struct flow *flow, struct arrival *arrival, enum wharf_status status);
-/* Its sender has given up a message whose bytes it still had. */
-void wf_message_withdraw(struct flow *flow, uint64_t number);
-/* The flow is ending. Whole messages stay, since their senders were told that they had come. */
-void wf_messages_orphan(struct flow *flow);
-/* Fails an endpoint's posted receives, and drops its held messages. */
-void wf_messages_flush(struct wharf_endpoint *endpoint);
+/* Completes a request that has met a message or a write, when the order allows. */
+void wf_delivery_end(struct request *request, struct ending ending);
+/* Gives back any credit that it held while it had no slot. */
+void wf_delivery_refund(struct request *request);
+void wf_deliveries_orphan(struct flow *flow);
 
 /* source.c */
 
 /* Takes over the access. */
 enum wire_result wf_source_serve(struct flow *flow, uint64_t number, struct access *access,
 				 uint64_t length);
-/* A message that has left the window waits here to be pulled. */
-void wf_source_offer(struct flow *flow, uint64_t number, struct request *request);
+/* Room for an answer, which the caller fills at once. NULL if there is none. */
+void *wf_source_answer(struct flow *flow, uint64_t number, size_t length);
+/* A message that has left the window waits here to be pulled. False if there is no memory. */
+bool wf_source_offer(struct flow *flow, struct request *request);
 enum verdict wf_source_pull(struct flow *flow, uint64_t number, uint64_t length);
 /* Ends a source, if there is one. For an offer, returns its request. */
 struct request *wf_source_end(struct flow *flow, uint64_t number, enum wire_subject subject);
@@ -278,8 +434,8 @@ uint16_t wf_bulk_receive(struct circuit *circuit, const struct rte_mbuf *taken,
 
 /* sink.c */
 
-/* Fetches a matched message from its sender. */
-void wf_sink_pull(struct flow *flow, uint64_t number, struct request *receive);
+/* Fetches the message that a receive has met from its sender. */
+void wf_sink_pull(struct request *receive);
 enum verdict wf_sink_data(struct flow *flow, const struct wire_data *data);
 bool wf_sink_inlet(struct flow *flow, const struct wire_data *data, struct inlet *inlet);
 /* Fails the receive that is pulling that message. False if none is. */
@@ -294,8 +450,8 @@ bool wf_credit_grant(struct flow *flow);
 void wf_credit_leave(struct flow *flow);
 enum verdict wf_credit_recalled(struct flow *flow, const struct wire_credit *recall);
 enum verdict wf_credit_returned(struct flow *flow, const struct wire_credit *given);
-/* Gives back what no posted message needs. */
-void wf_credit_return(struct flow *flow);
+/* So many messages that were posted will never be sent. */
+void wf_credit_unwait(struct flow *flow, uint32_t messages);
 
 /* Counts a message that has come. False if its sender had no credit for it. */
 static inline bool

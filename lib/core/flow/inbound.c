@@ -1,22 +1,72 @@
 /*
- * The peer's requests on a flow, carried out strictly in order. A frame for an
- * earlier request is a duplicate, and one for a later request is parked. Within
- * the current request, bytes go straight to their place in whatever order they come.
+ * The peer's requests on a flow, each carried out once and no sooner than it allows. A frame
+ * for one that is done is a duplicate, and one that is too early is parked.
  */
-#include "core/flow/flow.h"
+#include <rte_bitops.h>
 
-#define KNOWN_OPTIONS (REQUEST_LENGTH | REQUEST_PLACE | REQUEST_RANGES | REQUEST_OFFER)
+#include "core/operation/operation.h"
 
-/* A REQUEST frame, read. */
-struct head {
-	uint8_t op;
-	uint16_t options;
-	uint32_t range_count;
-	uint64_t length;
-	const struct wire_place *place;
-	const uint8_t *bytes; /* The start of its stream. */
-	size_t size;
+/* More that are under way than this wait for their turn, like any other. */
+#define PASSING_MAX 64
+
+/* What has gone ahead of `next`. It exists only while something has. */
+struct passers {
+	struct list arrivals;
+	uint32_t arrival_count;
+	uint32_t done_count;
+	uint64_t done[WIRE_FLOW_WINDOW / 64];
 };
+
+static inline uint64_t *
+done_word(struct passers *passers, uint64_t number)
+{
+	return &passers->done[number % WIRE_FLOW_WINDOW / 64];
+}
+
+static inline bool
+has_passed(struct passers *passers, uint64_t number)
+{
+	return *done_word(passers, number) & RTE_BIT64(number % 64);
+}
+
+static struct arrival *
+find_passer(const struct passers *passers, uint64_t number)
+{
+	LIST_EACH(link, &passers->arrivals) {
+		if (OWNER(link, struct arrival, link)->ask.number == number)
+			return OWNER(link, struct arrival, link);
+	}
+	return NULL;
+}
+
+void
+wf_inbound_enlist(struct flow *flow, struct arrival *arrival)
+{
+	if (likely(arrival->ask.number == flow->in.next)) {
+		flow->in.arrival = arrival;
+		return;
+	}
+	wf_list_insert_before(flow->in.passers->arrivals.next, &arrival->link);
+	flow->in.passers->arrival_count++;
+}
+
+void
+wf_inbound_delist(struct flow *flow, struct arrival *arrival)
+{
+	if (likely(arrival == flow->in.arrival)) {
+		flow->in.arrival = NULL;
+		return;
+	}
+	wf_list_remove(&arrival->link);
+	flow->in.passers->arrival_count--;
+}
+
+static void
+free_passers(struct flow *flow)
+{
+	wf_store_put(&wf_flow_loop(flow)->store, flow->in.passers, sizeof(struct passers));
+	flow->in.passers = NULL;
+}
 
 void
 wf_inbound_report(struct flow *flow, bool even_if_none)
@@ -36,295 +86,138 @@ skip(struct flow *flow)
 {
 	wf_inbound_report(flow, false);
 	flow->in.reported = ++flow->in.next;
-	wf_flow_owe_report(flow);
+}
+
+/* Moves past those that went ahead, whose outcomes have been sent. */
+static void
+catch_up(struct flow *flow)
+{
+	struct inbound *in = &flow->in;
+	struct passers *passers = in->passers;
+	struct arrival *arrival;
+
+	for (; has_passed(passers, in->next); skip(flow)) {
+		*done_word(passers, in->next) &= ~RTE_BIT64(in->next % 64);
+		passers->done_count--;
+	}
+	arrival = find_passer(passers, in->next);
+	if (arrival != NULL) {
+		wf_inbound_delist(flow, arrival);
+		wf_inbound_enlist(flow, arrival);
+	}
+	if (passers->done_count + passers->arrival_count == 0)
+		free_passers(flow);
 }
 
 static inline void
-finish(struct flow *flow, uint8_t result)
+moved_on(struct flow *flow)
 {
-	struct inbound *in = &flow->in;
-
-	if (unlikely(result != RESULT_OK)) {
-		skip(flow);
-		wf_flow_note(flow, wf_note_outcome(in->next - 1, 1, result), false);
-		return;
-	}
-	if (unlikely(++in->next - in->reported == WIRE_FLOW_WINDOW))
-		wf_inbound_report(flow, false);
+	if (unlikely(flow->in.passers != NULL))
+		catch_up(flow);
 	wf_flow_owe_report(flow);
 }
 
 static void
-free_arrival(struct flow *flow)
+finish_apart(struct flow *flow, uint64_t number, uint8_t result)
 {
-	struct wharf_loop *loop = wf_flow_loop(flow);
+	struct inbound *in = &flow->in;
 
-	wf_access_free(flow->circuit, &flow->in.arrival->access);
-	wf_store_put(&loop->store, flow->in.arrival, sizeof(struct arrival));
-	flow->in.arrival = NULL;
-	flow->circuit->channel.awaited--;
-}
-
-static void
-abandon_arrival(struct flow *flow, enum wharf_status status)
-{
-	if (flow->in.arrival->op == WIRE_OP_SEND)
-		wf_message_abandon(flow, flow->in.arrival, status);
-	free_arrival(flow);
-}
-
-static enum verdict
-end_arrival(struct flow *flow, uint8_t result)
-{
-	if (result != RESULT_OK && flow->in.arrival->touched)
-		result |= RESULT_PARTIAL;
-	free_arrival(flow);
-	finish(flow, result);
-	return FRAME_TAKEN;
-}
-
-static inline const void *
-take_field(struct head *head, size_t size)
-{
-	const void *field = head->bytes;
-
-	head->bytes += size;
-	head->size -= size;
-	return field;
-}
-
-static inline bool
-read_head(const struct wire_request *request, struct head *head)
-{
-	uint16_t options = le16(request->options);
-	size_t fields = (options & REQUEST_LENGTH ? sizeof(rte_le64_t) : 0) +
-			(options & REQUEST_PLACE ? sizeof(struct wire_place) : 0) +
-			(options & REQUEST_RANGES ? sizeof(rte_le32_t) : 0);
-
-	*head = (struct head){.op = request->frame.code,
-			      .options = options,
-			      .bytes = (const uint8_t *)(request + 1),
-			      .size = le16(request->frame.length) - sizeof(*request)};
-	if (unlikely(head->size < fields))
-		return false;
-	head->length = head->size - fields;
-	if (options & REQUEST_LENGTH) {
-		memcpy(&head->length, take_field(head, sizeof(head->length)), sizeof(head->length));
-		head->length = le64(head->length);
+	if (number == in->next) {
+		skip(flow);
+	} else {
+		*done_word(in->passers, number) |= RTE_BIT64(number % 64);
+		in->passers->done_count++;
+		wf_flow_loop(flow)->stats.passed++;
 	}
-	if (options & REQUEST_PLACE)
-		head->place = take_field(head, sizeof(*head->place));
-	if (options & REQUEST_RANGES) {
-		memcpy(&head->range_count, take_field(head, sizeof(head->range_count)),
-		       sizeof(head->range_count));
-		head->range_count = le32(head->range_count);
-	}
-	return true;
-}
-
-static inline uint64_t
-stream_length(uint8_t op, uint64_t list_bytes, uint64_t length)
-{
-	return list_bytes + (op == WIRE_OP_READ ? 0 : length);
-}
-
-/* Whether the options are ones that go with the operation, and the sizes agree. */
-static inline bool
-head_sound(const struct head *head)
-{
-	uint16_t options = head->options;
-
-	if (head->length > WIRE_LENGTH_MAX ||
-	    head->size > stream_length(head->op, head->range_count * sizeof(struct wire_range),
-				       options & REQUEST_OFFER ? 0 : head->length))
-		return false;
-	if (head->op == WIRE_OP_SEND)
-		return (options & ~REQUEST_LENGTH) == 0 ||
-		       options == (REQUEST_OFFER | REQUEST_LENGTH);
-	if (options == (REQUEST_RANGES | REQUEST_LENGTH))
-		return head->range_count > 0 && head->range_count <= WIRE_RANGES_MAX;
-	return (options & ~REQUEST_LENGTH) == REQUEST_PLACE;
-}
-
-/* Checks a whole access, and starts serving it if it is a read. */
-static enum wire_result
-admit_access(struct flow *flow, uint8_t op, struct access *access, uint64_t length)
-{
-	enum wire_result result =
-		wf_access_check(wf_flow_loop(flow), access,
-				op == WIRE_OP_READ ? WHARF_ACCESS_READ : WHARF_ACCESS_WRITE);
-
-	if (result == RESULT_OK && op == WIRE_OP_READ && length > 0)
-		return wf_source_serve(flow, flow->in.next, access, length);
-	return result;
-}
-
-/* Takes a frame's share of the list. Once the list is whole, checks it. */
-static enum verdict
-place_list(struct flow *flow, uint64_t offset, const uint8_t *bytes, size_t size)
-{
-	struct arrival *arrival = flow->in.arrival;
-	enum wire_result result;
-
-	switch (wf_ranges_add(&arrival->got, offset, offset + size)) {
-	case RANGES_FULL:
-		return FRAME_EARLY;
-	case RANGES_ADDED:
-		memcpy((char *)arrival->access.list + offset, bytes, size);
-		break;
-	case RANGES_HAD:
-		break;
-	}
-	if (wf_ranges_prefix(&arrival->got) < arrival->list_bytes)
-		return FRAME_TAKEN;
-	result = wf_access_read_list(&arrival->access, arrival->length) ?
-			 admit_access(flow, arrival->op, &arrival->access, arrival->length) :
-			 RESULT_BAD_BOUNDS;
-	arrival->checked = true;
-	if (result != RESULT_OK || arrival->op == WIRE_OP_READ || arrival->length == 0)
-		return end_arrival(flow, result);
-	return FRAME_TAKEN;
+	wf_flow_note(flow, wf_note_outcome(number, 1, result), false);
 }
 
 static inline enum verdict
-place_payload(struct flow *flow, uint64_t offset, const uint8_t *bytes, size_t size)
+finish(struct flow *flow, uint64_t number, uint8_t result)
 {
-	struct arrival *arrival = flow->in.arrival;
-	enum ranges_result added;
+	struct inbound *in = &flow->in;
 
-	/* A frame that has some new bytes and some old was judged lost, and sent again in parts. */
-	if (unlikely(wf_ranges_overlap(&arrival->got, offset, offset + size)))
-		return FRAME_TAKEN;
-	added = wf_ranges_add(&arrival->got, offset, offset + size);
-	if (unlikely(added != RANGES_ADDED))
-		return added == RANGES_FULL ? FRAME_EARLY : FRAME_TAKEN;
-	arrival->touched = true;
-	if (arrival->op == WIRE_OP_SEND) {
-		wf_message_place(arrival, offset, bytes, size);
-	} else {
-		enum wire_result result =
-			wf_access_write(wf_flow_loop(flow), &arrival->access,
-					offset - arrival->list_bytes, bytes, size);
-
-		if (unlikely(result != RESULT_OK))
-			return end_arrival(flow, result);
-	}
-	if (wf_ranges_prefix(&arrival->got) < arrival->list_bytes + arrival->length)
-		return FRAME_TAKEN;
-	if (arrival->op == WIRE_OP_SEND)
-		wf_message_end(flow, arrival);
-	return end_arrival(flow, RESULT_OK);
+	if (unlikely(result != RESULT_OK || number != in->next))
+		finish_apart(flow, number, result);
+	else if (unlikely(++in->next - in->reported == WIRE_FLOW_WINDOW))
+		wf_inbound_report(flow, false);
+	moved_on(flow);
+	return FRAME_TAKEN;
 }
 
-/* Bytes of the current request's stream. */
-static inline enum verdict
-place(struct flow *flow, uint64_t offset, const uint8_t *bytes, size_t size)
+enum verdict
+wf_inbound_finish(struct flow *flow, uint64_t number, uint8_t result)
 {
-	struct arrival *arrival = flow->in.arrival;
-	uint64_t stream = stream_length(arrival->op, arrival->list_bytes, arrival->length);
-
-	if (unlikely(offset > stream || size > stream - offset))
-		return FRAME_MALFORMED;
-	if (unlikely(offset < arrival->list_bytes)) {
-		size_t part = RTE_MIN(size, arrival->list_bytes - offset);
-		enum verdict verdict =
-			arrival->checked ? FRAME_TAKEN : place_list(flow, offset, bytes, part);
-
-		if (verdict != FRAME_TAKEN || part == size || flow->in.arrival == NULL)
-			return verdict;
-		offset += part;
-		bytes += part;
-		size -= part;
-	}
-	return likely(arrival->checked) ? place_payload(flow, offset, bytes, size) : FRAME_EARLY;
+	return finish(flow, number, result);
 }
 
-static enum verdict
-begin_arrival(struct flow *flow, const struct head *head)
-{
-	struct wharf_loop *loop = wf_flow_loop(flow);
-	struct arrival *arrival = wf_store_get(&loop->store, sizeof(*arrival));
-	enum wire_result result;
-
-	if (arrival == NULL) {
-		finish(flow, RESULT_FAILED);
-		return FRAME_TAKEN;
-	}
-	memset(arrival, 0, offsetof(struct arrival, got.at));
-	arrival->op = head->op;
-	arrival->length = head->length;
-	arrival->list_bytes = head->range_count * sizeof(struct wire_range);
-	arrival->checked = head->range_count == 0;
-	flow->in.arrival = arrival;
-	flow->circuit->channel.awaited++;
-
-	if (head->op == WIRE_OP_SEND) {
-		result = wf_message_begin(flow, arrival);
-	} else if (head->place != NULL) {
-		arrival->access = wf_access_at(head->place, head->length);
-		result = admit_access(flow, head->op, &arrival->access, head->length);
-	} else {
-		result = wf_access_make_list(flow->circuit, &arrival->access, head->range_count) ?
-				 RESULT_OK :
-				 RESULT_FAILED;
-	}
-	return result == RESULT_OK ? place(flow, 0, head->bytes, head->size) :
-				     end_arrival(flow, result);
-}
-
-/* A read, or a write that is all in this frame, at one place. */
+/* A request that is for the endpoint itself, rather than its queues or the device's memory. */
 static enum wire_result
-access_at_once(struct flow *flow, const struct head *head)
+serve_control(struct flow *flow, const struct head *head)
 {
-	struct access access = wf_access_at(head->place, head->length);
-
-	if (head->op == WIRE_OP_WRITE && head->size > 0)
-		return wf_access_write(wf_flow_loop(flow), &access, 0, head->bytes, head->size);
-	return admit_access(flow, head->op, &access, head->length);
+	if (head->ask.op == WIRE_OP_TOKEN) {
+		flow->in.token = le64(head->ask.extras.tag);
+		flow->in.admitted = false;
+		return RESULT_OK;
+	}
+	if (wf_flow_endpoint(flow) == NULL)
+		return RESULT_NO_ENDPOINT;
+	return head->ask.op == WIRE_OP_RESOLVE ? wf_group_serve(flow, &head->ask) :
+						 wf_connection_step(flow, head);
 }
 
-/* Why the request cannot even be tried, if there is a reason. */
+/* One whose stream is all in this frame, and has no list. */
 static inline enum wire_result
-refusal(struct flow *flow, uint8_t op)
+serve_at_once(struct flow *flow, const struct head *head)
 {
-	if (op == WIRE_OP_SEND && unlikely(!wf_credit_use(&flow->in.credit)))
-		return RESULT_FAILED;
-	return likely(wf_flow_endpoint(flow) != NULL) ? RESULT_OK : RESULT_NO_ENDPOINT;
+	struct access access;
+
+	switch (head->ask.op) {
+	case WIRE_OP_SEND:
+		return wf_message_whole(flow, head);
+	case WIRE_OP_WRITE:
+	case WIRE_OP_READ:
+		return wf_memory_at_once(flow, head);
+	case WIRE_OP_ATOMIC:
+		access = wf_access_at(head->place, head->ask.length);
+		return wf_atomic_serve(flow, &head->ask, &access, head->bytes);
+	default:
+		return RESULT_OK;
+	}
 }
 
+/* `arrival` is the request's, if this frame is a copy and it has begun. */
 static enum verdict
-begin(struct flow *flow, const struct wire_request *request)
+begin(struct flow *flow, const struct wire_request *request, uint64_t number,
+      struct arrival *arrival)
 {
-	uint8_t op = request->frame.code;
+	bool spends =
+		request->frame.code == WIRE_OP_SEND || (le16(request->options) & REQUEST_IMMEDIATE);
 	enum wire_result result;
 	struct head head;
 
-	if (op < WIRE_OP_SEND || op > WIRE_OP_READ || (le16(request->options) & ~KNOWN_OPTIONS)) {
-		if (flow->in.arrival != NULL)
+	if (unlikely(!wf_request_known(request))) {
+		if (arrival != NULL)
 			return FRAME_MALFORMED;
 		/* Its sender spent credit on a message, whatever was new about it. */
-		if (op == WIRE_OP_SEND)
+		if (spends)
 			wf_credit_use(&flow->in.credit);
-		finish(flow, RESULT_UNSUPPORTED);
-		return FRAME_TAKEN;
+		return finish(flow, number, RESULT_UNSUPPORTED);
 	}
-	if (!read_head(request, &head) || !head_sound(&head))
+	if (!wf_head_read(request, number, &head) || !wf_head_sound(&head))
 		return FRAME_MALFORMED;
-	if (flow->in.arrival != NULL)
-		return place(flow, 0, head.bytes, head.size);
+	if (arrival != NULL)
+		return wf_arrival_place(flow, arrival, 0, head.bytes, head.size);
 
-	result = refusal(flow, op);
-	if (result != RESULT_OK)
-		finish(flow, result);
-	else if (head.options & REQUEST_OFFER)
-		finish(flow, wf_message_offered(flow, head.length));
-	else if (op == WIRE_OP_SEND && head.size == head.length)
-		finish(flow, wf_message_whole(flow, head.bytes, head.size));
-	else if (head.place != NULL && (op == WIRE_OP_READ || head.size == head.length))
-		finish(flow, access_at_once(flow, &head));
-	else
-		return begin_arrival(flow, &head);
-	return FRAME_TAKEN;
+	if (unlikely(head.ask.op >= WIRE_OP_RESOLVE))
+		return finish(flow, number, serve_control(flow, &head));
+	if (spends && unlikely(!wf_credit_use(&flow->in.credit)))
+		return finish(flow, number, RESULT_FAILED);
+	if (unlikely(!flow->in.admitted) && (result = wf_flow_admit(flow)) != RESULT_OK)
+		return finish(flow, number, result);
+	if (head.range_count > 0 || head.size < wf_head_prefix(&head) + wf_ask_payload(&head.ask))
+		return wf_arrival_begin(flow, &head);
+	return finish(flow, number, serve_at_once(flow, &head));
 }
 
 static void
@@ -334,17 +227,18 @@ take_release(struct flow *flow, const struct wire_release *release)
 	bool message = release->frame.code == SUBJECT_MESSAGE;
 
 	if (number < flow->in.next) {
-		if (message)
-			wf_message_withdraw(flow, number);
-		else
+		if (!message)
 			wf_source_end(flow, number, SUBJECT_MEMORY);
+		else if (!wf_sink_abort(flow, number, WHARF_STATUS_CANCELLED))
+			wf_held_withdraw(flow, number);
 		return;
 	}
 	if (flow->in.arrival != NULL)
-		abandon_arrival(flow, WHARF_STATUS_CANCELLED);
+		wf_arrival_abandon(flow, flow->in.arrival, WHARF_STATUS_CANCELLED);
 	else if (message)
 		wf_credit_use(&flow->in.credit);
 	skip(flow);
+	moved_on(flow);
 }
 
 static inline uint64_t
@@ -356,24 +250,67 @@ number_of(const struct flow *flow, const struct wire_frame *frame)
 	return wf_widen(le32(((const struct wire_request *)frame)->number), flow->in.next);
 }
 
+/* REQUEST or MORE, for a request that may be carried out now. */
+static inline enum verdict
+take_stream(struct flow *flow, const struct wire_frame *frame, uint64_t number,
+	    struct arrival *arrival)
+{
+	const struct wire_more *more = (const void *)frame;
+
+	if (frame->type == FRAME_REQUEST)
+		return begin(flow, (const void *)frame, number, arrival);
+	if (unlikely(arrival == NULL))
+		return FRAME_EARLY;
+	return wf_arrival_place(flow, arrival, le64(more->offset), (const uint8_t *)(more + 1),
+				le16(frame->length) - sizeof(*more));
+}
+
 /* A frame for the current request, or an earlier one. */
 static inline enum verdict
 take(struct flow *flow, const struct wire_frame *frame, uint64_t number)
 {
-	const struct wire_more *more = (const void *)frame;
-
 	if (unlikely(frame->type == FRAME_RELEASE)) {
 		take_release(flow, (const void *)frame);
 		return FRAME_TAKEN;
 	}
 	if (unlikely(number != flow->in.next))
 		return FRAME_TAKEN;
-	if (frame->type == FRAME_REQUEST)
-		return begin(flow, (const void *)frame);
-	if (unlikely(flow->in.arrival == NULL))
+	return take_stream(flow, frame, number, flow->in.arrival);
+}
+
+/* Whether the frame begins a request that need not wait, and there is room to keep track of it. */
+static bool
+may_pass(struct flow *flow, const struct wire_frame *frame, uint64_t number)
+{
+	uint16_t follows = le16(((const struct wire_request *)frame)->follows);
+	struct inbound *in = &flow->in;
+
+	if (frame->type != FRAME_REQUEST || (follows != 0 && number - follows >= in->next))
+		return false;
+	if (in->passers == NULL) {
+		in->passers = wf_store_get(&wf_flow_loop(flow)->store, sizeof(*in->passers));
+		if (in->passers == NULL)
+			return false;
+		*in->passers = (struct passers){0};
+		wf_list_init(&in->passers->arrivals);
+	}
+	return in->passers->arrival_count < PASSING_MAX;
+}
+
+/* A frame for a later request. */
+static enum verdict
+take_ahead(struct flow *flow, const struct wire_frame *frame, uint64_t number)
+{
+	struct passers *passers = flow->in.passers;
+	struct arrival *arrival = passers == NULL ? NULL : find_passer(passers, number);
+
+	if (frame->type == FRAME_RELEASE || number - flow->in.next == WIRE_FLOW_WINDOW)
 		return FRAME_EARLY;
-	return place(flow, le64(more->offset), (const uint8_t *)(more + 1),
-		     le16(frame->length) - sizeof(*more));
+	if (passers != NULL && has_passed(passers, number))
+		return FRAME_TAKEN;
+	if (arrival == NULL && !may_pass(flow, frame, number))
+		return FRAME_EARLY;
+	return take_stream(flow, frame, number, arrival);
 }
 
 static void
@@ -401,7 +338,8 @@ wf_inbound_frame(struct flow *flow, const struct wire_frame *frame)
 	if (unlikely(wf_channel_overwhelmed(&flow->circuit->channel) ||
 		     number > flow->in.next + WIRE_FLOW_WINDOW))
 		return FRAME_NO_ROOM;
-	verdict = likely(number <= flow->in.next) ? take(flow, frame, number) : FRAME_EARLY;
+	verdict = likely(number <= flow->in.next) ? take(flow, frame, number) :
+						    take_ahead(flow, frame, number);
 	if (unlikely(verdict == FRAME_EARLY))
 		return wf_park(flow, frame, number,
 			       frame->type == FRAME_MORE ?
@@ -415,42 +353,53 @@ wf_inbound_frame(struct flow *flow, const struct wire_frame *frame)
 bool
 wf_inbound_inlet(struct flow *flow, const struct wire_more *more, struct inlet *inlet)
 {
-	struct arrival *arrival = flow->in.arrival;
+	return flow->in.arrival != NULL && number_of(flow, &more->frame) == flow->in.next &&
+	       wf_list_empty(&flow->in.parked) && wf_arrival_inlet(flow, flow->in.arrival, inlet);
+}
 
-	if (arrival == NULL || number_of(flow, &more->frame) != flow->in.next ||
-	    !wf_list_empty(&flow->in.parked))
-		return false;
-	*inlet = (struct inlet){.end = arrival->length, .got = &arrival->got};
-	if (arrival->op == WIRE_OP_WRITE) {
-		inlet->base = wf_access_base(wf_flow_loop(flow), &arrival->access);
-	} else if (arrival->receive != NULL) {
-		inlet->base = arrival->receive->work.buffer.base;
-		inlet->end = RTE_MIN(inlet->end, arrival->receive->work.buffer.length);
+/* Only a message needs its endpoint once it has begun. */
+static void
+refuse_if_message(struct flow *flow, struct arrival *arrival)
+{
+	uint64_t number = arrival->ask.number;
+
+	if (arrival->ask.op == WIRE_OP_SEND) {
+		wf_arrival_abandon(flow, arrival, WHARF_STATUS_FLUSHED);
+		finish_apart(flow, number, RESULT_NO_ENDPOINT | RESULT_PARTIAL);
 	}
-	return inlet->base != NULL;
 }
 
 void
 wf_inbound_detach(struct flow *flow)
 {
-	if (flow->in.arrival != NULL && flow->in.arrival->op == WIRE_OP_SEND) {
-		abandon_arrival(flow, WHARF_STATUS_FLUSHED);
-		finish(flow, RESULT_NO_ENDPOINT | RESULT_PARTIAL);
+	struct inbound *in = &flow->in;
+	uint64_t next = in->next;
+
+	if (in->passers != NULL) {
+		LIST_EACH(link, &in->passers->arrivals)
+			refuse_if_message(flow, OWNER(link, struct arrival, link));
 	}
-	wf_credit_leave(flow);
-	wf_list_remove(&flow->endpoint_link);
-	flow->endpoint = NULL;
+	if (in->arrival != NULL)
+		refuse_if_message(flow, in->arrival);
+	wf_flow_leave(flow);
 	/* If its held messages had used up its credit, the sender must be able to find out. */
-	if (flow->in.credit.granted - flow->in.credit.used < WIRE_BASE_CREDIT)
-		wf_flow_owe_report(flow);
+	if (in->next != next || in->credit.granted - in->credit.used < WIRE_BASE_CREDIT)
+		moved_on(flow);
 	take_parked(flow);
 }
 
 void
 wf_inbound_free(struct flow *flow, enum wharf_status status)
 {
-	if (flow->in.arrival != NULL)
-		abandon_arrival(flow, status);
-	while (!wf_list_empty(&flow->in.parked))
+	struct inbound *in = &flow->in;
+
+	if (in->arrival != NULL)
+		wf_arrival_abandon(flow, in->arrival, status);
+	if (in->passers != NULL) {
+		LIST_EACH(link, &in->passers->arrivals)
+			wf_arrival_abandon(flow, OWNER(link, struct arrival, link), status);
+		free_passers(flow);
+	}
+	while (!wf_list_empty(&in->parked))
 		wf_parked_drop_first(flow);
 }

@@ -1,10 +1,10 @@
-/* Bytes that we asked for, by a read or a pull, going to their place in any order. */
-#include "core/flow/flow.h"
+/* Bytes that we asked for, by a read, an atomic or a pull, going to their place in any order. */
+#include "core/operation/operation.h"
 
 static uint64_t
 pulled_length(const struct request *receive)
 {
-	return RTE_MIN(receive->message_length, receive->work.buffer.length);
+	return RTE_MIN(receive->envelope.length, receive->work.buffer.length);
 }
 
 static struct request *
@@ -24,8 +24,10 @@ end_pull(struct flow *flow, uint64_t number, struct request *receive)
 }
 
 void
-wf_sink_pull(struct flow *flow, uint64_t number, struct request *receive)
+wf_sink_pull(struct request *receive)
 {
+	struct flow *flow = receive->flow;
+	uint64_t number = receive->number;
 	uint64_t length = pulled_length(receive);
 
 	wf_flow_loop(flow)->stats.messages_pulled++;
@@ -33,6 +35,7 @@ wf_sink_pull(struct flow *flow, uint64_t number, struct request *receive)
 		end_pull(flow, number, receive);
 		return;
 	}
+	wf_request_enlist(&flow->in.open, receive);
 	wf_transfer_add(flow, &receive->pull_link, wf_transfer_key(number, TRANSFER_PULL));
 	wf_flow_note(flow, (struct span){.kind = SPAN_PULL, .number = number, .offset = length},
 		     true);
@@ -46,8 +49,22 @@ wf_sink_abort(struct flow *flow, uint64_t number, enum wharf_status status)
 	if (receive == NULL)
 		return false;
 	wf_transfer_remove(flow, &receive->pull_link);
-	wf_request_fail(receive, status, receive->got != NULL);
+	wf_delivery_end(receive, wf_failure(status, receive->got != NULL));
 	return true;
+}
+
+static inline bool
+is_within(const struct wire_data *data, uint64_t total)
+{
+	size_t size = le16(data->frame.length) - sizeof(*data);
+
+	return size > 0 && le64(data->offset) <= total && size <= total - le64(data->offset);
+}
+
+static inline struct ranges *
+got_of(const struct request *request)
+{
+	return request->work.special ? request->got : NULL;
 }
 
 /* Sets `whole` when the request has all of its `total` bytes. */
@@ -57,25 +74,22 @@ place(struct request *request, uint64_t total, const struct wire_data *data, boo
 	size_t size = le16(data->frame.length) - sizeof(*data);
 	uint64_t offset = le64(data->offset);
 
-	if (unlikely(size == 0 || offset > total || size > total - offset))
-		return FRAME_MALFORMED;
-	if (size < total || request->got != NULL) {
+	if (size < total || got_of(request) != NULL) {
 		enum ranges_result added;
 
-		if (unlikely(request->got == NULL)) {
+		if (unlikely(wf_request_promote(request)->got == NULL)) {
 			request->got = wf_store_get(&request->work.endpoint->loop->store,
 						    sizeof(*request->got));
 			if (request->got == NULL)
 				return FRAME_NO_ROOM;
 			request->got->count = 0;
-			request->work.owns_memory = true;
 		}
 		added = wf_ranges_add(request->got, offset, offset + size);
 		if (unlikely(added != RANGES_ADDED))
 			return added == RANGES_FULL ? FRAME_NO_ROOM : FRAME_TAKEN;
 	}
 	wf_buffer_write(&request->work.buffer, offset, data + 1, size);
-	*whole = request->got == NULL || wf_ranges_prefix(request->got) == total;
+	*whole = got_of(request) == NULL || wf_ranges_prefix(request->got) == total;
 	return FRAME_TAKEN;
 }
 
@@ -88,6 +102,12 @@ take_for_pull(struct flow *flow, uint64_t number, const struct wire_data *data)
 
 	if (receive == NULL)
 		return FRAME_TAKEN;
+	if (unlikely(!is_within(data, pulled_length(receive)))) {
+		wf_sink_abort(flow, number, WHARF_STATUS_RESPONSE_LENGTH);
+		wf_flow_note(flow, wf_note_outcome(number, 1, RESULT_FAILED | RESULT_PARTIAL),
+			     true);
+		return FRAME_TAKEN;
+	}
 	verdict = place(receive, pulled_length(receive), data, &whole);
 	if (whole) {
 		wf_transfer_remove(flow, &receive->pull_link);
@@ -105,12 +125,18 @@ take_for_read(struct flow *flow, uint64_t number, const struct wire_data *data)
 
 	if (read == NULL)
 		return FRAME_TAKEN;
-	if (unlikely(read->work.op != WHARF_OP_READ))
+	if (unlikely(!wf_work_fetches(&read->work)))
 		return FRAME_MALFORMED;
+	if (unlikely(!is_within(data, read->work.buffer.length))) {
+		wf_outbound_give_up(flow, number, read, WHARF_STATUS_RESPONSE_LENGTH);
+		return FRAME_TAKEN;
+	}
 	verdict = place(read, read->work.buffer.length, data, &whole);
 	if (whole) {
-		wf_outbound_remove(flow, number);
-		wf_request_complete(read, read->work.buffer.length);
+		wf_outbound_end(flow, number,
+				unlikely(read->work.op == WHARF_OP_RESOLVE) ?
+					wf_group_resolved(read) :
+					ENDED_WELL);
 		wf_flow_note(flow, wf_note_release(number, SUBJECT_MEMORY), false);
 	}
 	return verdict;
@@ -133,8 +159,8 @@ wf_sink_inlet(struct flow *flow, const struct wire_data *data, struct inlet *inl
 	const struct request *request = pull ? find_pull(flow, le64(data->number)) :
 					       wf_outbound_find(flow, le64(data->number));
 
-	/* Only a read or a pull has `got`. A list of pieces has no base. */
-	if (request == NULL || request->got == NULL || request->work.buffer.base == NULL)
+	/* Only what fetches has `got`. A list of pieces has no base. */
+	if (request == NULL || got_of(request) == NULL || request->work.buffer.base == NULL)
 		return false;
 	*inlet = (struct inlet){.base = request->work.buffer.base,
 				.end = pull ? pulled_length(request) : request->work.buffer.length,

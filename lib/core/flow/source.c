@@ -1,5 +1,5 @@
 /*
- * Bytes that the peer asks for: the answer to its read, or a message that it pulls.
+ * Bytes that the peer asks for: the answer to its read or atomic, or a message that it pulls.
  * A source lasts until the peer says that it has them all, so a lost frame is simply
  * read again.
  */
@@ -16,6 +16,7 @@ struct source {
 	uint64_t sent;
 	struct request *request; /* For an offer. */
 	struct access access;	 /* For a read. */
+	struct buffer answer;	 /* For any other: the bytes that follow this struct. */
 };
 
 static enum wire_subject
@@ -34,13 +35,17 @@ find(const struct flow *flow, uint64_t number, enum wire_subject subject)
 }
 
 static struct source *
-create(struct flow *flow, uint64_t number, struct request *request)
+create(struct flow *flow, uint64_t number, struct request *request, size_t answer)
 {
-	struct source *source = wf_store_get(&wf_flow_loop(flow)->store, sizeof(*source));
+	struct source *source = NULL;
 
+	if (request != NULL || flow->served_reads < SERVED_READS_MAX)
+		source = wf_store_get(&wf_flow_loop(flow)->store, sizeof(*source) + answer);
 	if (source == NULL)
 		return NULL;
-	*source = (struct source){.number = number, .request = request};
+	*source = (struct source){.number = number,
+				  .request = request,
+				  .answer = {.base = (char *)(source + 1), .length = answer}};
 	wf_list_init(&source->sending_link);
 	wf_transfer_add(flow, &source->link,
 			wf_transfer_key(number, (enum transfer_role)subject_of(source)));
@@ -57,7 +62,7 @@ destroy(struct flow *flow, struct source *source)
 	wf_list_remove(&source->sending_link);
 	wf_transfer_remove(flow, &source->link);
 	wf_access_free(flow->circuit, &source->access);
-	wf_store_put(&loop->store, source, sizeof(*source));
+	wf_store_put(&loop->store, source, sizeof(*source) + source->answer.length);
 }
 
 static void
@@ -71,8 +76,7 @@ start(struct flow *flow, struct source *source, uint64_t length)
 enum wire_result
 wf_source_serve(struct flow *flow, uint64_t number, struct access *access, uint64_t length)
 {
-	struct source *source =
-		flow->served_reads < SERVED_READS_MAX ? create(flow, number, NULL) : NULL;
+	struct source *source = create(flow, number, NULL, 0);
 
 	if (source == NULL)
 		return RESULT_FAILED;
@@ -82,13 +86,21 @@ wf_source_serve(struct flow *flow, uint64_t number, struct access *access, uint6
 	return RESULT_OK;
 }
 
-void
-wf_source_offer(struct flow *flow, uint64_t number, struct request *request)
+void *
+wf_source_answer(struct flow *flow, uint64_t number, size_t length)
 {
-	if (create(flow, number, request) == NULL) {
-		wf_request_fail(request, WHARF_STATUS_LOCAL_OPERATION, true);
-		wf_flow_note(flow, wf_note_release(number, SUBJECT_MESSAGE), true);
-	}
+	struct source *source = create(flow, number, NULL, length);
+
+	if (source == NULL)
+		return NULL;
+	start(flow, source, length);
+	return source->answer.base;
+}
+
+bool
+wf_source_offer(struct flow *flow, struct request *request)
+{
+	return create(flow, request->number, request, 0) != NULL;
 }
 
 enum verdict
@@ -117,25 +129,35 @@ wf_source_end(struct flow *flow, uint64_t number, enum wire_subject subject)
 	return request;
 }
 
+static inline struct stretch
+stretch_of(struct flow *flow, struct source *source)
+{
+	return (struct stretch){
+		.span = {.owner = flow,
+			 .kind = SPAN_DATA,
+			 .code = subject_of(source),
+			 .number = source->number},
+		.sent = &source->sent,
+		.end = source->length,
+		.buffer = source->request != NULL ? &source->request->work.buffer : &source->answer,
+		.access = source->access.count != 0 ? &source->access : NULL,
+	};
+}
+
 /* Returns false if the region has gone, and with it the source. */
 static bool
 write_data(struct composer *composer, struct flow *flow, struct source *source, uint64_t offset,
 	   size_t length)
 {
-	const struct span span = {.owner = flow,
-				  .kind = SPAN_DATA,
-				  .code = subject_of(source),
-				  .number = source->number,
-				  .offset = offset,
-				  .length = (uint16_t)length};
-	uint8_t *payload = wf_write_data(composer, flow, &span);
-	enum wire_result result = RESULT_OK;
+	const struct stretch stretch = stretch_of(flow, source);
+	struct span span = stretch.span;
+	enum wire_result result;
+	uint8_t *payload;
 
-	if (source->request != NULL)
-		wf_buffer_read(&source->request->work.buffer, offset, payload, length);
-	else
-		result = wf_access_read(wf_flow_loop(flow), &source->access, offset, payload,
-					length);
+	span.offset = offset;
+	span.length = (uint16_t)length;
+	payload = wf_write_data(composer, flow, &span);
+	result = wf_stretch_read(wf_flow_loop(flow), &stretch, &span, payload);
 	if (unlikely(result != RESULT_OK)) {
 		composer->writer.at = payload - sizeof(struct wire_data);
 		wf_flow_note(flow, wf_note_outcome(source->number, 1, result), true);
@@ -167,18 +189,7 @@ wf_sources_compose(struct flow *flow, struct composer *composer)
 void
 wf_source_stretch(struct flow *flow, struct stretch *stretch)
 {
-	struct source *source = LIST_FRONT(&flow->sources, struct source, sending_link);
-
-	*stretch = (struct stretch){
-		.span = {.owner = flow,
-			 .kind = SPAN_DATA,
-			 .code = subject_of(source),
-			 .number = source->number},
-		.sent = &source->sent,
-		.end = source->length,
-		.buffer = source->request != NULL ? &source->request->work.buffer : NULL,
-		.access = source->request != NULL ? NULL : &source->access,
-	};
+	*stretch = stretch_of(flow, LIST_FRONT(&flow->sources, struct source, sending_link));
 }
 
 bool

@@ -67,15 +67,21 @@ wf_lcore_call(struct wharf_lcore *lcore, struct wharf_loop *loop, loop_action *a
 }
 
 int
+wf_loop_call_locked(struct wharf_loop *loop, loop_action *action, void *argument)
+{
+	struct wharf_lcore *lcore = wf_loop_lcore(loop);
+
+	return lcore == NULL ? act(loop, action, argument) :
+			       wf_lcore_call(lcore, loop, action, argument);
+}
+
+int
 wf_loop_call(struct wharf_loop *loop, loop_action *action, void *argument)
 {
-	struct wharf_lcore *lcore;
 	int result;
 
 	wf_lock(&loop->lock);
-	lcore = wf_loop_lcore(loop);
-	result = lcore == NULL ? act(loop, action, argument) :
-				 wf_lcore_call(lcore, loop, action, argument);
+	result = wf_loop_call_locked(loop, action, argument);
 	wf_unlock(&loop->lock);
 	return result;
 }

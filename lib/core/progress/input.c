@@ -1,7 +1,7 @@
 #include "core/progress/input.h"
 
 #include "core/flow/express.h"
-#include "core/flow/flow.h"
+#include "core/operation/operation.h"
 #include "core/progress/output.h"
 #include "core/raw.h"
 
@@ -19,6 +19,10 @@ take_flow_frame(struct flow *flow, const struct wire_frame *frame)
 		return wf_credit_recalled(flow, (const void *)frame);
 	case FRAME_RETURN:
 		return wf_credit_returned(flow, (const void *)frame);
+	case FRAME_DATAGRAM:
+		return wf_datagram_take(flow, (const void *)frame);
+	case FRAME_HANG_UP:
+		return wf_connection_hung_up(flow, (const void *)frame);
 	default:
 		return wf_inbound_frame(flow, frame);
 	}

@@ -30,6 +30,9 @@ wf_lcore_wake(struct wharf_lcore *lcore)
 int wf_lcore_call(struct wharf_lcore *lcore, struct wharf_loop *loop, loop_action *action,
 		  void *argument);
 
+/* wf_loop_call(), for a caller that holds the lock already. */
+int wf_loop_call_locked(struct wharf_loop *loop, loop_action *action, void *argument);
+
 /* For the lcore: answers one call, if there is one. */
 bool wf_lcore_answer(struct wharf_lcore *lcore);
 

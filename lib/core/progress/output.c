@@ -114,8 +114,10 @@ wf_output(struct wharf_loop *loop)
 		wf_timers_no_later(&loop->timers, &circuit->timer,
 				   wf_channel_deadline(&circuit->channel, loop->now));
 		wf_list_remove(&circuit->ready_link);
+		/* Behind all the rest, whatever its class, so that no channel is starved to death.
+		 */
 		if (!finished) {
-			wf_circuit_touch(circuit);
+			wf_list_join(&loop->ready, &circuit->ready_link);
 			break;
 		}
 	}

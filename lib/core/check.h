@@ -1,0 +1,34 @@
+/* Posts that are not plain: whether they make sense, and copying what they point to. */
+#ifndef WHARF_CORE_CHECK_H
+#define WHARF_CORE_CHECK_H
+
+#include "core/endpoint.h"
+
+/* All but its peer, its lists and the room for it. */
+int wf_check_request(const struct wharf_endpoint *endpoint, const struct wharf_request *request);
+
+/* For one that has passed: prepare.c. It checks the lists as it copies them. */
+int wf_work_prepare(struct work *work, struct wharf_endpoint *endpoint,
+		    const struct wharf_request *request, wharf_peer_t peer);
+
+static __rte_always_inline void
+wf_work_fill(struct work *work, struct wharf_endpoint *endpoint,
+	     const struct wharf_request *request, wharf_peer_t peer)
+{
+	const struct buffer buffer = {.base = request->buffer, .length = request->length};
+	void *context = request->context;
+	uint32_t op = request->op;
+
+	if (op > WHARF_OP_RECEIVE)
+		work->remote = request->remote;
+	work->endpoint = endpoint;
+	work->context = context;
+	work->peer = peer;
+	work->buffer = buffer;
+	work->op = op;
+	work->special = false;
+	work->follows = 1;
+	work->range_count = 0;
+}
+
+#endif

@@ -1,0 +1,160 @@
+/* From a request that has been posted to the window of its flow. */
+#include "core/operation/operation.h"
+
+/* Takes a chain of like requests. False if there is no memory. */
+static inline bool
+enqueue(struct flow *flow, struct request *first, uint32_t count)
+{
+	struct deque window;
+
+	if (unlikely(!wf_deque_reserve(&flow->out.window, count, sizeof(struct request *))))
+		return false;
+	window = flow->out.window;
+	for (struct request *request = first; request != NULL; request = request->next)
+		*wf_window_at(&window, window.count++) = request;
+	flow->out.window.count = window.count;
+	flow->out.credit.waiting += wf_work_is_message(&first->work) ? count : 0;
+	flow->circuit->channel.awaited += count;
+	wf_flow_wake(flow);
+	return true;
+}
+
+bool
+wf_route_control(struct flow *flow, enum wire_op op, uint64_t word, struct buffer data)
+{
+	struct request *request =
+		wf_request_create(flow->endpoint, OP_CONTROL + op, WHARF_TAGGED | WORK_OWNS_BUFFER);
+	char *copy = data.length == 0 ? NULL : malloc(data.length);
+
+	if (request == NULL) {
+		free(copy);
+		return false;
+	}
+	request->next = NULL;
+	request->flow = flow;
+	request->work.match.tag = word;
+	request->work.buffer = (struct buffer){.base = copy, .length = data.length};
+	if (copy != NULL)
+		memcpy(copy, data.base, data.length);
+	if ((copy != NULL || data.length == 0) && enqueue(flow, request, 1))
+		return true;
+	wf_request_destroy(request);
+	return false;
+}
+
+struct flow *
+wf_route_flow(struct wharf_endpoint *endpoint, struct peer *peer, const struct peer *named)
+{
+	const struct peer *keeper = peer->has_token ? peer : named;
+	struct flow *flow = peer->flow;
+
+	if (flow == NULL || flow->endpoint != endpoint ||
+	    flow->circuit->channel.traffic_class != endpoint->options.priority)
+		flow = wf_flow_to(endpoint, peer);
+	if (flow == NULL || likely(!keeper->has_token) ||
+	    (flow->out.has_token && flow->out.token == keeper->token))
+		return flow;
+	if (!wf_route_control(flow, WIRE_OP_TOKEN, keeper->token, (struct buffer){0}))
+		return NULL;
+	flow->out.has_token = true;
+	flow->out.token = keeper->token;
+	return flow;
+}
+
+void
+wf_routes_forget(struct wharf_loop *loop)
+{
+	TABLE_EACH(link, &loop->endpoints)
+		OWNER(link, struct wharf_endpoint, link)->last_flow = NULL;
+}
+
+/* NULL, and why, if there is none. */
+static struct flow *
+find_flow(struct wharf_endpoint *endpoint, struct work *work, struct ending *why)
+{
+	struct peer *named = wf_peer_find(&endpoint->loop->peer_slots, work->peer);
+	struct peer *peer = named;
+	struct flow *flow;
+
+	/* A guest, long gone, that was dropped while the request crossed the ring. */
+	if (named == NULL) {
+		why->status = WHARF_STATUS_PEER_CLOSED;
+		return NULL;
+	}
+	if (named->members != NULL && work->op != WHARF_OP_RESOLVE) {
+		peer = wf_group_pick(endpoint->loop, named->members, work);
+		if (peer == NULL) {
+			why->status = WHARF_STATUS_NO_ENDPOINT;
+			why->cause = WHARF_CAUSE_KIND;
+			return NULL;
+		}
+		work->peer = peer->handle;
+	}
+	flow = wf_route_flow(endpoint, peer, named);
+	if (named->members == NULL)
+		endpoint->last_flow = flow;
+	return flow;
+}
+
+static void
+route(struct wharf_endpoint *endpoint, struct request *request)
+{
+	struct ending failure = wf_failure(WHARF_STATUS_LOCAL_OPERATION, false);
+	struct flow *flow = endpoint->last_flow;
+	struct work *work = &request->work;
+
+	request->next = NULL;
+	if (work->special)
+		wf_dependency_begin(request);
+	if (flow == NULL || flow->peer != work->peer) {
+		/* It was accepted, and the endpoint failed while it crossed the ring. */
+		if (!wf_endpoint_is_up(endpoint) || endpoint->connection.phase == PHASE_ENDED) {
+			wf_list_insert_before(&endpoint->unhandled,
+					      &wf_request_promote(request)->link);
+			return;
+		}
+		if (endpoint->options.kind == WHARF_KIND_CONNECTED)
+			flow = endpoint->last_flow = endpoint->connection.out;
+		else
+			flow = find_flow(endpoint, work, &failure);
+	}
+	if (flow == NULL || !enqueue(flow, request, 1)) {
+		wf_request_end(request, failure);
+	} else if (work->special) {
+		request->flow = flow;
+		/* It need not wait for a channel to fail. */
+		if (work->doom != WHARF_STATUS_OK)
+			wf_outbound_drop_doomed(flow);
+	}
+}
+
+void
+wf_outbound_start(struct request *first, uint32_t count)
+{
+	struct wharf_endpoint *endpoint = first->work.endpoint;
+	struct flow *flow = endpoint->last_flow;
+
+	if (likely(flow != NULL && flow->peer == first->work.peer && enqueue(flow, first, count)))
+		return;
+	for (struct request *next; first != NULL; first = next) {
+		next = first->next;
+		route(endpoint, first);
+	}
+}
+
+void
+wf_work_start(const struct work *work)
+{
+	struct wharf_endpoint *endpoint = work->endpoint;
+	struct run run;
+
+	wf_run_begin(&run, endpoint);
+	*wf_run_add(&run) = *work;
+	endpoint->free = run.free;
+	if (work->special)
+		wf_request_init(run.first);
+	if (wf_side(work->op) == SIDE_RECEIVE)
+		wf_receive_start(run.first);
+	else
+		route(endpoint, run.first);
+}

@@ -1,0 +1,29 @@
+/* A peer's atomics. The old values stay in a source until the peer has them, so none runs twice. */
+#include "core/operation/arithmetic.h"
+#include "core/operation/operation.h"
+
+enum wire_result
+wf_atomic_serve(struct flow *flow, const struct ask *ask, const struct access *access,
+		const void *operands)
+{
+	const struct wire_atomic *atomic = &ask->extras.atomic;
+	size_t size = wf_atomic_size(atomic->op, atomic->type);
+	enum wire_result result;
+	void *old = NULL;
+
+	if (size == 0 || ask->length % size != 0 || atomic->arrays != wf_atomic_arrays(atomic->op))
+		return RESULT_UNSUPPORTED;
+	if (atomic->fetch) {
+		old = wf_source_answer(flow, ask->number, ask->length);
+		if (old == NULL)
+			return RESULT_FAILED;
+	}
+	result = wf_access_atomic(wf_flow_loop(flow), access, WHARF_ACCESS_ATOMIC, atomic->op,
+				  atomic->type, operands, old);
+	if (result != RESULT_OK)
+		wf_source_end(flow, ask->number, SUBJECT_MEMORY);
+	else
+		wf_memory_count(flow, atomic->fetch ? WHARF_COUNT_REMOTE_READS :
+						      WHARF_COUNT_REMOTE_WRITES);
+	return result;
+}

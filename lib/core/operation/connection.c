@@ -1,0 +1,319 @@
+/*
+ * Connections. CALL, ACCEPT, REJECT and READY are requests on flows, so each is carried out
+ * once and in order. A side admits the other's requests from its ACCEPT or READY on, which
+ * keeps out what was left of an earlier connection. HANG_UP is a note, so that it can outlive
+ * the endpoint that sent it.
+ */
+#include <wharf/connection.h>
+
+#include "base/error.h"
+#include "core/operation/operation.h"
+
+/* A connection's channels watch for the peer's silence. */
+static void
+hold(struct flow **place, struct flow *flow)
+{
+	if (*place != NULL)
+		(*place)->circuit->channel.awaited--;
+	*place = flow;
+	if (flow != NULL) {
+		flow->circuit->channel.awaited++;
+		wf_circuit_touch(flow->circuit);
+	}
+}
+
+static void
+enter(struct wharf_endpoint *endpoint, enum phase phase)
+{
+	struct connection *connection = &endpoint->connection;
+	bool usable = phase == PHASE_ACCEPTING || phase == PHASE_CONNECTED;
+
+	connection->phase = phase;
+	if (!usable && phase != PHASE_CALLING) {
+		if (connection->in != NULL)
+			connection->in->in.admitted = false;
+		hold(&connection->in, NULL);
+		hold(&connection->out, NULL);
+		endpoint->last_flow = NULL;
+	}
+	atomic_store_explicit(&endpoint->connected_to,
+			      usable ? connection->out->peer : WHARF_PEER_ANY,
+			      memory_order_relaxed);
+	wf_state_refresh(endpoint);
+}
+
+static void
+hang_up(const struct connection *connection)
+{
+	if (connection->phase == PHASE_ACCEPTING || connection->phase == PHASE_CONNECTED)
+		wf_flow_note(
+			connection->out,
+			wf_note_hang_up(connection->name, connection->phase == PHASE_CONNECTED),
+			true);
+}
+
+void
+wf_connection_leave(struct wharf_endpoint *endpoint)
+{
+	hang_up(&endpoint->connection);
+	enter(endpoint, PHASE_IDLE);
+	wf_listener_drop(endpoint, NULL);
+}
+
+/* The call or the connection is over, and not by this side's choice. */
+static void
+end(struct wharf_endpoint *endpoint, struct wharf_event *event)
+{
+	bool calling = endpoint->connection.phase == PHASE_CALLING;
+
+	event->kind = calling ? WHARF_EVENT_REJECTED : WHARF_EVENT_DISCONNECTED;
+	event->peer = wf_flow_peer(endpoint->connection.out);
+	/* An endpoint that has gone from a connection has ended it, whichever news comes first. */
+	if (!calling && event->status == WHARF_STATUS_NO_ENDPOINT)
+		event->status = WHARF_STATUS_OK;
+	enter(endpoint, calling ? PHASE_IDLE : PHASE_ENDED);
+	wf_endpoint_raise(endpoint, event);
+	if (!calling)
+		wf_timers_no_later(&endpoint->loop->timers, &endpoint->timer, 0);
+}
+
+void
+wf_connection_lose(struct flow *flow, enum wharf_status status)
+{
+	struct wharf_endpoint *endpoint = flow->endpoint;
+	const struct connection *connection = &endpoint->connection;
+
+	wf_listener_drop(endpoint, flow);
+	if (flow == connection->in || flow == connection->out) {
+		hang_up(connection);
+		end(endpoint, &(struct wharf_event){.status = status});
+	}
+}
+
+static bool
+is_named(const struct wharf_endpoint *endpoint, uint64_t name)
+{
+	return endpoint != NULL && endpoint->connection.out != NULL &&
+	       endpoint->connection.name == name;
+}
+
+void
+wf_connection_step_ended(const struct request *step)
+{
+	struct wharf_endpoint *endpoint = step->work.endpoint;
+	uint8_t op = step->work.op - OP_CONTROL;
+	uint64_t name = step->work.match.tag;
+
+	if (step->ending.status == WHARF_STATUS_OK || op == WIRE_OP_TOKEN)
+		return;
+	if (op == WIRE_OP_REJECT) {
+		wf_flow_note(step->flow, wf_note_hang_up(name, false), true);
+	} else if (is_named(endpoint, name)) {
+		hang_up(&endpoint->connection);
+		end(endpoint, &(struct wharf_event){.status = step->ending.status});
+	}
+}
+
+static void
+establish(struct flow *flow, struct wharf_event *event)
+{
+	hold(&flow->endpoint->connection.in, flow);
+	enter(flow->endpoint, PHASE_CONNECTED);
+	event->kind = WHARF_EVENT_CONNECTED;
+	event->peer = wf_flow_peer(flow);
+	wf_endpoint_raise(flow->endpoint, event);
+}
+
+enum verdict
+wf_connection_hung_up(struct flow *flow, const struct wire_hang_up *frame)
+{
+	struct wharf_endpoint *endpoint = wf_flow_endpoint(flow);
+
+	if (!is_named(endpoint, le64(frame->name)))
+		return FRAME_TAKEN;
+	/* It has passed the READY, and the program should see what the peer's did. */
+	if (frame->frame.code != 0 && endpoint->connection.phase == PHASE_ACCEPTING)
+		establish(flow, &(struct wharf_event){0});
+	end(endpoint, &(struct wharf_event){.status = WHARF_STATUS_NO_ENDPOINT});
+	return FRAME_TAKEN;
+}
+
+/* Sends a step to the endpoint at the other end of `from`. False if there is no memory. */
+static bool
+answer(struct wharf_endpoint *endpoint, struct flow *from, enum wire_op op, uint64_t name,
+       struct buffer data)
+{
+	struct peer *peer = wf_peer_find(&endpoint->loop->peer_slots, wf_flow_peer(from));
+	struct flow *out = peer == NULL ? NULL : wf_flow_to(endpoint, peer);
+
+	if (out == NULL || !wf_route_control(out, op, name, data))
+		return false;
+	hold(&endpoint->connection.out, out);
+	return true;
+}
+
+enum wire_result
+wf_connection_step(struct flow *flow, const struct head *head)
+{
+	struct wharf_event event = {.peer = wf_flow_peer(flow), .data_length = head->size};
+	struct wharf_endpoint *endpoint = flow->endpoint;
+	uint64_t name = le64(head->ask.extras.tag);
+	uint8_t op = head->ask.op;
+
+	wf_copy(event.data, head->bytes, head->size);
+	if (op == WIRE_OP_CALL)
+		return wf_listener_called(flow, head, &event);
+	if (!is_named(endpoint, name) ||
+	    endpoint->connection.phase != (op == WIRE_OP_READY ? PHASE_ACCEPTING : PHASE_CALLING))
+		return RESULT_WRONG_KIND;
+	if (op == WIRE_OP_REJECT) {
+		end(endpoint, &event);
+	} else if (op == WIRE_OP_READY ||
+		   answer(endpoint, flow, WIRE_OP_READY, name, (struct buffer){0})) {
+		establish(flow, &event);
+	} else {
+		end(endpoint, &(struct wharf_event){.status = WHARF_STATUS_LOCAL_OPERATION});
+		return RESULT_FAILED;
+	}
+	return RESULT_OK;
+}
+
+struct step {
+	struct wharf_endpoint *endpoint;
+	uint64_t to; /* A peer or a call. */
+	struct buffer data;
+};
+
+static int
+check_idle(const struct wharf_endpoint *endpoint)
+{
+	if (wf_endpoint_state(endpoint) != WHARF_STATE_READY ||
+	    endpoint->connection.phase == PHASE_ENDED)
+		return wf_fail(EPIPE, "the endpoint is not ready: use wharf_endpoint_set_state()");
+	if (endpoint->connection.phase != PHASE_IDLE)
+		return wf_fail(
+			EISCONN,
+			"the endpoint has a connection, or is making one: use another endpoint");
+	return 0;
+}
+
+static int
+call_listener(struct wharf_loop *loop, void *argument)
+{
+	const struct step *step = argument;
+	struct connection *connection = &step->endpoint->connection;
+	struct peer *peer = wf_peer_find(&loop->peer_slots, step->to);
+	uint64_t name = wf_device_random(loop->device);
+	int error = peer == NULL ? wf_fail_no_peer(step->to) : check_idle(step->endpoint);
+	struct flow *flow;
+
+	if (error != 0)
+		return error;
+	flow = wf_route_flow(step->endpoint, peer, peer);
+	if (flow == NULL || !wf_route_control(flow, WIRE_OP_CALL, name, step->data))
+		return wf_fail_memory();
+	connection->name = name;
+	hold(&connection->out, flow);
+	enter(step->endpoint, PHASE_CALLING);
+	return 0;
+}
+
+static int
+accept_call(struct wharf_loop *loop, void *argument)
+{
+	const struct step *step = argument;
+	struct caller_card card;
+	int error = check_idle(step->endpoint);
+
+	if (error == 0)
+		error = wf_listener_find(loop, step->to, &card);
+	if (error != 0)
+		return error;
+	if (!answer(step->endpoint, card.flow, WIRE_OP_ACCEPT, card.name, step->data))
+		return wf_fail_memory();
+	wf_listener_answered(loop, step->to);
+	step->endpoint->connection.name = card.name;
+	enter(step->endpoint, PHASE_ACCEPTING);
+	return 0;
+}
+
+static int
+reject_call(struct wharf_loop *loop, void *argument)
+{
+	const struct step *step = argument;
+	struct caller_card card;
+
+	if (wf_listener_find(loop, step->to, &card) != 0)
+		return -ENOENT;
+	if (card.flow->endpoint != step->endpoint)
+		return wf_fail(ENOENT, "that call is another listener's: reject it there");
+	if (!wf_route_control(card.flow, WIRE_OP_REJECT, card.name, step->data))
+		return wf_fail_memory();
+	wf_listener_answered(loop, step->to);
+	return 0;
+}
+
+static int
+shut_down(struct wharf_loop *loop, void *argument)
+{
+	struct wharf_endpoint *endpoint = ((const struct step *)argument)->endpoint;
+
+	RTE_SET_USED(loop);
+	if (endpoint->connection.out == NULL)
+		return wf_fail(ENOTCONN, "the endpoint has no connection: there is nothing to end");
+	if (endpoint->connection.phase == PHASE_CALLING)
+		enter(endpoint, PHASE_IDLE);
+	else
+		wf_state_fail(endpoint);
+	return 0;
+}
+
+static int
+take_step(struct wharf_endpoint *endpoint, loop_action *action, uint64_t to, const void *data,
+	  size_t length)
+{
+	struct step step = {endpoint, to, {.base = (char *)data, .length = length}};
+
+	if (action == reject_call && endpoint->options.kind != WHARF_KIND_LISTENER)
+		return wf_fail(EOPNOTSUPP,
+			       "only a listener rejects calls: give the one that had it");
+	if (action != reject_call && endpoint->options.kind != WHARF_KIND_CONNECTED)
+		return wf_fail(
+			EOPNOTSUPP,
+			"this kind of endpoint has no connection: open one of WHARF_KIND_CONNECTED");
+	if (length > WHARF_EVENT_DATA_MAX)
+		return wf_fail(EMSGSIZE, "%zu bytes of data are too many: the most is %d", length,
+			       WHARF_EVENT_DATA_MAX);
+	if (wf_buffer_check(data, length) < 0)
+		return -EINVAL;
+	return wf_loop_call(endpoint->loop, action, &step);
+}
+
+int
+wharf_connect(struct wharf_endpoint *endpoint, wharf_peer_t listener, const void *data,
+	      size_t length)
+{
+	WF_REQUIRE(endpoint);
+	return take_step(endpoint, call_listener, listener, data, length);
+}
+
+int
+wharf_accept(struct wharf_endpoint *endpoint, uint64_t call, const void *data, size_t length)
+{
+	WF_REQUIRE(endpoint);
+	return take_step(endpoint, accept_call, call, data, length);
+}
+
+int
+wharf_reject(struct wharf_endpoint *listener, uint64_t call, const void *data, size_t length)
+{
+	WF_REQUIRE(listener);
+	return take_step(listener, reject_call, call, data, length);
+}
+
+int
+wharf_shutdown(struct wharf_endpoint *endpoint)
+{
+	WF_REQUIRE(endpoint);
+	return take_step(endpoint, shut_down, 0, NULL, 0);
+}

@@ -1,0 +1,23 @@
+/* What an endpoint keeps of its connection. */
+#ifndef WHARF_CORE_OPERATION_CONNECTION_H
+#define WHARF_CORE_OPERATION_CONNECTION_H
+
+#include <stdint.h>
+
+enum phase {
+	PHASE_IDLE,
+	PHASE_CALLING,
+	PHASE_ACCEPTING,
+	PHASE_CONNECTED,
+	PHASE_ENDED, /* The endpoint's timer is about to put it in error. */
+};
+
+struct connection {
+	enum phase phase;
+	uint64_t name; /* The caller's random choice, which each step repeats. */
+	/* They differ if the two ends' priorities do. While calling, `out` is to the listener. */
+	struct flow *out;
+	struct flow *in;
+};
+
+#endif

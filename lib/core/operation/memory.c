@@ -1,0 +1,110 @@
+/* A peer's writes and reads, and what a write brings about once its bytes are in place. */
+#include <wharf/atomic.h>
+
+#include "core/notify/counter.h"
+#include "core/operation/operation.h"
+
+void
+wf_memory_count(const struct flow *flow, enum wharf_counted counted)
+{
+	if (unlikely(flow->in.counted) && flow->endpoint->options.counters[counted] != NULL)
+		wf_counter_count(flow->endpoint->options.counters[counted], true);
+}
+
+static struct access
+notice_of(const struct ask *ask)
+{
+	return wf_access_at(&ask->extras.notify.place, sizeof(uint64_t));
+}
+
+static uint32_t
+notice_right(const struct ask *ask)
+{
+	return ask->options & REQUEST_ADD ? WHARF_ACCESS_ATOMIC : WHARF_ACCESS_WRITE;
+}
+
+enum wire_result
+wf_memory_admit(struct flow *flow, const struct ask *ask, struct access *access)
+{
+	const struct wharf_loop *loop = wf_flow_loop(flow);
+	const struct wire_stride *stride = &ask->extras.stride;
+	bool read = ask->op == WIRE_OP_READ;
+	enum wire_result result;
+
+	if ((ask->options & REQUEST_STRIDE) &&
+	    !wf_access_stride(access, ask->length, le64(stride->piece), le64(stride->stride)))
+		return RESULT_BAD_BOUNDS;
+	result = wf_access_check(loop, access, read ? WHARF_ACCESS_READ : WHARF_ACCESS_WRITE);
+	if (result == RESULT_OK && (ask->options & REQUEST_NOTIFY)) {
+		const struct access notice = notice_of(ask);
+
+		return wf_access_check_aligned(loop, &notice, notice_right(ask), sizeof(uint64_t));
+	}
+	if (result == RESULT_OK && read && ask->length > 0)
+		result = wf_source_serve(flow, ask->number, access, ask->length);
+	if (result == RESULT_OK && read)
+		wf_memory_count(flow, WHARF_COUNT_REMOTE_READS);
+	return result;
+}
+
+/* The atomic is what orders it after the data, for a thread that loads it with acquire. */
+static enum wire_result
+notify(const struct flow *flow, const struct ask *ask)
+{
+	const struct access notice = notice_of(ask);
+	uint64_t value = le64(ask->extras.notify.value);
+
+	return wf_access_atomic(wf_flow_loop(flow), &notice, notice_right(ask),
+				ask->options & REQUEST_ADD ? WHARF_ATOMIC_ADD : WHARF_ATOMIC_SWAP,
+				WHARF_TYPE_UINT64, &value, NULL);
+}
+
+static enum wire_result
+announce(struct flow *flow, const struct ask *ask)
+{
+	const struct origin origin = {flow, ask->number, wf_flow_peer(flow)};
+	const struct envelope envelope = wf_envelope_of(flow, ask);
+	struct request *written;
+
+	/* A write outlives its endpoint, since it needs only the region. */
+	if (!flow->in.admitted)
+		return RESULT_NO_ENDPOINT;
+	written = wf_request_create(flow->endpoint, WHARF_OP_WRITTEN, WORK_UNPOSTED);
+	if (written == NULL)
+		return RESULT_FAILED;
+	wf_receive_meet(written, &origin, &envelope);
+	wf_delivery_end(written, ENDED_WELL);
+	return RESULT_OK;
+}
+
+enum wire_result
+wf_memory_written(struct flow *flow, const struct ask *ask)
+{
+	enum wire_result result = RESULT_OK;
+
+	if (ask->options & REQUEST_NOTIFY)
+		result = notify(flow, ask);
+	else if (ask->options & REQUEST_IMMEDIATE)
+		result = announce(flow, ask);
+	if (result != RESULT_OK)
+		return result | RESULT_PARTIAL;
+	wf_memory_count(flow, WHARF_COUNT_REMOTE_WRITES);
+	return RESULT_OK;
+}
+
+enum wire_result
+wf_memory_at_once(struct flow *flow, const struct head *head)
+{
+	const struct ask *ask = &head->ask;
+	struct access access = wf_access_at(head->place, ask->length);
+	enum wire_result result = RESULT_OK;
+
+	/* For a plain write, the copy's own check is enough. */
+	if (unlikely(head->size == 0 || (ask->options & REQUEST_EXTRAS))) {
+		result = wf_memory_admit(flow, ask, &access);
+		if (result != RESULT_OK || ask->op == WIRE_OP_READ)
+			return result;
+	}
+	result = wf_access_write(wf_flow_loop(flow), &access, 0, head->bytes, head->size);
+	return likely(result == RESULT_OK) ? wf_memory_written(flow, ask) : result;
+}

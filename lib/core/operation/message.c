@@ -1,0 +1,222 @@
+/* A peer's messages: each goes to a receive, or is held for one. */
+#include "core/operation/operation.h"
+
+/* The frame at `at`, if it is all of message `number`, and plain. */
+static inline const struct wire_request *
+plain_message(const uint8_t *at, const uint8_t *end, uint32_t number)
+{
+	const struct wire_request *request = (const void *)at;
+
+	return at < end && request->frame.type == FRAME_REQUEST &&
+			       request->frame.code == WIRE_OP_SEND && request->options == 0 &&
+			       le32(request->number) == number ?
+		       request :
+		       NULL;
+}
+
+/* The receiving half of the message rate: it does what wf_inbound_frame() would, in registers. */
+const uint8_t *
+wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
+{
+	struct inbound *in = &flow->in;
+	struct receive_queue *queue = in->queue;
+	uint32_t number = (uint32_t)in->next;
+	uint32_t most = RTE_MIN(in->credit.granted - in->credit.used,
+				(uint32_t)(in->reported + WIRE_FLOW_WINDOW - 1 - in->next));
+	struct request *receive = queue->first;
+	const struct wire_request *request;
+	wharf_peer_t peer = wf_flow_peer(flow);
+	struct reaper reaper = wf_reaper_begin(queue->owner, SIDE_RECEIVE, wf_flow_local(flow));
+	uint32_t count = 0;
+
+	for (; count < most && receive != NULL &&
+	       (request = plain_message(at, end, number + count)) != NULL;
+	     count++) {
+		size_t length = le16(request->frame.length) - sizeof(*request);
+		struct request *next = receive->next;
+
+		if (unlikely(length > receive->work.buffer.length || receive->work.special))
+			break;
+		at += sizeof(*request) + length;
+		wf_copy(receive->work.buffer.base, request + 1, length);
+		wf_reap(&reaper, receive, peer, length);
+		receive = next;
+	}
+	if (unlikely(count == 0))
+		return at;
+	wf_reaper_end(&reaper);
+	queue->first = receive;
+	if (receive == NULL)
+		queue->last = &queue->first;
+	queue->waiting -= count;
+	in->next += count;
+	in->credit.used += count;
+	in->credit.active = true;
+	wf_flow_owe_report(flow);
+	wf_posted_check_watermark(queue);
+	return at;
+}
+
+struct envelope
+wf_envelope_of(const struct flow *flow, const struct ask *ask)
+{
+	struct envelope envelope = {.length = ask->length,
+				    .endpoint = wf_flow_local(flow),
+				    .ordered = ask->options & REQUEST_ORDERED};
+
+	if (ask->options & REQUEST_TAG) {
+		envelope.flags |= WHARF_COMPLETION_TAGGED;
+		envelope.tag = le64(ask->extras.tag);
+	}
+	if (ask->options & REQUEST_IMMEDIATE) {
+		envelope.flags |= WHARF_COMPLETION_IMMEDIATE;
+		envelope.immediate = le64(ask->extras.immediate);
+	}
+	if (ask->options & REQUEST_SOLICITED)
+		envelope.flags |= WHARF_COMPLETION_SOLICITED;
+	return envelope;
+}
+
+/* A message on its way to a receive or to be held. It has one of the two, or has been refused. */
+struct landing {
+	struct envelope envelope;
+	struct request *receive;
+	struct held *held;
+};
+
+/* RESULT_OK if there is a place for the bytes that are `coming`. */
+static inline enum wire_result
+land(struct flow *flow, const struct head *head, bool coming, struct landing *landing)
+{
+	struct receive_queue *queue = flow->in.queue;
+
+	*landing = (struct landing){.envelope = wf_envelope_of(flow, &head->ask)};
+	if (unlikely(head->place != NULL)) {
+		enum wire_result result = wf_access_invalidate(wf_flow_loop(flow), head->place);
+
+		if (result != RESULT_OK)
+			return result;
+		landing->envelope.flags |= WHARF_COMPLETION_INVALIDATED;
+		landing->envelope.tag = le64(head->place->key);
+	}
+	landing->receive = wf_receive_take(queue, flow->source, &landing->envelope);
+	if (landing->receive != NULL)
+		return RESULT_OK;
+	if (queue->retries && queue->patience_ns == 0)
+		return RESULT_NOT_READY;
+	landing->held = wf_held_create(flow, head->ask.number, &landing->envelope, coming);
+	if (landing->held == NULL)
+		return RESULT_FAILED;
+	if (!landing->held->bodiless)
+		return RESULT_OK;
+	wf_held_shelve(landing->held);
+	return RESULT_DEFERRED;
+}
+
+enum wire_result
+wf_message_whole(struct flow *flow, const struct head *head)
+{
+	const struct origin origin = {flow, head->ask.number, wf_flow_peer(flow)};
+	bool offered = head->ask.options & REQUEST_OFFER;
+	struct landing landing;
+	enum wire_result result = land(flow, head, !offered, &landing);
+
+	if (result != RESULT_OK)
+		return result;
+	if (landing.held != NULL) {
+		wf_copy(wf_held_bytes(landing.held), head->bytes, head->size);
+		wf_held_shelve(landing.held);
+	} else if (offered) {
+		wf_receive_meet(landing.receive, &origin, &landing.envelope);
+		wf_sink_pull(landing.receive);
+		return RESULT_DEFERRED;
+	} else {
+		wf_receive_whole(landing.receive, &origin, &landing.envelope, head->bytes);
+	}
+	return RESULT_OK;
+}
+
+enum wire_result
+wf_message_begin(struct flow *flow, struct arrival *arrival, const struct head *head)
+{
+	const struct origin origin = {flow, head->ask.number, wf_flow_peer(flow)};
+	struct landing landing;
+	enum wire_result result = land(flow, head, true, &landing);
+
+	if (result != RESULT_OK)
+		return result;
+	arrival->held = landing.held;
+	arrival->receive = landing.receive;
+	if (landing.receive != NULL)
+		wf_receive_meet(landing.receive, &origin, &landing.envelope);
+	return RESULT_OK;
+}
+
+void
+wf_message_place(struct arrival *arrival, uint64_t offset, const void *bytes, size_t length)
+{
+	if (arrival->receive != NULL)
+		wf_receive_fill(arrival->receive, offset, bytes, length);
+	else
+		wf_copy(wf_held_bytes(arrival->held) + offset, bytes, length);
+}
+
+void
+wf_message_end(struct arrival *arrival)
+{
+	struct held *held = arrival->held;
+	struct request *receive;
+
+	if (held == NULL) {
+		wf_receive_complete(arrival->receive);
+		return;
+	}
+	/* One may have been posted while the message was coming. */
+	receive = wf_receive_take(held->queue, held->source, &held->envelope);
+	if (receive != NULL)
+		wf_receive_held(receive, held);
+	else
+		wf_held_shelve(held);
+}
+
+void
+wf_message_abandon(struct arrival *arrival, enum wharf_status status)
+{
+	if (arrival->receive != NULL)
+		wf_delivery_end(arrival->receive, wf_failure(status, arrival->touched));
+	else
+		wf_held_drop(arrival->held);
+}
+
+static bool
+takes_datagrams(struct flow *flow)
+{
+	const struct wharf_endpoint *endpoint = wf_flow_endpoint(flow);
+
+	/* No credit holds these back, so they must not lengthen a line for slots. */
+	return endpoint != NULL && endpoint->options.kind == WHARF_KIND_UNRELIABLE &&
+	       wf_flow_has_token(flow) &&
+	       wf_list_empty(&endpoint->queue->owner->cq[SIDE_RECEIVE]->slots.line);
+}
+
+enum verdict
+wf_datagram_take(struct flow *flow, const struct wire_request *frame)
+{
+	struct request *receive = NULL;
+	struct envelope envelope;
+	struct head head;
+
+	if ((le16(frame->options) & ~(REQUEST_IMMEDIATE | REQUEST_SOLICITED)) == 0 &&
+	    takes_datagrams(flow)) {
+		if (!wf_head_read(frame, 0, &head))
+			return FRAME_MALFORMED;
+		envelope = wf_envelope_of(flow, &head.ask);
+		receive = wf_receive_take(flow->endpoint->queue, flow->source, &envelope);
+	}
+	if (receive != NULL)
+		wf_receive_whole(receive, &(struct origin){.peer = wf_flow_peer(flow)}, &envelope,
+				 head.bytes);
+	else
+		wf_flow_loop(flow)->stats.dropped_unreceived++;
+	return FRAME_TAKEN;
+}

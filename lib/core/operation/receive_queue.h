@@ -1,0 +1,126 @@
+/*
+ * Where receives wait for messages, and messages for receives. No receive that is posted
+ * matches a message that is held. Both are indexed by tag, and by source and tag.
+ */
+#ifndef WHARF_CORE_OPERATION_RECEIVE_QUEUE_H
+#define WHARF_CORE_OPERATION_RECEIVE_QUEUE_H
+
+#include "core/flow/credit.h"
+#include "core/request.h"
+
+/* The source of a receive that takes any. */
+#define SOURCE_ANY 0
+
+/* Arrays of two are indexed by whether they are tagged. */
+struct receive_queue {
+	/* Untagged receives from anyone. A plain one is older than any that is directed. */
+	struct request *first;
+	struct request **last;
+	uint32_t waiting; /* Receives of every sort. */
+	uint32_t watermark;
+	struct wharf_endpoint *owner;
+	struct list held[2]; /* Oldest first. */
+	struct table exact[2];
+	struct list exact_list;
+	struct list masked; /* Receives that ignore some of the tag, oldest first. */
+	uint64_t last_receive;
+
+	struct credit_pool credit;
+	uint64_t held_bytes;
+	uint64_t held_count;
+	uint64_t hold_limit;
+	bool retries;
+	uint64_t patience_ns; /* If it retries. */
+	struct table held_by_tag;
+	struct table claims;
+	struct list claimed;
+	uint64_t last_claim;
+};
+
+/* A message that came before its receive. */
+struct held {
+	struct list link; /* On its queue, once all of it is here. */
+	struct list flow_link;
+	struct receive_queue *queue;
+	struct flow *flow; /* NULL once the flow has ended, or has left its endpoint. */
+	wharf_peer_t peer;
+	uint64_t source;
+	uint64_t number;
+	uint64_t expires_at;
+	struct envelope envelope;
+	struct table_link by_number; /* If it is bodiless. */
+	struct table_link by_claim;
+	bool bodiless; /* The bytes are still with the sender. */
+	bool claimed;
+	/* Two if it is tagged: under any source, and under its own. The bytes follow. */
+	struct line_link lines[];
+};
+
+static inline bool
+wf_envelope_is_tagged(const struct envelope *envelope)
+{
+	return envelope->flags & WHARF_COMPLETION_TAGGED;
+}
+
+static inline uint8_t *
+wf_held_bytes(struct held *held)
+{
+	return (uint8_t *)&held->lines[wf_envelope_is_tagged(&held->envelope) ? 2 : 0];
+}
+
+/* Whether a special receive or peek, of the right sort, takes a message. */
+static inline bool
+wf_receive_wants(const struct request *receive, uint64_t source, uint64_t tag)
+{
+	return (receive->source == SOURCE_ANY || receive->source == source) &&
+	       (!(receive->work.flags & WHARF_TAGGED) ||
+		((receive->work.match.tag ^ tag) & ~receive->work.match.ignore) == 0);
+}
+
+/* posted.c */
+
+void wf_queue_init(struct receive_queue *queue, struct wharf_endpoint *owner);
+void wf_queue_free(struct receive_queue *queue);
+/* A special receive, or one that becomes so. False if there is no memory to watch its peer. */
+bool wf_posted_add(struct receive_queue *queue, struct request *receive);
+/* The oldest receive that matches, or NULL. It stays posted. */
+struct request *wf_posted_find(const struct receive_queue *queue, uint64_t source,
+			       const struct envelope *envelope);
+void wf_posted_remove(struct receive_queue *queue, struct request *receive);
+/* Takes a posted receive off its queue, and fails it. */
+void wf_posted_fail(struct request *receive, enum wharf_status status);
+/* False if no posted receive has that context. */
+bool wf_posted_cancel(struct receive_queue *queue, const void *context);
+void wf_posted_flush(struct receive_queue *queue);
+void wf_posted_sound_watermark(struct receive_queue *queue);
+
+static inline void
+wf_posted_check_watermark(struct receive_queue *queue)
+{
+	if (unlikely(queue->waiting < queue->watermark))
+		wf_posted_sound_watermark(queue);
+}
+
+/* held.c */
+
+/* With room for its bytes, if those are `coming` and may be kept. NULL if there is no memory. */
+struct held *wf_held_create(struct flow *flow, uint64_t number, const struct envelope *envelope,
+			    bool coming);
+/* Lets receives find it. */
+void wf_held_shelve(struct held *held);
+/* The oldest message that a receive or a peek matches, or NULL. */
+struct held *wf_held_find(const struct receive_queue *queue, const struct request *receive);
+uint64_t wf_held_claim(struct held *held);
+struct held *wf_held_find_claim(const struct receive_queue *queue, uint64_t claim);
+void wf_held_drop(struct held *held);
+/* Drops it, and if its sender is still waiting, answers with this result. */
+void wf_held_dismiss(struct held *held, enum wire_result result);
+/* Its sender has given up a message whose bytes it still had. */
+void wf_held_withdraw(struct flow *flow, uint64_t number);
+/* The flow is leaving. Whole messages stay, since their senders were told that they had come. */
+void wf_held_orphan(struct flow *flow);
+/* Refuses those that have run out of retries. Returns when the next will. */
+uint64_t wf_held_expire(struct receive_queue *queue, uint64_t now);
+void wf_held_flush(struct receive_queue *queue);
+
+#endif
