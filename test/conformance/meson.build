@@ -3,6 +3,7 @@ conformance = executable('conformance',
     'peers.c', 'progress.c', 'queues.c', 'raw.c', 'refusals.c', 'sizes.c',
     'atomics.c', 'notices.c', 'regions.c', 'strides.c',
     'arming.c', 'counters.c', 'sets.c',
+    'cancel.c', 'multi.c', 'order.c', 'peek.c', 'posting.c', 'retry.c', 'tagged.c',
     dependencies: fixture)
 
 # Each link runs clean in both progress modes, and damaged in the one that is named here.
