@@ -1,29 +1,11 @@
 /* Requests that are refused when posted, and the words for how others end. */
-#include "fixture.h"
+#include "posting.h"
 
-#define REQUEST(op_name, ...)                                                                      \
-	(&(struct wharf_request){.op = WHARF_OP_##op_name, .peer = client->peer, __VA_ARGS__})
-#define POST(request) wharf_post(client->endpoint, request, 1)
+#define UNKNOWN_FLAG (UINT32_C(1) << 31)
 
 SUITE(request);
 
 static uint8_t bytes[8];
-
-static void
-start_with_room_for_one(void)
-{
-	START(.client = {.cq.depth = 1, .endpoint = {.send_depth = 1, .receive_depth = 1}});
-}
-
-/* Nothing was sent, and no refusal kept the one slot. */
-static void
-check_nothing_changed(void)
-{
-	sides_run_for(A_WHILE_US);
-	cr_assert_eq(side_stats(client).packets_sent, 0);
-	server->peer = EXCHANGE(client, server, 8).peer;
-	EXCHANGE(server, client, 8);
-}
 
 Test(request, wrong_fields)
 {
@@ -31,14 +13,19 @@ Test(request, wrong_fields)
 
 	start_with_room_for_one();
 	REFUSED(POST(&request), EINVAL, "op");
-	request = *REQUEST(READ);
+	request = *REQUEST(RESOLVE);
 	request.op++;
 	REFUSED(POST(&request), EINVAL, "op");
-	REFUSED(POST(REQUEST(SEND, .flags = 1)), EINVAL, "flags");
+	REFUSED(POST(REQUEST(WRITTEN)), EINVAL, "op");
+	REFUSED(POST(REQUEST(FLUSHED)), EINVAL, "op");
+	REFUSED(POST(REQUEST(SEND, .flags = UNKNOWN_FLAG)), EINVAL, "flags");
 	REFUSED(POST(REQUEST(SEND, .reserved = UINT64_C(1) << 63)), EINVAL, "reserved");
-	REFUSED(POST(REQUEST(RECEIVE)), EINVAL, "WHARF_PEER_ANY");
 	REFUSED(wharf_send(client->endpoint, WHARF_PEER_ANY, bytes, 8, NULL), ENOENT, "peer");
 	REFUSED(wharf_send(client->endpoint, ~client->peer, bytes, 8, NULL), ENOENT, "peer");
+	REFUSED(wharf_receive_tagged(client->endpoint, ~client->peer, bytes, 8, 0, 0, NULL), ENOENT,
+		"peer");
+	REFUSED(wharf_cancel_peer(client->endpoint, ~client->peer), ENOENT, "peer");
+	REFUSED(wharf_cancel(client->endpoint, bytes), ENOENT, "context");
 	check_nothing_changed();
 }
 
@@ -87,14 +74,14 @@ Test(request, wrong_ranges)
 	REFUSED(POST(REQUEST(WRITE, .range_count = 1)), EINVAL, "ranges");
 	REFUSED(POST(REQUEST(WRITE, .buffer = bytes, .length = 7, .ranges = good,
 			     .range_count = 1)),
-		EINVAL, "ranges");
+		EINVAL, "do not add up");
 	REFUSED(POST(REQUEST(READ, .buffer = bytes, .length = 8, .ranges = wrapping,
 			     .range_count = 2)),
-		EINVAL, "ranges");
+		EINVAL, "do not add up");
 	REFUSED(POST(REQUEST(READ, .ranges = good, .range_count = WHARF_LIST_MAX + 1)), E2BIG,
 		"ranges");
 	REFUSED(POST(REQUEST(SEND, .buffer = bytes, .length = 8, .ranges = good, .range_count = 1)),
-		EINVAL, "remote");
+		EINVAL, "range_count");
 	REFUSED(POST(REQUEST(SEND, .remote.key = 1)), EINVAL, "remote");
 	check_nothing_changed();
 }
@@ -123,7 +110,8 @@ Test(request, burst_stops_at_the_first_wrong_one)
 	struct wharf_completion completion;
 
 	START();
-	struct wharf_request burst[] = {*REQUEST(SEND), *REQUEST(SEND, .flags = 1), *REQUEST(SEND)};
+	struct wharf_request burst[] = {*REQUEST(SEND), *REQUEST(SEND, .flags = UNKNOWN_FLAG),
+					*REQUEST(SEND)};
 
 	cr_assert_eq(wharf_post(client->endpoint, burst, 0), 0);
 	cr_assert_eq(wharf_post(client->endpoint, burst, 3), 1);
@@ -150,15 +138,18 @@ Test(request, each_status_and_cause_has_words_of_its_own)
 	_Static_assert(sizeof(struct wharf_request) == 128, "the header says so");
 	_Static_assert(sizeof(struct wharf_completion) == 64, "the header says so");
 	/* One more than there is, which must be survived. */
-	for (int status = 0; status <= WHARF_STATUS_FLUSHED + 1; status++) {
+	for (int status = 0; status <= WHARF_STATUS_REMOTE_FAULT + 1; status++) {
 		check_distinct(seen, &count, wharf_status_name(status));
 		check_distinct(
 			seen, &count,
 			wharf_completion_describe(&(struct wharf_completion){.status = status}));
 	}
-	for (int cause = WHARF_CAUSE_KEY; cause <= WHARF_CAUSE_BOUNDS; cause++)
+	for (int cause = WHARF_CAUSE_KEY; cause <= WHARF_CAUSE_ALIGNMENT; cause++)
 		check_distinct(seen, &count,
 			       wharf_completion_describe(&(struct wharf_completion){
 				       .status = WHARF_STATUS_REMOTE_ACCESS, .cause = cause}));
+	check_distinct(seen, &count,
+		       wharf_completion_describe(&(struct wharf_completion){
+			       .status = WHARF_STATUS_NO_ENDPOINT, .cause = WHARF_CAUSE_KIND}));
 	cr_assert_str_eq(wharf_status_name(WHARF_STATUS_REMOTE_ACCESS), "remote access");
 }
