@@ -49,13 +49,13 @@ Test(notices, immediates_are_held_for_a_full_queue)
 {
 	enum {
 		DEPTH = 4,
-		WRITES = 3000
+		WRITES = 300
 	};
 	uint8_t *source = noise(WRITES);
 	uint8_t *memory = blank(WRITES);
 	struct wharf_remote remote;
 
-	START(.server.cq.depth = DEPTH, .client.endpoint.send_depth = WRITES);
+	START(.server.cq.depth = DEPTH, .server.endpoint.hold_messages = 16);
 	remote = side_share(server, memory, WRITES, WHARF_ACCESS_WRITE);
 	/* Its loop runs on, in the background or on its lcore, and nobody takes its completions. */
 	server->frozen = true;

@@ -350,6 +350,7 @@ check_remote_faults(struct wharf_remote remote)
 	struct wharf_remote good = remote_plus(remote, PAGE(FORBIDDEN) - 8);
 	/* Its gaps are the bad pages. */
 	struct wharf_remote_stride around = {remote, 3, PAGE(1), PAGE(2)};
+	struct wharf_remote_stride across = {remote, 2, 1, PAGE(FORBIDDEN)};
 
 	for (size_t i = 0; i < RTE_DIM(bad); i++) {
 		struct wharf_remote page = remote_plus(remote, PAGE(bad[i]));
@@ -365,6 +366,12 @@ check_remote_faults(struct wharf_remote remote)
 	ENDS(post_read(client, blank(PAGE(PAGES)), PAGE(PAGES), remote), REMOTE_FAULT);
 	ENDS(post_write(client, noise(1), 1, remote_plus(remote, PAGE(READ_ONLY))), REMOTE_FAULT);
 	ENDS(post_swap(client, NULL, remote_plus(remote, PAGE(READ_ONLY)), NULL), REMOTE_FAULT);
+	/* It is all in one packet, and its first piece lands. */
+	cr_assert_eq(ENDS(ASK(client, WRITE, .flags = WHARF_REMOTE_STRIDED, .buffer = noise(2),
+			      .length = 2, .remote_stride = &across),
+			  REMOTE_FAULT)
+			     .effect,
+		     WHARF_EFFECT_UNKNOWN);
 	SUCCEEDS(post_read(client, blank(PAGE(3)), PAGE(3), remote_plus(remote, PAGE(ALSO_GOOD))));
 	SUCCEEDS(ASK(client, WRITE, .flags = WHARF_REMOTE_STRIDED, .buffer = noise(PAGE(3)),
 		     .length = PAGE(3), .remote_stride = &around));

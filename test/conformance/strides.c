@@ -115,8 +115,7 @@ Test(strides, whole_span_must_be_in_bounds)
 	cases[0].at.offset++;
 	cases[1].stride++;
 	cases[2].stride = UINT64_C(1) << 32;
-	/* Its end wraps round to within the region. */
-	cases[3].at.offset = UINT64_MAX - 100;
+	cases[3].at.offset = UINT64_MAX - span(shape);
 	for (size_t i = 0; i < 2 * RTE_DIM(cases); i++) {
 		bool read = i % 2;
 		struct wharf_stride local = lay_out(shape, read ? NULL : zeroed(span(shape)));

@@ -282,14 +282,17 @@ move_strided(const struct wharf_loop *loop, const struct access *access, uint64_
 	struct place place;
 	enum wire_result result = resolve(loop, extent, reach(access, extent->end), right, &place);
 
-	for (; length > 0 && result == RESULT_OK; start += access->stride, within = 0) {
-		size_t part = RTE_MIN(length, access->piece - within);
-
-		result = move_run(place, start + within, bytes, part, right);
-		bytes += part;
-		length -= part;
+	if (result != RESULT_OK)
+		return result;
+	for (size_t done = 0, part; done < length; done += part) {
+		part = RTE_MIN(length - done, access->piece - within);
+		result = move_run(place, start + within, bytes + done, part, right);
+		if (unlikely(result != RESULT_OK))
+			return done > 0 ? result | RESULT_PARTIAL : result;
+		start += access->stride;
+		within = 0;
 	}
-	return result;
+	return RESULT_OK;
 }
 
 static __rte_always_inline enum wire_result

@@ -63,7 +63,7 @@ enum wire_result wf_access_invalidate(const struct wharf_loop *loop,
 /* The memory of a write to one ordinary place, or NULL. It is good until the end of the turn. */
 char *wf_access_base(const struct wharf_loop *loop, const struct access *access);
 
-/* The bytes must be within the access. */
+/* The bytes must be within the access. A stride that fails midway adds RESULT_PARTIAL. */
 enum wire_result wf_access_write(const struct wharf_loop *loop, const struct access *access,
 				 uint64_t offset, const void *from, size_t length);
 enum wire_result wf_access_read(const struct wharf_loop *loop, const struct access *access,
