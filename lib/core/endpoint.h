@@ -192,11 +192,9 @@ wf_reaper_end(const struct reaper *reaper)
 static __rte_always_inline void
 wf_reap(struct reaper *reaper, struct request *request, wharf_peer_t peer, uint64_t length)
 {
-	const struct wharf_completion completion = {.context = request->work.context,
-						    .length = length,
-						    .peer = peer,
-						    .op = request->work.op,
-						    .endpoint = reaper->id};
+	void *context = request->work.context;
+	uint8_t op = request->work.op;
+	struct wharf_completion *completion;
 
 	if (unlikely(reaper->next == reaper->end)) {
 		wf_reaper_end(reaper);
@@ -204,7 +202,13 @@ wf_reap(struct reaper *reaper, struct request *request, wharf_peer_t peer, uint6
 		reaper->next = reaper->cq->next;
 		reaper->end = reaper->cq->end;
 	}
-	*reaper->next++ = completion;
+	/* From an initialiser, gcc builds it on the stack and copies that. */
+	completion = memset(reaper->next++, 0, sizeof(*completion));
+	completion->context = context;
+	completion->length = length;
+	completion->peer = peer;
+	completion->op = op;
+	completion->endpoint = reaper->id;
 	request->next = reaper->free;
 	reaper->free = request;
 	reaper->completed++;

@@ -181,19 +181,24 @@ wf_write_first(struct composer *composer, const struct flow *flow, const struct 
 	wf_write_stream(work, 0, at, length);
 }
 
-/* What that comes to for a whole message. Returns where it ends. */
+/* What that comes to for a whole plain write, or with no `remote` a send. Returns where it ends. */
 static __rte_always_inline uint8_t *
-wf_write_message(uint8_t *at, uint32_t number, const void *bytes, size_t length)
+wf_write_plain(uint8_t *at, uint32_t number, const struct wharf_remote *remote, const void *bytes,
+	       size_t length)
 {
 	struct wire_request *request = (struct wire_request *)at;
+	size_t header = sizeof(*request) + (remote == NULL ? 0 : sizeof(struct wire_place));
 
-	wf_copy(request + 1, bytes, length);
-	request->frame = (struct wire_frame){FRAME_REQUEST, WIRE_OP_SEND,
-					     le16((uint16_t)(sizeof(*request) + length))};
+	if (remote != NULL)
+		*(struct wire_place *)(request + 1) = wf_wire_place(remote);
+	wf_copy(at + header, bytes, length);
+	request->frame =
+		(struct wire_frame){FRAME_REQUEST, remote == NULL ? WIRE_OP_SEND : WIRE_OP_WRITE,
+				    le16((uint16_t)(header + length))};
 	request->number = le32(number);
 	request->follows = le16(1);
-	request->options = 0;
-	return at + sizeof(*request) + length;
+	request->options = le16(remote == NULL ? 0 : REQUEST_PLACE);
+	return at + header + length;
 }
 
 /* False if there is no room. The caller records the span, which may cover several. */

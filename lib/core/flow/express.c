@@ -41,8 +41,7 @@ wf_express_receive(struct wharf_loop *loop, struct rte_mbuf *mbuf)
 	struct flow *flow = loop->express.flow;
 	size_t length = mbuf->data_len;
 
-	if (!is_expected(flow, reply, length) ||
-	    !wf_inbound_streaming(flow, &reply->request.frame) ||
+	if (!is_expected(flow, reply, length) || !wf_inbound_is_clear(flow) ||
 	    !wf_packet_intact(reply, length) ||
 	    wf_messages_stream(flow, message, wf_frame_end(&reply->request.frame)) == message)
 		return false;
@@ -110,8 +109,8 @@ wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *req
 	if (flow->in.next != flow->in.reported)
 		wf_write_outcome(&composer, flow, flow->in.reported,
 				 flow->in.next - flow->in.reported, RESULT_OK);
-	composer.writer.at = wf_write_message(composer.writer.at, (uint32_t)flow->out.next,
-					      request->buffer, request->length);
+	composer.writer.at = wf_write_plain(composer.writer.at, (uint32_t)flow->out.next, NULL,
+					    request->buffer, request->length);
 	wf_output_add(loop, mbuf, &flow->circuit->route, wf_channel_seal(&composer.writer, true));
 	wf_output_transmit(loop);
 	return true;

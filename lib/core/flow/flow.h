@@ -372,14 +372,19 @@ enum verdict wf_inbound_finish(struct flow *flow, uint64_t number, uint8_t resul
 void wf_inbound_detach(struct flow *flow);
 void wf_inbound_free(struct flow *flow, enum wharf_status status);
 
-/* Whether wf_messages_stream() may be tried, from this frame on. */
+/* Whether nothing is under way or waiting, so that plain requests can be taken in a run. */
 static inline bool
-wf_inbound_streaming(const struct flow *flow, const struct wire_frame *frame)
+wf_inbound_is_clear(const struct flow *flow)
 {
-	return frame->type == FRAME_REQUEST && frame->code == WIRE_OP_SEND && flow->in.admitted &&
-	       flow->in.queue->first != NULL && flow->in.arrival == NULL &&
-	       flow->in.passers == NULL && wf_list_empty(&flow->in.parked) &&
-	       !wf_channel_overwhelmed(&flow->circuit->channel);
+	return flow->in.admitted && flow->in.arrival == NULL && flow->in.passers == NULL &&
+	       wf_list_empty(&flow->in.parked) && !wf_channel_overwhelmed(&flow->circuit->channel);
+}
+
+/* How long a run can be before its outcome must be sent. */
+static inline uint32_t
+wf_inbound_run_room(const struct inbound *in)
+{
+	return (uint32_t)(in->reported + WIRE_FLOW_WINDOW - 1 - in->next);
 }
 
 /* arrival.c */

@@ -43,6 +43,17 @@ uint8_t *wf_extras_write(const struct extras *extras, uint16_t options, uint8_t 
 /* Whether the options are ones that go with the operation, and the sizes agree. */
 bool wf_head_sound(const struct head *head);
 
+/* Whether the frame at `at` is request `number`, with this operation and just these options. */
+static inline bool
+wf_request_is(const uint8_t *at, const uint8_t *end, uint32_t number, enum wire_op op,
+	      uint16_t options)
+{
+	const struct wire_request *request = (const void *)at;
+
+	return at < end && request->frame.type == FRAME_REQUEST && request->frame.code == op &&
+	       le16(request->options) == options && le32(request->number) == number;
+}
+
 static inline bool
 wf_request_known(const struct wire_request *request)
 {

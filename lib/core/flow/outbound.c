@@ -62,32 +62,36 @@ spend_credit(struct flow *flow, uint32_t messages)
 }
 
 /*
- * Writes the small messages that come next, in a loop that keeps its state in
- * registers. This is where the message rate is made. Returns whether there were any.
+ * Writes the small plain sends, or writes, that come next, in a loop that keeps its state
+ * in registers. This is where the message rate is made. Returns whether there were any.
  */
-static inline bool
-stream_messages(struct flow *flow, struct composer *composer)
+static __rte_always_inline bool
+stream(struct flow *flow, struct composer *composer, enum wharf_op op)
 {
 	struct outbound *out = &flow->out;
 	const struct deque window = out->window;
 	uint32_t first = (uint32_t)(out->next - out->base);
 	uint32_t most = RTE_MIN(window.count, (uint32_t)WIRE_FLOW_WINDOW) - first;
 	uint32_t number = (uint32_t)out->next;
-	uint64_t eager_bytes = flow->endpoint->eager_bytes;
+	bool sends = op == WHARF_OP_SEND;
+	uint64_t longest = sends ? flow->endpoint->eager_bytes : UINT16_MAX;
+	size_t header = sizeof(struct wire_request) + (sends ? 0 : sizeof(struct wire_place));
 	uint8_t *end = composer->writer.end;
 	uint8_t *at = composer->writer.at + (composer->flow == flow ? 0 : sizeof(struct wire_flow));
 	uint32_t count;
 
-	most = RTE_MIN(most, out->credit.limit - out->credit.spent);
+	if (sends)
+		most = RTE_MIN(most, out->credit.limit - out->credit.spent);
 	for (count = 0; count < most; count++) {
 		const struct work *work = &(*wf_window_at(&window, first + count))->work;
 		uint64_t length = work->buffer.length;
 		const char *bytes = work->buffer.base;
 
-		if (work->op != WHARF_OP_SEND || work->special || length > eager_bytes ||
-		    end - at < (ptrdiff_t)(sizeof(struct wire_request) + length))
+		if (work->op != op || work->special || length > longest ||
+		    end - at < (ptrdiff_t)(header + length))
 			break;
-		at = wf_write_message(at, number + count, bytes, length);
+		at = wf_write_plain(at, number + count, sends ? NULL : &work->remote, bytes,
+				    length);
 	}
 	if (count == 0)
 		return false;
@@ -95,8 +99,16 @@ stream_messages(struct flow *flow, struct composer *composer)
 		wf_compose_name(composer, flow);
 	composer->writer.at = at;
 	out->next += count;
-	spend_credit(flow, count);
+	spend_credit(flow, sends ? count : 0);
 	return true;
+}
+
+static inline bool
+stream_like(struct flow *flow, struct composer *composer, const struct request *request)
+{
+	if (request->work.op == WHARF_OP_SEND)
+		return stream(flow, composer, WHARF_OP_SEND);
+	return request->work.op == WHARF_OP_WRITE && stream(flow, composer, WHARF_OP_WRITE);
 }
 
 /* A request has begun to be sent. */
@@ -196,8 +208,7 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 				continue;
 			}
 			request->work.follows = wf_order_follows(out, &request->work);
-		} else if (request->work.op == WHARF_OP_SEND && out->offset == 0 &&
-			   stream_messages(flow, composer)) {
+		} else if (out->offset == 0 && stream_like(flow, composer, request)) {
 			continue;
 		}
 		shape = wf_shape_of(&request->work, composer->channel);

@@ -97,14 +97,45 @@ wf_memory_at_once(struct flow *flow, const struct head *head)
 {
 	const struct ask *ask = &head->ask;
 	struct access access = wf_access_at(head->place, ask->length);
-	enum wire_result result = RESULT_OK;
+	enum wire_result result = wf_memory_admit(flow, ask, &access);
 
-	/* For a plain write, the copy's own check is enough. */
-	if (unlikely(head->size == 0 || (ask->options & REQUEST_EXTRAS))) {
-		result = wf_memory_admit(flow, ask, &access);
-		if (result != RESULT_OK || ask->op == WIRE_OP_READ)
-			return result;
-	}
+	if (result != RESULT_OK || ask->op == WIRE_OP_READ)
+		return result;
 	result = wf_access_write(wf_flow_loop(flow), &access, 0, head->bytes, head->size);
-	return likely(result == RESULT_OK) ? wf_memory_written(flow, ask) : result;
+	if (likely(result == RESULT_OK))
+		return wf_memory_written(flow, ask);
+	/* A stride is copied piece by piece, and a later one can fault or lose its token. */
+	return ask->options & REQUEST_STRIDE ? result | RESULT_PARTIAL : result;
+}
+
+/* One that fails has touched nothing, and is left for wf_inbound_frame() to report. */
+const uint8_t *
+wf_writes_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
+{
+	const size_t header = sizeof(struct wire_request) + sizeof(struct wire_place);
+	const struct wharf_loop *loop = wf_flow_loop(flow);
+	uint32_t most = wf_inbound_run_room(&flow->in);
+	uint32_t number = (uint32_t)flow->in.next;
+	uint32_t count;
+
+	for (count = 0;
+	     count < most && wf_request_is(at, end, number + count, WIRE_OP_WRITE, REQUEST_PLACE);
+	     count++) {
+		const struct wire_request *request = (const void *)at;
+		size_t size = le16(request->frame.length);
+		struct access access;
+
+		if (unlikely(size <= header))
+			break;
+		access = wf_access_at((const void *)(request + 1), size - header);
+		if (unlikely(wf_access_write(loop, &access, 0, at + header, size - header) !=
+			     RESULT_OK))
+			break;
+		at += size;
+	}
+	if (count > 0) {
+		flow->in.next += count;
+		wf_flow_owe_report(flow);
+	}
+	return at;
 }

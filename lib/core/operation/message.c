@@ -1,19 +1,6 @@
 /* A peer's messages: each goes to a receive, or is held for one. */
 #include "core/operation/operation.h"
 
-/* The frame at `at`, if it is all of message `number`, and plain. */
-static inline const struct wire_request *
-plain_message(const uint8_t *at, const uint8_t *end, uint32_t number)
-{
-	const struct wire_request *request = (const void *)at;
-
-	return at < end && request->frame.type == FRAME_REQUEST &&
-			       request->frame.code == WIRE_OP_SEND && request->options == 0 &&
-			       le32(request->number) == number ?
-		       request :
-		       NULL;
-}
-
 /* The receiving half of the message rate: it does what wf_inbound_frame() would, in registers. */
 const uint8_t *
 wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
@@ -21,17 +8,16 @@ wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
 	struct inbound *in = &flow->in;
 	struct receive_queue *queue = in->queue;
 	uint32_t number = (uint32_t)in->next;
-	uint32_t most = RTE_MIN(in->credit.granted - in->credit.used,
-				(uint32_t)(in->reported + WIRE_FLOW_WINDOW - 1 - in->next));
+	uint32_t most = RTE_MIN(in->credit.granted - in->credit.used, wf_inbound_run_room(in));
 	struct request *receive = queue->first;
-	const struct wire_request *request;
 	wharf_peer_t peer = wf_flow_peer(flow);
 	struct reaper reaper = wf_reaper_begin(queue->owner, SIDE_RECEIVE, wf_flow_local(flow));
 	uint32_t count = 0;
 
 	for (; count < most && receive != NULL &&
-	       (request = plain_message(at, end, number + count)) != NULL;
+	       wf_request_is(at, end, number + count, WIRE_OP_SEND, 0);
 	     count++) {
+		const struct wire_request *request = (const void *)at;
 		size_t length = le16(request->frame.length) - sizeof(*request);
 		struct request *next = receive->next;
 

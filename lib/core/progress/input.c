@@ -28,6 +28,20 @@ take_flow_frame(struct flow *flow, const struct wire_frame *frame)
 	}
 }
 
+/* Takes the plain messages or writes that are next, if there are any. Returns where they end. */
+static inline const uint8_t *
+take_run(struct flow *flow, const uint8_t *at, const uint8_t *end)
+{
+	const struct wire_request *request = (const void *)at;
+
+	if (request->options == 0 && wf_inbound_is_clear(flow) && flow->in.queue->first != NULL)
+		return wf_messages_stream(flow, at, end);
+	if (le16(request->options) == REQUEST_PLACE && wf_inbound_is_clear(flow) &&
+	    !flow->in.counted)
+		return wf_writes_stream(flow, at, end);
+	return at;
+}
+
 /* Returns the worst verdict. One frame's does not stop the next, which may be what makes room. */
 static inline enum verdict
 take_frames(struct circuit *circuit, const struct packet *packet, bool *reliable)
@@ -40,8 +54,8 @@ take_frames(struct circuit *circuit, const struct packet *packet, bool *reliable
 		const struct wire_frame *frame = (const void *)at;
 		enum verdict verdict = FRAME_TAKEN;
 
-		if (flow != NULL && wf_inbound_streaming(flow, frame)) {
-			at = wf_messages_stream(flow, at, packet->end);
+		if (frame->type == FRAME_REQUEST && flow != NULL) {
+			at = take_run(flow, at, packet->end);
 			if (likely(at != (const uint8_t *)frame))
 				continue;
 		}
