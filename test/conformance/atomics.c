@@ -2,6 +2,7 @@
 #include <complex.h>
 #include <math.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include "fixture.h"
 
@@ -259,68 +260,85 @@ Test(atomics, each_counts_once_and_has_its_result_when_it_completes)
 	SAME(counters, model, sizeof(model));
 }
 
-struct race {
-	unsigned __int128 wide;
-	double real;
+/* Long enough that the target is mostly in mid-element, even when the two share a core. */
+#define LANES 128
+
+struct lanes {
+	unsigned __int128 wide[LANES];
+	double real[LANES];
+	uint32_t half[LANES];
+	uint8_t byte[LANES];
 	uint64_t word;
-	uint32_t half;
-	uint8_t byte;
+};
+
+struct race {
+	struct lanes lanes;
 	atomic_uint_fast64_t rounds;
 	atomic_bool stop;
 };
 
-/* Each of its additions carries into both halves, so a torn one shows. */
-static const unsigned __int128 wide_step = (unsigned __int128)1 << 64 | UINT64_MAX / 3;
+/* Each addition changes both halves of a wide lane, so a torn one shows. */
+static void
+add_locally(struct lanes *lanes, uint64_t times)
+{
+	const unsigned __int128 step = (unsigned __int128)1 << 64 | UINT64_MAX / 3;
+
+	for (size_t i = 0; i < LANES; i++) {
+		double old = 0;
+
+		__atomic_fetch_add(&lanes->wide[i], times * step, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&lanes->half[i], times, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&lanes->byte[i], times, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&lanes->word, times, __ATOMIC_RELAXED);
+		while (!__atomic_compare_exchange(&lanes->real[i], &old,
+						  &(double){old + (double)times}, false,
+						  __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+			continue;
+	}
+}
 
 static void *
-add_locally(void *argument)
+keep_adding(void *argument)
 {
 	struct race *race = argument;
 
-	for (double old = 0; !race->stop; race->rounds++) {
-		__atomic_fetch_add(&race->wide, wide_step, __ATOMIC_RELAXED);
-		__atomic_fetch_add(&race->word, 1, __ATOMIC_RELAXED);
-		__atomic_fetch_add(&race->half, 1, __ATOMIC_RELAXED);
-		__atomic_fetch_add(&race->byte, 1, __ATOMIC_RELAXED);
-		while (!__atomic_compare_exchange(&race->real, &old, &(double){old + 1}, false,
-						  __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-			continue;
+	/* Each waking is a chance to cut in on the target. */
+	for (; !race->stop; usleep(1)) {
+		add_locally(&race->lanes, 1);
+		race->rounds++;
 	}
 	return NULL;
 }
 
-#define ADD_TO(field, type, operand)                                                               \
-	post_add(NULL, sizeof(race->field), WHARF_TYPE_##type, operand,                            \
-		 remote_plus(remote, offsetof(struct race, field)))
+#define ADD_TO(field, type)                                                                        \
+	post_add(NULL, sizeof(steps->field), WHARF_TYPE_##type, &steps->field,                     \
+		 remote_plus(remote, offsetof(struct lanes, field)))
 
 Test(atomics, lose_nothing_to_the_targets_own)
 {
 	struct race *race = zeroed(sizeof(*race));
+	struct lanes *steps = zeroed(sizeof(*steps));
+	struct lanes *expected = zeroed(sizeof(*expected));
 	struct wharf_remote remote;
-	uint64_t total = 2000;
+	uint64_t rounds;
 	pthread_t thread;
 
 	START();
-	remote = side_share(server, race, sizeof(*race), WHARF_ACCESS_ATOMIC);
-	cr_assert_eq(pthread_create(&thread, NULL, add_locally, race), 0);
-	EVENTUALLY(race->rounds > 0);
-	for (uint64_t i = 0; i < total; i++) {
-		ADD_TO(wide, UINT128, &wide_step);
-		ADD_TO(real, DOUBLE, &(double){1});
-		ADD_TO(word, UINT64, &(uint64_t){1});
-		ADD_TO(half, INT32, &(int32_t){1});
-		ADD_TO(byte, UINT8, &(uint8_t){1});
+	remote = side_share(server, &race->lanes, sizeof(race->lanes), WHARF_ACCESS_ATOMIC);
+	add_locally(steps, 1);
+	cr_assert_eq(pthread_create(&thread, NULL, keep_adding, race), 0);
+	for (rounds = 0; rounds < 500 || race->rounds < 200; rounds++) {
+		ADD_TO(wide, UINT128);
+		ADD_TO(real, DOUBLE);
+		ADD_TO(half, INT32);
+		ADD_TO(byte, UINT8);
+		ADD_TO(word, UINT64);
 	}
 	EVENTUALLY(client->pending == 0);
 	race->stop = true;
 	pthread_join(thread, NULL);
-
-	total += race->rounds;
-	cr_assert(race->wide == total * wide_step);
-	cr_assert_eq(race->real, (double)total);
-	cr_assert_eq(race->word, total);
-	cr_assert_eq(race->half, (uint32_t)total);
-	cr_assert_eq(race->byte, (uint8_t)total);
+	add_locally(expected, rounds + race->rounds);
+	SAME(&race->lanes, expected, sizeof(*expected));
 }
 
 static void
