@@ -1,7 +1,16 @@
-/* Receives that wait for a message. */
+/*
+ * Receives that wait for a message. Those with the same source, mask and tag stand in one line,
+ * so a message looks in two lines for each different mask, however many receives there are.
+ */
 #include "core/flow/flow.h"
 #include "core/operation/operation.h"
 #include "core/watch.h"
+
+struct mask {
+	struct list link;
+	uint64_t ignore;
+	uint32_t users;
+};
 
 void
 wf_queue_init(struct receive_queue *queue, struct wharf_endpoint *owner)
@@ -14,15 +23,15 @@ wf_queue_init(struct receive_queue *queue, struct wharf_endpoint *owner)
 		patience_us = WHARF_FOREVER;
 	*queue = (struct receive_queue){.last = &queue->first,
 					.owner = owner,
-					.exact = {{.seed = seed}, {.seed = seed}},
+					.lines = {{.seed = seed}, {.seed = seed}},
 					.hold_limit = options->hold_bytes,
 					.retries = options->flags & WHARF_ENDPOINT_RETRY,
 					.patience_ns = wf_microseconds(patience_us),
 					.held_by_tag.seed = seed};
 	wf_list_init(&queue->held[false]);
 	wf_list_init(&queue->held[true]);
-	wf_list_init(&queue->exact_list);
-	wf_list_init(&queue->masked);
+	wf_list_init(&queue->indexed);
+	wf_list_init(&queue->masks);
 	wf_list_init(&queue->claimed);
 	wf_credit_pool_init(&queue->credit, options->hold_messages);
 }
@@ -30,8 +39,8 @@ wf_queue_init(struct receive_queue *queue, struct wharf_endpoint *owner)
 void
 wf_queue_free(struct receive_queue *queue)
 {
-	wf_table_free(&queue->exact[false]);
-	wf_table_free(&queue->exact[true]);
+	wf_table_free(&queue->lines[false]);
+	wf_table_free(&queue->lines[true]);
 	wf_table_free(&queue->held_by_tag);
 	wf_table_free(&queue->claims);
 }
@@ -48,26 +57,71 @@ is_chained(const struct request *receive)
 	return !is_tagged(receive) && receive->work.peer == WHARF_PEER_ANY;
 }
 
+/* Counts one more receive with that mask, or one fewer. False if there is no memory. */
+static bool
+use_mask(struct receive_queue *queue, uint64_t ignore, int change)
+{
+	struct store *store = &queue->owner->loop->store;
+	struct mask *mask;
+
+	if (ignore == 0)
+		return true;
+	LIST_EACH(link, &queue->masks) {
+		mask = OWNER(link, struct mask, link);
+		if (mask->ignore != ignore)
+			continue;
+		mask->users += change;
+		if (mask->users == 0) {
+			wf_list_remove(link);
+			wf_store_put(store, mask, sizeof(*mask));
+		}
+		return true;
+	}
+	mask = wf_store_get(store, sizeof(*mask));
+	if (mask == NULL)
+		return false;
+	*mask = (struct mask){.ignore = ignore, .users = 1};
+	wf_list_insert_before(&queue->masks, &mask->link);
+	return true;
+}
+
+/* Keeps the lines of one source apart by their masks. */
+static uint64_t
+source_under(const struct table *lines, uint64_t source, uint64_t ignore)
+{
+	return ignore == 0 ? source : source ^ wf_mix(ignore ^ lines->seed);
+}
+
+static bool
+add_to_line(struct receive_queue *queue, struct request *receive)
+{
+	struct table *lines = &queue->lines[is_tagged(receive)];
+	const struct wharf_match *match = &receive->work.match;
+
+	if (!use_mask(queue, match->ignore, 1))
+		return false;
+	if (receive->work.peer != WHARF_PEER_ANY && !wf_watch_add_receive(receive)) {
+		use_mask(queue, match->ignore, -1);
+		return false;
+	}
+	wf_list_insert_before(&queue->indexed, &receive->link);
+	wf_line_join(lines, &receive->line, source_under(lines, receive->source, match->ignore),
+		     match->tag & ~match->ignore);
+	return true;
+}
+
 bool
 wf_posted_add(struct receive_queue *queue, struct request *receive)
 {
-	const struct wharf_match *match = &receive->work.match;
-
 	/* Behind a directed receive, even a plain one needs a number. */
-	if (receive->work.special || queue->exact[false].count > 0)
+	if (receive->work.special || queue->lines[false].count > 0)
 		wf_request_promote(receive)->number = ++queue->last_receive;
-	if (receive->work.peer != WHARF_PEER_ANY && !wf_watch_add_receive(receive))
-		return false;
 	if (is_chained(receive)) {
 		receive->next = NULL;
 		*queue->last = receive;
 		queue->last = &receive->next;
-	} else if (match->ignore != 0) {
-		wf_list_insert_before(&queue->masked, &receive->link);
-	} else {
-		wf_list_insert_before(&queue->exact_list, &receive->link);
-		wf_line_join(&queue->exact[is_tagged(receive)], &receive->line, receive->source,
-			     match->tag);
+	} else if (!add_to_line(queue, receive)) {
+		return false;
 	}
 	queue->waiting++;
 	return true;
@@ -84,25 +138,28 @@ older(struct request *receive, struct line_link *line)
 	return !receive->work.special || receive->number < other->number ? receive : other;
 }
 
+static struct request *
+older_under(struct request *receive, const struct table *lines, uint64_t source, uint64_t tag,
+	    uint64_t ignore)
+{
+	receive = older(receive, wf_line_first(lines, source_under(lines, SOURCE_ANY, ignore),
+					       tag & ~ignore));
+	return older(receive,
+		     wf_line_first(lines, source_under(lines, source, ignore), tag & ~ignore));
+}
+
 struct request *
 wf_posted_find(const struct receive_queue *queue, uint64_t source, const struct envelope *envelope)
 {
-	const struct table *exact = &queue->exact[true];
-	struct request *best;
+	struct request *oldest;
 
 	if (!wf_envelope_is_tagged(envelope))
-		return older(queue->first, wf_line_first(&queue->exact[false], source, 0));
-	best = older(NULL, wf_line_first(exact, SOURCE_ANY, envelope->tag));
-	best = older(best, wf_line_first(exact, source, envelope->tag));
-	LIST_EACH(link, &queue->masked) {
-		struct request *receive = OWNER(link, struct request, link);
-
-		if (best != NULL && best->number < receive->number)
-			break;
-		if (wf_receive_wants(receive, source, envelope->tag))
-			return receive;
-	}
-	return best;
+		return older(queue->first, wf_line_first(&queue->lines[false], source, 0));
+	oldest = older_under(NULL, &queue->lines[true], source, envelope->tag, 0);
+	LIST_EACH(link, &queue->masks)
+		oldest = older_under(oldest, &queue->lines[true], source, envelope->tag,
+				     OWNER(link, struct mask, link)->ignore);
+	return oldest;
 }
 
 void
@@ -118,8 +175,8 @@ wf_posted_remove(struct receive_queue *queue, struct request *receive)
 			queue->last = place;
 	} else {
 		wf_list_remove(&receive->link);
-		if (receive->work.match.ignore == 0)
-			wf_line_leave(&queue->exact[is_tagged(receive)], &receive->line);
+		use_mask(queue, receive->work.match.ignore, -1);
+		wf_line_leave(&queue->lines[is_tagged(receive)], &receive->line);
 		if (receive->work.peer != WHARF_PEER_ANY)
 			wf_watch_remove_receive(receive);
 	}
@@ -159,9 +216,8 @@ wf_posted_cancel(struct receive_queue *queue, const void *context)
 	while (receive != NULL && receive->work.context != context)
 		receive = receive->next;
 	if (receive == NULL)
-		receive = with_context(&queue->exact_list, context);
-	if (receive == NULL)
-		receive = with_context(&queue->masked, context);
+		receive = with_context(&queue->indexed, context);
+
 	if (receive != NULL)
 		wf_posted_fail(receive, WHARF_STATUS_CANCELLED);
 	return receive != NULL;
@@ -173,8 +229,6 @@ wf_posted_flush(struct receive_queue *queue)
 	queue->watermark = 0;
 	while (queue->first != NULL)
 		wf_posted_fail(queue->first, WHARF_STATUS_FLUSHED);
-	LIST_EACH(link, &queue->exact_list)
-		wf_posted_fail(OWNER(link, struct request, link), WHARF_STATUS_FLUSHED);
-	LIST_EACH(link, &queue->masked)
+	LIST_EACH(link, &queue->indexed)
 		wf_posted_fail(OWNER(link, struct request, link), WHARF_STATUS_FLUSHED);
 }

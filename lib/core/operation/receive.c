@@ -192,7 +192,7 @@ wf_receives_start(struct request *first, struct request **last, uint32_t count)
 	struct wharf_endpoint *endpoint = first->work.endpoint;
 	struct receive_queue *queue = &endpoint->own_queue;
 
-	for (; unlikely(!wf_list_empty(&queue->held[false]) || queue->exact[false].count > 0 ||
+	for (; unlikely(!wf_list_empty(&queue->held[false]) || queue->lines[false].count > 0 ||
 			wf_endpoint_state(endpoint) == WHARF_STATE_ERROR);
 	     count--) {
 		struct request *next = first->next;

@@ -19,10 +19,10 @@ struct receive_queue {
 	uint32_t waiting; /* Receives of every sort. */
 	uint32_t watermark;
 	struct wharf_endpoint *owner;
-	struct list held[2]; /* Oldest first. */
-	struct table exact[2];
-	struct list exact_list;
-	struct list masked; /* Receives that ignore some of the tag, oldest first. */
+	struct list held[2];   /* Oldest first. */
+	struct table lines[2]; /* Of the other receives. */
+	struct list indexed;   /* All of those. */
+	struct list masks;     /* Each `ignore` that a tagged one has, other than 0. */
 	uint64_t last_receive;
 
 	struct credit_pool credit;

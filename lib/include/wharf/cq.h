@@ -94,7 +94,10 @@ enum wharf_effect {
 /** 64 bytes. */
 struct wharf_completion {
 	void *context;
-	/** Bytes moved, and 0 on failure. If truncated, the message's own length. */
+	/**
+	 * Bytes moved, and 0 on failure. If truncated, peeked at or discarded, the message's own
+	 * length. At the end of a multi-receive, however it ends, the bytes that it has used.
+	 */
 	uint64_t length;
 	/** The request's peer, or for a receive the sender. */
 	wharf_peer_t peer;

@@ -160,8 +160,9 @@ WHARF_API int wharf_endpoint_open(struct wharf_loop *loop, struct wharf_cq *cq,
 
 /**
  * Closes an endpoint, and its connection. By the time this returns, each of its requests
- * has its completion, WHARF_STATUS_FLUSHED if it had not finished, and its held messages
- * and unread events are gone. Whole messages in a shared queue stay. NULL is allowed.
+ * has its completion, WHARF_STATUS_FLUSHED if it had not finished. Its held messages, its
+ * unread events, and completions that were still held for want of a slot are gone. Whole
+ * messages in a shared queue stay. NULL is allowed.
  *
  * -EBUSY: it is a receive queue that an endpoint still uses.
  */

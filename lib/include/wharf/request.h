@@ -61,7 +61,7 @@ enum wharf_op {
 	WHARF_OP_FLUSHED,
 };
 
-/* What a request carries. */
+/* What a request carries. There is one `value`, so at most one flag can use it. */
 
 /** Send, receive, peek: `match` has a tag. Tagged and untagged never match each other. */
 #define WHARF_TAGGED (1u << 0)
@@ -86,11 +86,12 @@ enum wharf_op {
  * WHARF_COMPLETION_MORE. The receive itself completes after them all, with the bytes used,
  * once it is full, or has fewer than `value` left, or a message does not fit in what is left.
  * That message goes to the next receive: only one that is longer than the whole is truncated.
+ * It has one plain buffer, with no pieces or stride.
  */
 #define WHARF_MULTI (1u << 6)
 /** Peek: sets the message aside, under the completion's `claim`. Receive: takes `match.claim`. */
 #define WHARF_CLAIM (1u << 7)
-/** Peek, or receive of a claim: drops the message. Its sender sees success. */
+/** Peek, or receive of a claim: describes the message and drops it. Its sender sees success. */
 #define WHARF_DISCARD (1u << 8)
 
 /*
@@ -113,7 +114,8 @@ enum wharf_op {
 #define WHARF_FIRST (1u << 13)
 /**
  * It starts only when the last WHARF_FIRST request before it has succeeded, and otherwise fails
- * with no effect. Later requests wait behind it. With both flags, requests make a chain.
+ * with no effect. Later requests wait behind it. With both flags, requests make a chain. If
+ * the endpoint has had no WHARF_FIRST since it was opened or reset, it simply runs.
  */
 #define WHARF_DEPENDENT (1u << 14)
 
@@ -127,7 +129,7 @@ enum wharf_op {
 #define WHARF_STRIDED (1u << 17)
 /** Write, read: remote memory is `remote_stride`. */
 #define WHARF_REMOTE_STRIDED (1u << 18)
-/** To a group: member number `hint`, modulo their count, rather than the next in turn. */
+/** If the peer is a group: member `hint`, modulo their count, rather than the next in turn. */
 #define WHARF_HINTED (1u << 19)
 
 /** What is stored in a request's `word` when it ends with that enum wharf_status. Never 0. */
@@ -227,7 +229,8 @@ WHARF_API int wharf_post(struct wharf_endpoint *endpoint, const struct wharf_req
 
 /**
  * Cancels one request that has this context. By the time this returns, it has ended with
- * WHARF_STATUS_CANCELLED, and its effect is unknown if any of it had left.
+ * WHARF_STATUS_CANCELLED, and its `effect` says whether it may have done anything. A
+ * multi-receive only stops taking messages: it ends when those that it has taken have landed.
  *
  * -ENOENT: there is none. It may have ended, or be a receive that a message has matched.
  */
