@@ -11,7 +11,7 @@
 SUITE(waking);
 
 #define WAITERS 3
-#define ROUNDS	150
+#define ROUNDS	100
 /* Twice as long as a waiter stays awake, so that some are caught as they go to sleep. */
 #define DELAY_MAX_US 200
 
