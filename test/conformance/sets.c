@@ -76,8 +76,7 @@ Test(sets, say_which_members_are_ready_across_loops)
 	SAME(&ready, &queue, sizeof(ready));
 	READY("q");
 
-	/* A counter is ready once for a change, and the others for as long as they have something.
-	 */
+	/* A counter is ready once for a change, and the others while they have something. */
 	OK(wharf_counter_add(counter, (struct wharf_count){.failures = 1}));
 	raise_event(client);
 	READY("ceq");
@@ -128,8 +127,7 @@ Test(sets, have_one_descriptor_and_respect_flags_and_moderation)
 		cr_assert_eq(wharf_set_arm(set), 1);
 		cr_assert(readable(fd));
 		cr_assert_eq(wharf_set_poll(other, &ready, 1), 0);
-		/* The set is never polled, as when a program reads its queues after fi_trywait().
-		 */
+		/* The set is never polled, as is usual after fi_trywait(). */
 		cr_assert_eq(jobs_collect(server->cq), 2);
 	}
 	cr_assert_not(readable(wharf_cq_fd(server->cq)));

@@ -33,8 +33,7 @@ struct waitable_wait {
 /* Returns the attempt's result, -EINTR or -ETIMEDOUT. */
 int wf_wait(struct wait *wait, uint64_t timeout_us);
 
-/* The same. The caller gives the sentence, the attempt, and the interest's waitable and condition.
- */
+/* The same. The caller fills in `timed_out`, `attempt`, and what the interest is in. */
 int wf_wait_for_waitable(struct waitable_wait *wait, uint64_t timeout_us);
 
 void wf_waiters_interrupt(struct waiters *waiters);

@@ -84,8 +84,7 @@ void wf_descriptor_close(struct descriptor *descriptor);
 void wf_waitable_init(struct waitable *waitable, const struct waitable_ops *ops,
 		      struct wharf_loop *loop);
 
-/* Fires the interests whose time has come. The first is for a caller that has the waitable's lock.
- */
+/* Fires the interests whose time has come. The first is for a caller that has the lock. */
 void wf_waitable_tell_locked(struct waitable *waitable);
 void wf_waitable_tell(struct waitable *waitable);
 
