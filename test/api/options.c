@@ -4,6 +4,7 @@
 #define OPTIONS(kind, ...)                                                                         \
 	(&(struct wharf_##kind##_options){.size = sizeof(struct wharf_##kind##_options),           \
 					  __VA_ARGS__})
+#define KIND(name, ...) OPTIONS(endpoint, .kind = WHARF_KIND_##name, __VA_ARGS__)
 
 SUITE(options);
 
@@ -147,6 +148,64 @@ Test(options, of_an_endpoint)
 				.eager_bytes = 16 * MIB),
 			NULL));
 	EXCHANGE(client, server, 8);
+}
+
+Test(options, of_each_kind_of_endpoint)
+{
+	struct wharf_endpoint *endpoint;
+	struct wharf_endpoint *foreign;
+	struct wharf_endpoint *queue;
+	struct wharf_counter *counter;
+
+	START();
+	OK(wharf_counter_open(client->loop, NULL, &counter));
+	OK(wharf_endpoint_open(server->loop, server->cq, KIND(RECEIVE_QUEUE), &queue));
+	OK(wharf_endpoint_open(client->loop, client->cq, KIND(RECEIVE_QUEUE), &foreign));
+	const struct {
+		const struct wharf_endpoint_options *options;
+		const char *words;
+	} wrong[] = {
+		{OPTIONS(endpoint, .kind = WHARF_KIND_RECEIVE_QUEUE + 1), "kind"},
+		{KIND(RELIABLE, .flags = WHARF_ENDPOINT_RESET << 1), "flags"},
+		{KIND(RELIABLE, .priority = WHARF_PRIORITY_MAX + 1), "priority"},
+		{KIND(RELIABLE, .policy = WHARF_POLICY_PLAIN + 1), "policy"},
+		{KIND(RELIABLE, .token = 1), "token"},
+		{KIND(CONNECTED, .policy = WHARF_POLICY_PLAIN), "listener"},
+		{KIND(RECEIVE_QUEUE, .policy = WHARF_POLICY_PLAIN), "policy"},
+		{KIND(RECEIVE_QUEUE, .id = 5), "address"},
+		{KIND(RELIABLE, .retry_limit = 1), "WHARF_ENDPOINT_RETRY"},
+		{KIND(RELIABLE, .retry_delay_us = 1), "WHARF_ENDPOINT_RETRY"},
+		{KIND(UNRELIABLE, .flags = WHARF_ENDPOINT_RETRY), "unreliable"},
+		{KIND(RELIABLE, .receive_queue = queue, .flags = WHARF_ENDPOINT_RETRY),
+		 "on the queue"},
+		{KIND(RELIABLE, .receive_queue = foreign), "loop"},
+		{KIND(RELIABLE, .receive_queue = server->endpoint), "receive_queue"},
+		{KIND(RECEIVE_QUEUE, .receive_queue = queue), "receive_queue"},
+		{KIND(LISTENER, .receive_queue = queue), "receive_queue"},
+		{KIND(GROUP, .receive_queue = queue), "receive_queue"},
+		{KIND(LISTENER, .receive_depth = (1 << 20) + 1), "receive_depth"},
+		{KIND(RELIABLE, .counters[WHARF_COUNT_SENDS] = counter), "loop"},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(wrong); i++)
+		REFUSED(try_endpoint(wrong[i].options, NULL), EINVAL, wrong[i].words);
+	REFUSED(wharf_endpoint_open(client->loop, client->cq,
+				    KIND(RELIABLE, .counters[WHARF_COUNTED_MAX - 1] = counter),
+				    &endpoint),
+		EINVAL, "counters");
+
+	for (uint32_t kind = 0; kind <= WHARF_KIND_RECEIVE_QUEUE; kind++) {
+		const struct wharf_endpoint_options *options = OPTIONS(endpoint, .kind = kind);
+
+		if (kind == WHARF_KIND_LISTENER || kind == WHARF_KIND_GROUP)
+			OK(wharf_endpoint_open(server->loop, NULL, options, &endpoint));
+		else
+			REFUSED(wharf_endpoint_open(server->loop, NULL, options, &endpoint), EINVAL,
+				"`cq`");
+	}
+	/* No refusal left it in use. */
+	OK(wharf_endpoint_close(queue));
+	OK(wharf_counter_close(counter));
 }
 
 Test(options, of_a_region)

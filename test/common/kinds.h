@@ -4,6 +4,9 @@
 
 #include "fixture.h"
 
+/* A peer timeout that can be waited for, and is longer than a loaded machine stalls a thread. */
+#define SHORT_TIMEOUT_US (700 * MILLISECOND_US)
+
 /* Another endpoint on the loop of `owner`: BESIDE(server, GROUP, .id = 3). It is the new side. */
 #define BESIDE(owner, of_kind, ...)                                                                \
 	side_beside(owner,                                                                         \

@@ -4,6 +4,8 @@ conformance = executable('conformance',
     'atomics.c', 'notices.c', 'regions.c', 'strides.c',
     'arming.c', 'counters.c', 'sets.c',
     'cancel.c', 'multi.c', 'order.c', 'peek.c', 'posting.c', 'retry.c', 'tagged.c',
+    'attributes.c', 'connections.c', 'endpoint_tokens.c', 'groups.c', 'priorities.c',
+    'shared_queues.c', 'states.c', 'unreliable.c', 'watching.c',
     dependencies: fixture)
 
 # Each link runs clean in both progress modes, and damaged in the one that is named here.

@@ -201,3 +201,67 @@ Test(wire, message_of_max_one_packet_takes_one)
 	OK(wharf_loop_flush(client->loop));
 	cr_assert_eq(side_stats(client).packets_sent, sent + 1);
 }
+
+static unsigned int
+dscp_of(const struct frame *frame)
+{
+	return frame->ip.type_of_service >> 2;
+}
+
+static unsigned int
+dscp_for(uint32_t priority)
+{
+	return priority == 0 ? 0 : 16 + 2 * priority;
+}
+
+Test(wire, priority_is_in_the_dscp_of_each_frame)
+{
+	struct frame frame;
+
+	START(.server.loop.flags = WHARF_LOOP_MANUAL);
+	for (uint32_t priority = 0; priority <= WHARF_PRIORITY_MAX; priority++) {
+		struct side *sender =
+			side_beside(client, (struct wharf_endpoint_options){.priority = priority});
+		struct job *send;
+
+		EXCHANGE(sender, server, 8);
+		side_freeze(server);
+		send = post_send(sender, noise(3 * KIB), 3 * KIB);
+		for (int i = 0; i < 2; i++) {
+			EVENTUALLY(intercept(SERVER_END, &frame) && frame.length > KIB);
+			cr_assert_eq(dscp_of(&frame), dscp_for(priority));
+			cr_assert_eq(rte_raw_cksum(&frame.ip, sizeof(frame.ip)), UINT16_MAX);
+		}
+		side_thaw(server);
+		RECEIVES(post_receive(server, blank(3 * KIB), 3 * KIB), send->request.buffer,
+			 3 * KIB);
+		SUCCEEDS(send);
+	}
+}
+
+Test(wire, waiting_frames_leave_in_order_of_priority)
+{
+	static const uint32_t posted[] = {0, 3, 12, 7};
+	static const uint32_t sent[] = {12, 7, 3, 0};
+	struct side *senders[RTE_DIM(posted)];
+	struct frame frame;
+
+	START(.client.loop.flags = WHARF_LOOP_MANUAL, .server.loop.flags = WHARF_LOOP_MANUAL);
+	for (size_t i = 0; i < RTE_DIM(posted); i++) {
+		senders[i] =
+			side_beside(client, (struct wharf_endpoint_options){.priority = posted[i]});
+		EXCHANGE(senders[i], server, 8);
+	}
+	sides_run_for(A_WHILE_US);
+	side_freeze(client);
+	side_freeze(server);
+	/* The first post after a poll leaves at once, and the rest wait for the flush. */
+	post_send(client, NULL, 0);
+	for (size_t i = 0; i < RTE_DIM(posted); i++)
+		post_send(senders[i], noise(200), 200);
+	OK(wharf_loop_flush(client->loop));
+	for (size_t i = 0; i < RTE_DIM(sent); i++) {
+		EVENTUALLY(intercept(SERVER_END, &frame) && frame.length > 200);
+		cr_assert_eq(dscp_of(&frame), dscp_for(sent[i]));
+	}
+}
