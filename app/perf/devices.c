@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include <rte_ethdev.h>
-#include <rte_kvargs.h>
 
 #include <wharf/dpdk.h>
 
@@ -15,14 +14,21 @@ static const char *const own_ips[] = {[SIDE_SERVER] = "198.18.0.1", [SIDE_CLIENT
 /* Enough for LOOPS_MAX at each end. Pages that are not used cost nothing. */
 #define RING_PAIR_EAL_BYTES (UINT64_C(512) << 20)
 
+/* As the library reads a device string: the commas between brackets divide nothing. */
 static bool
 has_key(const char *spec, const char *key)
 {
-	struct rte_kvargs *pairs = rte_kvargs_parse(spec, NULL);
-	bool found = pairs != NULL && rte_kvargs_count(pairs, key) != 0;
+	size_t length = strlen(key);
 
-	rte_kvargs_free(pairs);
-	return found;
+	for (const char *field = spec;; field++) {
+		if (strcspn(field, ",=") == length && strncmp(field, key, length) == 0)
+			return true;
+		field += strcspn(field, ",[");
+		if (*field == '[')
+			field = strchrnul(strchrnul(field, ']'), ',');
+		if (*field == '\0')
+			return false;
+	}
 }
 
 /* The driver's name reads as a key with no value. */
