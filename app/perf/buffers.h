@@ -13,7 +13,7 @@
 
 #include "fault.h"
 
-/* Equal slots, each on its own cache lines. */
+/* Equal slots, each on its own cache lines, and after them a word for each, to notify. */
 struct buffers {
 	struct wharf_loop *loop;
 	uint8_t *base;
@@ -46,7 +46,7 @@ void buffers_unmap(struct buffers *buffers);
 static inline uint64_t
 buffers_bytes(const struct buffers *buffers)
 {
-	return buffers->slots * buffers->stride;
+	return buffers->slots * (buffers->stride + sizeof(uint64_t));
 }
 
 /* Messages take the slots in turn. */
@@ -54,6 +54,13 @@ static inline uint8_t *
 buffers_slot(const struct buffers *buffers, uint64_t number)
 {
 	return buffers->base + number % buffers->slots * buffers->stride;
+}
+
+static inline uint64_t *
+buffers_word(const struct buffers *buffers, uint64_t number)
+{
+	return (uint64_t *)(buffers->base + buffers->slots * buffers->stride) +
+	       number % buffers->slots;
 }
 
 void buffers_fill(const struct buffers *buffers, uint64_t number, struct pattern pattern);

@@ -96,14 +96,8 @@ run_size(struct client *client, uint64_t size)
 	uint64_t retransmits_before = own_retransmits(client);
 	unsigned int trials;
 
-	course->plan = (struct plan){
-		.operation = settings->operation,
-		.test = settings->test,
-		.verify = settings->verify,
-		.checksum = settings->checksum,
-		.size = size,
-		.window = window_for(settings, size),
-	};
+	course->plan = settings_plan(settings, size);
+	course->plan.window = window_for(settings, size);
 	trials = ++course->announced * client->lane_count;
 	while (course->finished < trials && !course->over) {
 		if (client->observer->progress == NULL)
@@ -157,8 +151,8 @@ add_up(struct client *client)
 static uint64_t
 sweep(struct client *client)
 {
-	const uint64_t *sizes = client->end->settings->sizes;
-	uint64_t size = sizes[0];
+	uint64_t size = settings_size(client->end->settings, SIZE_LEAST);
+	uint64_t most = settings_size(client->end->settings, SIZE_MOST);
 	uint64_t errors = 0;
 
 	if (client->end->settings->warm_up_us != 0) {
@@ -173,9 +167,9 @@ sweep(struct client *client)
 
 		errors += result.errors;
 		client->observer->finished(&result, client->observer->context);
-		if (size == sizes[1] || stop_requested())
+		if (size == most || stop_requested())
 			break;
-		size = size == 0 ? 1 : RTE_MIN(2 * size, sizes[1]);
+		size = size == 0 ? 1 : RTE_MIN(2 * size, most);
 	}
 	return errors;
 }

@@ -154,7 +154,7 @@ end_of_time(const struct lane *lane, uint64_t start)
 static bool
 step_until_chores(struct station *station, struct trial *trial)
 {
-	bool (*step)(struct trial *) = trial->role->step;
+	bool (*step)(struct trial *) = trial->step;
 
 	while (trial->completed < trial->limit)
 		if (station_pace(station, step(trial)))
@@ -194,6 +194,24 @@ measure(struct lane *lane, struct trial *trial)
 }
 
 static int
+await_connection(struct lane *lane, struct trial *trial)
+{
+	uint64_t deadline = stall_deadline(lane, 0);
+
+	while (trial->calling) {
+		if (attend(lane, WAIT_US) != 0)
+			return -1;
+		trials_attend(trial->loop);
+		if (fault_adopt(&lane->fault, &trial->fault) != 0)
+			return -1;
+		if (rte_rdtsc() > deadline)
+			return blame_server(lane, "does not answer a call",
+					    "run one version at both ends");
+	}
+	return 0;
+}
+
+static int
 conduct(struct lane *lane, struct trial *trial, unsigned int round)
 {
 	struct course *course = lane->course;
@@ -201,13 +219,14 @@ conduct(struct lane *lane, struct trial *trial, unsigned int round)
 	struct message start = {
 		.kind = MESSAGE_START,
 		.plan = trial->plan,
-		.endpoint = wharf_endpoint_address(trial->endpoint).endpoint,
+		.endpoint = trial_endpoint_id(trial),
 	};
 	uint64_t retransmits_before;
 
 	if (ask(lane, &start, MESSAGE_READY, trial->reserved_bytes) != 0 ||
 	    trial_connect(trial, lane->conversation.peer, lane->answer.endpoint,
-			  lane->answer.remote, &lane->fault) != 0)
+			  lane->answer.remote, &lane->fault) != 0 ||
+	    await_connection(lane, trial) != 0)
 		return -1;
 	memset(tally, 0, sizeof(*tally));
 	course->ready++;

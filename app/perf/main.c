@@ -23,6 +23,9 @@
 /* getopt_long() returns a setting's id plus this. */
 #define FIRST_SETTING 256
 
+#define HELP_INDENT  24
+#define HELP_COLUMNS 80
+
 static const char help_head[] =
 	"Usage: wharf-perf [EAL options --] [options]\n"
 	"\n"
@@ -41,9 +44,22 @@ static const char help_tail[] =
 	"Examples:\n"
 	"  wharf-perf --size 0:64K\n"
 	"  wharf-perf --op write --test bw --size 1M --verify --impair loss=1%,reorder=1%\n"
+	"  wharf-perf --op tagged --test bw --flags inline,unsignalled\n"
+	"  wharf-perf --op cas --size 4:16\n"
 	"  wharf-perf -l 2-3 -a 3b:00.0 -- --dev ethdev,port=0 --listen 198.18.0.1:7400\n"
 	"  wharf-perf -l 2-3 -a 3b:00.0 -- --dev ethdev,port=0,ip=198.18.0.2 \\\n"
 	"      --connect 198.18.0.1:7400 --op read --test bw --size 4K:4M --json\n";
+
+static void
+print_choices(const struct setting *setting, int column)
+{
+	for (unsigned int i = 0; setting->choice(i) != NULL; i++) {
+		column += printf("%s", i == 0 ? ": " : "|");
+		if (column + strlen(setting->choice(i)) >= HELP_COLUMNS)
+			column = printf("\n%*s", HELP_INDENT, "") - 1;
+		column += printf("%s", setting->choice(i));
+	}
+}
 
 static void
 print_help(void)
@@ -51,11 +67,12 @@ print_help(void)
 	fputs(help_head, stdout);
 	for (const struct setting *each = setting_table; each < setting_table + SETTINGS; each++) {
 		bool is_switch = each->argument == NULL;
+		int column = printf("  --%s %-*s%s", each->name,
+				    HELP_INDENT - 5 - (int)strlen(each->name),
+				    is_switch ? "" : each->argument, each->help);
 
-		printf("  --%s %-*s%s", each->name, 19 - (int)strlen(each->name),
-		       is_switch ? "" : each->argument, each->help);
-		for (unsigned int i = 0; !is_switch && each->choice != NULL && each->choice(i); i++)
-			printf("%s%s", i == 0 ? ": " : "|", each->choice(i));
+		if (!is_switch && each->choice != NULL)
+			print_choices(each, column);
 		if (!is_switch && each->unset == NULL)
 			printf(" (%s)", each->initial);
 		putchar('\n');

@@ -7,11 +7,13 @@
 
 #include <stdbool.h>
 
-#include <wharf/request.h>
+#include <wharf/wharf.h>
+
+#include "fault.h"
 
 #define WINDOW_MAX 16384
 
-struct trial;
+struct role;
 
 enum side {
 	SIDE_CLIENT,
@@ -30,42 +32,60 @@ struct plan {
 	uint64_t test;
 	uint64_t verify;
 	uint64_t checksum;
+	uint64_t flags; /* Of --flags, as a request has them. */
 	uint64_t size;
 	uint64_t window;
 	uint64_t datagram_bytes; /* For raw. */
 	uint64_t seed;
 };
 
-/* What one end does. */
-struct role {
-	/* Does what can be done now, without waiting. Returns whether there was anything. */
-	bool (*step)(struct trial *trial);
-	bool has_sources; /* Buffers that bytes leave. */
-	bool has_targets; /* Buffers that bytes land in. */
-	/* WHARF_ACCESS_*: the peer may reach the sources if it may read, or else the targets. */
-	uint32_t access;
-	/* The loop does it all, so this end sees nothing that it could count. */
-	bool passive;
+struct cast {
+	const struct role *plain[TEST_COUNT][SIDE_COUNT];
+	const struct role *checked[TEST_COUNT][SIDE_COUNT];
+};
 
-	/* For checked roles: see roles_checked.c. */
-	unsigned int (*issue)(struct trial *trial, uint64_t number, struct wharf_request *requests);
-	void (*retire)(struct trial *trial, uint64_t number);
-	enum wharf_op timed_op;
+struct sizes {
+	uint64_t usual;
+	uint64_t least;
+	uint64_t most;
+	uint64_t multiple;
+	bool scalar;	   /* One integer, so a power of two. */
+	const char *words; /* All that, for an error. */
 };
 
 struct operation {
 	const char *name;
-	enum wharf_op op; /* What the client posts. */
-	bool echoed;	  /* Its latency is half of a ping and a pong. */
-	bool raw;	  /* It bypasses the protocol, so it may be lost. */
-	const struct role *plain[TEST_COUNT][SIDE_COUNT];
-	const struct role *checked[TEST_COUNT][SIDE_COUNT];
+	const struct cast *cast;
+	const struct sizes *sizes;
+	/* What the client posts, and on what. */
+	enum wharf_op op;
+	uint32_t flags;
+	enum wharf_atomic_op atomic;
+	enum wharf_kind kind;
+	uint32_t optional_flags; /* Those that --flags may add. */
+	bool echoed;		 /* Its latency is half of a ping and a pong. */
+	bool raw;		 /* It bypasses the protocol. */
+};
+
+struct flag {
+	const char *name;
+	uint32_t bit;
 };
 
 /* These return NULL past the last. */
 const struct operation *operation_at(uint64_t index);
 const char *operation_name(unsigned int index);
 const char *test_name(unsigned int index);
+const struct flag *flag_at(unsigned int index);
+
+static inline bool
+operation_may_lose(const struct operation *operation)
+{
+	return operation->raw || operation->kind == WHARF_KIND_UNRELIABLE;
+}
+
+/* Refuses a size or flags that the plan's operation, which must exist, cannot have. */
+int plan_check(const struct plan *plan, struct fault *fault);
 
 /* NULL if the plan is out of range or has no meaning: it may be a stranger's. */
 const struct role *plan_role(const struct plan *plan, enum side side);
@@ -74,11 +94,7 @@ const struct role *plan_role(const struct plan *plan, enum side side);
 uint64_t plan_source_slots(const struct plan *plan);
 uint64_t plan_target_slots(const struct plan *plan);
 
-extern const struct role role_ping, role_echo, role_source, role_sink, role_reader, role_writable,
-	role_readable;
-extern const struct role role_checked_ping, role_checked_echo, role_checked_source,
-	role_checked_sink, role_checked_writer, role_checked_writable, role_checked_reader,
-	role_checked_readable;
-extern const struct role role_raw_ping, role_raw_echo, role_raw_source, role_raw_sink;
+/* How many messages fill one multi-receive. */
+uint64_t plan_batch(const struct plan *plan);
 
 #endif

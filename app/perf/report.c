@@ -46,6 +46,17 @@ latency(const struct result *result, double us)
 	return result->has_latency ? json_real(us) : json_null();
 }
 
+static json_t *
+flag_names(uint64_t bits)
+{
+	json_t *names = json_array();
+
+	for (unsigned int i = 0; flag_at(i) != NULL; i++)
+		if (bits & flag_at(i)->bit)
+			json_array_append_new(names, json_string(flag_at(i)->name));
+	return names;
+}
+
 static void
 print_json(const struct result *result)
 {
@@ -74,6 +85,7 @@ print_json(const struct result *result)
 		{"window", json_integer(plan->window)},
 		{"loops", json_integer(result->loops)},
 		{"progress", json_string(progress_of(result))},
+		{"flags", flag_names(plan->flags)},
 		{"verified", json_boolean(plan->verify)},
 	};
 	json_t *object = json_object();
@@ -91,9 +103,12 @@ print_heading(const struct result *result)
 	const struct operation *operation = operation_at(plan->operation);
 	bool stream = plan->test == TEST_STREAM;
 
-	printf("%s %s on %s: %u %s loop%s%s.", operation->name, test_name(plan->test),
-	       result->driver, result->loops, progress_of(result), result->loops == 1 ? "" : "s",
-	       plan->verify ? ", verified" : "");
+	printf("%s %s on %s: %u %s loop%s", operation->name, test_name(plan->test), result->driver,
+	       result->loops, progress_of(result), result->loops == 1 ? "" : "s");
+	for (unsigned int i = 0; flag_at(i) != NULL; i++)
+		if (plan->flags & flag_at(i)->bit)
+			printf(", %s", flag_at(i)->name);
+	fputs(plan->verify ? ", verified." : ".", stdout);
 	if (!stream || !operation->raw)
 		printf(" Latency is %s, in microseconds.",
 		       operation->echoed && !stream ? "half a round trip" : "post to completion");

@@ -40,6 +40,23 @@ take_messages(struct trial *trial)
 	return messages;
 }
 
+/* The same, for multi-receives, each of which completes after its messages. */
+static inline unsigned int
+take_batches(struct trial *trial)
+{
+	unsigned int count = trial_poll(trial);
+	unsigned int messages = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (trial->completions[i].flags & WHARF_COMPLETION_MORE)
+			messages++;
+		else
+			trial->receives_owed += trial->completions[i].op == WHARF_OP_RECEIVE;
+	}
+	trial->completed += messages;
+	return messages;
+}
+
 static inline void
 replace_receives(struct trial *trial)
 {
@@ -47,53 +64,84 @@ replace_receives(struct trial *trial)
 }
 
 /* The next ping goes first: the bookkeeping is done while it is on its way. */
-static bool
-ping(struct trial *trial)
+static __rte_always_inline bool
+ping_after(struct trial *trial, unsigned int pongs)
 {
-	bool answered = take_messages(trial) != 0;
-
 	if (trial->completed >= trial->posted && trial->posted < trial->limit)
 		trial->posted += post(trial, trial->outgoing, 1);
-	if (answered)
+	if (pongs != 0)
 		trial_lap(trial);
 	replace_receives(trial);
-	return answered;
+	return pongs != 0;
 }
 
-static bool
-echo(struct trial *trial)
+static __rte_always_inline bool
+echo_after(struct trial *trial, unsigned int pings)
 {
-	bool called = take_messages(trial) != 0;
-
 	trial->posted += post(trial, trial->outgoing, trial->completed - trial->posted);
 	replace_receives(trial);
-	return called;
+	return pings != 0;
+}
+
+static __rte_always_inline bool
+sink_after(struct trial *trial, unsigned int messages)
+{
+	replace_receives(trial);
+	return messages != 0;
 }
 
 /* Keeps the window full. It times one request at a time, which is each if the window is 1. */
-static bool
-stream(struct trial *trial)
+static __rte_always_inline bool
+stream_after(struct trial *trial, uint64_t ended)
 {
-	unsigned int count = trial_poll(trial);
 	uint64_t first = trial->posted;
 
-	trial->completed += count;
+	trial->completed += ended;
 	trial->posted += post(trial, trial->outgoing,
 			      RTE_MIN(trial->completed + trial->plan.window, trial->limit) - first);
 	if (trial->completed > trial->lap_number) {
 		trial_lap(trial);
 		trial->lap_number = trial->posted > first ? first : UINT64_MAX;
 	}
-	return count != 0;
+	return ended != 0;
 }
 
-static bool
-sink(struct trial *trial)
+/* How many unsignalled requests have ended since the last call. Only failures complete. */
+static inline uint64_t
+take_count(struct trial *trial)
 {
-	bool fed = take_messages(trial) != 0;
+	struct wharf_count count = {.successes = trial->completed};
 
-	replace_receives(trial);
-	return fed;
+	if (unlikely(wharf_counter_read(trial->counter, &count) < 0))
+		fault_from_wharf(&trial->fault);
+	if (unlikely(count.failures != 0))
+		trial_poll(trial);
+	return count.successes - trial->completed;
+}
+
+/* Each step is compiled for one way of hearing from Wharf, and pays for no other. */
+#define DEFINE_STEP(name, act, take)                                                               \
+	static bool name(struct trial *trial)                                                      \
+	{                                                                                          \
+		return act(trial, take(trial));                                                    \
+	}
+
+DEFINE_STEP(ping, ping_after, take_messages)
+DEFINE_STEP(echo, echo_after, take_messages)
+DEFINE_STEP(sink, sink_after, take_messages)
+DEFINE_STEP(multi_ping, ping_after, take_batches)
+DEFINE_STEP(multi_echo, echo_after, take_batches)
+DEFINE_STEP(multi_sink, sink_after, take_batches)
+DEFINE_STEP(stream, stream_after, trial_poll)
+DEFINE_STEP(counted_stream, stream_after, take_count)
+
+static bool
+count_immediates(struct trial *trial)
+{
+	unsigned int count = trial_poll(trial);
+
+	trial->completed += count;
+	return count != 0;
 }
 
 static bool
@@ -102,17 +150,39 @@ stand_by(struct trial *trial)
 	return wharf_loop_poll(trial->loop) > 0;
 }
 
-const struct role role_ping = {.step = ping, .has_sources = true, .has_targets = true};
-const struct role role_echo = {.step = echo, .has_sources = true, .has_targets = true};
-const struct role role_source = {.step = stream, .has_sources = true};
-const struct role role_sink = {.step = sink, .has_targets = true};
-const struct role role_reader = {.step = stream, .has_targets = true};
+#define STREAMS .step = stream, .counting_step = counted_stream
+
+const struct role role_ping = {.step = ping, .has_sources = true, .targets = TARGETS_PAYLOADS};
+const struct role role_echo = {.step = echo, .has_sources = true, .targets = TARGETS_PAYLOADS};
+const struct role role_sink = {.step = sink, .targets = TARGETS_PAYLOADS};
+const struct role role_source = {STREAMS, .has_sources = true};
+const struct role role_reader = {STREAMS, .targets = TARGETS_PAYLOADS};
+
+const struct role role_multi_ping = {
+	.step = multi_ping,
+	.has_sources = true,
+	.targets = TARGETS_BATCHES,
+};
+
+const struct role role_multi_echo = {
+	.step = multi_echo,
+	.has_sources = true,
+	.targets = TARGETS_BATCHES,
+};
+
+const struct role role_multi_sink = {.step = multi_sink, .targets = TARGETS_BATCHES};
 
 const struct role role_writable = {
 	.step = stand_by,
-	.has_targets = true,
-	.access = WHARF_ACCESS_WRITE,
+	.targets = TARGETS_PAYLOADS,
+	.access = WHARF_ACCESS_WRITE | WHARF_ACCESS_ATOMIC,
 	.passive = true,
+};
+
+const struct role role_written = {
+	.step = count_immediates,
+	.targets = TARGETS_PAYLOADS,
+	.access = WHARF_ACCESS_WRITE,
 };
 
 const struct role role_readable = {

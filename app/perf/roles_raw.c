@@ -10,9 +10,6 @@
 #include "trial.h"
 
 #define RAW_BURST UINT64_C(32)
-/* A ping is given up after this much silence. */
-#define PATIENCE_S	0.01
-#define TURNS_PER_CLOCK 64
 
 /* Sends a burst towards a total of `messages`. Returns whether the driver took any. */
 static inline bool
@@ -101,16 +98,6 @@ begin_round(struct trial *trial, uint8_t round)
 		trial->sources.base[piece * trial->plan.datagram_bytes] = round;
 }
 
-static inline bool
-out_of_patience(struct pieces *pieces)
-{
-	if (++pieces->quiet_turns % TURNS_PER_CLOCK != 0)
-		return false;
-	if (pieces->quiet_turns == TURNS_PER_CLOCK)
-		pieces->lost_at = ticks_after(rte_rdtsc(), PATIENCE_S);
-	return rte_rdtsc() > pieces->lost_at;
-}
-
 /* A lost ping counts towards --count, or a link that loses enough would never finish. */
 static bool
 ping(struct trial *trial)
@@ -126,7 +113,7 @@ ping(struct trial *trial)
 	answered = trial->posted > trial->completed && pieces->gathered >= pieces->per_message;
 	if (answered) {
 		trial->completed = trial->posted;
-	} else if (pieces->messages_sent == trial->posted && out_of_patience(pieces)) {
+	} else if (pieces->messages_sent == trial->posted && patience_is_over(&trial->patience)) {
 		trial->completed = trial->posted;
 		trial->lap_start = rte_rdtsc();
 	}
@@ -134,7 +121,7 @@ ping(struct trial *trial)
 		begin_round(trial, ++trial->posted);
 	busy = send_pieces(trial, trial->posted) || count != 0;
 	if (busy)
-		pieces->quiet_turns = 0;
+		trial->patience.quiet_turns = 0;
 	if (answered)
 		trial_lap(trial);
 	return busy;
@@ -182,7 +169,7 @@ sink(struct trial *trial)
 	return count != 0;
 }
 
-const struct role role_raw_ping = {.step = ping, .has_sources = true, .has_targets = true};
-const struct role role_raw_echo = {.step = echo, .has_sources = true, .has_targets = true};
+const struct role role_raw_ping = {.step = ping, .has_sources = true, .targets = TARGETS_PAYLOADS};
+const struct role role_raw_echo = {.step = echo, .has_sources = true, .targets = TARGETS_PAYLOADS};
 const struct role role_raw_source = {.step = source, .has_sources = true};
-const struct role role_raw_sink = {.step = sink, .has_targets = true};
+const struct role role_raw_sink = {.step = sink, .targets = TARGETS_PAYLOADS};

@@ -107,6 +107,7 @@ do_chores(struct worker *worker)
 	struct session *next;
 	struct event event;
 
+	trials_attend(worker->station.loop);
 	TAILQ_FOREACH(session, &worker->sessions, link)
 		session_do_chores(session);
 	for (unsigned int i = 0; i < EVENTS_PER_CHORES; i++) {
@@ -133,7 +134,7 @@ step_until_chores(struct worker *worker)
 	do {
 		busy = false;
 		for (unsigned int i = 0; i < worker->trial_count; i++)
-			busy |= worker->trials[i]->role->step(worker->trials[i]);
+			busy |= worker->trials[i]->step(worker->trials[i]);
 	} while (!station_pace(&worker->station, busy));
 }
 

@@ -83,9 +83,9 @@ start(struct session *session, const struct message *message, bool raw_is_taken)
 	if (open_trial(session, message, raw_is_taken) != 0)
 		return;
 	trial = session->trial;
-	trial->role->step(trial); /* Posts its receives. */
+	trial->step(trial); /* Posts its receives. */
 	session->retransmits_before = station_retransmits(session->station);
-	ready.endpoint = wharf_endpoint_address(trial->endpoint).endpoint;
+	ready.endpoint = trial_endpoint_id(trial);
 	if (trial->region != NULL)
 		ready.remote = wharf_region_remote(trial->region);
 	say(session, &ready);
@@ -126,7 +126,8 @@ static void
 report_when_whole(struct session *session)
 {
 	struct trial *trial = session->trial;
-	bool owes_count = !trial->role->passive && !session_is_raw(session);
+	bool owes_count =
+		!trial->role->passive && !operation_may_lose(operation_at(trial->plan.operation));
 	struct message result = {.kind = MESSAGE_RESULT};
 
 	if (owes_count && trial->completed < session->claimed && rte_rdtsc() < session->give_up_at)

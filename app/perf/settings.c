@@ -12,8 +12,6 @@
 
 #include <wharf/address.h>
 
-#include "operations.h"
-
 /* Reads digits and K, M, G or T. Returns what follows, or NULL. */
 static const char *
 scan_number(const char *text, uint64_t most, uint64_t *value)
@@ -94,6 +92,24 @@ parse_choice(const struct setting *setting, const char *text, uint64_t *index)
 	return false;
 }
 
+static bool
+parse_flags(const struct setting *setting __rte_unused, const char *text, uint64_t *bits)
+{
+	do {
+		size_t length = strcspn(text, ",");
+		const struct flag *flag;
+
+		for (unsigned int i = 0; (flag = flag_at(i)) != NULL; i++)
+			if (strncmp(text, flag->name, length) == 0 && flag->name[length] == '\0')
+				break;
+		if (flag == NULL)
+			return false;
+		*bits |= flag->bit;
+		text += length;
+	} while (*text++ != '\0');
+	return true;
+}
+
 /* The rest keep only their text, and the library has the last word on it. */
 
 static bool
@@ -156,9 +172,13 @@ const struct setting setting_table[SETTINGS] = {
 		"test", "KIND", "lat", "Latency, or a stream",
 		CHOICE(test, test_name)},
 	[SETTING_SIZE] = {
-		"size", "N|MIN:MAX", "64", "Bytes in each operation, or a sweep that doubles",
-		.parse = parse_sizes, INTO(sizes), .most = WHARF_LENGTH_MAX,
+		"size", "N|MIN:MAX", "auto", "Bytes in each operation, or a sweep that doubles",
+		.parse = parse_sizes, INTO(sizes), .most = WHARF_LENGTH_MAX, .unset = "auto",
 		.expected = "N or MIN:MAX, rising from 0 to at most 1024G, such as 64 or 1K:4M"},
+	[SETTING_FLAGS] = {
+		"flags", "NAMES", "none", "Post with these flags, such as inline,unsignalled",
+		.parse = parse_flags, INTO(flags), .unset = "none",
+		.expected = "any of inline,unsignalled,relaxed,unordered,fence,ordered,solicited"},
 	[SETTING_TIME] = {
 		"time", "T", "none", "How long each size runs: 1 s, unless there is a count",
 		.parse = parse_time, INTO(time_us), .unset = "none", .expected = A_TIME},
@@ -217,7 +237,7 @@ const struct setting setting_table[SETTINGS] = {
 static int
 refuse(const struct setting *setting, const char *text, struct fault *fault)
 {
-	char choices[128] = "";
+	char choices[256] = "";
 	size_t used = 0;
 
 	for (unsigned int i = 0; setting->choice != NULL && setting->choice(i) != NULL; i++) {
@@ -274,6 +294,27 @@ settings_text(const struct settings *settings, enum setting_id id)
 	return settings_has(settings, id) ? settings->texts[id] : NULL;
 }
 
+uint64_t
+settings_size(const struct settings *settings, enum size_bound bound)
+{
+	return settings_has(settings, SETTING_SIZE) ?
+		       settings->sizes[bound] :
+		       operation_at(settings->operation)->sizes->usual;
+}
+
+struct plan
+settings_plan(const struct settings *settings, uint64_t size)
+{
+	return (struct plan){
+		.operation = settings->operation,
+		.test = settings->test,
+		.verify = settings->verify,
+		.checksum = settings->checksum,
+		.flags = settings->flags,
+		.size = size,
+	};
+}
+
 int
 settings_check(const struct settings *settings, struct fault *fault)
 {
@@ -294,7 +335,16 @@ settings_check(const struct settings *settings, struct fault *fault)
 		clash = "raw datagrams promise nothing to verify: drop --verify, or use --op send";
 	else if (raw && settings->progress == PROGRESS_LCORE)
 		clash = "raw datagrams cannot pass through an lcore: use --progress inline";
-	return clash == NULL ? 0 : fault_set(fault, EXIT_USAGE, "%s", clash);
+	if (clash != NULL)
+		return fault_set(fault, EXIT_USAGE, "%s", clash);
+	/* A sweep doubles, so if its ends are allowed then all of it is. */
+	for (enum size_bound bound = 0; bound < SIZE_BOUNDS; bound++) {
+		struct plan plan = settings_plan(settings, settings_size(settings, bound));
+
+		if (plan_check(&plan, fault) != 0)
+			return -1;
+	}
+	return 0;
 }
 
 uint64_t

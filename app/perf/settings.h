@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "fault.h"
+#include "operations.h"
 
 #define LOOPS_MAX	 16
 #define SETTING_TEXT_MAX 512
@@ -20,6 +20,7 @@ enum setting_id {
 	SETTING_OP,
 	SETTING_TEST,
 	SETTING_SIZE,
+	SETTING_FLAGS,
 	SETTING_TIME,
 	SETTING_COUNT,
 	SETTING_WARM_UP,
@@ -39,11 +40,18 @@ enum setting_id {
 	SETTINGS,
 };
 
+enum size_bound {
+	SIZE_LEAST,
+	SIZE_MOST,
+	SIZE_BOUNDS
+};
+
 /* A number that is 0 was left to the program. */
 struct settings {
 	uint64_t operation;
 	uint64_t test;
-	uint64_t sizes[2]; /* The least and the most. */
+	uint64_t sizes[SIZE_BOUNDS]; /* Read these with settings_size(). */
+	uint64_t flags;
 	uint64_t time_us;
 	uint64_t count;
 	uint64_t warm_up_us;
@@ -90,6 +98,12 @@ bool settings_has(const struct settings *settings, enum setting_id id);
 
 /* NULL if it is unset. */
 const char *settings_text(const struct settings *settings, enum setting_id id);
+
+/* The operation's usual size, if none was given. */
+uint64_t settings_size(const struct settings *settings, enum size_bound bound);
+
+/* As much of a plan as the settings decide. */
+struct plan settings_plan(const struct settings *settings, uint64_t size);
 
 /* Refuses settings that do not go together. */
 int settings_check(const struct settings *settings, struct fault *fault);

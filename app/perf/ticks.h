@@ -21,4 +21,24 @@ ticks_to_seconds(double ticks)
 	return ticks / (double)rte_get_tsc_hz();
 }
 
+/* A ping that may have been lost is given up after this much silence. */
+#define PATIENCE_S		 0.01
+#define PATIENCE_TURNS_PER_CLOCK 64
+
+struct patience {
+	uint64_t quiet_turns; /* Zero it to begin again. */
+	uint64_t over_at;
+};
+
+/* Call it on each turn that is spent waiting. */
+static inline bool
+patience_is_over(struct patience *patience)
+{
+	if (++patience->quiet_turns % PATIENCE_TURNS_PER_CLOCK != 0)
+		return false;
+	if (patience->quiet_turns == PATIENCE_TURNS_PER_CLOCK)
+		patience->over_at = ticks_after(rte_rdtsc(), PATIENCE_S);
+	return rte_rdtsc() > patience->over_at;
+}
+
 #endif

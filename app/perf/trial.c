@@ -1,21 +1,46 @@
 #include "trial.h"
 
+#include <inttypes.h>
+
 /* Room for requests whose completions lag behind the replies to them. */
 #define SPARE_DEPTH 62
 /* What an endpoint may hold for a client, and a bound on its queues' bytes for each request. */
 #define HOLD_BYTES	  (UINT64_C(16) << 20)
 #define BYTES_PER_REQUEST 1024
 
+static const struct operation *
+operation_of(const struct trial *trial)
+{
+	return operation_at(trial->plan.operation);
+}
+
+static struct buffers
+lay_out_targets(const struct trial *trial)
+{
+	const struct plan *plan = &trial->plan;
+
+	switch (trial->role->targets) {
+	case TARGETS_PAYLOADS:
+		return buffers_lay_out(trial->loop, plan->size, plan_target_slots(plan));
+	case TARGETS_BATCHES:
+		return buffers_lay_out(trial->loop, plan->size * plan_batch(plan),
+				       plan->verify ? RTE_DIM(trial->batches) : 1);
+	case TARGETS_RESULTS:
+		return buffers_lay_out(trial->loop, plan->size, plan->window * EXCHANGE_PARTS);
+	default:
+		return buffers_lay_out(trial->loop, plan->size, 0);
+	}
+}
+
 static int
 open_buffers(struct trial *trial, uint64_t max_memory_bytes, struct fault *fault)
 {
 	const struct plan *plan = &trial->plan;
 	uint64_t sources = trial->role->has_sources ? plan_source_slots(plan) : 0;
-	uint64_t targets = trial->role->has_targets ? plan_target_slots(plan) : 0;
 	uint64_t bytes;
 
 	trial->sources = buffers_lay_out(trial->loop, plan->size, sources);
-	trial->targets = buffers_lay_out(trial->loop, plan->size, targets);
+	trial->targets = lay_out_targets(trial);
 	bytes = buffers_bytes(&trial->sources) + buffers_bytes(&trial->targets) + HOLD_BYTES +
 		(uint64_t)trial->cq_depth * BYTES_PER_REQUEST;
 	if (memory_reserve(bytes, max_memory_bytes, fault) != 0)
@@ -37,15 +62,54 @@ open_buffers(struct trial *trial, uint64_t max_memory_bytes, struct fault *fault
 }
 
 static int
-open_queues(struct trial *trial, struct wharf_device *device, struct fault *fault)
+check_fits_a_packet(const struct trial *trial, struct fault *fault)
 {
-	struct wharf_cq_options cq = {.size = sizeof(cq), .depth = trial->cq_depth};
-	struct wharf_endpoint_options endpoint = {
-		.size = sizeof(endpoint),
+	struct wharf_device_info info = {.size = sizeof(info)};
+
+	wharf_device_query(trial->device, &info);
+	if (operation_of(trial)->kind != WHARF_KIND_UNRELIABLE ||
+	    trial->plan.size <= info.max_one_packet)
+		return 0;
+	return fault_set(fault, EXIT_USAGE,
+			 "an unreliable message is one packet: give a --size of at most %" PRIu32
+			 ", or a device with a larger mtu=",
+			 info.max_one_packet);
+}
+
+static int
+open_endpoints(struct trial *trial, enum side side)
+{
+	struct wharf_endpoint_options options = {
+		.size = sizeof(options),
+		.context = trial,
+		.kind = operation_of(trial)->kind,
 		.send_depth = trial->cq_depth / 2,
 		.receive_depth = trial->cq_depth / 2,
 		.hold_bytes = HOLD_BYTES,
 	};
+	const struct wharf_endpoint_options listener = {
+		.size = sizeof(listener),
+		.context = trial,
+		.kind = WHARF_KIND_LISTENER,
+	};
+
+	if (trial->step == trial->role->counting_step) {
+		if (wharf_counter_open(trial->loop, NULL, &trial->counter) != 0)
+			return -1;
+		options.counters[WHARF_COUNT_SENDS] = trial->counter;
+		options.counters[WHARF_COUNT_WRITES] = trial->counter;
+		options.counters[WHARF_COUNT_READS] = trial->counter;
+	}
+	if (options.kind == WHARF_KIND_CONNECTED && side == SIDE_SERVER &&
+	    wharf_endpoint_open(trial->loop, NULL, &listener, &trial->listener) != 0)
+		return -1;
+	return wharf_endpoint_open(trial->loop, trial->cq, &options, &trial->endpoint);
+}
+
+static int
+open_queues(struct trial *trial, enum side side, struct fault *fault)
+{
+	struct wharf_cq_options cq = {.size = sizeof(cq), .depth = trial->cq_depth};
 	uint32_t access = trial->role->access;
 	struct buffers *shown = access & WHARF_ACCESS_READ ? &trial->sources : &trial->targets;
 
@@ -54,10 +118,9 @@ open_queues(struct trial *trial, struct wharf_device *device, struct fault *faul
 	trial->exchanges = calloc(trial->plan.window, sizeof(*trial->exchanges));
 	if (trial->completions == NULL || trial->exchanges == NULL)
 		return fault_set(fault, EXIT_FAILURE, "no memory for the queues: lower --window");
-	if (wharf_cq_open(trial->loop, &cq, &trial->cq) != 0 ||
-	    wharf_endpoint_open(trial->loop, trial->cq, &endpoint, &trial->endpoint) != 0 ||
-	    (access != 0 && wharf_region_register(device, shown->base, buffers_bytes(shown), access,
-						  NULL, &trial->region) != 0))
+	if (wharf_cq_open(trial->loop, &cq, &trial->cq) != 0 || open_endpoints(trial, side) != 0 ||
+	    (access != 0 && wharf_region_register(trial->device, shown->base, buffers_bytes(shown),
+						  access, NULL, &trial->region) != 0))
 		return fault_from_wharf(fault);
 	return 0;
 }
@@ -80,7 +143,9 @@ trial_open(struct wharf_device *device, struct wharf_loop *loop, const struct pl
 		return NULL;
 	}
 	*trial = (struct trial){
+		.step = role->step,
 		.role = role,
+		.device = device,
 		.loop = loop,
 		.plan = *plan,
 		.limit = UINT64_MAX,
@@ -88,29 +153,81 @@ trial_open(struct wharf_device *device, struct wharf_loop *loop, const struct pl
 		.receives_owed = 2 * plan->window,
 		.cq_depth = 2 * (2 * plan->window + SPARE_DEPTH),
 	};
-	if (open_buffers(trial, max_memory_bytes, fault) != 0 ||
-	    open_queues(trial, device, fault) != 0) {
+	if (role->targets == TARGETS_BATCHES)
+		trial->receives_owed = trial->receives_owed / plan_batch(plan) + 2;
+	if ((plan->flags & WHARF_UNSIGNALLED) && role->counting_step != NULL)
+		trial->step = role->counting_step;
+	if (check_fits_a_packet(trial, fault) != 0 ||
+	    open_buffers(trial, max_memory_bytes, fault) != 0 ||
+	    open_queues(trial, side, fault) != 0) {
 		trial_close(trial);
 		return NULL;
 	}
 	return trial;
 }
 
+uint32_t
+trial_endpoint_id(const struct trial *trial)
+{
+	return wharf_endpoint_address(trial->listener != NULL ? trial->listener : trial->endpoint)
+		.endpoint;
+}
+
+/* The target begins as zeros too, so each compare-and-swap succeeds. */
+static struct wharf_atomic
+atomic_of(const struct trial *trial)
+{
+	const struct operation *operation = operation_of(trial);
+	uint64_t element_bytes = operation->sizes->scalar ? trial->plan.size : sizeof(uint64_t);
+	const void *zeros = trial->operands.zeros;
+
+	return (struct wharf_atomic){
+		.operand = zeros,
+		.compare = operation->atomic == WHARF_ATOMIC_COMPARE_SWAP ? zeros : NULL,
+		.op = operation->atomic,
+		.type = element_bytes == 4 ? WHARF_TYPE_UINT32 :
+			element_bytes == 8 ? WHARF_TYPE_UINT64 :
+					     WHARF_TYPE_UINT128,
+	};
+}
+
+static struct wharf_request
+outgoing_of(const struct trial *trial)
+{
+	const struct operation *operation = operation_of(trial);
+	struct wharf_request request = {
+		.op = operation->op,
+		.flags = operation->flags | trial->plan.flags,
+		.peer = trial->peer,
+	};
+
+	if (request.op == WHARF_OP_NOP)
+		return request;
+	request.buffer = trial->role->has_sources ? trial->sources.base : trial->targets.base;
+	request.length = trial->plan.size;
+	request.remote = trial->remote;
+	if (request.op == WHARF_OP_ATOMIC)
+		request.atomic = atomic_of(trial);
+	if (request.flags & (NOTIFY_FLAGS | WHARF_IMMEDIATE))
+		request.value = 1;
+	if (request.flags & NOTIFY_FLAGS) {
+		request.notify = trial->remote;
+		request.notify.offset += plan_target_slots(&trial->plan) * trial->sources.stride;
+	}
+	return request;
+}
+
 static void
 prebuild(struct trial *trial)
 {
 	const struct plan *plan = &trial->plan;
-	const struct wharf_request outgoing = {
-		.op = operation_at(plan->operation)->op,
-		.peer = trial->peer,
-		.buffer = trial->role->has_sources ? trial->sources.base : trial->targets.base,
-		.length = plan->size,
-		.remote = trial->remote,
-	};
+	const struct wharf_request outgoing = outgoing_of(trial);
 	const struct wharf_request incoming = {
 		.op = WHARF_OP_RECEIVE,
+		.flags = trial->role->targets == TARGETS_BATCHES ? WHARF_MULTI :
+								   outgoing.flags & WHARF_TAGGED,
 		.buffer = trial->targets.base,
-		.length = plan->size,
+		.length = trial->targets.size,
 	};
 
 	for (unsigned int i = 0; i < TRIAL_BURST; i++) {
@@ -138,7 +255,44 @@ trial_connect(struct trial *trial, wharf_peer_t neighbour, uint64_t endpoint,
 		return fault_from_wharf(fault);
 	trial->remote = remote;
 	prebuild(trial);
+	if (trial->role->prepare != NULL)
+		trial->role->prepare(trial);
+	trial->calling =
+		operation_of(trial)->kind == WHARF_KIND_CONNECTED && trial->listener == NULL;
+	if (trial->calling && wharf_connect(trial->endpoint, trial->peer, NULL, 0) != 0)
+		return fault_from_wharf(fault);
 	return 0;
+}
+
+static void
+attend(struct trial *trial, const struct wharf_event *event)
+{
+	if (event->kind == WHARF_EVENT_CALL) {
+		if (event->peer != trial->peer ||
+		    wharf_accept(trial->endpoint, event->call, NULL, 0) != 0)
+			wharf_reject(trial->listener, event->call, NULL, 0);
+	} else if (event->kind == WHARF_EVENT_REJECTED) {
+		fault_set(&trial->fault, EXIT_FAILURE,
+			  "the server took no connection (%s): run one version at both ends",
+			  wharf_status_name(event->status));
+	} else if (event->kind == WHARF_EVENT_CONNECTED && trial->calling) {
+		/* The peer so far was the listener. */
+		wharf_peer_remove(trial->loop, trial->peer);
+		trial->peer = event->peer;
+		trial->calling = false;
+		prebuild(trial);
+	}
+}
+
+/* Only a trial's endpoints have a context, and closing one takes its events with it. */
+void
+trials_attend(struct wharf_loop *loop)
+{
+	struct wharf_event event = {.size = sizeof(event)};
+
+	while (wharf_event_poll(loop, &event) == 1)
+		if (event.endpoint != NULL && event.context != NULL)
+			attend(event.context, &event);
 }
 
 /* After this, Wharf touches none of the buffers. */
@@ -146,8 +300,10 @@ static void
 disconnect(struct trial *trial)
 {
 	wharf_endpoint_close(trial->endpoint);
+	wharf_endpoint_close(trial->listener);
 	wharf_region_deregister(trial->region);
 	trial->endpoint = NULL;
+	trial->listener = NULL;
 	trial->region = NULL;
 }
 
@@ -155,11 +311,13 @@ void
 trial_settle(struct trial *trial)
 {
 	disconnect(trial);
-	if (!trial->plan.verify)
+	/* An unreliable message may come late, after the last check. */
+	if (!trial->plan.verify || operation_may_lose(operation_of(trial)))
 		return;
 	/* Each was wiped when it was checked, so whatever is there came twice, or unasked. */
 	for (uint64_t slot = 0; slot < trial->targets.slots; slot++)
-		trial->errors += !buffers_match(&trial->targets, slot, PATTERN_BLANK);
+		trial->errors += !buffers_match(&trial->targets, slot, PATTERN_BLANK) ||
+				 *buffers_word(&trial->targets, slot) != 0;
 }
 
 void
@@ -169,6 +327,9 @@ trial_close(struct trial *trial)
 		return;
 	disconnect(trial);
 	wharf_cq_close(trial->cq);
+	wharf_counter_close(trial->counter);
+	for (uint64_t i = 0; trial->exchanges != NULL && i < trial->plan.window; i++)
+		wharf_region_deregister(trial->exchanges[i].region);
 	if (trial->peer != WHARF_PEER_ANY)
 		wharf_peer_remove(trial->loop, trial->peer);
 	buffers_unmap(&trial->sources);
@@ -177,6 +338,20 @@ trial_close(struct trial *trial)
 	free(trial->exchanges);
 	free(trial->completions);
 	free(trial);
+}
+
+void
+trial_post_all(struct trial *trial, const struct wharf_request *requests, unsigned int count)
+{
+	for (unsigned int done = 0; done < count;) {
+		int accepted = wharf_post(trial->endpoint, requests + done, count - done);
+
+		if (accepted < 0) {
+			fault_from_wharf(&trial->fault);
+			return;
+		}
+		done += accepted;
+	}
 }
 
 void

@@ -11,22 +11,42 @@
 
 #include "buffers.h"
 #include "histogram.h"
-#include "operations.h"
+#include "roles.h"
 #include "ticks.h"
 
 #define TRIAL_BURST    64
 #define EXCHANGE_PARTS 3
+#define ATOMIC_WORDS   (WHARF_ATOMIC_BYTES_MAX / sizeof(uint64_t))
+#define NOTIFY_FLAGS   (WHARF_NOTIFY | WHARF_NOTIFY_ADD)
 
 /* For checked roles: the requests that make up one operation. */
 struct exchange {
 	struct part {
 		struct exchange *exchange;
 		uint64_t length;
+		uint64_t follows; /* So many of the send queue's must have ended before it. */
 		bool pending;
 	} parts[EXCHANGE_PARTS];
+	unsigned int part_count;
 	unsigned int pending;
 	uint64_t posted_at;
-	uint64_t note; /* A word that is sent or received beside the payload. */
+	uint64_t note[2];		  /* What is sent or received beside the payload. */
+	struct wharf_completion received; /* Of the part that is a receive. */
+	struct wharf_region *region;	  /* Whose token the operation revokes. */
+};
+
+/* A checked multi-receive. */
+struct batch {
+	uint64_t first; /* The number of the message at its start. */
+	uint64_t messages;
+};
+
+/* A post copies an atomic's operands, so one set serves for all. */
+struct operands {
+	uint64_t zeros[ATOMIC_WORDS];
+	uint64_t fresh[ATOMIC_WORDS];
+	uint64_t operand[ATOMIC_WORDS];
+	uint8_t compare[16];
 };
 
 /* For raw roles, whose messages are split into datagrams. */
@@ -37,12 +57,11 @@ struct pieces {
 	uint64_t next_out;
 	uint64_t next_in;
 	uint64_t gathered;
-	uint64_t quiet_turns;
-	uint64_t lost_at;
 	uint8_t round;
 };
 
 struct trial {
+	bool (*step)(struct trial *trial);
 	const struct role *role;
 	struct wharf_loop *loop;
 	struct wharf_cq *cq;
@@ -64,17 +83,32 @@ struct trial {
 	struct plan plan;
 	wharf_peer_t peer;
 	struct wharf_remote remote;
+	struct wharf_device *device;
 	struct wharf_region *region;
+	struct wharf_counter *counter;	 /* For a counting step. */
+	struct wharf_endpoint *listener; /* At the server of a connection. */
+	bool calling;			 /* At its client, until the call is answered. */
 	struct buffers sources;
 	struct buffers targets;
 	uint64_t reserved_bytes;
-	struct exchange *exchanges; /* A window of them. */
 	struct pieces pieces;
+	struct patience patience;
 	struct fault fault;
 
-	/* Plain roles post these again and again. */
+	/* Plain roles post these again and again, and the others start from them. */
 	struct wharf_request outgoing[TRIAL_BURST] __rte_cache_aligned;
 	struct wharf_request incoming[TRIAL_BURST];
+
+	struct exchange *exchanges; /* A window of them. */
+	uint64_t followed;	    /* Exchanges that have had their follow(). */
+	uint64_t arrived;	    /* Operations that came without a receive of their own. */
+	uint64_t parts_sent;	    /* Requests on the send queue. */
+	uint64_t parts_ended;
+	uint64_t batches_posted;
+	struct batch batches[2];
+	struct operands operands;
+	/* One more than the last unreliable message's number, of those that share the place. */
+	uint64_t seen[4096];
 };
 
 /* Makes the queues and fills the buffers. NULL on failure. */
@@ -82,15 +116,24 @@ struct trial *trial_open(struct wharf_device *device, struct wharf_loop *loop,
 			 const struct plan *plan, enum side side, uint64_t max_memory_bytes,
 			 struct fault *fault);
 
+/* The endpoint that the other end is to name. */
+uint32_t trial_endpoint_id(const struct trial *trial);
+
 /* Names the other end: an endpoint on the loop of `neighbour`, and its region if it has one. */
 int trial_connect(struct trial *trial, wharf_peer_t neighbour, uint64_t endpoint,
 		  struct wharf_remote remote, struct fault *fault);
+
+/* Moves on the connections of all the loop's trials. Call it often. */
+void trials_attend(struct wharf_loop *loop);
 
 /* Ends a test that ran its course, after which `errors` is final. */
 void trial_settle(struct trial *trial);
 
 /* NULL is allowed. */
 void trial_close(struct trial *trial);
+
+/* For a role that stays within its window, for which the queues have room. */
+void trial_post_all(struct trial *trial, const struct wharf_request *requests, unsigned int count);
 
 __attribute__((cold)) void trial_fail(struct trial *trial, const struct wharf_completion *failed);
 

@@ -1,6 +1,6 @@
 /*
- * Linked between wharf-perf and Wharf, this commits the fault that $FAULT names,
- * once: to the twentieth payload, or to the message that starts a test.
+ * Linked between wharf-perf and Wharf, this commits the fault that $FAULT names, once
+ * in each test: to the twentieth payload, atomic or nop, or to the message that starts it.
  */
 #include <stdatomic.h>
 #include <string.h>
@@ -32,22 +32,69 @@ is(const char *fault)
 	return chosen != NULL && strcmp(chosen, fault) == 0;
 }
 
+static void
+flip(const struct wharf_request *request)
+{
+	if (request->op != WHARF_OP_ATOMIC) {
+		((uint8_t *)request->buffer)[request->length - 1] ^= 1;
+		return;
+	}
+	/* An `and` or an `or` would hide one bit half of the time. */
+	for (uint64_t i = 0; i < request->length; i++)
+		((uint8_t *)request->atomic.operand)[i] ^= UINT8_MAX;
+}
+
+/* Spoils what the request has beyond its bytes. */
+static void
+mislabel(struct wharf_request *request)
+{
+	if (request->flags & WHARF_TAGGED) {
+		request->match.tag++;
+	} else if (request->flags & WHARF_INVALIDATE) {
+		request->flags &= ~WHARF_INVALIDATE;
+		request->remote = (struct wharf_remote){0};
+	} else if (request->op == WHARF_OP_ATOMIC) {
+		request->atomic = (struct wharf_atomic){.op = WHARF_ATOMIC_READ,
+							.type = request->atomic.type};
+	} else {
+		request->value++;
+	}
+}
+
+static void
+post_unasked(struct wharf_endpoint *endpoint, struct wharf_request request)
+{
+	request.context = &unasked;
+	if (request.op == WHARF_OP_ATOMIC)
+		request.buffer = NULL;
+	real_post(endpoint, &request, 1);
+}
+
 static int
 post_badly(struct wharf_endpoint *endpoint, struct wharf_request request)
 {
 	if (is("lose") || is("delay"))
 		return 1;
 	if (is("flip"))
-		((uint8_t *)request.buffer)[request.length - 1] ^= 1;
+		flip(&request);
+	if (is("mislabel"))
+		mislabel(&request);
 	if (is("shorten"))
 		request.length--;
 	if (is("misplace"))
 		request.remote = previous.remote;
-	if (is("repeat")) {
-		previous.context = &unasked;
-		real_post(endpoint, &previous, 1);
-	}
+	if (is("repeat"))
+		post_unasked(endpoint, previous);
+	if (is("double"))
+		post_unasked(endpoint, request);
 	return real_post(endpoint, &request, 1);
+}
+
+static bool
+is_payload(const struct wharf_request *request)
+{
+	return request->op == WHARF_OP_ATOMIC || request->op == WHARF_OP_NOP ||
+	       (request->op != WHARF_OP_RECEIVE && request->length >= PAYLOAD_MIN);
 }
 
 int
@@ -58,7 +105,7 @@ faulty_post(struct wharf_endpoint *endpoint, const struct wharf_request *request
 	unsigned int turn;
 	int result;
 
-	if (request->op == WHARF_OP_RECEIVE || request->length < PAYLOAD_MIN)
+	if (!is_payload(request))
 		return real_post(endpoint, request, 1);
 	turn = ++payloads;
 	result = turn == VICTIM ? post_badly(endpoint, *request) : real_post(endpoint, request, 1);
@@ -93,11 +140,14 @@ faulty_send(struct wharf_endpoint *endpoint, wharf_peer_t peer, const void *buff
 		{"kind", &message->kind},	   {"operation", &message->plan.operation},
 		{"test", &message->plan.test},	   {"size", &message->plan.size},
 		{"window", &message->plan.window}, {"datagram", &message->plan.datagram_bytes},
-		{"endpoint", &message->endpoint},
+		{"endpoint", &message->endpoint},  {"flags", &message->plan.flags},
 	};
 
+	if (message->kind != RTE_LE64(MESSAGE_START))
+		return real_send(endpoint, peer, buffer, length, context);
+	payloads = 0;
 	for (size_t i = 0; i < RTE_DIM(fields); i++)
-		if (message->kind == RTE_LE64(MESSAGE_START) && is(fields[i].fault))
+		if (is(fields[i].fault))
 			*fields[i].field = UINT64_MAX;
 	return real_send(endpoint, peer, buffer, length, context);
 }

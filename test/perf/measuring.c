@@ -110,6 +110,13 @@ Test(measuring, on_a_named_device)
 	expect_counts(RUN(0, "$PERF --dev sim,ip=198.18.7.7 --count 50 --json"), 1, 50);
 }
 
+Test(measuring, a_virtual_ports_arguments_are_not_taken_for_the_devices)
+{
+	/* The ring driver ignores them. The two ends need an address, and two queues. */
+	expect_counts(RUN(0, "$PERF --dev ethdev,vdev=[net_ring7,ip=a,queues=b] --count 9 --json"),
+		      1, 9);
+}
+
 #define EAL "--no-huge -m 256 --no-shconf --no-pci --no-telemetry"
 
 Test(measuring, under_the_users_eal)

@@ -51,7 +51,7 @@ Test(prompt, a_mistake_changes_nothing_and_sets_the_status)
 	struct program *run = script("", "set size 9:1\nshow config\n", 2);
 
 	expect_error(run, "size cannot be '9:1'");
-	EXPECT_TEXT(run->out, "size          64\n");
+	EXPECT_TEXT(run->out, "size          auto\n");
 	expect_error(script("", "begin\n", 2), "'begin' is not a command");
 	expect_error(script("--verify", "set op raw\nstart\n", 2), "nothing to verify");
 	expect_error(script("", "start\nstart\n", 2), "a test is running");

@@ -7,9 +7,21 @@ Test(usage, help_and_version)
 	struct program *run = RUN(0, "$PERF --help");
 
 	EXPECT_TEXT(run->out, "[EAL options --]");
-	EXPECT_TEXT(run->out, "send|write|read|raw");
+	EXPECT_TEXT(run->out, "send|tagged|");
 	EXPECT_TEXT(run->out, "Examples:");
 	cr_assert_str_eq(RUN(0, "$PERF --version")->out, "wharf-perf " WHARF_VERSION "\n");
+}
+
+/* Each is the options, and words of the error. */
+static void
+expect_mistakes(const char *const mistakes[][2], size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct program *run = RUN(2, "$PERF %s", mistakes[i][0]);
+
+		expect_error(run, mistakes[i][1]);
+		cr_assert_str_empty(run->out);
+	}
 }
 
 Test(usage, each_mistake_has_its_own_line)
@@ -19,7 +31,7 @@ Test(usage, each_mistake_has_its_own_line)
 		{"-l 0", "end EAL's with --"},
 		{"--size", "--size needs a value"},
 		{"write", "'write' belongs to no option"},
-		{"--op tagged", "'tagged': give send, write, read or raw"},
+		{"--op add", "xor, vector, nop or raw"},
 		{"--test fast", "give lat or bw"},
 		{"--progress both", "give auto, inline or lcore"},
 		{"--size 1Q", "--size cannot be '1Q'"},
@@ -51,12 +63,30 @@ Test(usage, each_mistake_has_its_own_line)
 		{"--op raw --progress lcore", "--progress inline"},
 	};
 
-	for (size_t i = 0; i < sizeof(mistakes) / sizeof(mistakes[0]); i++) {
-		struct program *run = RUN(2, "$PERF %s", mistakes[i][0]);
+	expect_mistakes(mistakes, sizeof(mistakes) / sizeof(mistakes[0]));
+}
 
-		expect_error(run, mistakes[i][1]);
-		cr_assert_str_empty(run->out);
-	}
+Test(usage, an_operation_refuses_sizes_and_flags_that_it_cannot_have)
+{
+	static const char *const mistakes[][2] = {
+		{"--op fadd --size 64", "--op fadd cannot have a --size of 64: give 4 or 8"},
+		{"--op xor --size 4:16", "of 16: give 4 or 8"},
+		{"--op cas --size 12", "4, 8 or 16"},
+		{"--op vector --size 20", "a multiple of 8"},
+		{"--op vector --size 8K", "to 4K"},
+		{"--op nop --size 1", "give 0"},
+		{"--op multi --size 0:8", "at least 1"},
+		{"--op unreliable --size 4", "at least 8"},
+		{"--op unreliable --size 2K", "one packet"},
+		{"--flags inline,", "any of inline,unsignalled"},
+		{"--flags in", "any of inline,unsignalled"},
+		{"--flags inline --op read", "--op read cannot be inline"},
+		{"--flags inline --size 1:8K", "at most 4096"},
+		{"--flags relaxed --verify", "cannot check what is relaxed"},
+		{"--flags relaxed,unordered", "keep one"},
+	};
+
+	expect_mistakes(mistakes, sizeof(mistakes) / sizeof(mistakes[0]));
 }
 
 Test(usage, what_others_refuse_is_passed_on)
