@@ -6,134 +6,10 @@
 #include "core/notify/counter.h"
 #include "core/operation/operation.h"
 
-#define DEFAULT_DEPTH	       1024
-#define MOST_DEPTH	       (1u << 20)
-#define DEFAULT_EAGER_BYTES    (32u << 10)
-#define MOST_EAGER_BYTES       (16u << 20)
-#define DEFAULT_HOLD_BYTES     (UINT64_C(16) << 20)
-#define DEFAULT_HOLD_MESSAGES  4096
-#define DEFAULT_RETRY_DELAY_US 1000
-
-#define ENDPOINT_FLAGS                                                                             \
-	(WHARF_ENDPOINT_SUSPEND_ON_ERROR | WHARF_ENDPOINT_RETRY | WHARF_ENDPOINT_RESET)
-
 static bool
 has_queues(const struct wharf_endpoint_options *options)
 {
 	return options->kind != WHARF_KIND_LISTENER && options->kind != WHARF_KIND_GROUP;
-}
-
-static int
-check_counters(const struct wharf_endpoint_options *options, const struct wharf_loop *loop)
-{
-	for (size_t i = 0; i < RTE_DIM(options->counters); i++) {
-		if (options->counters[i] == NULL)
-			continue;
-		if (i > WHARF_COUNT_REMOTE_READS)
-			return wf_fail(EINVAL, "counters[%zu] counts nothing: leave it NULL", i);
-		if (wf_counter_loop(options->counters[i]) != loop)
-			return wf_fail(
-				EINVAL,
-				"a counter is another loop's: open one on the endpoint's loop");
-	}
-	return 0;
-}
-
-static int
-check_sharing(const struct wharf_endpoint_options *options, const struct wharf_loop *loop)
-{
-	const struct wharf_endpoint *shared = options->receive_queue;
-
-	if (shared == NULL)
-		return 0;
-	if (shared->options.kind != WHARF_KIND_RECEIVE_QUEUE || shared->loop != loop)
-		return wf_fail(
-			EINVAL,
-			"receive_queue is another kind, or another loop's: open a WHARF_KIND_RECEIVE_QUEUE on the endpoint's loop");
-	if (options->kind > WHARF_KIND_CONNECTED)
-		return wf_fail(EINVAL,
-			       "this kind of endpoint cannot share a receive_queue: leave it NULL");
-	if (options->counters[WHARF_COUNT_RECEIVES] != NULL ||
-	    (options->flags & WHARF_ENDPOINT_RETRY))
-		return wf_fail(
-			EINVAL,
-			"a shared receive_queue has its own retries and counter: set them on the queue");
-	return 0;
-}
-
-static int
-check_choices(const struct wharf_endpoint_options *options)
-{
-	if (options->kind > WHARF_KIND_RECEIVE_QUEUE)
-		return wf_fail(EINVAL, "there is no kind %u: give a WHARF_KIND_* one",
-			       options->kind);
-	if (options->flags & ~ENDPOINT_FLAGS)
-		return wf_fail(EINVAL,
-			       "the endpoint's flags, %#x, are not all WHARF_ENDPOINT_* flags",
-			       options->flags);
-	if (!(options->flags & WHARF_ENDPOINT_RETRY) &&
-	    (options->retry_delay_us | options->retry_limit) != 0)
-		return wf_fail(
-			EINVAL,
-			"retry_delay_us and retry_limit need WHARF_ENDPOINT_RETRY: add it to the flags");
-	if ((options->flags & WHARF_ENDPOINT_RETRY) && options->kind == WHARF_KIND_UNRELIABLE)
-		return wf_fail(EINVAL,
-			       "an unreliable endpoint cannot retry: drop WHARF_ENDPOINT_RETRY");
-	if (options->kind == WHARF_KIND_RECEIVE_QUEUE && options->id != 0)
-		return wf_fail(EINVAL, "a receive queue has no address: leave its id 0");
-	if (options->policy > WHARF_POLICY_PLAIN)
-		return wf_fail(EINVAL, "there is no policy %u: give a WHARF_POLICY_* one",
-			       options->policy);
-	if (options->policy != WHARF_POLICY_PLAIN && options->token != 0)
-		return wf_fail(EINVAL,
-			       "the token would not be checked: set policy to WHARF_POLICY_PLAIN");
-	if (options->policy == WHARF_POLICY_PLAIN &&
-	    (options->kind == WHARF_KIND_CONNECTED || options->kind == WHARF_KIND_RECEIVE_QUEUE))
-		return wf_fail(
-			EINVAL,
-			"this kind of endpoint has no policy: set it on the listener, or on those that share the queue");
-	return 0;
-}
-
-static int
-settle(uint32_t *value, const char *name, uint32_t usual, uint32_t most)
-{
-	if (*value > most)
-		return wf_fail(EINVAL, "an endpoint's %s is at most %u, not %u", name, most,
-			       *value);
-	if (*value == 0)
-		*value = usual;
-	return 0;
-}
-
-static int
-fill_defaults(struct wharf_endpoint_options *options, const struct wharf_loop *loop,
-	      struct wharf_cq *cq)
-{
-	if (settle(&options->send_depth, "send_depth", DEFAULT_DEPTH, MOST_DEPTH) < 0 ||
-	    settle(&options->receive_depth, "receive_depth", DEFAULT_DEPTH, MOST_DEPTH) < 0 ||
-	    settle(&options->eager_bytes, "eager_bytes", DEFAULT_EAGER_BYTES, MOST_EAGER_BYTES) <
-		    0 ||
-	    settle(&options->priority, "priority", 0, WHARF_PRIORITY_MAX) < 0)
-		return -EINVAL;
-	if (options->receive_cq == NULL)
-		options->receive_cq = cq;
-	if (options->hold_bytes == 0)
-		options->hold_bytes = DEFAULT_HOLD_BYTES;
-	if (options->hold_messages == 0)
-		options->hold_messages = DEFAULT_HOLD_MESSAGES;
-	if (options->retry_delay_us == 0 && (options->flags & WHARF_ENDPOINT_RETRY))
-		options->retry_delay_us = DEFAULT_RETRY_DELAY_US;
-	if (options->policy == WHARF_POLICY_DEFAULT)
-		options->policy = WHARF_POLICY_NONE;
-	/* Not 0, which is what a flow has before any token is presented. */
-	while (options->policy == WHARF_POLICY_PLAIN && options->token == 0)
-		options->token = wf_device_random(loop->device);
-	if (cq != NULL && (cq->loop != loop || options->receive_cq->loop != loop))
-		return wf_fail(
-			EINVAL,
-			"the completion queue is another loop's: open one on the endpoint's loop");
-	return 0;
 }
 
 static void
@@ -261,13 +137,10 @@ wharf_endpoint_open(struct wharf_loop *loop, struct wharf_cq *cq,
 
 	WF_REQUIRE(loop);
 	WF_REQUIRE(endpoint);
-	if (wf_sized_in(&settings, sizeof(settings), options) < 0 || check_choices(&settings) < 0)
+	if (wf_endpoint_read_options(&settings, options, loop, cq) < 0)
 		return -EINVAL;
 	if (has_queues(&settings))
 		WF_REQUIRE(cq);
-	if (check_sharing(&settings, loop) < 0 || check_counters(&settings, loop) < 0 ||
-	    fill_defaults(&settings, loop, cq) < 0)
-		return -EINVAL;
 	made = create(loop, cq, &settings);
 	if (made == NULL)
 		return wf_fail_memory();

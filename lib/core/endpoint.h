@@ -80,6 +80,11 @@ wf_endpoint_find(const struct wharf_loop *loop, uint32_t id)
 	return link == NULL ? NULL : OWNER(link, struct wharf_endpoint, link);
 }
 
+/* Checks a caller's options, and fills in the defaults. `cq` may be NULL. */
+int wf_endpoint_read_options(struct wharf_endpoint_options *settings,
+			     const struct wharf_endpoint_options *options,
+			     const struct wharf_loop *loop, struct wharf_cq *cq);
+
 /* Whether a counter makes the requests of that side special. */
 bool wf_endpoint_counts(const struct wharf_endpoint *endpoint, enum side side);
 

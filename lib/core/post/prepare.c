@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "core/check.h"
 #include "core/operation/arithmetic.h"
+#include "core/post/check.h"
 #include "core/region.h"
 
 static int

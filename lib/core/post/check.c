@@ -1,4 +1,4 @@
-#include "core/check.h"
+#include "core/post/check.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* Posts that are not plain: whether they make sense, and copying what they point to. */
-#ifndef WHARF_CORE_CHECK_H
-#define WHARF_CORE_CHECK_H
+#ifndef WHARF_CORE_POST_CHECK_H
+#define WHARF_CORE_POST_CHECK_H
 
 #include "core/endpoint.h"
 

@@ -5,8 +5,8 @@
 #include <wharf/atomic.h>
 
 #include "base/error.h"
-#include "core/check.h"
 #include "core/flow/express.h"
+#include "core/post/check.h"
 #include "core/progress/lcore.h"
 #include "core/progress/output.h"
 
