@@ -1,4 +1,6 @@
 /* Accesses that no honest peer asks for, and the instant of an invalidation. */
+#include <sys/mman.h>
+
 #include <criterion/criterion.h>
 
 #include <wharf/atomic.h>
@@ -7,11 +9,12 @@
 #include "core/loop.h"
 #include "core/region.h"
 
-#define REGION_BYTES (256 * 1024)
+#define PAGE_BYTES_MAX 65536
+#define REGION_BYTES   (4 * PAGE_BYTES_MAX)
 
 static struct wharf_loop loop;
 static struct wharf_region region;
-static uint8_t memory[REGION_BYTES] __rte_cache_aligned;
+static uint8_t memory[REGION_BYTES] __rte_aligned(PAGE_BYTES_MAX);
 static const struct wire_place start; /* Its key and its token are 0. */
 
 static void
@@ -58,6 +61,18 @@ Test(access, senseless_strides_and_atomics_are_refused)
 				      WHARF_TYPE_UINT32, operands, NULL),
 		     RESULT_UNSUPPORTED);
 	cr_assert_eq(memory[0], 0);
+}
+
+Test(access, stride_that_faults_midway_says_so)
+{
+	struct access access = wf_access_at(&start, 2);
+
+	region.flags = WHARF_REGION_CHECKED;
+	cr_assert_eq(mprotect(memory + PAGE_BYTES_MAX, PAGE_BYTES_MAX, PROT_READ), 0);
+	cr_assert(wf_access_stride(&access, 2, 1, PAGE_BYTES_MAX));
+	cr_assert_eq(wf_access_write(&loop, &access, 1, "b", 1), RESULT_FAULT);
+	cr_assert_eq(wf_access_write(&loop, &access, 0, "ab", 2), RESULT_FAULT | RESULT_PARTIAL);
+	cr_assert_eq(memory[0], 'a');
 }
 
 static void *
