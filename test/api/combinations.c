@@ -216,7 +216,7 @@ refuse_rows(struct side *side, const struct row *rows, size_t count)
 static void
 refuse_misplaced_flags(void)
 {
-	for (uint16_t op = WHARF_OP_SEND; op <= WHARF_OP_RESOLVE; op++)
+	for (int op = WHARF_OP_SEND; op <= WHARF_OP_RESOLVE; op++)
 		for (size_t i = 0; i < RTE_DIM(flags); i++) {
 			char reason[64];
 			struct row row = {HERE, EINVAL, reason, {.op = op, .flags = flags[i].flag}};

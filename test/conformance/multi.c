@@ -45,27 +45,31 @@ check_message(const struct job *multi, const struct job *send, size_t offset)
 	SUCCEEDS(send);
 }
 
+static struct job *
+send_numbered(size_t number, size_t length, uint32_t tagged)
+{
+	return SEND(client, length, .flags = WHARF_IMMEDIATE | tagged, .value = number,
+		    .match.tag = tagged ? number : 0);
+}
+
 /* The first `held` messages come before the buffer does. */
 static void
 pack(const struct packing *packing, uint32_t tagged, size_t held)
 {
 	const struct wharf_match match = {.ignore = tagged ? 0xf : 0};
 	const size_t last = packing->count - 1;
-	struct job *sends[RTE_DIM(packing->lengths)];
-	struct job *multi = NULL;
+	struct job **sends = zeroed(packing->count * sizeof(struct job *));
+	struct job *multi;
 	size_t used = 0;
 
-	for (size_t i = 0; i <= packing->count; i++) {
-		if (i == held) {
-			SETTLE(client);
-			multi = RECEIVE(server, packing->room, .flags = WHARF_MULTI | tagged,
-					.value = packing->least, .match = match);
-		}
-		if (i < packing->count)
-			sends[i] = SEND(client, packing->lengths[i], .value = i,
-					.flags = WHARF_IMMEDIATE | tagged,
-					.match.tag = tagged ? i : 0);
-	}
+	for (size_t i = 0; i < held; i++)
+		sends[i] = send_numbered(i, packing->lengths[i], tagged);
+	SETTLE(client);
+	multi = RECEIVE(server, packing->room, .flags = WHARF_MULTI | tagged,
+			.value = packing->least, .match = match);
+	for (size_t i = held; i < packing->count; i++)
+		sends[i] = send_numbered(i, packing->lengths[i], tagged);
+
 	SUCCEEDS(multi);
 	cr_assert_eq(multi->messages.count, last, "packing %td", packing - packings);
 	for (size_t i = 0; i < last; i++) {
@@ -119,6 +123,19 @@ Test(multi, keeps_its_place_among_receives_until_it_is_done_cancelled_or_closed)
 	PAIRED(after, SEND(client, 8));
 	SAME(multis[1]->request.buffer, send->request.buffer, 50);
 	UNTOUCHED((uint8_t *)multis[1]->request.buffer + 50, 50);
+
+	/* Cancelled with a message on its way, which still lands before the buffer comes back. */
+	send = SEND(client, PULLED_BYTES);
+	SETTLE(client);
+	side_freeze(client);
+	multis[0] = RECEIVE(server, MIB, .flags = WHARF_MULTI);
+	OK(wharf_cancel(server->endpoint, multis[0]));
+	WAITS(multis[0]);
+	side_thaw(client);
+	cr_assert_eq(ENDS(multis[0], CANCELLED).length, PULLED_BYTES);
+	cr_assert_eq(multis[0]->messages.count, 1);
+	SAME(multis[0]->request.buffer, send->request.buffer, PULLED_BYTES);
+	SUCCEEDS(send);
 
 	/* Closed with one message in it, and another on its way. */
 	SEND(client, 8);

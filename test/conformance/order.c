@@ -84,7 +84,7 @@ Test(order, nop_moves_nothing_and_is_a_barrier)
 
 Test(order, ordered_completion_follows_earlier_ones_at_the_sender)
 {
-	struct job *jobs[RTE_DIM(ops) + 2];
+	struct job *jobs[RTE_DIM(ops) + 3];
 	struct job *cancelled;
 	struct side *neighbour;
 
@@ -94,6 +94,9 @@ Test(order, ordered_completion_follows_earlier_ones_at_the_sender)
 	for (size_t i = 0; i < RTE_DIM(ops); i++)
 		jobs[1 + i] = post_op(ops[i], WHARF_ORDERED_COMPLETION, 8 * i);
 	jobs[RTE_DIM(ops) + 1] = post_doomed(WHARF_ORDERED_COMPLETION);
+	post_doomed(WHARF_FIRST);
+	jobs[RTE_DIM(ops) + 2] =
+		post_op(WHARF_OP_NOP, WHARF_ORDERED_COMPLETION | WHARF_DEPENDENT, 0);
 
 	/* Only their completions wait: they take effect, and later requests complete. */
 	SUCCEEDS(post_op(WHARF_OP_READ, 0, 0));
@@ -114,10 +117,11 @@ Test(order, ordered_completion_follows_earlier_ones_at_the_sender)
 
 	let_go(jobs[0]);
 	ENDS(jobs[RTE_DIM(ops) + 1], REMOTE_ACCESS);
-	for (size_t i = 0; i <= RTE_DIM(ops); i++) {
+	ENDS(jobs[RTE_DIM(ops) + 2], DEPENDENCY);
+	for (size_t i = 0; i <= RTE_DIM(ops); i++)
 		SUCCEEDS(jobs[i]);
-		cr_assert_lt(jobs[i]->turn, jobs[i + 1]->turn);
-	}
+	for (size_t i = 1; i < RTE_DIM(jobs); i++)
+		cr_assert_lt(jobs[i - 1]->turn, jobs[i]->turn);
 }
 
 Test(order, ordered_completion_follows_matched_messages_at_the_receiver)
@@ -337,6 +341,29 @@ run_mixture(uint32_t even, uint32_t odd)
 	return side_stats(server).passed - passed;
 }
 
+/* Every fourth message asks for an ordered completion, and gets it at both ends. */
+static void
+complete_in_order(uint32_t order)
+{
+	struct job *receives[60];
+	struct job *sends[RTE_DIM(receives)];
+
+	for (size_t i = 0; i < RTE_DIM(receives); i++)
+		receives[i] = RECEIVE(server, KIB, TAG(i));
+	cr_assert_eq(side_info(server).receives_waiting, RTE_DIM(receives));
+	for (size_t i = 0; i < RTE_DIM(sends); i++)
+		sends[i] = SEND(client, KIB, .match.tag = i,
+				.flags = WHARF_TAGGED | order |
+					 (i % 4 == 3 ? WHARF_ORDERED_COMPLETION : 0));
+	for (size_t i = 0; i < RTE_DIM(sends); i++) {
+		PAIRED(receives[i], sends[i]);
+		for (size_t earlier = 0; earlier < i && i % 4 == 3; earlier++) {
+			cr_assert_lt(sends[earlier]->turn, sends[i]->turn);
+			cr_assert_lt(receives[earlier]->turn, receives[i]->turn);
+		}
+	}
+}
+
 Test(order, only_relaxed_and_unordered_requests_pass_a_lost_one)
 {
 	START(.server_keys = "loss=10%,dup=10%,reorder=10%,seed=3");
@@ -346,4 +373,6 @@ Test(order, only_relaxed_and_unordered_requests_pass_a_lost_one)
 	cr_assert_gt(run_mixture(WHARF_RELAXED, WHARF_RELAXED), 0);
 	cr_assert_gt(run_mixture(0, WHARF_UNORDERED), 0);
 	cr_assert_gt(run_mixture(WHARF_UNORDERED, WHARF_UNORDERED), 0);
+	complete_in_order(WHARF_RELAXED);
+	complete_in_order(WHARF_UNORDERED);
 }

@@ -7,13 +7,11 @@ SUITE(retry);
 static struct side *
 open_retrying(uint64_t limit, uint64_t delay_us)
 {
-	struct side *side =
-		side_beside(server, (struct wharf_endpoint_options){.flags = WHARF_ENDPOINT_RETRY,
-								    .retry_limit = limit,
-								    .retry_delay_us = delay_us});
+	struct side *target = BESIDE(server, RELIABLE, .flags = WHARF_ENDPOINT_RETRY,
+				     .retry_limit = limit, .retry_delay_us = delay_us);
 
-	side_aim(client, side);
-	return side;
+	side_aim(client, target);
+	return target;
 }
 
 Test(retry, send_stays_open_until_its_receive_comes)

@@ -169,7 +169,8 @@ post_at_random(const uint8_t *dice, bool sends, struct side *sender, wharf_peer_
 		entry.job = SEND(sender, either ? 8 : 3000, .flags = flags, .match.tag = tag);
 		SETTLE(sender);
 	} else {
-		entry.job = RECEIVE(server, 3000, .flags = flags, .match = {tag, ignore},
+		entry.job = RECEIVE(server, 3000, .flags = flags,
+				    .match = {.tag = tag, .ignore = ignore},
 				    .peer = either ? handle : WHARF_PEER_ANY);
 		/* A query waits for an lcore to take what was posted before it. */
 		side_info(server);
