@@ -22,7 +22,8 @@ struct circuit {
 	uint64_t list_bytes; /* Of the peer's range lists. */
 	struct wharf_address address;
 	struct table_link by_address;
-	uint64_t serial; /* The gate's, when it opened. */
+	uint64_t serial;     /* The gate's, when it opened. */
+	uint64_t unheld_end; /* Past the newest packet that was read and not held. */
 	uint64_t close_at;
 	uint32_t closes_sent;
 };

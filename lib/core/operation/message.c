@@ -192,7 +192,8 @@ wf_datagram_take(struct flow *flow, const struct wire_request *frame)
 	struct envelope envelope;
 	struct head head;
 
-	if ((le16(frame->options) & ~(REQUEST_IMMEDIATE | REQUEST_SOLICITED)) == 0 &&
+	if (frame->frame.code == WIRE_OP_SEND &&
+	    (le16(frame->options) & ~(REQUEST_IMMEDIATE | REQUEST_SOLICITED)) == 0 &&
 	    takes_datagrams(flow)) {
 		if (!wf_head_read(frame, 0, &head))
 			return FRAME_MALFORMED;

@@ -5,8 +5,16 @@
 #include "core/progress/output.h"
 #include "core/raw.h"
 
+/* A packet that was not held is not remembered, and a datagram has no number of its own. */
+static bool
+may_be_copy(const struct circuit *circuit, const struct packet *packet)
+{
+	return wf_widen(le32(packet->header->number), wf_channel_expected(&circuit->channel)) <
+	       circuit->unheld_end;
+}
+
 static inline enum verdict
-take_flow_frame(struct flow *flow, const struct wire_frame *frame)
+take_flow_frame(struct flow *flow, const struct packet *packet, const struct wire_frame *frame)
 {
 	switch (frame->type) {
 	case FRAME_OUTCOME:
@@ -20,6 +28,8 @@ take_flow_frame(struct flow *flow, const struct wire_frame *frame)
 	case FRAME_RETURN:
 		return wf_credit_returned(flow, (const void *)frame);
 	case FRAME_DATAGRAM:
+		if (may_be_copy(flow->circuit, packet))
+			return FRAME_TAKEN;
 		return wf_datagram_take(flow, (const void *)frame);
 	case FRAME_HANG_UP:
 		return wf_connection_hung_up(flow, (const void *)frame);
@@ -63,7 +73,7 @@ take_frames(struct circuit *circuit, const struct packet *packet, bool *reliable
 		if (likely(frame->type > FRAME_FLOW)) {
 			/* A closing loop only acknowledges, so that its peer can close too. */
 			if (likely(flow != NULL))
-				verdict = take_flow_frame(flow, frame);
+				verdict = take_flow_frame(flow, packet, frame);
 		} else if (frame->type == FRAME_FLOW) {
 			const struct wire_flow *name = (const void *)frame;
 
@@ -105,6 +115,8 @@ take_on_channel(struct circuit *circuit, const struct packet *packet)
 		loop->stats.refused++;
 	else
 		loop->stats.dropped_malformed++;
+	if (unlikely(verdict != FRAME_TAKEN))
+		circuit->unheld_end = RTE_MAX(circuit->unheld_end, number + 1);
 	wf_circuit_touch(circuit);
 	return verdict == FRAME_TAKEN && !loop->closing;
 }
