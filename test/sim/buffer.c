@@ -17,18 +17,23 @@ is_all(const uint8_t *bytes, size_t length, uint8_t value)
 	return length == 0 || (bytes[0] == value && memcmp(bytes, bytes + 1, length - 1) == 0);
 }
 
-void
-buffer_create(struct buffer *buffer, uint64_t length, uint32_t piece_count)
+static void
+buffer_allocate(struct buffer *buffer, uint64_t length, uint32_t piece_count)
 {
-	uint8_t *end;
-
 	buffer->length = length;
 	buffer->piece_count = piece_count;
 	buffer->pieces = allocate(piece_count, sizeof(*buffer->pieces));
 	buffer->block_size = length + (size_t)GUARD_BYTES * piece_count;
 	buffer->block = allocate(buffer->block_size, 1);
 	memset(buffer->block, BLANK, buffer->block_size);
+}
 
+void
+buffer_create(struct buffer *buffer, uint64_t length, uint32_t piece_count)
+{
+	uint8_t *end;
+
+	buffer_allocate(buffer, length, piece_count);
 	/* Backwards, so that running off one piece does not reach the next. */
 	end = buffer->block + buffer->block_size;
 	for (uint32_t i = 0; i < piece_count; i++) {
@@ -38,6 +43,26 @@ buffer_create(struct buffer *buffer, uint64_t length, uint32_t piece_count)
 		end -= part + GUARD_BYTES;
 		length -= part;
 	}
+}
+
+void
+buffer_create_strided(struct buffer *buffer, uint64_t length, uint32_t piece_count)
+{
+	uint64_t part = length / piece_count;
+
+	buffer_allocate(buffer, length, piece_count);
+	for (uint32_t i = 0; i < piece_count; i++)
+		buffer->pieces[i] = (struct iovec){
+			buffer->block + GUARD_BYTES + i * (GUARD_BYTES + part), part};
+}
+
+struct wharf_stride
+buffer_stride(const struct buffer *buffer)
+{
+	const struct iovec *first = buffer->pieces;
+
+	return (struct wharf_stride){first->iov_base, buffer->piece_count, first->iov_len,
+				     first->iov_len + GUARD_BYTES};
 }
 
 void
@@ -60,6 +85,12 @@ buffer_gather(const struct buffer *buffer)
 	return bytes;
 }
 
+void
+buffer_blank(uint8_t *bytes, uint64_t length)
+{
+	memset(bytes, BLANK, length);
+}
+
 bool
 buffer_is_blank(const struct buffer *buffer, uint64_t from)
 {
@@ -71,6 +102,9 @@ buffer_retire(struct buffer *buffer)
 {
 	bool is_intact = true;
 
+	if (buffer->is_retired)
+		return true;
+	buffer->is_retired = true;
 	ARRAY_EACH(piece, buffer->pieces, buffer->piece_count)
 		is_intact &= is_all((uint8_t *)piece->iov_base - GUARD_BYTES, GUARD_BYTES, BLANK);
 	memset(buffer->block, POISON, buffer->block_size);

@@ -1,5 +1,4 @@
 /* Opens, polls and closes the loops and their endpoints, and watches their gauges. */
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "scenario.h"
@@ -26,30 +25,70 @@ cq_poll(const struct cq *cq)
 {
 	struct wharf_completion completions[32];
 	int count = wharf_cq_poll(cq->handle, completions, between(1, RTE_DIM(completions)));
+	uint32_t unposted = 0;
 
 	MUST(count);
 	sim.turn++;
-	ARRAY_EACH(completion, completions, count)
+	ARRAY_EACH(completion, completions, count) {
+		unposted += completion->op == WHARF_OP_WRITTEN ||
+			    (completion->flags & WHARF_COMPLETION_MORE);
 		judge(completion);
+	}
+	sim.coverage->spares_exhausted += unposted >= cq->depth;
 	return count;
 }
 
-/* Returns how many completions it took. */
 static int
-take_completions(const struct node *node)
+take_event(struct node *node)
+{
+	struct wharf_event event = {.size = sizeof(event)};
+	int count = wharf_event_poll(node->loop, &event);
+
+	MUST(count);
+	sim.turn++;
+	if (count > 0)
+		event_check(node, &event);
+	return count;
+}
+
+/* Only an empty send queue shows that unsignalled requests with no word have ended. */
+static int
+take_wordless(struct endpoint *endpoint)
+{
+	if (endpoint->handle != NULL) {
+		struct wharf_endpoint_info info = state_observe(endpoint);
+
+		if (info.send_head != info.send_tail)
+			return 0;
+	}
+	while (cq_poll(&endpoint->node->cq) > 0)
+		continue;
+	judge_wordless(endpoint);
+	return 1;
+}
+
+/* Returns how many completions and events it took. */
+static int
+take_some(struct node *node)
 {
 	int count = cq_poll(&node->cq);
 
-	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count)
-		if (endpoint->own_cq.pending > 0)
+	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count) {
+		if (endpoint->own_cq.pending > 0 ||
+		    (endpoint->own_cq.depth != 0 && !sim.plan.is_plain))
 			count += cq_poll(&endpoint->own_cq);
-	return count;
+		if (endpoint->pending_wordless > 0)
+			count += take_wordless(endpoint);
+	}
+	if (!sim.plan.is_plain)
+		count += take_event(node);
+	return count + judge_words(node);
 }
 
 void
-collect_completions(const struct node *node)
+collect(struct node *node)
 {
-	while (take_completions(node) > 0)
+	while (take_some(node) > 0)
 		continue;
 }
 
@@ -69,11 +108,23 @@ endpoint_open(struct endpoint *endpoint)
 
 	if (node->loop == NULL || endpoint->handle != NULL)
 		return;
+	if (endpoint->queue != endpoint) {
+		endpoint_open(endpoint->queue);
+		while (endpoint->queue->state != WHARF_STATE_READY)
+			state_tend(endpoint->queue);
+		endpoint->options.receive_queue = endpoint->queue->handle;
+	}
 	trace("endpoint %td opens", endpoint - sim.endpoints);
+	endpoint->options.context = endpoint;
 	endpoint->options.receive_cq = endpoint->own_cq.handle;
+	if (endpoint->receive_cq != NULL)
+		memcpy(endpoint->options.counters, node->counters, sizeof(node->counters));
+	if (endpoint->queue != endpoint)
+		endpoint->options.counters[WHARF_COUNT_RECEIVES] = NULL;
 	MUST(wharf_endpoint_open(node->loop, node->cq.handle, &endpoint->options,
 				 &endpoint->handle));
 	endpoint->opened_ns = now_ns();
+	state_forget(endpoint);
 }
 
 static void
@@ -81,6 +132,7 @@ endpoint_forget(struct endpoint *endpoint)
 {
 	endpoint->handle = NULL;
 	endpoint->closed_ns = now_ns();
+	group_leave(endpoint);
 }
 
 void
@@ -89,22 +141,10 @@ endpoint_close(struct endpoint *endpoint)
 	trace("endpoint %td closes", endpoint - sim.endpoints);
 	MUST(wharf_endpoint_close(endpoint->handle));
 	endpoint_forget(endpoint);
-	collect_completions(endpoint->node);
+	collect(endpoint->node);
 	CHECK(endpoint->pending_sends + endpoint->pending_receives == 0, "exactly once",
 	      "endpoint %td closed, and some of its requests did not complete",
 	      endpoint - sim.endpoints);
-}
-
-/* A new loop has an empty address table, and a new client may have a new address. */
-static void
-forget_peers(struct node *node)
-{
-	memset(node->peers, 0, sizeof(node->peers));
-	node->removal_count = 0;
-	if (node->is_client)
-		ARRAY_EACH(other, sim.nodes, sim.node_count)
-			memset(&other->peers[node->endpoints - sim.endpoints], 0,
-			       node->endpoint_count * sizeof(other->peers[0]));
 }
 
 void
@@ -118,13 +158,16 @@ node_open(struct node *node)
 	options.listen = node->is_client ? NULL : listen;
 	MUST(wharf_loop_open(node->host->device, &options, &node->loop));
 	cq_open(node, &node->cq);
-	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count) {
+	if (node->is_counted)
+		counters_open(node);
+	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count)
 		if (endpoint->own_cq.depth != 0)
 			cq_open(node, &endpoint->own_cq);
+	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count)
 		endpoint_open(endpoint);
-	}
+	node->opened_at = next_moment();
 	node->address = wharf_endpoint_address(node->endpoints[0].handle);
-	forget_peers(node);
+	peers_forget(node);
 	/* A table that has some room, or a shortage could leave a message with no sender. */
 	MUST(wharf_peer_insert(node->loop, "192.0.2.1", NULL, &unused));
 	trace("node %td opens on port %u", node - sim.nodes, node->address.port);
@@ -167,6 +210,14 @@ node_close(struct node *node)
 }
 
 void
+node_kill(struct node *node)
+{
+	MUST(wf_sim_cut(sim.network, &node->address, NULL));
+	node_close(node);
+	wf_sim_mend(sim.network, &node->address, NULL);
+}
+
+void
 cluster_open(void)
 {
 	ARRAY_EACH(host, sim.hosts, sim.host_count) {
@@ -179,6 +230,8 @@ cluster_open(void)
 		MUST(wharf_device_open(spec, NULL, &host->device));
 		host->info.size = sizeof(host->info);
 		MUST(wharf_device_query(host->device, &host->info));
+		if (!sim.plan.is_plain)
+			cells_open(host);
 	}
 	ARRAY_EACH(node, sim.nodes, sim.node_count)
 		node_open(node);
@@ -191,14 +244,19 @@ void
 cluster_close(void)
 {
 	ARRAY_EACH(endpoint, sim.endpoints, sim.endpoint_count)
-		endpoint_close(endpoint);
+		if (endpoint->handle != NULL)
+			endpoint_close(endpoint);
 	ARRAY_EACH(node, sim.nodes, sim.node_count)
-		node_close(node);
+		if (node->loop != NULL)
+			node_close(node);
 	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
 		for (size_t i = 0; i < PAIR_REGIONS; i++)
 			region_deregister(pair, i);
-	ARRAY_EACH(host, sim.hosts, sim.host_count)
+	ARRAY_EACH(host, sim.hosts, sim.host_count) {
+		if (host->cells != NULL)
+			cells_close(host);
 		MUST(wharf_device_close(host->device));
+	}
 }
 
 static void
@@ -221,14 +279,14 @@ check_gauges(const struct node *node)
 	}
 	/* Messages outlast their channel, and on its next one a sender counts as another. */
 	ARRAY_EACH(pair, sim.pairs, sim.pair_count) {
-		const struct endpoint *target = pair->target;
+		const struct endpoint *target = pair->target->queue;
 
 		if (target->node != node)
 			continue;
 		messages +=
 			SENDER_MESSAGES * (1 + pair->source->node->closes + stats.channels_failed);
 		/* A sender may still have credit from the endpoint that last had this id. */
-		if (target->closed_ns != 0)
+		if (target->closed_ns != 0 || pair->target->closed_ns != 0)
 			messages += RTE_MIN(target->options.hold_messages, WHARF_LENGTH_MAX);
 	}
 	check_gauge(node, "parked_bytes", stats.parked_bytes, node->options.park_bytes);
@@ -245,7 +303,7 @@ watch_regions(const struct node *node)
 		if (pair->target->node != node)
 			continue;
 		pair->scan_credit_bytes += SCAN_BYTES_PER_POLL;
-		if (pair->scan_credit_bytes >= pair->region_bytes && memory_observe(pair) &&
+		if (pair->scan_credit_bytes >= pair->region_bytes && observe(pair) &&
 		    chance(sim.plan.snatch_chance))
 			replace_region(pair);
 	}
@@ -266,7 +324,9 @@ node_poll(struct node *node, bool leaves_completions)
 	check_gauges(node);
 	if (wf_sim_stats(sim.network)->received != received)
 		watch_regions(node);
-	return leaves_completions || take_completions(node) > 0 || work > 0;
+	if (node->is_negligent)
+		return work > 0;
+	return leaves_completions || take_some(node) > 0 || work > 0;
 }
 
 uint64_t

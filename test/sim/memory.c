@@ -6,8 +6,6 @@
  * sense. The model sets a byte's top bit once it has seen it, as the memory's
  * owner might change it, so a write that lands twice shows too.
  */
-#include <inttypes.h>
-
 #include "scenario.h"
 
 #define SEEN	   0x80
@@ -60,8 +58,9 @@ region_deregister(struct pair *pair, unsigned int index)
 
 	for (uint32_t access = 1; access <= ALL_ACCESS; access++)
 		MUST(wharf_region_deregister(region->handles[access]));
+	MUST(wharf_region_deregister(region->revocable));
 	sim.turn++;
-	memory_observe(pair);
+	observe(pair);
 	CHECK(buffer_retire(&region->buffer), "bounds", "bytes before a region were written");
 	region->is_deregistered = true;
 	pair->stale = region;
@@ -76,6 +75,12 @@ regions_free(void)
 		sim.regions = region->next;
 		CHECK(buffer_free(&region->buffer), "deregistration",
 		      "a region was written after it was deregistered");
+		while (region->grant != NULL) {
+			struct grant *grant = region->grant;
+
+			region->grant = grant->older;
+			free(grant);
+		}
 		free(region->seen);
 		free(region);
 	}
@@ -111,93 +116,70 @@ overlap(const struct request *write, const struct range *run)
 	return bytes;
 }
 
+/* Whether a byte that has this tag shows that the write has not reached it. */
 static bool
-is_whole(const struct request *write)
+lies_under(uint32_t tag, const struct request *write)
 {
-	bool has_older = false;
-
-	ARRAY_EACH(range, write->ranges, write->range_count)
-		for (uint64_t at = range->offset; at < range->offset + range->length; at++)
-			has_older |=
-				tag_at(range->region, at, range->region->seen[at]) < write->tag;
-	return !has_older;
+	return tag == 0 || (tag < write->tag && must_follow(write, write->pair->writes[tag]));
 }
 
-/* What is known of a write must fit its completion, whichever comes to light first. */
-static void
-check_outcome(const struct request *write)
+bool
+write_is_whole(const struct request *write)
 {
-	CHECK(!write->has_landed || write->flaw == FLAW_NONE, "access", "%s landed",
-	      describe(write));
-	if (!write->is_done)
-		return;
-	CHECK(!write->has_landed || write->completion.effect != WHARF_EFFECT_NONE, "no effect",
-	      "%s landed", describe(write));
-	CHECK(write->overtaker == NULL || write->completion.status != WHARF_STATUS_OK, "order",
-	      "%s took effect before %s was whole", describe(write->overtaker), describe(write));
+	ARRAY_EACH(range, write->ranges, write->range_count) {
+		for (uint64_t at = range->offset; at < range->offset + range->length; at++) {
+			uint32_t tag = tag_at(range->region, at, range->region->seen[at]);
+
+			if (tag < write->tag && lies_under(tag, write))
+				return false;
+		}
+	}
+	return true;
 }
 
 /* Finds the write that a run of one tag came from. */
 static struct request *
-attribute(const struct pair *pair, uint32_t tag, const struct range *run, const char *where)
+attribute(const struct pair *pair, uint32_t tag, const struct range *run,
+	  const struct request *read)
 {
 	struct request *write = pair->writes[tag];
 
 	CHECK(write != NULL && overlap(write, run) == run->length, "contents",
 	      "%" PRIu64 " bytes from offset %" PRIu64 " are no write's, in %s", run->length,
-	      run->offset, where);
-	write->has_landed = true;
-	check_outcome(write);
+	      run->offset, read == NULL ? "a region" : describe(read));
 	return write;
 }
 
-static void
-overtake(struct request *request)
-{
-	struct pair *pair = request->pair;
-
-	while (pair->overtaken < request->earlier_writes) {
-		struct request *write = pair->writes[++pair->overtaken];
-
-		if (!is_whole(write)) {
-			write->overtaker = request;
-			check_outcome(write);
-			sim.coverage->torn_writes += write->has_landed;
-		}
-	}
-}
-
 /* Accounts for the changed bytes of one write that begin at `run`, and sets its length. */
-static uint32_t
+static void
 land(const struct pair *pair, struct range *run)
 {
 	struct region *region = run->region;
 	uint8_t *memory = memory_of(region);
 	uint32_t tag = tag_at(region, run->offset, memory[run->offset]);
-	uint32_t newest_under = 0;
-	const struct request *write;
 	uint64_t at = run->offset;
+	bool is_repeated = false;
+	struct request *write;
 
 	do {
-		newest_under = RTE_MAX(newest_under, tag_at(region, at, region->seen[at]));
+		is_repeated |= tag_at(region, at, region->seen[at]) == tag;
 		memory[at] = region->seen[at] = region->noise[at] ^ tag ^ SEEN;
 		at++;
 	} while (at < pair->region_bytes && memory[at] == (region->noise[at] ^ tag));
 	run->length = at - run->offset;
 
-	write = attribute(pair, tag, run, "a region");
-	CHECK(tag != newest_under, "exactly once", "%s landed twice", describe(write));
-	CHECK(tag > newest_under && tag > pair->overtaken, "order",
-	      "%s landed after a later request", describe(write));
-	return tag;
+	write = attribute(pair, tag, run, NULL);
+	CHECK(!is_repeated, "exactly once", "%s landed twice", describe(write));
+	CHECK(write->grant == NULL || write->grant->region != region || write->grant->dead_at == 0,
+	      "revocation", "%s landed after its token had gone", describe(write));
+	order_land(write);
 }
 
-/* Returns the newest tag that has landed since the last scan, or 0. */
-static uint32_t
+static bool
 scan(const struct pair *pair, struct region *region)
 {
 	const uint8_t *memory = memory_of(region);
-	uint32_t newest = 0;
+	bool has_changed = false;
 
 	for (uint64_t at = 0; at < pair->region_bytes;) {
 		struct range run = {region, at,
@@ -206,46 +188,35 @@ scan(const struct pair *pair, struct region *region)
 		if (memcmp(memory + at, region->seen + at, run.length) != 0) {
 			while (memory[run.offset] == region->seen[run.offset])
 				run.offset++;
-			newest = RTE_MAX(newest, land(pair, &run));
+			land(pair, &run);
+			has_changed = true;
 		}
 		at = run.offset + run.length;
 	}
-	return newest;
+	return has_changed;
 }
 
 bool
-memory_observe(struct pair *pair)
+memory_scan(const struct pair *pair)
 {
-	uint32_t newest = 0;
+	bool has_changed = false;
 
-	if (pair->observed_turn == sim.turn)
-		return false;
-	pair->observed_turn = sim.turn;
-	pair->scan_credit_bytes = 0;
 	for (size_t i = 0; i < PAIR_REGIONS; i++)
 		if (!pair->regions[i]->is_deregistered)
-			newest = RTE_MAX(newest, scan(pair, pair->regions[i]));
-	if (newest != 0)
-		overtake(pair->writes[newest]);
-	return newest != 0;
+			has_changed |= scan(pair, pair->regions[i]);
+	return has_changed;
 }
 
-void
-memory_overtake(struct request *request)
+static void
+see_write(struct request *read, struct request *write)
 {
-	if (request->pair->overtaken < request->earlier_writes) {
-		memory_observe(request->pair);
-		overtake(request);
-	}
-}
-
-void
-write_check(struct request *write)
-{
-	memory_observe(write->pair);
-	check_outcome(write);
-	CHECK(write->completion.status != WHARF_STATUS_OK || is_whole(write), "contents",
-	      "%s is not all in memory", describe(write));
+	/* It may have been covered by another before any scan. */
+	if (write->landed_at == 0)
+		write->landed_at = next_moment();
+	outcome_check(write);
+	if (write->fence != NULL && write->fence > read)
+		read->fence = write->fence;
+	sim.coverage->unfenced_reads += write > read;
 }
 
 /* A read may show any write from its last predecessor on. Predecessors that it missed must fail. */
@@ -253,13 +224,14 @@ static void
 check_read_run(struct request *read, uint32_t tag, const struct range *run)
 {
 	if (tag != 0)
-		attribute(read->pair, tag, run, describe(read));
-	while (++tag <= read->earlier_writes) {
-		struct request *missed = read->pair->writes[tag];
+		see_write(read, attribute(read->pair, tag, run, read));
+	for (uint32_t later = tag + 1; later <= read->earlier_writes; later++) {
+		struct request *missed = read->pair->writes[later];
 
-		if (overlap(missed, run) != 0) {
+		if (must_follow(read, missed) && lies_under(tag, missed) &&
+		    overlap(missed, run) != 0) {
 			missed->overtaker = read;
-			check_outcome(missed);
+			outcome_check(missed);
 		}
 	}
 }

@@ -14,6 +14,8 @@ struct mishap {
 	struct node *other;
 	struct wharf_address from, to;
 	bool is_two_way;
+	bool is_for_one_class; /* Then the tap does the cutting. */
+	uint8_t dscp;
 };
 
 static struct {
@@ -23,6 +25,24 @@ static struct {
 	struct sim_datagram keepsakes[KEEPSAKES];
 	uint32_t keepsake_count;
 } state;
+
+static bool
+is_same_loop(const struct wharf_address *a, const struct wharf_address *b)
+{
+	return a->port == b->port && memcmp(a->ip, b->ip, sizeof(a->ip)) == 0;
+}
+
+static bool
+is_class_cut(const struct sim_datagram *datagram)
+{
+	ARRAY_EACH(mishap, state.mishaps, MAX_MISHAPS)
+		if (mishap->ends_ns != 0 && mishap->is_for_one_class &&
+		    datagram->dscp == mishap->dscp &&
+		    is_same_loop(&datagram->from, &mishap->from) &&
+		    is_same_loop(&datagram->to, &mishap->to))
+			return true;
+	return false;
+}
 
 static bool
 tap(struct sim_datagram *datagram, void *context __rte_unused)
@@ -36,7 +56,7 @@ tap(struct sim_datagram *datagram, void *context __rte_unused)
 			*ONE_OF(state.keepsakes + KEEPSAKES / 2, KEEPSAKES / 2) = *datagram;
 	}
 	if (state.to_drop == 0)
-		return true;
+		return !is_class_cut(datagram);
 	state.to_drop--;
 	return false;
 }
@@ -93,11 +113,7 @@ stop_node(struct mishap *mishap)
 	bool is_killed = mishap->action == ACTION_KILL_LOOP;
 
 	trace("node %td %s", node - sim.nodes, is_killed ? "is killed" : "closes");
-	if (is_killed)
-		MUST(wf_sim_cut(sim.network, &node->address, NULL));
-	node_close(node);
-	if (is_killed)
-		wf_sim_mend(sim.network, &node->address, NULL);
+	(is_killed ? node_kill : node_close)(node);
 	for_each_path(node, outage_begin);
 	/* As for a replay: what a client sent must be over before it has another port. */
 	if (node->is_client)
@@ -114,13 +130,21 @@ partition(struct mishap *mishap)
 	mishap->other = (is_forward ? pair->target : pair->source)->node;
 	mishap->from = mishap->node->address;
 	mishap->to = mishap->other->address;
+	outage_begin(mishap->node, mishap->other);
+	mishap->is_for_one_class =
+		!sim.plan.is_plain && pair->source->handle != NULL && chance(0.5);
+	if (mishap->is_for_one_class) {
+		mishap->dscp = state_observe(pair->source).dscp;
+		trace("node %td is cut off from node %td, for DSCP %u", mishap->node - sim.nodes,
+		      mishap->other - sim.nodes, mishap->dscp);
+		return;
+	}
 	mishap->is_two_way = chance(0.5);
 	trace("node %td is cut off from node %td%s", mishap->node - sim.nodes,
 	      mishap->other - sim.nodes, mishap->is_two_way ? ", both ways" : "");
 	MUST(wf_sim_cut(sim.network, &mishap->from, &mishap->to));
 	if (mishap->is_two_way)
 		MUST(wf_sim_cut(sim.network, &mishap->to, &mishap->from));
-	outage_begin(mishap->node, mishap->other);
 }
 
 static uint64_t
@@ -144,7 +168,8 @@ begin(struct mishap *mishap, enum action action)
 	mishap->ends_ns = now_ns() + draw_duration_ns();
 	switch (action) {
 	case ACTION_CLOSE_ENDPOINT:
-		endpoint_close(endpoint);
+		if (!is_kind(endpoint, WHARF_KIND_RECEIVE_QUEUE))
+			endpoint_close(endpoint);
 		if (chance(0.5))
 			mishap->ends_ns = now_ns();
 		break;
@@ -152,6 +177,10 @@ begin(struct mishap *mishap, enum action action)
 		trace("node %td stalls", node - sim.nodes);
 		node->is_stalled = true;
 		for_each_path(node, outage_begin);
+		break;
+	case ACTION_NEGLECT:
+		trace("node %td takes no completions", node - sim.nodes);
+		node->is_negligent = true;
 		break;
 	case ACTION_PARTITION:
 		partition(mishap);
@@ -176,9 +205,13 @@ end(struct mishap *mishap)
 		node->is_stalled = false;
 		for_each_path(node, outage_end);
 		break;
+	case ACTION_NEGLECT:
+		node->is_negligent = false;
+		break;
 	case ACTION_PARTITION:
 		trace("node %td reaches node %td", node - sim.nodes, mishap->other - sim.nodes);
-		wf_sim_mend(sim.network, &mishap->from, &mishap->to);
+		if (!mishap->is_for_one_class)
+			wf_sim_mend(sim.network, &mishap->from, &mishap->to);
 		if (mishap->is_two_way)
 			wf_sim_mend(sim.network, &mishap->to, &mishap->from);
 		outage_end(node, mishap->other);

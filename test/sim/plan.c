@@ -3,9 +3,20 @@
  * out and has much of the rest: a fault that needs two of them together is not
  * drowned by the others.
  */
-#include <inttypes.h>
-
 #include "scenario.h"
+
+#define RELIABLE_ENDPOINTS 3
+#define RELIABLE_PAIRS	   6
+#define LARGE_CQ	   2048
+
+/* What a cluster is made of. */
+struct mix {
+	bool has_clients;
+	bool has_timeouts;
+	bool has_unreliable;
+	bool has_connections;
+	bool has_shared_queues;
+};
 
 /* Zero, or one time in `odds` a chance between 0.1% and `most`. */
 static double
@@ -45,6 +56,27 @@ draw_network(void)
 }
 
 static void
+draw_features(struct plan *plan)
+{
+	/* Some seeds have a few features, and some have most. */
+	double breadth = (double)between(20, 70) / 100;
+
+	for (enum action action = ACTION_ATOMIC; action <= ACTION_PEEK; action++)
+		plan->weights[action] = chance(breadth) ? scaled(20, 200) : 0;
+	for (enum action action = ACTION_CANCEL; action <= ACTION_USE_GROUP; action++)
+		plan->weights[action] = chance(breadth * 0.7) ? scaled(4, 60) : 0;
+	ARRAY_EACH(flag_chance, plan->flag_chances, REQUEST_FLAGS)
+		*flag_chance = chance(breadth) ? (double)scaled(5, 90) / 100 : 0;
+	if (chance(0.4))
+		plan->flag_chances[rte_bsf32(WHARF_TAGGED)] = 0.9;
+	if (chance(0.2))
+		plan->flag_chances[rte_bsf32(WHARF_RELAXED)] = 0.8;
+	plan->weights[ACTION_USE_GROUP] *= 4;
+	plan->word_chance = chance(0.5) ? 0.7 : 0;
+	plan->directed_chance = chance(breadth) ? 0.4 : 0;
+}
+
+static void
 draw_workload(struct plan *plan)
 {
 	bool is_calm = chance(0.3);
@@ -70,55 +102,151 @@ draw_workload(struct plan *plan)
 	plan->lull_chance = chance(0.2) ? 0.02 : 0;
 	plan->snatch_chance = !is_calm && chance(0.3) ? 0.1 : 0;
 	plan->shortage_chance = is_calm ? 0 : level(4, 0.2);
+	plan->is_plain = chance(0.3);
+	if (!plan->is_plain)
+		draw_features(plan);
+}
+
+/* An option that only some seeds have, and no plain one. */
+static bool
+has_extra(double probability)
+{
+	return !sim.plan.is_plain && chance(probability);
 }
 
 static void
-add_endpoint(struct node *node, bool has_own_cq)
+draw_receive_queue(struct wharf_endpoint_options *options)
+{
+	/* To drain a run takes a receive for tagged messages and one for the others. */
+	options->receive_depth = limit(256, sim.plan.is_plain ? 1 : 2, 32);
+	options->hold_bytes = limit(chance(0.9) ? 16 * MIB : WHARF_UNLIMITED, 1, 64 * KIB);
+	options->hold_messages = limit(chance(0.9) ? 4096 : WHARF_UNLIMITED, 1, 32);
+	if (options->kind == WHARF_KIND_UNRELIABLE || !has_extra(0.15))
+		return;
+	options->flags |= WHARF_ENDPOINT_RETRY;
+	options->retry_delay_us = scaled(1, 10000);
+	options->retry_limit = chance(0.2) ? WHARF_UNLIMITED : scaled(0, 20);
+}
+
+static void
+draw_send_queue(struct wharf_endpoint_options *options)
+{
+	options->send_depth = limit(256, 1, 32);
+	options->eager_bytes = limit(32 * KIB, 1, 256 * KIB);
+	options->priority = has_extra(options->kind == WHARF_KIND_CONNECTED ? 0.5 : 0.2) ?
+				    between(1, WHARF_PRIORITY_MAX) :
+				    0;
+	options->flags |= has_extra(0.15) ? WHARF_ENDPOINT_SUSPEND_ON_ERROR : 0;
+	options->flags |= has_extra(0.05) ? WHARF_ENDPOINT_RESET : 0;
+	if (options->kind != WHARF_KIND_CONNECTED && has_extra(0.15)) {
+		options->policy = WHARF_POLICY_PLAIN;
+		options->token = wf_random(&sim.chance);
+	}
+}
+
+static struct endpoint *
+add_endpoint(struct node *node, enum wharf_kind kind)
 {
 	struct endpoint *endpoint = &sim.endpoints[sim.endpoint_count++];
 	struct wharf_endpoint_options *options = &endpoint->options;
+	/* A small one takes no receives, or they and the sends could wait for each other. */
+	bool has_own_cq = node->cq.depth < LARGE_CQ || chance(sim.plan.is_plain ? 0.2 : 0.4);
 
 	endpoint->node = node;
-	endpoint->own_cq.depth = has_own_cq ? limit(1024, 1, 16) : 0;
-	endpoint->receive_cq = has_own_cq ? &endpoint->own_cq : &node->cq;
+	endpoint->queue = endpoint;
 	options->size = sizeof(*options);
-	options->id = node->endpoint_count++;
-	options->send_depth = limit(256, 1, 32);
-	options->receive_depth = limit(256, 1, 32);
-	options->eager_bytes = limit(32 * KIB, 1, 256 * KIB);
-	options->hold_bytes = limit(chance(0.9) ? 16 * MIB : WHARF_UNLIMITED, 1, 64 * KIB);
-	options->hold_messages = limit(chance(0.9) ? 4096 : WHARF_UNLIMITED, 1, 32);
-	trace("endpoint %td: node %td, id %u, depths %u and %u, eager %u, holds %" PRIu64
-	      " B in %" PRIu64,
-	      endpoint - sim.endpoints, node - sim.nodes, options->id, options->send_depth,
-	      options->receive_depth, options->eager_bytes, options->hold_bytes,
-	      options->hold_messages);
+	options->kind = kind;
+	options->id = kind == WHARF_KIND_RECEIVE_QUEUE ? 0 : node->endpoint_count;
+	node->endpoint_count++;
+	if (kind == WHARF_KIND_LISTENER || kind == WHARF_KIND_GROUP) {
+		options->receive_depth = limit(0, 1, 2);
+	} else {
+		endpoint->own_cq.depth =
+			has_own_cq ? limit(1024, sim.plan.is_plain ? 1 : 2, 16) : 0;
+		endpoint->receive_cq = has_own_cq ? &endpoint->own_cq : &node->cq;
+		draw_receive_queue(options);
+	}
+	if (kind <= WHARF_KIND_CONNECTED)
+		draw_send_queue(options);
+	trace("endpoint %td: node %td, id %u, kind %u, flags %#x, priority %u, policy %u, depths %u and %u, "
+	      "own cq %u, eager %u, holds %" PRIu64 " B in %" PRIu64 ", %" PRIu64
+	      " retries of %" PRIu64 " us",
+	      endpoint - sim.endpoints, node - sim.nodes, options->id, kind, options->flags,
+	      options->priority, options->policy, options->send_depth, options->receive_depth,
+	      endpoint->own_cq.depth, options->eager_bytes, options->hold_bytes,
+	      options->hold_messages, options->retry_limit, options->retry_delay_us);
+	return endpoint;
+}
+
+/* It comes last, so that it is closed after those that use it. */
+static void
+add_shared_queue(struct node *node)
+{
+	struct endpoint *queue = add_endpoint(node, WHARF_KIND_RECEIVE_QUEUE);
+
+	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count) {
+		if ((is_kind(endpoint, WHARF_KIND_RELIABLE) ||
+		     is_kind(endpoint, WHARF_KIND_CONNECTED)) &&
+		    chance(0.8)) {
+			trace("endpoint %td shares it", endpoint - sim.endpoints);
+			endpoint->queue = queue;
+			endpoint->options.flags &= ~WHARF_ENDPOINT_RETRY;
+			endpoint->options.retry_delay_us = endpoint->options.retry_limit = 0;
+		}
+	}
 }
 
 static void
-add_node(bool has_clients, bool has_timeouts)
+add_other_kinds(struct node *node, const struct mix *mix)
+{
+	if (mix->has_unreliable && chance(0.7))
+		add_endpoint(node, WHARF_KIND_UNRELIABLE);
+	if (mix->has_connections && !node->is_client && (node == sim.nodes || chance(0.5))) {
+		struct endpoint *listener = add_endpoint(node, WHARF_KIND_LISTENER);
+
+		add_endpoint(node, WHARF_KIND_CONNECTED)->connection.listener = listener;
+	}
+	if (mix->has_connections && (node > sim.nodes || chance(0.2))) {
+		ARRAY_EACH(callee, sim.endpoints, sim.endpoint_count) {
+			if (callee->connection.listener == NULL ||
+			    callee->connection.partner != NULL)
+				continue;
+			callee->connection.partner = add_endpoint(node, WHARF_KIND_CONNECTED);
+			callee->connection.partner->connection.partner = callee;
+			break;
+		}
+	}
+	if (sim.plan.weights[ACTION_USE_GROUP] != 0 && node == sim.nodes)
+		sim.group = add_endpoint(node, WHARF_KIND_GROUP);
+	if (mix->has_shared_queues && chance(0.7))
+		add_shared_queue(node);
+}
+
+static void
+add_node(const struct mix *mix)
 {
 	struct node *node = &sim.nodes[sim.node_count];
 	uint64_t timeout_us = sim.plan.timeout_ns / MICROSECOND;
-	bool has_small_cq = chance(0.25);
 
 	node->host = sim.node_count < sim.host_count ? &sim.hosts[sim.node_count] :
 						       ONE_OF(sim.hosts, sim.host_count);
 	node->is_client =
-		has_clients && sim.node_count > 0 && !node->host->has_client && chance(0.7);
+		mix->has_clients && sim.node_count > 0 && !node->host->has_client && chance(0.7);
 	node->host->has_client |= node->is_client;
 	node->options.size = sizeof(node->options);
-	node->options.peer_timeout_us = has_timeouts ? timeout_us * between(1, 2) : WHARF_FOREVER;
+	node->options.peer_timeout_us =
+		mix->has_timeouts ? timeout_us * between(1, 2) : WHARF_FOREVER;
 	node->options.park_bytes = limit(4 * MIB, 1, 64 * KIB);
-	/* A small one takes no receives, or they and the sends could wait for each other. */
-	node->cq.depth = has_small_cq ? scaled(1, 32) : 2048;
+	node->cq.depth = chance(0.25) ? scaled(1, 32) : LARGE_CQ;
+	node->is_counted = has_extra(0.4);
 	node->endpoints = &sim.endpoints[sim.endpoint_count];
 	trace("node %u: %s on host %td, timeout %" PRIu64 " us, parks %" PRIu64 " B",
 	      sim.node_count, node->is_client ? "client" : "listener", node->host - sim.hosts,
 	      node->options.peer_timeout_us, node->options.park_bytes);
 	sim.node_count++;
-	for (uint64_t left = between(1, NODE_ENDPOINTS); left > 0; left--)
-		add_endpoint(node, has_small_cq || chance(0.2));
+	for (uint64_t left = between(1, RELIABLE_ENDPOINTS); left > 0; left--)
+		add_endpoint(node, WHARF_KIND_RELIABLE);
+	add_other_kinds(node, mix);
 }
 
 static void
@@ -141,25 +269,55 @@ add_pair(struct endpoint *source, struct endpoint *target)
 }
 
 static struct endpoint *
-draw_listener(void)
+draw_reliable(bool must_listen)
 {
 	struct endpoint *endpoint;
 
 	do
 		endpoint = ONE_OF(sim.endpoints, sim.endpoint_count);
-	while (endpoint->node->is_client);
+	while (!is_kind(endpoint, WHARF_KIND_RELIABLE) ||
+	       (must_listen && endpoint->node->is_client));
 	return endpoint;
+}
+
+static void
+draw_pairs(void)
+{
+	bool is_incast = chance(0.2);
+	struct endpoint *unreliable = NULL;
+
+	for (uint64_t left = scaled(1, RELIABLE_PAIRS); left > 0; left--) {
+		struct endpoint *one = draw_reliable(false);
+		struct endpoint *other = is_incast ? &sim.endpoints[0] : draw_reliable(true);
+
+		add_pair(one, other);
+		if (chance(0.6))
+			add_pair(other, one);
+	}
+	ARRAY_EACH(endpoint, sim.endpoints, sim.endpoint_count) {
+		if (endpoint->connection.partner != NULL)
+			add_pair(endpoint, endpoint->connection.partner);
+		if (!is_kind(endpoint, WHARF_KIND_UNRELIABLE))
+			continue;
+		if (unreliable != NULL)
+			add_pair(endpoint, unreliable);
+		else if (!endpoint->node->is_client)
+			unreliable = endpoint;
+	}
 }
 
 static void
 draw_cluster(void)
 {
 	static const uint32_t mtus[] = {DRIVER_MTU_MIN, 1500, 1500, DRIVER_MTU_MAX};
-	bool has_clients = chance(0.4), is_incast = chance(0.2);
-	/* Only a timeout ends a request to a client that has gone. */
-	bool has_timeouts = has_clients || chance(0.9);
+	struct mix mix = {.has_clients = chance(0.4)};
 	uint32_t node_count;
 
+	/* Only a timeout ends a request to a client that has gone. */
+	mix.has_timeouts = mix.has_clients || chance(0.9);
+	mix.has_unreliable = has_extra(0.2);
+	mix.has_connections = has_extra(0.3);
+	mix.has_shared_queues = has_extra(0.3);
 	sim.host_count = between(1, MAX_HOSTS);
 	ARRAY_EACH(host, sim.hosts, sim.host_count) {
 		host->mtu = limit(*ONE_OF(mtus, RTE_DIM(mtus)), DRIVER_MTU_MIN, DRIVER_MTU_MAX);
@@ -168,15 +326,8 @@ draw_cluster(void)
 	}
 	node_count = between(RTE_MAX(sim.host_count, 2U), sim.host_count + 2);
 	while (sim.node_count < node_count)
-		add_node(has_clients, has_timeouts);
-	for (uint64_t left = scaled(1, MAX_PAIRS / 2); left > 0; left--) {
-		struct endpoint *one = ONE_OF(sim.endpoints, sim.endpoint_count);
-		struct endpoint *other = is_incast ? &sim.endpoints[0] : draw_listener();
-
-		add_pair(one, other);
-		if (chance(0.6))
-			add_pair(other, one);
-	}
+		add_node(&mix);
+	draw_pairs();
 }
 
 void

@@ -1,5 +1,4 @@
 /* However a seed fails, this says which it was and how to replay it. */
-#include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -68,7 +67,7 @@ report_end(void)
 void
 violation(const char *check, const char *format, ...)
 {
-	char text[1024];
+	char text[2048];
 	va_list arguments;
 
 	va_start(arguments, format);
@@ -79,10 +78,18 @@ violation(const char *check, const char *format, ...)
 	abort();
 }
 
+const char *const flag_names[REQUEST_FLAGS] = {
+	"tagged",	  "immediate", "invalidate", "notify",	"notify add",  "solicited",
+	"multi",	  "claim",     "discard",    "relaxed", "unordered",   "ordered completion",
+	"fence",	  "first",     "dependent",  "inline",	"unsignalled", "strided",
+	"remote strided", "hinted",
+};
+
 const char *
 describe(const struct request *request)
 {
-	static const char *const ops[] = {"", "send", "receive", "write", "read"};
+	static const char *const ops[] = {"",	    "send", "receive", "write",	 "read",
+					  "atomic", "nop",  "peek",    "resolve"};
 	static const char *const effects[] = {"done", "no effect", "effect unknown"};
 	static const char *const flaws[FLAW_COUNT] = {
 		"",
@@ -93,8 +100,11 @@ describe(const struct request *request)
 		", wrong rights",
 		", out of bounds",
 		", overflowing",
+		", wrong kind",
+		", wrong local region",
+		", wrong endpoint token",
 	};
-	static char texts[4][256];
+	static char texts[4][400];
 	static unsigned int turn;
 	char *text = texts[turn++ % RTE_DIM(texts)];
 	const struct wharf_completion *completion = &request->completion;
@@ -103,9 +113,17 @@ describe(const struct request *request)
 	cr_assert_not_null(stream);
 	fprintf(stream, "%s %td (%" PRIu64 " B, endpoint %td", ops[request->op],
 		request - sim.requests, request->buffer.length, request->endpoint - sim.endpoints);
-	if (request->op != WHARF_OP_RECEIVE)
+	if (!is_receiving(request->op))
 		fprintf(stream, " to %td%s", request->pair->target - sim.endpoints,
 			flaws[request->flaw]);
+	for (size_t bit = 0; bit < REQUEST_FLAGS; bit++)
+		if (request->flags >> bit & 1)
+			fprintf(stream, ", %s", flag_names[bit]);
+	if (request->flags & WHARF_TAGGED)
+		fprintf(stream, ", tag %#" PRIx64 " less %#" PRIx64, request->match.tag,
+			request->match.ignore);
+	if (request->from != NULL)
+		fprintf(stream, ", from %td", request->from - sim.endpoints);
 	if (request->is_done)
 		fprintf(stream, ": %s, %s", wharf_status_name(completion->status),
 			effects[completion->effect % RTE_DIM(effects)]);

@@ -1,5 +1,4 @@
 /* A run: work under faults; heal; demand progress; fall quiet; then settle the accounts. */
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -83,32 +82,6 @@ pass(uint64_t duration_ns)
 		step(until_ns);
 }
 
-static void
-act(void)
-{
-	const uint32_t *weights = sim.plan.weights;
-	enum action action = 0;
-	uint64_t ticket = 0;
-
-	ARRAY_EACH(weight, weights, ACTION_COUNT)
-		ticket += *weight;
-	for (ticket = between(0, ticket - 1); ticket >= weights[action]; action++)
-		ticket -= weights[action];
-
-	if (action <= ACTION_READ) {
-		post_burst(WHARF_OP_SEND + (action - ACTION_SEND));
-	} else if (action == ACTION_FLUSH) {
-		const struct node *node = ONE_OF(sim.nodes, sim.node_count);
-
-		if (node->loop != NULL && !node->is_stalled)
-			MUST(wharf_loop_flush(node->loop));
-	} else if (action == ACTION_REMOVE_PEER) {
-		remove_peer(ONE_OF(sim.pairs, sim.pair_count));
-	} else {
-		mishap_strike(action);
-	}
-}
-
 static uint64_t
 draw_gap_ns(void)
 {
@@ -127,6 +100,7 @@ work(void)
 {
 	for (uint32_t left = sim.plan.actions; left > 0; left--) {
 		act();
+		tend(0.2);
 		pass(draw_gap_ns());
 	}
 	pass(scaled(1, 100 * MILLISECOND));
@@ -142,9 +116,14 @@ heal(void)
 	/* Half the runs must finish on their bad network. */
 	if (chance(0.5))
 		*faults = (struct sim_faults){.delay_ns = faults->delay_ns};
+	sim.is_healed = true;
+	memset(sim.plan.flag_chances, 0, sizeof(sim.plan.flag_chances));
 	sim.plan.flaw_chance = 0;
 	sim.plan.snatch_chance = 0;
 	sim.plan.shortage_chance = 0;
+	/* They may be waiting for what will never come, where others need the room. */
+	if (!sim.plan.is_plain)
+		cancel_receives();
 }
 
 /* The first thing that should have finished and has not, or NULL. */
@@ -162,6 +141,12 @@ unfinished(void)
 			return "a parked frame";
 		if (stats.transfers != 0)
 			return "a transfer";
+	}
+	ARRAY_EACH(endpoint, sim.endpoints, sim.plan.is_plain ? 0 : sim.endpoint_count) {
+		if (endpoint->claims != NULL)
+			return "a claim";
+		if (!state_is_settled(endpoint))
+			return "an event, a marker or a call";
 	}
 	return NULL;
 }
@@ -185,13 +170,18 @@ drain(void)
 	const char *left;
 
 	while ((left = unfinished()) != NULL && now_ns() < until_ns) {
+		tend(1);
 		ARRAY_EACH(pair, sim.pairs, sim.pair_count)
-			while (!is_full(pair->target, true) && pair->target->pending_receives < 8)
-				post_receive(pair->target);
-		step(until_ns);
+			provide(pair->target->queue);
+		/* The model may have the next move, when no loop has. */
+		step(now_ns() + 100 * MILLISECOND);
 	}
 	ARRAY_EACH(node, sim.nodes, sim.node_count)
 		trace_stats(node);
+	ARRAY_EACH(endpoint, sim.endpoints, sim.endpoint_count)
+		CHECK(state_is_settled(endpoint), "progress",
+		      "endpoint %td is left in state %u and stage %u, or is owed an event",
+		      endpoint - sim.endpoints, endpoint->state, endpoint->connection.stage);
 	ARRAY_EACH(request, sim.requests, sim.request_count)
 		CHECK(request->is_done || request->op == WHARF_OP_RECEIVE, "progress",
 		      "%s never completed", describe(request));
@@ -207,14 +197,15 @@ probe_every_pair(enum wharf_op op, bool must_succeed)
 	ARRAY_EACH(pair, sim.pairs, sim.pair_count) {
 		if (pair->target->node->is_client)
 			continue;
-		if (is_full(pair->source, false))
+		if (is_full(pair->source, false) || !can_post(pair->source, false))
 			drain();
 		post_one(pair, op);
 	}
 	drain();
 	ARRAY_EACH(request, sim.requests + first, sim.request_count - first)
-		CHECK(!must_succeed || request->op == WHARF_OP_RECEIVE ||
-			      request->completion.status == WHARF_STATUS_OK,
+		CHECK(!must_succeed || request->op == WHARF_OP_RECEIVE || has_succeeded(request) ||
+			      request->completion.status == WHARF_STATUS_NOT_READY ||
+			      request->completion.status == WHARF_STATUS_LOCAL_LENGTH,
 		      "progress", "%s, long after healing", describe(request));
 }
 
@@ -225,8 +216,8 @@ fill_hold(struct pair *pair)
 	uint64_t until_ns = now_ns() + PATIENCE_NS;
 	uint64_t left;
 
-	collect_completions(pair->target->node);
-	left = pair->target->pending_receives + pair->target->options.hold_messages;
+	collect(pair->target->node);
+	left = pair->target->queue->catchers[0] + pair->target->queue->options.hold_messages;
 	while (left + sim.pending > 0 && now_ns() < until_ns) {
 		for (; left > 0 && !is_full(pair->source, false); left--)
 			post_empty_message(pair);
@@ -235,6 +226,42 @@ fill_hold(struct pair *pair)
 	CHECK(left + sim.pending == 0, "room", "endpoint %td holds fewer messages than it may",
 	      pair->target - sim.endpoints);
 	drain();
+}
+
+static bool
+is_worth_filling(const struct endpoint *target)
+{
+	const struct wharf_endpoint_options *options = &target->queue->options;
+
+	return !target->node->is_client && options->hold_messages <= MAX_FILLED_HOLD &&
+	       !(options->flags & WHARF_ENDPOINT_RETRY) && !is_kind(target, WHARF_KIND_UNRELIABLE);
+}
+
+/* With nothing in flight, only a watch or a connection can tell that a loop has died. */
+static void
+prove_watches(struct node *victim)
+{
+	if (victim->options.peer_timeout_us == WHARF_FOREVER)
+		return;
+	trace("node %td is killed for good", victim - sim.nodes);
+	node_kill(victim);
+	ARRAY_EACH(node, sim.nodes, sim.node_count)
+		outage_begin(node, victim);
+	pass(3 * sim.plan.timeout_ns + SECOND);
+	ARRAY_EACH(node, sim.nodes, sim.node_count) {
+		if (node == victim)
+			continue;
+		collect(node);
+		ARRAY_EACH(lost, victim->endpoints, victim->endpoint_count) {
+			const struct endpoint *partner = lost->connection.partner;
+
+			CHECK(node->watches[lost - sim.endpoints] == 0 &&
+				      (partner == NULL || partner->node != node ||
+				       partner->connection.stage == STAGE_NONE),
+			      "event", "node %td never heard that endpoint %td was lost",
+			      node - sim.nodes, lost - sim.endpoints);
+		}
+	}
 }
 
 static void
@@ -248,8 +275,7 @@ prove_progress(void)
 	probe_every_pair(WHARF_OP_SEND, true);
 	probe_every_pair(WHARF_OP_READ, true);
 	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
-		if (!pair->target->node->is_client &&
-		    pair->target->options.hold_messages <= MAX_FILLED_HOLD)
+		if (is_worth_filling(pair->target))
 			fill_hold(pair);
 	/* Whatever is still on the wire gets its chance to do harm. */
 	pass(scaled(20 * MILLISECOND, 100 * SECOND));
@@ -257,14 +283,31 @@ prove_progress(void)
 }
 
 static void
+check_history(void)
+{
+	if (!sim.plan.is_plain)
+		cancel_receives();
+	ARRAY_EACH(node, sim.nodes, sim.node_count) {
+		collect(node);
+		if (node->is_counted)
+			counters_check(node);
+	}
+	ARRAY_EACH(pair, sim.pairs, sim.pair_count) {
+		observe(pair);
+		order_check(pair);
+		grants_check(pair);
+		if (sim.plan.is_plain)
+			plain_messages_check(pair);
+	}
+	if (!sim.plan.is_plain)
+		matching_check();
+}
+
+static void
 settle_accounts(void)
 {
 	const struct sim_stats *stats = wf_sim_stats(sim.network);
 
-	ARRAY_EACH(node, sim.nodes, sim.node_count)
-		collect_completions(node);
-	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
-		messages_check(pair);
 	cluster_close();
 	regions_free();
 	ARRAY_EACH(request, sim.requests, sim.request_count) {
@@ -304,6 +347,9 @@ scenario_run(uint64_t seed, struct coverage *coverage)
 	work();
 	heal();
 	prove_progress();
+	check_history();
+	if (!sim.plan.is_plain)
+		prove_watches(ONE_OF(sim.nodes, sim.node_count));
 	settle_accounts();
 	wf_sim_destroy(sim.network);
 	report_end();

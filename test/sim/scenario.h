@@ -1,266 +1,22 @@
 /*
  * One seed's run: a small cluster on a virtual network, and a model of what it
  * may do. The model knows the public API's promises and nothing of the protocol.
- *
- *   plan.c      draws the cluster, the workload's mix and the network's faults
- *   scenario.c  the phases of a run, and time
- *   cluster.c   opens, polls and closes loops and endpoints
- *   workload.c  posts requests
- *   mishap.c    partitions, stalls, restarts and the like
- *   shortage.c  fails allocations
- *   verdict.c   judges each completion, and whether a failure had a cause
- *   memory.c    the model of regions
- *   messages.c  the model of sends and receives
- *   buffer.c    local memory that shows when it is touched
- *   report.c    says which seed failed, and why
+ * Each file's job is beside its name, below.
  */
 #ifndef TEST_SIM_SCENARIO_H
 #define TEST_SIM_SCENARIO_H
 
+#include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <wharf/wharf.h>
-
-#include "base/clock.h"
 #include "base/random.h"
-#include "sim/sim.h"
-
-#define KIB UINT64_C(1024)
-#define MIB (KIB * KIB)
-
-#define MAX_HOSTS      4
-#define MAX_NODES      6
-#define NODE_ENDPOINTS 3
-#define MAX_ENDPOINTS  (MAX_NODES * NODE_ENDPOINTS)
-#define MAX_PAIRS      12
-#define PAIR_REGIONS   2
-#define PAIR_WRITES    127 /* A write's tag has seven bits, and 0 is none. */
-#define MAX_REQUESTS   8192
-#define MAX_LENGTH     (4 * MIB)
-#define MAX_REMOVALS   64
-#define NOISE_SALTS    (64 * KIB)
-#define FIRST_PORT     7400
+#include "model.h"
 
 /* Visits the first `count` elements of an array. */
 #define ARRAY_EACH(item, array, count)                                                             \
 	for (__typeof__((array) + 0)(item) = (array); (item) < (array) + (count); (item)++)
-
-struct host {
-	struct wharf_device *device;
-	struct wharf_device_info info;
-	uint32_t mtu;
-	uint32_t window;
-	bool has_client;
-};
-
-struct cq {
-	struct wharf_cq *handle;
-	uint32_t depth;
-	uint32_t pending;
-};
-
-/* A place for an endpoint, which may be opened many times. */
-struct endpoint {
-	struct node *node;
-	struct wharf_endpoint *handle;
-	struct wharf_endpoint_options options;
-	struct cq own_cq;
-	struct cq *receive_cq;
-	uint32_t pending_sends; /* And writes and reads. */
-	uint32_t pending_receives;
-	uint32_t next_to_provide; /* Where to look for a send to size a receive by. */
-	uint64_t closed_ns;
-	uint64_t opened_ns;
-};
-
-/* What has come between two nodes, and so which failures have a cause. */
-struct path {
-	uint32_t outages;
-	uint64_t outage_began_ns;
-	uint64_t outage_ended_ns;
-	uint64_t silenced_ns; /* The end of the last outage that was long enough to time out. */
-	uint64_t proved_ns;   /* When the last request to succeed was posted. */
-};
-
-/* A place for a loop, which may be opened many times. */
-struct node {
-	struct host *host;
-	struct wharf_loop *loop;
-	struct wharf_loop_options options;
-	struct wharf_address address;
-	bool is_client;
-	bool is_stalled;
-	struct cq cq;
-	struct endpoint *endpoints;
-	uint32_t endpoint_count;
-	uint32_t closes;
-	uint64_t short_ns; /* When it last ran out of memory. */
-	uint64_t closed_ns;
-	struct path paths[MAX_NODES];
-	struct known_peer {
-		wharf_peer_t handle;
-		bool is_guest;
-	} peers[MAX_ENDPOINTS];
-	/* Completions may still name these. */
-	struct removal {
-		wharf_peer_t handle;
-		struct endpoint *endpoint;
-	} removals[MAX_REMOVALS];
-	uint32_t removal_count;
-};
-
-/* Memory with guard bytes round each piece. */
-struct buffer {
-	uint8_t *block;
-	size_t block_size;
-	struct iovec *pieces;
-	uint32_t piece_count;
-	uint64_t length;
-};
-
-/* The same memory is registered once for each of these sets of rights. */
-#define ALL_ACCESS (WHARF_ACCESS_READ | WHARF_ACCESS_WRITE)
-
-struct region {
-	struct region *next;
-	struct buffer buffer;
-	uint8_t *seen; /* The memory as it was last observed. */
-	const uint8_t *noise;
-	struct wharf_region *handles[ALL_ACCESS + 1];
-	struct wharf_remote remotes[ALL_ACCESS + 1];
-	bool is_deregistered;
-};
-
-struct range {
-	struct region *region;
-	uint64_t offset;
-	uint64_t length;
-};
-
-/* Requests from one endpoint to another. It has its own regions, so their writes have one order. */
-struct pair {
-	struct endpoint *source;
-	struct endpoint *target;
-	struct region *regions[PAIR_REGIONS];
-	const struct region *stale; /* The last to be deregistered. */
-	uint64_t region_bytes;
-	struct request *writes[PAIR_WRITES + 1]; /* By tag. */
-	uint32_t write_count;
-	uint32_t overtaken; /* Writes up to this tag may land no more. */
-	uint64_t observed_turn;
-	uint64_t scan_credit_bytes;
-};
-
-/* What is wrong with a request, on purpose. */
-enum flaw {
-	FLAW_NONE,
-	FLAW_ENDPOINT,
-	FLAW_KEY,
-	FLAW_STALE_KEY,
-	FLAW_TOKEN,
-	FLAW_RIGHTS,
-	FLAW_BOUNDS,
-	FLAW_OVERFLOW,
-	FLAW_COUNT,
-};
-
-struct request {
-	enum wharf_op op;
-	enum flaw flaw;
-	struct endpoint *endpoint;
-	struct pair *pair; /* For a receive, once it has a message. */
-	wharf_peer_t peer;
-	struct buffer buffer;
-	struct range *ranges;
-	uint32_t range_count;
-	const uint8_t *message; /* A send's bytes. */
-	uint32_t tag;		/* A write's place among its pair's, from 1. */
-	uint32_t earlier_writes;
-	uint64_t posted_ns;
-	uint64_t proved_ns; /* Its path's, when it was posted. */
-
-	bool has_landed;	   /* Some of this write has been seen. */
-	struct request *overtaker; /* It took effect while this write was not whole. */
-	bool is_done;
-	struct wharf_completion completion;
-	uint8_t head[8]; /* How a received message began. */
-};
-
-enum action {
-	/* In the order of enum wharf_op. */
-	ACTION_SEND,
-	ACTION_RECEIVE,
-	ACTION_WRITE,
-	ACTION_READ,
-	ACTION_FLUSH,
-	ACTION_REMOVE_PEER,
-	ACTION_DEREGISTER,
-	ACTION_CLOSE_ENDPOINT,
-	ACTION_CLOSE_LOOP,
-	ACTION_KILL_LOOP,
-	ACTION_STALL_LOOP,
-	ACTION_PARTITION,
-	ACTION_DROP_BURST,
-	ACTION_REPLAY_DATAGRAM,
-	ACTION_COUNT,
-};
-
-struct plan {
-	uint32_t weights[ACTION_COUNT];
-	uint32_t actions;
-	uint32_t longest_burst;
-	uint64_t pace_ns; /* The longest usual gap between actions. */
-	uint64_t turn_ns; /* What a round of polls costs. */
-	uint64_t max_length;
-	uint64_t byte_budget;
-	uint64_t timeout_ns; /* The shortest that a loop has, or would have if it had one. */
-	double list_chance;
-	double flaw_chance;
-	double mix_chance;    /* That a request in a burst is of another kind. */
-	double short_chance;  /* That a receive is too short. */
-	double lazy_chance;   /* That in a round one loop is skipped, or leaves its completions. */
-	double long_chance;   /* That an outage outlasts the timeout. */
-	double lull_chance;   /* That nothing is posted for a long time. */
-	double snatch_chance; /* That a region goes just as bytes are landing in it. */
-	double shortage_chance; /* That an allocation fails. */
-};
-
-/* What runs have reached, added up. */
-struct coverage {
-	struct wharf_loop_stats loops;
-	uint64_t statuses[WHARF_STATUS_FLUSHED + 1];
-	uint64_t causes[WHARF_CAUSE_BOUNDS + 1];
-	uint64_t effects[WHARF_EFFECT_UNKNOWN + 1];
-	uint64_t full_queues;
-	uint64_t guest_replies;
-	uint64_t self_requests;
-	uint64_t torn_writes;
-	uint64_t overflows;
-};
-
-struct scenario {
-	uint64_t chance;
-	bool is_tracing;
-	struct plan plan;
-	struct sim_network *network;
-	struct coverage *coverage;
-	uint64_t digest;
-	uint64_t turn; /* Counts polls. */
-	uint32_t barren_rounds;
-
-	struct host hosts[MAX_HOSTS];
-	struct node nodes[MAX_NODES];
-	struct endpoint endpoints[MAX_ENDPOINTS];
-	struct pair pairs[MAX_PAIRS];
-	uint32_t host_count, node_count, endpoint_count, pair_count;
-	struct region *regions;
-
-	uint32_t request_count;
-	uint32_t pending; /* Requests other than receives. */
-	uint64_t posted_bytes;
-	struct request *requests;
-};
 
 /* A process runs one at a time. */
 extern struct scenario sim;
@@ -268,14 +24,14 @@ extern struct scenario sim;
 /* Random bytes, the same in every run. Messages and regions are cut from them. */
 extern uint8_t noise[MAX_LENGTH + NOISE_SALTS];
 
-/* scenario.c */
+/* scenario.c: the phases of a run, and time. */
 
 /* Runs a seed, and returns a digest of every datagram and completion in it. */
 uint64_t scenario_run(uint64_t seed, struct coverage *coverage);
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* report.c */
+/* report.c: says which seed failed, and why. */
 
 /* Until report_end(), a failed check, a crash or a hang prints how to replay this seed. */
 void report_begin(uint64_t seed);
@@ -284,38 +40,95 @@ _Noreturn void violation(const char *check, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 /* Valid until a few calls later. */
 const char *describe(const struct request *request);
+/* By bit. */
+extern const char *const flag_names[REQUEST_FLAGS];
 
 #define CHECK(condition, ...) ((condition) ? (void)0 : violation(__VA_ARGS__))
 #define MUST(call)	      CHECK((call) >= 0, "call", "%s: %s", #call, wharf_error())
 
-/* plan.c */
+/* plan.c: draws the cluster, the workload's mix and the network's faults. */
 
 void plan_draw(void);
 
-/* cluster.c */
+/* action.c: draws the next thing to happen, and does it. */
+
+void act(void);
+/* Takes each endpoint, by that chance, a step towards being ready and connected. */
+void tend(double probability);
+
+/* cluster.c: opens, polls and closes loops and endpoints. */
 
 void cluster_open(void);
 void cluster_close(void);
 void node_open(struct node *node);
 void node_close(struct node *node);
+/* Closes it without a word to its peers. */
+void node_kill(struct node *node);
 void endpoint_open(struct endpoint *endpoint);
 void endpoint_close(struct endpoint *endpoint);
 struct wharf_address endpoint_address(const struct endpoint *endpoint);
 struct wharf_loop_stats node_stats(const struct node *node);
-void collect_completions(const struct node *node);
+/* Takes all its completions and events. */
+void collect(struct node *node);
 /* Polls the loops once. Returns when they next need it. */
 uint64_t cluster_poll(void);
 
-/* workload.c */
+/* peers.c: the address tables, with their tokens and watches. */
 
+wharf_peer_t peer_of(struct node *node, const struct endpoint *endpoint);
+/* Gives a request the handle to post it to. */
+void peer_aim(struct request *request);
+struct endpoint *endpoint_named(struct node *node, wharf_peer_t handle);
+bool was_removed(const struct node *node, wharf_peer_t handle);
+void peers_forget(struct node *node);
+void remove_peer(struct pair *pair);
+void change_token(struct pair *pair);
+void change_watch(struct pair *pair);
+void peer_lost(struct node *node, const struct wharf_event *event);
+
+/* workload.c: makes up requests for send queues, and bursts of all kinds. */
+
+uint64_t draw_length(const struct endpoint *source, const struct endpoint *target, uint64_t most);
+/* Those of the flags that the plan's chances pick. */
+uint32_t draw_flags(uint32_t flags);
+struct request *add_request(struct endpoint *endpoint, enum wharf_op op, uint64_t length,
+			    uint32_t flags);
 void post_burst(enum wharf_op op);
-bool is_full(const struct endpoint *endpoint, bool for_receive);
 void post_one(struct pair *pair, enum wharf_op op);
 void post_empty_message(struct pair *pair);
-void post_receive(struct endpoint *endpoint);
-void remove_peer(struct pair *pair);
 
-/* mishap.c */
+/* post.c: posts them. */
+
+/* Posts requests that were made one after another, on one endpoint. False if any was refused. */
+bool post(struct request *requests, int count);
+bool is_full(const struct endpoint *endpoint, bool for_receive);
+/* Whether its state lets it. */
+bool can_post(struct endpoint *endpoint, bool for_receive);
+
+/* receives.c: makes up receives and peeks. */
+
+uint64_t draw_tag(const struct request *send);
+struct request *draw_receive(struct endpoint *queue, enum wharf_op op);
+bool is_catcher(const struct request *request);
+/* Keeps receives posted that will take whatever is held, claimed or still to come. */
+void provide(struct endpoint *queue);
+void claim_keep(struct endpoint *queue, struct request *send);
+
+/* express.c: puts a request as the API takes it. */
+
+/* What one request points to, which is the caller's again as soon as it is posted. */
+struct lists {
+	struct iovec pieces[MAX_LIST];
+	struct wharf_range ranges[MAX_LIST];
+	struct wharf_stride stride;
+	struct wharf_remote_stride remote_stride;
+	uint8_t operand[WHARF_ATOMIC_BYTES_MAX];
+	uint8_t compare[WHARF_ATOMIC_BYTES_MAX];
+};
+
+struct wharf_request express(struct request *request, struct lists *lists);
+
+/* mishap.c: partitions, stalls, restarts and the like. */
 
 void mishaps_begin(void);
 void mishap_strike(enum action action);
@@ -323,50 +136,190 @@ void replace_region(struct pair *pair);
 /* Ends the mishaps that are due by then. Returns when the next is. */
 uint64_t mishaps_end(uint64_t by_ns);
 
-/* shortage.c */
+/* shortage.c: fails allocations. */
 
 /* Until the next call, allocations are this node's and may fail. NULL for nobody's. */
 void shortage_for(struct node *node);
 
-/* verdict.c */
+/* cause.c: whether the run supplied a cause for a failure. */
 
 void outage_begin(struct node *a, struct node *b);
 void outage_end(struct node *a, struct node *b);
 struct path *path_between(const struct node *a, const struct node *b);
+/* Whether trouble between two nodes, from then on, explains the status. */
+bool trouble_explains(const struct node *near, const struct node *far, enum wharf_status status,
+		      uint64_t since_ns);
+bool failure_has_cause(const struct request *request);
+
+/* verdict.c: judges each completion. */
+
 void judge(const struct wharf_completion *completion);
+/* Judges the unsignalled requests whose words say that they have succeeded. Returns how many. */
+int judge_words(struct node *node);
+/* The endpoint's send queue is empty and its completions are taken, so the rest succeeded. */
+void judge_wordless(struct endpoint *endpoint);
 /* Settles a request that will have no completion. */
 void abandon(struct request *request, enum wharf_effect effect);
 
-/* memory.c */
+/* order.c: the model of which request may take effect, or complete, before which. */
+
+void order_admit(struct request *request);
+bool must_follow(const struct request *later, const struct request *earlier);
+/* What is known of a request must fit its completion, whichever comes to light first. */
+void outcome_check(const struct request *request);
+/* Some of it has appeared at its target, since the last look. */
+void order_land(struct request *request);
+/* Accounts for all that has changed in the pair's memory. False if nothing has. */
+bool observe(struct pair *pair);
+/* The request has taken effect, so those that it must follow have had their chance. */
+void order_effect(struct request *request);
+void order_complete(struct request *request);
+void order_check(const struct pair *pair);
+
+/* memory.c: the model of regions. */
 
 struct region *region_open(const struct pair *pair);
 void region_deregister(struct pair *pair, unsigned int index);
 void regions_free(void);
 void write_fill(struct request *write);
-/* Accounts for every byte that has changed in the pair's regions. False if none has. */
-bool memory_observe(struct pair *pair);
-/* The request has taken effect, so the writes before it have had their chance. */
-void memory_overtake(struct request *request);
-void write_check(struct request *write);
+/* False if no byte has changed. */
+bool memory_scan(const struct pair *pair);
+bool write_is_whole(const struct request *write);
 void read_check(struct request *read);
 
-/* messages.c */
+/* grants.c: the model of tokens that are revoked or renewed. */
 
-struct endpoint *sender_of(const struct request *receive);
+struct grant *grant_of(const struct pair *pair, struct region *region);
+void grant_renew(struct pair *pair);
+void grant_end(struct pair *pair, struct grant *grant);
+void grants_check(const struct pair *pair);
+
+/* cells.c: the model of atomics and notifications. */
+
+void cells_open(struct host *host);
+void cells_close(struct host *host);
+/* The cells, with every right or with too few. */
+struct wharf_remote cells_remote(const struct host *host, bool has_rights);
+const struct wharf_region *cells_region(const struct host *host);
+uint64_t note_offset(const struct request *write);
+bool atomic_has_room(const struct host *host);
+struct atomic atomic_draw(const struct host *host);
+void atomic_admit(struct request *request);
+bool is_in_ledger(const struct request *request);
+/* Returns its offset in the cells. */
+uint64_t atomic_express(const struct request *request, struct wharf_request *post,
+			struct lists *lists);
+void cells_scan(const struct pair *pair);
+void atomic_check(struct request *request);
+
+/* messages.c: the model of a plain run's sends and receives. */
+
+void plain_receive_check(struct request *receive, const uint8_t *bytes, uint64_t length);
+void plain_messages_check(const struct pair *pair);
+
+/* arrivals.c: what each completion on the receiving side holds. */
+
+/* What a receive's completion is to say of the message. */
+struct wharf_completion envelope_of(const struct request *send);
+/* The oldest send from `source` that a completion on `queue` could describe, or NULL. */
+struct request *send_described(const struct endpoint *source, const struct endpoint *queue,
+			       const struct wharf_completion *completion);
 void receive_check(struct request *receive);
-void messages_check(const struct pair *pair);
+void multi_check(struct request *receive);
+void peek_check(struct request *peek);
+void written_check(struct endpoint *endpoint, const struct wharf_completion *completion);
 
-/* buffer.c */
+/* matching.c: the model of which receive takes which message. */
+
+bool matches(const struct request *receive, const struct request *send);
+void matching_check(void);
+
+/* states.c: endpoints' states, markers and events. */
+
+/* Catches up with what the endpoint has done by itself. */
+struct wharf_endpoint_info state_observe(struct endpoint *endpoint);
+void state_forget(struct endpoint *endpoint);
+void state_set(struct endpoint *endpoint, enum wharf_state state);
+void state_disturb(struct endpoint *endpoint, enum wharf_state state);
+/* Takes it a step towards being ready. */
+void state_tend(struct endpoint *endpoint);
+bool state_is_settled(struct endpoint *endpoint);
+void marker_check(struct endpoint *endpoint, enum wharf_op op);
+void event_check(struct node *node, const struct wharf_event *event);
+void arm_watermark(struct endpoint *queue);
+
+/* cancel.c: cancels requests. */
+
+void cancel_any(void);
+void cancel_peer(struct pair *pair);
+void cancel_receives(void);
+
+/* connections.c: makes and ends connections. */
+
+/* Takes it a step towards being connected. */
+void connection_tend(struct endpoint *endpoint);
+void connection_shut_down(struct endpoint *endpoint);
+void connection_event(struct endpoint *endpoint, const struct wharf_event *event);
+
+/* groups.c: changes and resolves the group, and posts to it. */
+
+void group_use(struct pair *pair);
+/* Sends the request by way of the group, if its target is a member. */
+void group_aim(struct request *request);
+void group_leave(struct endpoint *endpoint);
+void resolve_check(const struct request *resolve);
+void round_check(const struct request *request);
+
+/* counters.c: the model of counters. */
+
+void counters_open(struct node *node);
+void counters_check(const struct node *node);
+
+/* buffer.c: local memory that shows when it is touched. */
 
 void buffer_create(struct buffer *buffer, uint64_t length, uint32_t piece_count);
+/* The pieces are alike and evenly spaced, so their count must divide the length. */
+void buffer_create_strided(struct buffer *buffer, uint64_t length, uint32_t piece_count);
+struct wharf_stride buffer_stride(const struct buffer *buffer);
 void buffer_fill(struct buffer *buffer, const uint8_t *bytes);
 /* Its bytes in one piece, valid until the next call. */
 const uint8_t *buffer_gather(const struct buffer *buffer);
+void buffer_blank(uint8_t *bytes, uint64_t length);
 bool buffer_is_blank(const struct buffer *buffer, uint64_t from);
 /* Takes it back from Wharf. False if the bytes round its pieces were touched. */
 bool buffer_retire(struct buffer *buffer);
 /* False if it was touched after it was retired. */
 bool buffer_free(struct buffer *buffer);
+
+static inline bool
+is_receiving(enum wharf_op op)
+{
+	return op == WHARF_OP_RECEIVE || op == WHARF_OP_PEEK;
+}
+
+static inline bool
+has_succeeded(const struct request *request)
+{
+	return request->is_done && request->completion.status == WHARF_STATUS_OK;
+}
+
+static inline bool
+is_kind(const struct endpoint *endpoint, enum wharf_kind kind)
+{
+	return endpoint->options.kind == kind;
+}
+
+static inline bool
+is_running(const struct endpoint *endpoint)
+{
+	return endpoint->handle != NULL && !endpoint->node->is_stalled;
+}
+
+static inline moment_t
+next_moment(void)
+{
+	return ++sim.moment;
+}
 
 static inline uint64_t
 now_ns(void)

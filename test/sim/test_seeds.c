@@ -21,10 +21,38 @@ setting(const char *name, uint64_t usual)
 static void
 expect_reached(uint64_t count, const char *name)
 {
+	cr_log_info("%s: %" PRIu64, name, count);
 	cr_expect_gt(count, 0, "no seed reached %s", name);
 }
 
 #define EXPECT_REACHED(counter) expect_reached(coverage->counter, #counter)
+
+/* These need a peer of another release, or memory that faults. */
+static bool
+is_out_of_reach(enum wharf_status status)
+{
+	return status == WHARF_STATUS_UNSUPPORTED || status == WHARF_STATUS_INCOMPATIBLE ||
+	       status == WHARF_STATUS_LOCAL_UNSUPPORTED || status >= WHARF_STATUS_RESPONSE_LENGTH;
+}
+
+static void
+expect_every_name(const struct coverage *coverage)
+{
+	for (enum wharf_status status = 0; status <= LAST_STATUS; status++)
+		if (!is_out_of_reach(status))
+			expect_reached(coverage->statuses[status], wharf_status_name(status));
+	for (enum wharf_cause cause = 0; cause <= WHARF_CAUSE_KIND; cause++)
+		cr_expect(coverage->causes[cause] > 0 || cause == WHARF_CAUSE_ALIGNMENT,
+			  "no seed reached cause %d", cause);
+	for (enum wharf_op op = WHARF_OP_SEND; op <= WHARF_OP_FLUSHED; op++)
+		cr_expect(coverage->ops[op] > 0 || (op > WHARF_OP_RESOLVE && op < WHARF_OP_WRITTEN),
+			  "no seed reached operation %d", op);
+	for (enum wharf_event_kind kind = WHARF_EVENT_PEER_LOST; kind <= WHARF_EVENT_DISCONNECTED;
+	     kind++)
+		expect_reached(coverage->events[kind], wharf_event_name(kind));
+	for (size_t bit = 0; bit < REQUEST_FLAGS; bit++)
+		expect_reached(coverage->flags[bit], flag_names[bit]);
+}
 
 /* Seeds that all pass say nothing if they have stopped reaching the hard parts. */
 static void
@@ -41,19 +69,8 @@ expect_coverage(const struct coverage *coverage)
 	EXPECT_REACHED(loops.messages_pulled);
 	EXPECT_REACHED(loops.credit_stalls);
 	EXPECT_REACHED(loops.channels_failed);
-	EXPECT_REACHED(statuses[WHARF_STATUS_TRUNCATED]);
-	EXPECT_REACHED(statuses[WHARF_STATUS_NO_ENDPOINT]);
-	EXPECT_REACHED(statuses[WHARF_STATUS_REMOTE_OPERATION]);
-	EXPECT_REACHED(statuses[WHARF_STATUS_LOCAL_OPERATION]);
-	EXPECT_REACHED(statuses[WHARF_STATUS_TIMEOUT]);
-	EXPECT_REACHED(statuses[WHARF_STATUS_PEER_RESTARTED]);
-	EXPECT_REACHED(statuses[WHARF_STATUS_PEER_CLOSED]);
-	EXPECT_REACHED(statuses[WHARF_STATUS_CANCELLED]);
-	EXPECT_REACHED(statuses[WHARF_STATUS_FLUSHED]);
-	EXPECT_REACHED(causes[WHARF_CAUSE_KEY]);
-	EXPECT_REACHED(causes[WHARF_CAUSE_TOKEN]);
-	EXPECT_REACHED(causes[WHARF_CAUSE_RIGHTS]);
-	EXPECT_REACHED(causes[WHARF_CAUSE_BOUNDS]);
+	EXPECT_REACHED(loops.dropped_unreceived);
+	EXPECT_REACHED(loops.passed);
 	EXPECT_REACHED(effects[WHARF_EFFECT_NONE]);
 	EXPECT_REACHED(effects[WHARF_EFFECT_UNKNOWN]);
 	EXPECT_REACHED(full_queues);
@@ -61,6 +78,29 @@ expect_coverage(const struct coverage *coverage)
 	EXPECT_REACHED(self_requests);
 	EXPECT_REACHED(torn_writes);
 	EXPECT_REACHED(overflows);
+	EXPECT_REACHED(urgent);
+	EXPECT_REACHED(guarded);
+	EXPECT_REACHED(directed);
+	EXPECT_REACHED(retried);
+	EXPECT_REACHED(wordless);
+	EXPECT_REACHED(relaxed_passes);
+	EXPECT_REACHED(unordered_passes);
+	EXPECT_REACHED(completion_passes);
+	EXPECT_REACHED(unfenced_reads);
+	EXPECT_REACHED(rival_receives);
+	EXPECT_REACHED(contended_atomics);
+	EXPECT_REACHED(lost_swaps);
+	EXPECT_REACHED(unknown_atomics);
+	EXPECT_REACHED(revoked_accesses);
+	EXPECT_REACHED(spares_exhausted);
+	EXPECT_REACHED(handed_back);
+	EXPECT_REACHED(automatic_suspensions);
+	EXPECT_REACHED(group_rounds);
+	EXPECT_REACHED(counted);
+	EXPECT_REACHED(kinds[WHARF_KIND_UNRELIABLE]);
+	EXPECT_REACHED(kinds[WHARF_KIND_CONNECTED]);
+	EXPECT_REACHED(kinds[WHARF_KIND_RECEIVE_QUEUE]);
+	expect_every_name(coverage);
 }
 
 Test(seeds, hold_to_the_model)

@@ -1,165 +1,102 @@
-/* Judges each completion. A failure needs a cause that the scenario supplied. */
-#include <inttypes.h>
-
+/* Judges each completion, and the end of each request that has none. */
 #include "scenario.h"
 
-struct path *
-path_between(const struct node *a, const struct node *b)
+static void
+check_suspension(const struct request *request)
 {
-	return &sim.nodes[RTE_MIN(a, b) - sim.nodes].paths[RTE_MAX(a, b) - sim.nodes];
-}
+	const struct endpoint *endpoint = request->endpoint;
 
-static uint64_t
-timeout_between_ns(const struct node *a, const struct node *b)
-{
-	uint64_t timeout_us = RTE_MIN(a->options.peer_timeout_us, b->options.peer_timeout_us);
-
-	return timeout_us == WHARF_FOREVER ? NEVER : timeout_us * MICROSECOND;
-}
-
-/*
- * When two nodes last had reason to time each other out, or 0. An outage of a third of
- * the timeout is reason enough, as the probes that follow it may be slow or lost.
- */
-static uint64_t
-silenced_ns(const struct node *a, const struct node *b)
-{
-	const struct path *path = path_between(a, b);
-
-	if (path->outages > 0 && now_ns() - path->outage_began_ns >= timeout_between_ns(a, b) / 3)
-		return now_ns();
-	return path->silenced_ns;
-}
-
-void
-outage_begin(struct node *a, struct node *b)
-{
-	struct path *path = path_between(a, b);
-	bool follows_closely = path->outage_ended_ns != 0 &&
-			       now_ns() - path->outage_ended_ns < timeout_between_ns(a, b) / 2;
-
-	if (path->outages++ == 0 && !follows_closely)
-		path->outage_began_ns = now_ns();
-}
-
-void
-outage_end(struct node *a, struct node *b)
-{
-	struct path *path = path_between(a, b);
-
-	path->silenced_ns = silenced_ns(a, b);
-	path->outage_ended_ns = now_ns();
-	path->outages--;
-}
-
-/*
- * A loop may hear of trouble long after it, when it next uses the channel. So
- * trouble explains failures until a request that was posted after it has succeeded.
- */
-static bool
-explains(uint64_t trouble_ns, const struct request *request)
-{
-	return trouble_ns != 0 && trouble_ns >= request->proved_ns;
-}
-
-static bool
-was_deregistered(const struct request *request)
-{
-	ARRAY_EACH(range, request->ranges, request->range_count)
-		if (range->region->is_deregistered)
-			return true;
-	return false;
-}
-
-static bool
-refusal_has_cause(const struct request *request)
-{
-	static const enum wharf_cause causes[FLAW_COUNT] = {
-		[FLAW_KEY] = WHARF_CAUSE_KEY,	    [FLAW_STALE_KEY] = WHARF_CAUSE_KEY,
-		[FLAW_TOKEN] = WHARF_CAUSE_TOKEN,   [FLAW_RIGHTS] = WHARF_CAUSE_RIGHTS,
-		[FLAW_BOUNDS] = WHARF_CAUSE_BOUNDS, [FLAW_OVERFLOW] = WHARF_CAUSE_BOUNDS,
-	};
-	const struct wharf_completion *completion = &request->completion;
-
-	if (completion->cause == WHARF_CAUSE_KEY && was_deregistered(request))
-		return true;
-	return completion->cause != WHARF_CAUSE_NONE &&
-	       completion->cause == causes[request->flaw] &&
-	       completion->effect == WHARF_EFFECT_NONE;
-}
-
-static bool
-failure_has_cause(const struct request *request)
-{
-	const struct node *near = request->endpoint->node;
-	bool is_receive = request->op == WHARF_OP_RECEIVE;
-	const struct endpoint *far;
-
-	if (request->completion.status == WHARF_STATUS_FLUSHED)
-		return request->endpoint->handle == NULL;
-	far = is_receive ? sender_of(request) : request->pair->target;
-
-	switch (request->completion.status) {
-	case WHARF_STATUS_REMOTE_ACCESS:
-		return refusal_has_cause(request);
-	case WHARF_STATUS_NO_ENDPOINT:
-		return !is_receive &&
-		       (request->flaw == FLAW_ENDPOINT || far->handle == NULL ||
-			(far->closed_ns != 0 && far->opened_ns >= request->posted_ns));
-	case WHARF_STATUS_CANCELLED:
-		return is_receive && (far->closed_ns != 0 || far->node->short_ns != 0);
-	case WHARF_STATUS_LOCAL_OPERATION:
-		return explains(near->short_ns, request);
-	case WHARF_STATUS_REMOTE_OPERATION:
-		return explains(far->node->short_ns, request);
-	case WHARF_STATUS_TIMEOUT:
-		/* A shortage may end a channel, and a restarted client may have moved. */
-		return explains(silenced_ns(near, far->node), request) ||
-		       explains(near->short_ns, request) ||
-		       explains(far->node->short_ns, request) ||
-		       (far->node->is_client && explains(far->node->closed_ns, request));
-	case WHARF_STATUS_PEER_RESTARTED:
-	case WHARF_STATUS_PEER_CLOSED:
-		return explains(far->node->closed_ns, request);
-	default:
-		return false;
-	}
+	CHECK(!(endpoint->options.flags & WHARF_ENDPOINT_SUSPEND_ON_ERROR) ||
+		      request->completion.status == WHARF_STATUS_CANCELLED ||
+		      endpoint->handle == NULL || endpoint->state != WHARF_STATE_READY ||
+		      endpoint->resumed_at > request->posted_at,
+	      "state", "%s did not suspend its endpoint", describe(request));
 }
 
 static void
 judge_failure(struct request *request)
 {
 	const struct wharf_completion *completion = &request->completion;
-	bool fills_buffer = request->op == WHARF_OP_RECEIVE || request->op == WHARF_OP_READ;
+	bool fills_buffer = request->op != WHARF_OP_SEND && request->op != WHARF_OP_WRITE;
 
 	CHECK(failure_has_cause(request), "cause", "nothing explains %s", describe(request));
-	CHECK(completion->effect != WHARF_EFFECT_DONE && completion->length == 0, "completion",
-	      "%s claims to have moved bytes", describe(request));
-	if (fills_buffer && (completion->effect == WHARF_EFFECT_NONE || request->flaw != FLAW_NONE))
+	CHECK(completion->effect != WHARF_EFFECT_DONE &&
+		      (completion->length == 0 ||
+		       (request->is_done && (request->flags & WHARF_MULTI))),
+	      "completion", "%s claims to have moved bytes", describe(request));
+	if (completion->flags & WHARF_COMPLETION_MORE)
+		request->has_holes = true;
+	if (fills_buffer && !request->has_holes &&
+	    (completion->effect == WHARF_EFFECT_NONE || request->flaw != FLAW_NONE))
 		CHECK(buffer_is_blank(&request->buffer, 0), "no effect", "%s filled its buffer",
 		      describe(request));
+	if (request->op == WHARF_OP_PEEK && completion->status == WHARF_STATUS_NO_MESSAGE)
+		request->waited_until = request->posted_at;
+	if (!is_receiving(request->op))
+		check_suspension(request);
+}
+
+static void
+count_success(const struct request *request)
+{
+	struct coverage *coverage = sim.coverage;
+
+	coverage->ops[request->op]++;
+	coverage->kinds[request->endpoint->options.kind] += is_receiving(request->op);
+	for (uint32_t flags = request->flags; flags != 0; flags &= flags - 1)
+		coverage->flags[rte_bsf32(flags)]++;
+	coverage->directed += request->from != NULL;
+	coverage->wordless += (request->flags & WHARF_UNSIGNALLED) && !request->has_word;
+	if (is_receiving(request->op))
+		return;
+	coverage->urgent += request->endpoint->options.priority != 0;
+	coverage->guarded += request->pair->target->options.policy == WHARF_POLICY_PLAIN;
+}
+
+static void
+judge_sent(struct request *request)
+{
+	struct endpoint *source = request->endpoint;
+	uint64_t length =
+		request->op == WHARF_OP_ATOMIC ? request->atomic.length : request->buffer.length;
+	uint64_t *proved_ns = path_between(source->node, request->pair->target->node)->proved_ns;
+
+	/* It says only that the message has left. */
+	if (is_kind(source, WHARF_KIND_UNRELIABLE))
+		return;
+	CHECK(request->flaw == FLAW_NONE, "access", "%s succeeded", describe(request));
+	CHECK(request->completion.length == length || request->op == WHARF_OP_RESOLVE, "completion",
+	      "%s moved %" PRIu64, describe(request), request->completion.length);
+	order_effect(request);
+	if (request->op == WHARF_OP_READ)
+		read_check(request);
+	else if (request->op == WHARF_OP_ATOMIC)
+		atomic_check(request);
+	else if (request->op == WHARF_OP_RESOLVE)
+		resolve_check(request);
+	else if (request->flags & WHARF_INVALIDATE)
+		grant_end(request->pair, request->grant);
+	proved_ns += source->options.priority;
+	if (request->round == NULL)
+		*proved_ns = RTE_MAX(*proved_ns, request->posted_ns);
 }
 
 static void
 judge_success(struct request *request)
 {
 	const struct wharf_completion *completion = &request->completion;
-	struct path *path;
 
-	CHECK(request->flaw == FLAW_NONE, "access", "%s succeeded", describe(request));
 	CHECK(completion->effect == WHARF_EFFECT_DONE && completion->cause == WHARF_CAUSE_NONE,
 	      "completion", "%s is not simply done", describe(request));
-	if (request->op == WHARF_OP_RECEIVE) {
+	count_success(request);
+	if (request->flags & WHARF_MULTI)
+		multi_check(request);
+	else if (request->op == WHARF_OP_RECEIVE)
 		receive_check(request);
-		return;
-	}
-	CHECK(completion->length == request->buffer.length, "completion", "%s moved %" PRIu64,
-	      describe(request), completion->length);
-	memory_overtake(request);
-	if (request->op == WHARF_OP_READ)
-		read_check(request);
-	path = path_between(request->endpoint->node, request->pair->target->node);
-	path->proved_ns = RTE_MAX(path->proved_ns, request->posted_ns);
+	else if (request->op == WHARF_OP_PEEK)
+		peek_check(request);
+	else
+		judge_sent(request);
 }
 
 static void
@@ -167,18 +104,22 @@ settle(struct request *request)
 {
 	struct endpoint *endpoint = request->endpoint;
 
-	if (request->op == WHARF_OP_WRITE)
-		write_check(request);
 	CHECK(buffer_retire(&request->buffer), "bounds", "bytes round %s were written",
 	      describe(request));
-	if (request->op == WHARF_OP_RECEIVE) {
+	if (is_receiving(request->op)) {
 		endpoint->pending_receives--;
 		endpoint->receive_cq->pending--;
 	} else {
+		order_complete(request);
 		endpoint->pending_sends--;
 		endpoint->node->cq.pending--;
 		sim.pending--;
 	}
+	if (request->posted_at == 0)
+		return;
+	if (is_catcher(request))
+		endpoint->catchers[request->flags == WHARF_TAGGED]--;
+	endpoint->pending_wordless -= (request->flags & WHARF_UNSIGNALLED) && !request->has_word;
 }
 
 static void
@@ -187,7 +128,7 @@ record(const struct request *request)
 	const struct wharf_completion *completion = &request->completion;
 
 	if (sim.is_tracing)
-		trace("completed %s", describe(request));
+		trace("%s %s", request->is_done ? "completed" : "a message for", describe(request));
 	digest(request - sim.requests);
 	digest(completion->status);
 	digest(now_ns());
@@ -196,35 +137,131 @@ record(const struct request *request)
 	sim.coverage->effects[completion->effect]++;
 }
 
+static bool
+has_sound_fields(const struct request *request, const struct wharf_completion *completion)
+{
+	bool names_own_peer = !is_receiving(request->op) && request->round == NULL;
+
+	return completion->op == request->op &&
+	       (!names_own_peer || completion->peer == request->peer) &&
+	       (request->is_done || (request->flags & WHARF_MULTI)) &&
+	       (completion->endpoint == request->endpoint->options.id ||
+		is_kind(request->endpoint, WHARF_KIND_RECEIVE_QUEUE)) &&
+	       completion->status <= LAST_STATUS && completion->cause <= WHARF_CAUSE_KIND &&
+	       completion->effect <= WHARF_EFFECT_UNKNOWN;
+}
+
+static void
+conclude(struct request *request, const struct wharf_completion *completion)
+{
+	CHECK(!request->is_done, "exactly once", "%s completed again", describe(request));
+	request->is_done = !(completion->flags & WHARF_COMPLETION_MORE);
+	request->done_at = next_moment();
+	request->completion = *completion;
+	CHECK(has_sound_fields(request, completion), "completion", "%s has a wrong field",
+	      describe(request));
+	CHECK(!request->has_word || !request->is_done ||
+		      request->word == WHARF_WORD(completion->status),
+	      "completion", "%s has %" PRIu64 " in its word", describe(request), request->word);
+	CHECK(!request->is_barred || completion->effect == WHARF_EFFECT_NONE, "state",
+	      "%s was started, by an endpoint that may start nothing", describe(request));
+	record(request);
+	if (!(request->flags & WHARF_MULTI) || !request->is_done)
+		(*(completion->status == WHARF_STATUS_OK ? &request->count.successes :
+							   &request->count.failures))++;
+	if (completion->status == WHARF_STATUS_OK ||
+	    (request->op == WHARF_OP_RECEIVE && completion->status == WHARF_STATUS_TRUNCATED))
+		judge_success(request);
+	else
+		judge_failure(request);
+	if (request->round != NULL)
+		round_check(request);
+	if (request->is_done)
+		settle(request);
+}
+
+static void
+judge_unasked(const struct wharf_completion *completion)
+{
+	struct endpoint *endpoint = completion->context;
+
+	CHECK(endpoint >= sim.endpoints && endpoint < sim.endpoints + sim.endpoint_count &&
+		      completion->op <= WHARF_OP_FLUSHED && completion->status == WHARF_STATUS_OK,
+	      "completion", "one with no request has a wrong field");
+	sim.coverage->ops[completion->op]++;
+	if (completion->op == WHARF_OP_WRITTEN)
+		written_check(endpoint, completion);
+	else
+		marker_check(endpoint, completion->op);
+}
+
 void
 judge(const struct wharf_completion *completion)
 {
 	struct request *request = completion->context;
-	bool is_receive = completion->op == WHARF_OP_RECEIVE;
 
+	if (completion->op >= WHARF_OP_WRITTEN) {
+		judge_unasked(completion);
+		return;
+	}
 	CHECK(request >= sim.requests && request < sim.requests + sim.request_count, "completion",
 	      "a completion is for no request");
-	CHECK(!request->is_done, "exactly once", "%s completed again", describe(request));
-	request->is_done = true;
-	request->completion = *completion;
-	CHECK(completion->op == request->op && (is_receive || completion->peer == request->peer) &&
-		      completion->status <= WHARF_STATUS_FLUSHED &&
-		      completion->cause <= WHARF_CAUSE_BOUNDS &&
-		      completion->effect <= WHARF_EFFECT_UNKNOWN,
-	      "completion", "%s has a wrong field", describe(request));
-	record(request);
-	if (completion->status == WHARF_STATUS_OK ||
-	    (is_receive && completion->status == WHARF_STATUS_TRUNCATED))
-		judge_success(request);
-	else
-		judge_failure(request);
-	settle(request);
+	CHECK(!(request->flags & WHARF_UNSIGNALLED) || completion->status != WHARF_STATUS_OK,
+	      "completion", "%s was to have none", describe(request));
+	conclude(request, completion);
+}
+
+/* Makes up the completion that it would have had. */
+static void
+conclude_silently(struct request *request)
+{
+	struct wharf_completion completion = {
+		.length = request->op == WHARF_OP_ATOMIC ? request->atomic.length :
+							   request->buffer.length,
+		.endpoint = request->endpoint->options.id,
+	};
+
+	if (request->op == WHARF_OP_RECEIVE)
+		completion = envelope_of(request->meant);
+	completion.op = request->op;
+	completion.peer = request->peer;
+	conclude(request, &completion);
+}
+
+int
+judge_words(struct node *node)
+{
+	int count = 0;
+
+	for (struct request **link = &node->unsignalled; *link != NULL;) {
+		struct request *request = *link;
+
+		if (!request->is_done && request->word == WHARF_WORD(WHARF_STATUS_OK)) {
+			conclude_silently(request);
+			count++;
+		}
+		if (request->is_done)
+			*link = request->next_unsignalled;
+		else
+			link = &request->next_unsignalled;
+	}
+	return count;
+}
+
+void
+judge_wordless(struct endpoint *endpoint)
+{
+	for (struct request *request = endpoint->node->unsignalled; request != NULL;
+	     request = request->next_unsignalled)
+		if (request->endpoint == endpoint && !request->is_done && !request->has_word)
+			conclude_silently(request);
 }
 
 void
 abandon(struct request *request, enum wharf_effect effect)
 {
 	request->is_done = true;
+	request->done_at = 0;
 	request->completion.status = WHARF_STATUS_FLUSHED;
 	request->completion.effect = effect;
 	settle(request);

@@ -1,13 +1,12 @@
-/* Makes requests up, and posts them. */
-#include <errno.h>
-
+/* Makes up requests for send queues, and bursts of all kinds. */
 #include "scenario.h"
-
-#define MAX_BATCH 16
-#define MAX_LIST  300
 
 /* The rest is for the receives that drain the run, and for the requests that end it. */
 #define WORKLOAD_REQUESTS (MAX_REQUESTS / 3)
+
+#define ORDER_FLAGS                                                                                \
+	(WHARF_RELAXED | WHARF_UNORDERED | WHARF_ORDERED_COMPLETION | WHARF_FENCE | WHARF_FIRST |  \
+	 WHARF_DEPENDENT)
 
 static uint64_t
 near(uint64_t boundary, uint64_t spread)
@@ -40,7 +39,7 @@ any_length(const struct endpoint *source, const struct endpoint *target)
 	}
 }
 
-static uint64_t
+uint64_t
 draw_length(const struct endpoint *source, const struct endpoint *target, uint64_t most)
 {
 	uint64_t length = any_length(source, target);
@@ -55,6 +54,16 @@ static uint32_t
 draw_list_length(void)
 {
 	return chance(sim.plan.list_chance) ? scaled(1, MAX_LIST) : 1;
+}
+
+static uint32_t
+draw_divisor(uint64_t length)
+{
+	uint32_t count = scaled(1, MAX_LIST);
+
+	while (length % count != 0)
+		count--;
+	return count;
 }
 
 /* Ranges in any order, over both regions. Those of one request do not overlap. */
@@ -82,15 +91,49 @@ draw_ranges(struct request *request)
 	}
 }
 
-static struct request *
-add_request(struct endpoint *endpoint, enum wharf_op op, uint64_t length)
+static void
+draw_strided_ranges(struct request *request)
+{
+	uint64_t slack = request->pair->region_bytes - request->buffer.length;
+	uint32_t count = draw_divisor(request->buffer.length);
+	uint64_t gap = request->buffer.length == 0 ? 0 : scaled(0, slack / count);
+	struct range range = {.length = request->buffer.length / count};
+
+	range.region = *ONE_OF(request->pair->regions, PAIR_REGIONS);
+	slack -= gap * (count - 1);
+	range.offset = chance(0.2) ? slack : between(0, slack);
+	request->ranges = allocate(count, sizeof(*request->ranges));
+	request->range_count = count;
+	for (uint32_t i = 0; i < count; i++, range.offset += range.length + gap)
+		request->ranges[i] = range;
+}
+
+uint32_t
+draw_flags(uint32_t flags)
+{
+	uint32_t drawn = 0;
+
+	for (; flags != 0; flags &= flags - 1)
+		if (chance(sim.plan.flag_chances[rte_bsf32(flags)]))
+			drawn |= 1U << rte_bsf32(flags);
+	return drawn;
+}
+
+struct request *
+add_request(struct endpoint *endpoint, enum wharf_op op, uint64_t length, uint32_t flags)
 {
 	struct request *request = &sim.requests[sim.request_count];
+	bool takes_list = op <= WHARF_OP_READ && !(flags & WHARF_MULTI);
 
 	CHECK(sim.request_count++ < MAX_REQUESTS, "delivery", "receives never stop completing");
-	*request = (struct request){.op = op, .endpoint = endpoint, .posted_ns = now_ns()};
-	buffer_create(&request->buffer, length, draw_list_length());
-	if (op == WHARF_OP_RECEIVE) {
+	*request = (struct request){
+		.op = op, .flags = flags, .endpoint = endpoint, .posted_ns = now_ns()};
+	request->has_word = chance(sim.plan.word_chance);
+	if (flags & WHARF_STRIDED)
+		buffer_create_strided(&request->buffer, length, draw_divisor(length));
+	else
+		buffer_create(&request->buffer, length, takes_list ? draw_list_length() : 1);
+	if (is_receiving(op)) {
 		endpoint->pending_receives++;
 		endpoint->receive_cq->pending++;
 	} else {
@@ -101,204 +144,158 @@ add_request(struct endpoint *endpoint, enum wharf_op op, uint64_t length)
 	return request;
 }
 
-static wharf_peer_t
-peer_for(const struct pair *pair, enum flaw flaw)
+static uint32_t
+without(uint32_t flags, uint32_t loser, bool condition)
 {
-	struct node *node = pair->source->node;
-	struct known_peer *peer = &node->peers[pair->target - sim.endpoints];
-	struct wharf_address address = endpoint_address(pair->target);
-	wharf_peer_t handle;
-
-	if (flaw == FLAW_ENDPOINT) {
-		address.endpoint += NODE_ENDPOINTS;
-		MUST(wharf_peer_insert_address(node->loop, &address, NULL, &handle));
-		return handle;
-	}
-	/* A guest may have been dropped since. */
-	if (peer->is_guest && wharf_peer_query(node->loop, peer->handle, NULL, NULL) == 0) {
-		sim.coverage->guest_replies++;
-	} else if (peer->is_guest || peer->handle == 0) {
-		MUST(wharf_peer_insert_address(node->loop, &address, NULL, &peer->handle));
-		peer->is_guest = false;
-	}
-	return peer->handle;
+	return condition ? flags & ~loser : flags;
 }
 
-void
-remove_peer(struct pair *pair)
+/* Flags that go with the operation, and with each other. */
+static uint32_t
+draw_request_flags(const struct endpoint *source, enum wharf_op op, uint64_t length)
 {
-	struct node *node = pair->source->node;
-	wharf_peer_t handle;
+	static const uint32_t payload =
+		WHARF_IMMEDIATE | WHARF_SOLICITED | WHARF_INLINE | WHARF_STRIDED;
+	static const uint32_t own[WHARF_OP_NOP + 1] = {
+		[WHARF_OP_SEND] = payload | WHARF_TAGGED | WHARF_INVALIDATE,
+		[WHARF_OP_WRITE] = payload | WHARF_NOTIFY | WHARF_NOTIFY_ADD | WHARF_REMOTE_STRIDED,
+		[WHARF_OP_READ] = WHARF_STRIDED | WHARF_REMOTE_STRIDED,
+	};
+	bool is_unreliable = is_kind(source, WHARF_KIND_UNRELIABLE);
+	uint32_t flags =
+		draw_flags(WHARF_UNSIGNALLED | (is_unreliable ? payload : own[op] | ORDER_FLAGS));
 
-	if (node->loop == NULL || node->removal_count == MAX_REMOVALS)
-		return;
-	handle = peer_for(pair, FLAW_NONE);
-	trace("node %td removes peer %td", node - sim.nodes, pair->target - sim.endpoints);
-	MUST(wharf_peer_remove(node->loop, handle));
-	node->removals[node->removal_count++] = (struct removal){handle, pair->target};
-	memset(&node->peers[pair->target - sim.endpoints], 0, sizeof(node->peers[0]));
+	flags = without(flags, WHARF_TAGGED, flags & WHARF_INVALIDATE);
+	flags = without(flags, WHARF_NOTIFY, flags & WHARF_NOTIFY_ADD);
+	flags = without(flags, WHARF_IMMEDIATE, flags & (WHARF_NOTIFY | WHARF_NOTIFY_ADD));
+	flags = without(flags, WHARF_RELAXED, flags & WHARF_UNORDERED);
+	flags = without(flags, WHARF_SOLICITED, op == WHARF_OP_WRITE && !(flags & WHARF_IMMEDIATE));
+	flags = without(flags, WHARF_DEPENDENT, source->first == NULL);
+	return without(flags, WHARF_INLINE, length > WHARF_INLINE_MAX);
+}
+
+static bool
+can_have(const struct request *request, enum flaw flaw)
+{
+	bool has_place = request->op != WHARF_OP_SEND && request->op != WHARF_OP_NOP;
+
+	switch (flaw) {
+	case FLAW_ENDPOINT:
+	case FLAW_KIND:
+		return is_kind(request->endpoint, WHARF_KIND_RELIABLE);
+	case FLAW_LOCAL_REGION:
+		return request->buffer.length != 0;
+	case FLAW_STALE_KEY:
+		return has_place && request->pair->stale != NULL;
+	case FLAW_BOUNDS:
+		return has_place;
+	case FLAW_OVERFLOW:
+		return has_place && !(request->flags & WHARF_REMOTE_STRIDED);
+	default:
+		return has_place || (request->flags & WHARF_INVALIDATE);
+	}
 }
 
 static enum flaw
-draw_flaw(const struct pair *pair, enum wharf_op op)
+draw_flaw(const struct request *request)
 {
 	enum flaw flaw;
 
 	if (!chance(sim.plan.flaw_chance))
 		return FLAW_NONE;
-	flaw = op == WHARF_OP_SEND ? FLAW_ENDPOINT : between(FLAW_ENDPOINT, FLAW_COUNT - 1);
-	return flaw == FLAW_STALE_KEY && pair->stale == NULL ? FLAW_KEY : flaw;
+	flaw = between(FLAW_ENDPOINT, sim.plan.is_plain ? FLAW_OVERFLOW : FLAW_LOCAL_REGION);
+	if (can_have(request, flaw))
+		return flaw;
+	return can_have(request, FLAW_ENDPOINT) ? FLAW_ENDPOINT : FLAW_NONE;
+}
+
+static void
+draw_message(struct request *send)
+{
+	struct pair *pair = send->pair;
+	struct wharf_completion envelope;
+
+	send->message = ONE_OF(noise, NOISE_SALTS);
+	buffer_fill(&send->buffer, send->message);
+	if (send->flags & WHARF_TAGGED)
+		send->match.tag = draw_tag(send);
+	if (send->flags & WHARF_INVALIDATE) {
+		send->grant = grant_of(pair, *ONE_OF(pair->regions, PAIR_REGIONS));
+		send->grant->has_revoker = true;
+	}
+	envelope = envelope_of(send);
+	if (!sim.plan.is_plain &&
+	    send_described(pair->source, pair->target->queue, &envelope) != send) {
+		send->flags |= WHARF_IMMEDIATE;
+		send->value = wf_random(&sim.chance);
+	}
+}
+
+static void
+draw_access(struct request *request)
+{
+	struct pair *pair = request->pair;
+
+	if (request->flags & WHARF_REMOTE_STRIDED)
+		draw_strided_ranges(request);
+	else
+		draw_ranges(request);
+	if (draw_flags(WHARF_INVALIDATE))
+		request->grant = grant_of(pair, request->ranges[0].region);
+	if (request->op == WHARF_OP_WRITE) {
+		request->tag = ++pair->write_count;
+		pair->writes[request->tag] = request;
+		write_fill(request);
+	}
+}
+
+static enum wharf_op
+possible_op(const struct pair *pair, enum wharf_op op)
+{
+	if (is_kind(pair->source, WHARF_KIND_UNRELIABLE))
+		return WHARF_OP_SEND;
+	if ((op == WHARF_OP_WRITE && pair->write_count == PAIR_WRITES) ||
+	    (op == WHARF_OP_ATOMIC && !atomic_has_room(pair->target->node->host)))
+		return WHARF_OP_READ;
+	return op;
 }
 
 static struct request *
 draw_request(struct pair *pair, enum wharf_op op, uint64_t most)
 {
+	struct endpoint *source = pair->source, *target = pair->target;
+	struct atomic atomic = {0};
 	struct request *request;
+	uint64_t length = 0;
 
-	if (op == WHARF_OP_WRITE && pair->write_count == PAIR_WRITES)
-		op = WHARF_OP_READ;
-	if (op != WHARF_OP_SEND)
-		most = pair->region_bytes;
-	request = add_request(pair->source, op, draw_length(pair->source, pair->target, most));
+	op = possible_op(pair, op);
+	if (is_kind(source, WHARF_KIND_UNRELIABLE))
+		most = RTE_MIN(most, source->node->host->info.max_one_packet - sizeof(uint64_t));
+	if (op == WHARF_OP_ATOMIC) {
+		atomic = atomic_draw(target->node->host);
+		length = atomic.op == WHARF_ATOMIC_ADD && chance(0.5) ? 0 : atomic.length;
+	} else if (op != WHARF_OP_NOP) {
+		length = draw_length(source, target,
+				     op == WHARF_OP_SEND ? most : pair->region_bytes);
+	}
+	request = add_request(source, op, length, draw_request_flags(source, op, length));
 	request->pair = pair;
-	request->flaw = draw_flaw(pair, op);
-	request->peer = peer_for(pair, request->flaw);
+	request->atomic = atomic;
+	request->port = source->node->address.port;
+	request->session = source->connection.session;
 	request->earlier_writes = pair->write_count;
-	request->proved_ns = path_between(pair->source->node, pair->target->node)->proved_ns;
-	sim.coverage->self_requests += pair->source->node == pair->target->node;
-	if (op == WHARF_OP_SEND) {
-		request->message = ONE_OF(noise, NOISE_SALTS);
-		buffer_fill(&request->buffer, request->message);
-		return request;
-	}
-	draw_ranges(request);
-	if (op == WHARF_OP_WRITE) {
-		request->tag = ++pair->write_count;
-		pair->writes[request->tag] = request;
-		write_fill(request);
-	}
+	request->proved_ns =
+		path_between(source->node, target->node)->proved_ns[source->options.priority];
+	if (request->flags & (WHARF_IMMEDIATE | WHARF_NOTIFY | WHARF_NOTIFY_ADD))
+		request->value = wf_random(&sim.chance);
+	request->flaw = draw_flaw(request);
+	peer_aim(request);
+	sim.coverage->self_requests += source->node == target->node;
+	if (op == WHARF_OP_SEND)
+		draw_message(request);
+	else if (op == WHARF_OP_WRITE || op == WHARF_OP_READ)
+		draw_access(request);
 	return request;
-}
-
-static uint32_t
-access_for(const struct request *request)
-{
-	return request->op == WHARF_OP_WRITE ? WHARF_ACCESS_WRITE : WHARF_ACCESS_READ;
-}
-
-/* Puts the request's flaw in one of its ranges, which must keep all of them from being touched. */
-static void
-spoil(const struct request *request, struct wharf_range *ranges)
-{
-	uint32_t index = between(0, request->range_count - 1);
-	struct wharf_range *range = &ranges[index];
-
-	switch (request->flaw) {
-	case FLAW_KEY:
-		range->at.key = wf_random(&sim.chance);
-		break;
-	case FLAW_STALE_KEY:
-		range->at = request->pair->stale->remotes[ALL_ACCESS];
-		break;
-	case FLAW_TOKEN:
-		range->at.token ^= UINT64_C(1) << between(0, 63);
-		break;
-	case FLAW_RIGHTS:
-		range->at =
-			request->ranges[index].region->remotes[ALL_ACCESS ^ access_for(request)];
-		break;
-	case FLAW_BOUNDS:
-		range->at.offset = request->pair->region_bytes - range->length + 1;
-		break;
-	case FLAW_OVERFLOW:
-		range->at.offset = UINT64_MAX - range->length / 2;
-		break;
-	default:
-		break;
-	}
-}
-
-/* Lists for one request, which are the caller's again as soon as it is posted. */
-struct lists {
-	struct iovec pieces[MAX_LIST];
-	struct wharf_range ranges[MAX_LIST];
-};
-
-static struct wharf_request
-express(struct request *request, struct lists *lists)
-{
-	const struct buffer *buffer = &request->buffer;
-	struct wharf_request post = {.op = request->op, .peer = request->peer, .context = request};
-
-	if (buffer->piece_count == 1 && !chance(sim.plan.list_chance)) {
-		post.buffer = buffer->pieces[0].iov_base;
-		post.length = buffer->length;
-	} else {
-		post.piece_count = buffer->piece_count;
-		post.pieces = memcpy(lists->pieces, buffer->pieces,
-				     buffer->piece_count * sizeof(*buffer->pieces));
-	}
-	if (request->range_count == 0)
-		return post;
-
-	for (uint32_t i = 0; i < request->range_count; i++) {
-		const struct range *range = &request->ranges[i];
-		uint32_t access = chance(0.8) ? ALL_ACCESS : access_for(request);
-
-		lists->ranges[i] =
-			(struct wharf_range){range->region->remotes[access], range->length};
-		lists->ranges[i].at.offset = range->offset;
-	}
-	spoil(request, lists->ranges);
-	if (request->range_count == 1 && !chance(sim.plan.list_chance)) {
-		post.remote = lists->ranges[0].at;
-	} else {
-		post.range_count = request->range_count;
-		post.ranges = lists->ranges;
-	}
-	return post;
-}
-
-bool
-is_full(const struct endpoint *endpoint, bool for_receive)
-{
-	const struct cq *cq = for_receive ? endpoint->receive_cq : &endpoint->node->cq;
-
-	return cq->pending >= cq->depth ||
-	       (for_receive ? endpoint->pending_receives >= endpoint->options.receive_depth :
-			      endpoint->pending_sends >= endpoint->options.send_depth);
-}
-
-/* Posts requests that were made one after another, on one endpoint. False if any was refused. */
-static bool
-post(struct request *requests, int count)
-{
-	static struct lists lists[MAX_BATCH];
-	struct wharf_request posts[MAX_BATCH] = {0};
-	struct endpoint *endpoint = requests->endpoint;
-	int accepted;
-
-	for (int i = 0; i < count; i++)
-		posts[i] = express(&requests[i], &lists[i]);
-	shortage_for(endpoint->node);
-	accepted = wharf_post(endpoint->handle, posts, count);
-	shortage_for(NULL);
-	CHECK(accepted > 0 || accepted == -EAGAIN, "call", "wharf_post: %s", wharf_error());
-	memset(lists, 0xdd, count * sizeof(*lists));
-
-	for (int i = 0; i < count; i++) {
-		if (sim.is_tracing)
-			trace("%s %s", i < accepted ? "posted" : "refused", describe(&requests[i]));
-		if (i >= accepted)
-			abandon(&requests[i], WHARF_EFFECT_NONE);
-	}
-	if (accepted == count)
-		return true;
-	requests += RTE_MAX(accepted, 0);
-	CHECK(is_full(endpoint, requests->op == WHARF_OP_RECEIVE), "room",
-	      "%s was refused by queues that have room", describe(requests));
-	sim.coverage->full_queues++;
-	return false;
 }
 
 void
@@ -313,44 +310,12 @@ post_empty_message(struct pair *pair)
 	post(draw_request(pair, WHARF_OP_SEND, 0), 1);
 }
 
-/* Mostly fits the next message that has no receive meant for it. */
-static uint64_t
-draw_receive_length(struct endpoint *endpoint)
-{
-	while (endpoint->next_to_provide < sim.request_count) {
-		const struct request *send = &sim.requests[endpoint->next_to_provide++];
-
-		if (send->op != WHARF_OP_SEND || send->pair->target != endpoint ||
-		    send->flaw != FLAW_NONE ||
-		    (send->is_done && send->completion.effect == WHARF_EFFECT_NONE))
-			continue;
-		if (chance(sim.plan.short_chance))
-			return send->buffer.length - scaled(0, send->buffer.length);
-		return RTE_MIN(send->buffer.length + scaled(0, 64), MAX_LENGTH);
-	}
-	return chance(0.5) ? RTE_MIN(sim.plan.max_length, 64 * KIB) :
-			     draw_length(endpoint, endpoint, MAX_LENGTH);
-}
-
 /* A full queue is tried only now and then, as the request that it refuses is wasted. */
 static bool
-is_worth_trying(const struct endpoint *endpoint, bool for_receive)
+is_worth_trying(struct endpoint *endpoint, bool for_receive)
 {
-	return endpoint->handle != NULL && !endpoint->node->is_stalled &&
-	       sim.request_count < WORKLOAD_REQUESTS &&
+	return can_post(endpoint, for_receive) && sim.request_count < WORKLOAD_REQUESTS &&
 	       (!is_full(endpoint, for_receive) || chance(0.1));
-}
-
-static struct request *
-draw_receive(struct endpoint *endpoint)
-{
-	return add_request(endpoint, WHARF_OP_RECEIVE, draw_receive_length(endpoint));
-}
-
-void
-post_receive(struct endpoint *endpoint)
-{
-	post(draw_receive(endpoint), 1);
 }
 
 /* A client is reached only over a channel that it opened, and that has not been idle since. */
@@ -358,43 +323,51 @@ static bool
 is_reachable(const struct pair *pair)
 {
 	const struct node *source = pair->source->node, *target = pair->target->node;
-	uint64_t proved_ns = path_between(source, target)->proved_ns;
+	uint64_t proved_ns = 0;
 
-	return !target->is_client || (proved_ns > RTE_MAX(source->closed_ns, target->closed_ns) &&
-				      now_ns() - proved_ns < 100 * MILLISECOND);
+	if (!target->is_client || is_kind(pair->source, WHARF_KIND_CONNECTED))
+		return true;
+	ARRAY_EACH(each_ns, path_between(source, target)->proved_ns, WHARF_PRIORITY_MAX + 1)
+		proved_ns = RTE_MAX(proved_ns, *each_ns);
+	return proved_ns > RTE_MAX(source->closed_ns, target->closed_ns) &&
+	       now_ns() - proved_ns < 100 * MILLISECOND;
 }
 
-/* Any request that the endpoint could post, to break up a run of one kind. */
-static void
+/* Any request that the endpoint could post, to break up a run of one kind. False if none. */
+static bool
 draw_stranger(struct endpoint *endpoint)
 {
 	struct pair *pair = ONE_OF(sim.pairs, sim.pair_count);
-	enum wharf_op op = between(WHARF_OP_SEND, WHARF_OP_READ);
+	enum wharf_op op =
+		between(WHARF_OP_SEND, sim.plan.is_plain ? WHARF_OP_READ : WHARF_OP_PEEK);
 
-	if (op != WHARF_OP_RECEIVE && pair->source == endpoint && is_reachable(pair))
-		draw_request(pair, op, MAX_LENGTH);
-	else
-		draw_receive(endpoint);
+	if (!is_receiving(op) && pair->source == endpoint && is_reachable(pair) &&
+	    can_post(endpoint, false))
+		return draw_request(pair, op, MAX_LENGTH);
+	return endpoint->queue == endpoint && endpoint->state != WHARF_STATE_RESET &&
+	       draw_receive(endpoint, op == WHARF_OP_PEEK ? op : WHARF_OP_RECEIVE);
 }
 
 void
 post_burst(enum wharf_op op)
 {
 	struct pair *pair = ONE_OF(sim.pairs, sim.pair_count);
-	bool is_receive = op == WHARF_OP_RECEIVE;
-	struct endpoint *endpoint = is_receive ? pair->target : pair->source;
-	uint32_t left = scaled(1, sim.plan.longest_burst);
+	bool is_receive = is_receiving(op);
+	struct endpoint *endpoint = is_receive ? pair->target->queue : pair->source;
+	uint32_t left = scaled(1, op == WHARF_OP_PEEK ? 3 : sim.plan.longest_burst);
 
+	if (op == WHARF_OP_PEEK && endpoint->state == WHARF_STATE_RESET)
+		return;
 	while (left > 0 && (is_receive || is_reachable(pair)) &&
 	       is_worth_trying(endpoint, is_receive)) {
 		uint32_t count = scaled(1, left < MAX_BATCH ? left : MAX_BATCH);
 		struct request *first = &sim.requests[sim.request_count];
 
 		for (uint32_t i = 0; i < count; i++) {
-			if (chance(sim.plan.mix_chance))
-				draw_stranger(endpoint);
-			else if (is_receive)
-				draw_receive(endpoint);
+			if (chance(sim.plan.mix_chance) && draw_stranger(endpoint))
+				continue;
+			if (is_receive)
+				draw_receive(endpoint, op);
 			else
 				draw_request(pair, op, MAX_LENGTH);
 		}

@@ -1,0 +1,118 @@
+/* Cancels requests, at whatever point they have reached. */
+#include "scenario.h"
+
+/* Requests older than this many are mostly over. */
+#define RECENT 64U
+
+/* Whether a request that cancelling did not find could still be unknown to have ended. */
+static bool
+may_linger(const struct request *request)
+{
+	return is_receiving(request->op) ||
+	       (request->flags & (WHARF_UNSIGNALLED | WHARF_ORDERED_COMPLETION));
+}
+
+static bool
+try_cancel(struct request *request)
+{
+	int result = wharf_cancel(request->endpoint->handle, request);
+
+	CHECK(result == 0 || result == -ENOENT, "call", "wharf_cancel: %s", wharf_error());
+	if (sim.is_tracing)
+		trace("%s %s", result == 0 ? "cancelled" : "too late to cancel", describe(request));
+	if (result != 0)
+		return false;
+	request->is_cancelled = true;
+	request->waited_until = next_moment();
+	request->endpoint->has_cancelled |= !is_receiving(request->op);
+	return true;
+}
+
+static void
+check_cancelled(const struct request *request)
+{
+	bool may_go_on = request->is_cancelled ? request->flags & WHARF_MULTI : may_linger(request);
+
+	CHECK(request->is_done ? !request->is_cancelled ||
+					 request->completion.status == WHARF_STATUS_CANCELLED :
+				 may_go_on,
+	      "cancel", "%s does not agree with what cancelling it returned", describe(request));
+}
+
+static bool
+is_cancellable(const struct request *request)
+{
+	return !request->is_done && is_running(request->endpoint);
+}
+
+void
+cancel_any(void)
+{
+	uint32_t reach = chance(0.7) ? RTE_MIN(sim.request_count, RECENT) : sim.request_count;
+
+	for (uint32_t tries = RTE_MIN(reach, RECENT); tries > 0; tries--) {
+		struct request *request = &sim.requests[sim.request_count - scaled(1, reach)];
+
+		if (is_cancellable(request)) {
+			try_cancel(request);
+			collect(request->endpoint->node);
+			check_cancelled(request);
+			return;
+		}
+	}
+}
+
+void
+cancel_receives(void)
+{
+	ARRAY_EACH(request, sim.requests, sim.request_count)
+		if (request->op == WHARF_OP_RECEIVE && is_cancellable(request))
+			try_cancel(request);
+	ARRAY_EACH(node, sim.nodes, sim.node_count)
+		collect(node);
+	ARRAY_EACH(request, sim.requests, sim.request_count)
+		if (request->op == WHARF_OP_RECEIVE)
+			check_cancelled(request);
+}
+
+static bool
+may_name(const struct request *request, const struct pair *pair, wharf_peer_t peer)
+{
+	return request->endpoint == pair->source && !request->is_done &&
+	       (request->peer == peer || request->pair == pair || request->round != NULL);
+}
+
+void
+cancel_peer(struct pair *pair)
+{
+	struct endpoint *source = pair->source;
+	moment_t began = next_moment();
+	wharf_peer_t peer;
+	int count;
+
+	if (!can_post(source, false))
+		return;
+	peer = is_kind(source, WHARF_KIND_CONNECTED) ? state_observe(source).peer :
+						       peer_of(source->node, pair->target);
+	trace("endpoint %td cancels all for %td", source - sim.endpoints,
+	      pair->target - sim.endpoints);
+	MUST(count = wharf_cancel_peer(source->handle, peer));
+	source->has_cancelled = true;
+	ARRAY_EACH(request, sim.requests, sim.request_count)
+		request->is_cancelled |= may_name(request, pair, peer);
+	collect(source->node);
+
+	ARRAY_EACH(request, sim.requests, sim.request_count) {
+		if (request->endpoint != source || (request->is_done && request->done_at < began))
+			continue;
+		CHECK(request->is_done || request->peer != peer || may_linger(request), "cancel",
+		      "%s outlived the cancelling of its peer", describe(request));
+		/* A multi-receive ends only when its messages have. */
+		request->is_cancelled &=
+			request->is_done ? request->completion.status == WHARF_STATUS_CANCELLED :
+					   (request->flags & WHARF_MULTI) != 0;
+		count -= request->is_cancelled;
+	}
+	/* A receive may have been cancelled before, by its sender. */
+	CHECK(count <= 0, "cancel", "cancelling a peer counted %d too many", count);
+}
