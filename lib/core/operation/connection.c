@@ -42,14 +42,29 @@ enter(struct wharf_endpoint *endpoint, enum phase phase)
 	wf_state_refresh(endpoint);
 }
 
+/* The flow on which an acceptor's caller is waiting, if that is still there. */
+static struct flow *
+flow_of_call(const struct connection *connection)
+{
+	const struct circuit *out = connection->out->circuit;
+	struct circuit *circuit = wf_circuit_find(out->loop, &out->address, connection->call_class);
+
+	return circuit == NULL ? NULL : wf_flow_find(circuit, connection->call_flow);
+}
+
+/* With two priorities, the peer may be watching only the channel that `out` is not on. */
 static void
 hang_up(const struct connection *connection)
 {
-	if (connection->phase == PHASE_ACCEPTING || connection->phase == PHASE_CONNECTED)
-		wf_flow_note(
-			connection->out,
-			wf_note_hang_up(connection->name, connection->phase == PHASE_CONNECTED),
-			true);
+	bool connected = connection->phase == PHASE_CONNECTED;
+	struct flow *other;
+
+	if (!connected && connection->phase != PHASE_ACCEPTING)
+		return;
+	wf_flow_note(connection->out, wf_note_hang_up(connection->name, connected), true);
+	other = connected ? connection->in : flow_of_call(connection);
+	if (other != NULL && other->circuit != connection->out->circuit)
+		wf_flow_note(other, wf_note_hang_up(connection->name, connected), true);
 }
 
 void
@@ -233,6 +248,8 @@ accept_call(struct wharf_loop *loop, void *argument)
 		return wf_fail_memory();
 	wf_listener_answered(loop, step->to);
 	step->endpoint->connection.name = card.name;
+	step->endpoint->connection.call_class = card.flow->circuit->channel.traffic_class;
+	step->endpoint->connection.call_flow = card.flow->link.key;
 	enter(step->endpoint, PHASE_ACCEPTING);
 	return 0;
 }

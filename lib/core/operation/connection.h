@@ -18,6 +18,9 @@ struct connection {
 	/* They differ if the two ends' priorities do. While calling, `out` is to the listener. */
 	struct flow *out;
 	struct flow *in;
+	/* Where an acceptor's call came from. That flow is the listener's, and may go. */
+	uint32_t call_class;
+	uint64_t call_flow;
 };
 
 #endif

@@ -2,7 +2,7 @@
  * Completion queues. One belongs to a loop and serves any of its endpoints. It
  * never overflows, because each post reserves a slot or gets -EAGAIN. Completions that
  * have no post of their own have another `depth` slots, up to 1024. Past that they are
- * held, in order, until a poll makes room, and their senders soon have to wait.
+ * held, in order, until a poll makes room, and count towards the endpoint's `hold_messages`.
  *
  * Completions come as requests finish, which is not always the order posted: a
  * short message may complete before an earlier long one. WHARF_ORDERED_COMPLETION

@@ -44,6 +44,7 @@ enum wharf_kind {
 	/**
 	 * A receive queue alone, with no address, for endpoints of its loop to share. Its receives
 	 * complete on its own completion queue, and say which endpoint the message was sent to.
+	 * If it goes into error, so do they, and they cannot be made ready before it is.
 	 */
 	WHARF_KIND_RECEIVE_QUEUE,
 };
@@ -60,7 +61,8 @@ enum wharf_state {
 	/**
 	 * Requests that it had started, and its own receives, complete as WHARF_STATUS_FLUSHED. Its
 	 * held messages are dropped. Then there is a WHARF_OP_FLUSHED marker and an error event.
-	 * It takes no posts, and peers get WHARF_STATUS_NO_ENDPOINT.
+	 * It takes no posts, and peers get WHARF_STATUS_NO_ENDPOINT. Their writes and reads that
+	 * have begun go on, since those need only the region.
 	 */
 	WHARF_STATE_ERROR,
 };
@@ -192,7 +194,7 @@ WHARF_API int wharf_endpoint_flush(struct wharf_endpoint *endpoint,
 
 /**
  * Asks for one WHARF_EVENT_WATERMARK, when fewer than `count` receives are waiting. If that
- * is so already, it comes at once. 0 disarms.
+ * is so already, it comes at once. 0 disarms, and so does an error.
  *
  * -EOPNOTSUPP: the endpoint has no receive queue of its own.
  */

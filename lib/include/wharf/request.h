@@ -31,7 +31,8 @@ enum wharf_op {
 	WHARF_OP_SEND = 1,
 	/**
 	 * Takes the oldest message that matches, and a message takes the oldest receive. With a
-	 * `peer` it matches only that sender, and fails if that peer is lost or removed first.
+	 * `peer` it matches only that sender, and watches it as wharf_peer_watch() does: the
+	 * receive fails if that peer cannot be reached, or is lost or removed, first.
 	 */
 	WHARF_OP_RECEIVE,
 	/** Completes when the bytes are in the peer's memory. */
@@ -104,8 +105,9 @@ enum wharf_op {
 /** It may pass, and be passed by, any request. */
 #define WHARF_UNORDERED (1u << 10)
 /**
- * Its completion follows those of all earlier requests, unless it is cancelled. At the peer it
- * follows those of earlier writes, and of earlier messages that have been matched.
+ * Its completion follows those of all earlier requests, unless it is cancelled or finds no
+ * memory to start. At the peer it follows those of earlier writes, and of earlier messages that
+ * have been matched.
  */
 #define WHARF_ORDERED_COMPLETION (1u << 11)
 /** It starts only when earlier reads and atomics have ended. Later requests wait behind it. */
