@@ -1,5 +1,4 @@
-/* Requests whose flags, fields and endpoint do not go together. Each is refused, with the reason.
- */
+/* Requests whose flags, fields and endpoint do not go together, and the reasons given. */
 #include <stdio.h>
 
 #include "kinds.h"
@@ -91,6 +90,7 @@ static const struct row anywhere[] = {
 	IDLE("remote", SEND, EIGHT_BYTES, .remote.token = 1),
 	IDLE("remote", RECEIVE, EIGHT_BYTES, .remote.offset = 1),
 	IDLE("range_count", RECEIVE, EIGHT_BYTES, .range_count = 1),
+	IDLE("remote", WRITE, EIGHT_BYTES, .remote.token = 1, .range_count = 1),
 	IDLE("match.tag", SEND, EIGHT_BYTES, .match.tag = 1),
 	IDLE("match.tag", RECEIVE, EIGHT_BYTES, .match.tag = 1),
 	IDLE("match.ignore", RECEIVE, EIGHT_BYTES, .match.ignore = 1),
@@ -152,6 +152,7 @@ static const struct row anywhere[] = {
 	ROW(EMSGSIZE, "too many bytes", SEND, LOCAL(words, UINT64_C(1) << 61, 8, 8)),
 	ROW(EINVAL, "`remote_stride` is NULL", WRITE, .flags = WHARF_REMOTE_STRIDED),
 	IDLE("range_count", WRITE, REMOTE({0}, 2, 4, 8), EIGHT_BYTES, .range_count = 1),
+	IDLE("remote", READ, .flags = WHARF_REMOTE_STRIDED, .remote.offset = 1),
 	ROW(EINVAL, "overlap", WRITE, REMOTE({0}, 2, 4, 3), EIGHT_BYTES),
 	ROW(EINVAL, "do not add up", READ, REMOTE({0}, 3, 4, 8), EIGHT_BYTES),
 	ROW(EINVAL, "past the end", READ, REMOTE({.offset = UINT64_MAX - 8}, 2, 4, 8), EIGHT_BYTES),
