@@ -168,6 +168,7 @@ poll_inline(struct wharf_cq *cq, struct wharf_completion *completions, unsigned 
 		if (taken == count && count > 0) {
 			loop->polled = true;
 			wf_output_flush(loop);
+			wf_cqs_publish(loop);
 			return taken;
 		}
 	}

@@ -128,7 +128,6 @@ wharf_device_open(const char *spec, const struct wharf_device_options *options,
 	made->key_state = wf_device_random(made);
 	pthread_mutex_init(&made->mutex, NULL);
 	wf_list_init(&made->loops);
-	wf_list_init(&made->regions);
 	if (made->link->ops->listen != NULL)
 		error = made->link->ops->listen(made->link, tell_loops, made);
 	if (error < 0) {
@@ -145,8 +144,9 @@ wharf_device_close(struct wharf_device *device)
 	WF_REQUIRE_OR_DONE(device);
 	LIST_EACH(link, &device->loops)
 		wharf_loop_close(OWNER(link, struct wharf_loop, device_link));
-	LIST_EACH(link, &device->regions)
-		wharf_region_deregister(OWNER(link, struct wharf_region, link));
+	TABLE_EACH(link, &device->regions)
+		wharf_region_deregister(OWNER(link, struct wharf_region, grant.link));
+	wf_table_free(&device->regions);
 	device->link->ops->close(device->link);
 	pthread_mutex_destroy(&device->mutex);
 	free(device);

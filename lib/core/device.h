@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "base/list.h"
+#include "base/table.h"
 #include "base/thread.h"
 #include "core/impair.h"
 #include "driver.h"
@@ -20,7 +21,7 @@ struct wharf_device {
 	/* Guards the rest, and the link's control calls. It is taken before any loop's lock. */
 	pthread_mutex_t mutex;
 	struct list loops;
-	struct list regions;
+	struct table regions; /* By key. */
 	uint64_t key_state;
 
 	/* Held as well to change `loops`, so that a driver can report without the mutex. */

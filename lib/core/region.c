@@ -42,8 +42,8 @@ revoke_grant(struct wharf_loop *loop, void *argument)
 int
 wf_grants_copy(struct wharf_loop *loop)
 {
-	LIST_EACH(link, &loop->device->regions) {
-		if (grant(loop, OWNER(link, struct wharf_region, link)) < 0)
+	TABLE_EACH(link, &loop->device->regions) {
+		if (grant(loop, OWNER(link, struct wharf_region, grant.link)) < 0)
 			return -ENOMEM;
 	}
 	return 0;
@@ -131,37 +131,7 @@ make(struct wharf_device *device, void *base, size_t length, uint32_t access,
 			  .rare = rare ? region : NULL,
 			  .rights = access},
 	};
-	wf_list_init(&region->link);
 	return region;
-}
-
-/* Every region of the process, by key. The lock is taken after a device's mutex. */
-static struct table keys;
-static struct lock keys_lock;
-
-/* False if another region of the device has it. */
-static bool
-take_key(struct wharf_region *region, uint64_t key)
-{
-	bool taken = false;
-
-	wf_lock(&keys_lock);
-	TABLE_EACH_WITH_KEY(link, &keys, key)
-		taken |= OWNER(link, struct wharf_region, grant.link)->device == region->device;
-	if (!taken)
-		wf_table_insert(&keys, &region->grant.link, key);
-	wf_unlock(&keys_lock);
-	return !taken;
-}
-
-static void
-release_key(struct wharf_region *region)
-{
-	wf_lock(&keys_lock);
-	wf_table_remove(&keys, &region->grant.link);
-	if (keys.count == 0)
-		wf_table_free(&keys);
-	wf_unlock(&keys_lock);
 }
 
 /* For both, the caller holds the device's mutex. */
@@ -170,8 +140,7 @@ static void
 withdraw(struct wharf_region *region)
 {
 	on_each_loop(region, revoke_grant);
-	wf_list_remove(&region->link);
-	release_key(region);
+	wf_table_remove(&region->device->regions, &region->grant.link);
 }
 
 static int
@@ -182,15 +151,16 @@ publish(struct wharf_region *region, uint64_t key)
 
 	if (!(region->flags & WHARF_REGION_KEYED)) {
 		/* The generator repeats no value, but a caller may have chosen its next. */
-		while (!take_key(region, wf_random(&device->key_state)))
-			;
-	} else if (!take_key(region, key)) {
+		do
+			key = wf_random(&device->key_state);
+		while (wf_table_find(&device->regions, key) != NULL);
+	} else if (wf_table_find(&device->regions, key) != NULL) {
 		return wf_fail(EEXIST,
 			       "key %#" PRIx64
 			       " is in use: choose another, or deregister its region",
 			       key);
 	}
-	wf_list_join(&device->regions, &region->link);
+	wf_table_insert(&device->regions, &region->grant.link, key);
 	error = on_each_loop(region, grant);
 	if (error < 0)
 		withdraw(region);

@@ -5,7 +5,6 @@
 #include <wharf/cq.h>
 #include <wharf/region.h>
 
-#include "base/list.h"
 #include "base/table.h"
 #include "base/thread.h"
 
@@ -26,7 +25,6 @@ struct grant {
 
 struct wharf_region {
 	struct wharf_device *device;
-	struct list link;
 	struct grant grant; /* What the loops copy. Only its token ever changes. */
 	void *context;
 	uint32_t flags;
