@@ -153,6 +153,9 @@ trial_open(struct wharf_device *device, struct wharf_loop *loop, const struct pl
 		.receives_owed = 2 * plan->window,
 		.cq_depth = 2 * (2 * plan->window + SPARE_DEPTH),
 	};
+	/* Each part of a checked atomic is on the send queue. */
+	if (role->targets == TARGETS_RESULTS)
+		trial->cq_depth = 2 * (EXCHANGE_PARTS * plan->window + SPARE_DEPTH);
 	if (role->targets == TARGETS_BATCHES)
 		trial->receives_owed = trial->receives_owed / plan_batch(plan) + 2;
 	if ((plan->flags & WHARF_UNSIGNALLED) && role->counting_step != NULL)

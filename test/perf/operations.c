@@ -69,6 +69,9 @@ Test(operations, each_is_verified)
 {
 	expect_right(ALL, "--verify --test lat --progress inline", 1);
 	expect_right(ALL, "--verify --test bw --window 8 --progress lcore " DAMAGE, 1);
+	/* The usual window fills, and the queues must have room for all of it. */
+	expect_counts(run_each("$PERF", ALL, "--verify --test bw --count 1200", 0),
+		      count_words(ALL), 1200);
 }
 
 Test(operations, each_is_verified_at_its_other_sizes)
