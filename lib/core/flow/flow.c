@@ -213,6 +213,7 @@ wf_flow_destroy(struct flow *flow, enum wharf_status status)
 	if (peer != NULL && peer->flow == flow)
 		peer->flow = NULL;
 	wf_peer_unuse(loop, flow->peer);
+	wf_table_remove(&flow->circuit->flows, &flow->link);
 	wf_list_remove(&flow->sending_link);
 	wf_list_remove(&flow->reporting_link);
 	wf_deque_free(&flow->out.window);
