@@ -154,3 +154,24 @@ Test(unreliable, message_must_fit_the_peers_packets_too)
 			 most);
 	}
 }
+
+/* The fixture runs a whole turn before each poll, which would hide a fault in the poll's own. */
+Test(unreliable, poll_that_sends_some_gives_their_completions_later)
+{
+	struct job *sends[4];
+
+	START_UNRELIABLE(.client.loop.flags = WHARF_LOOP_MANUAL);
+	SUCCEEDS(post_send(client, noise(8), 8));
+	/* The first leaves at once, and completes. The rest wait for the poll that takes it. */
+	for (size_t i = 0; i < RTE_DIM(sends); i++)
+		sends[i] = post_send(client, noise(8), 8);
+	for (size_t i = 0; i < RTE_DIM(sends); i++) {
+		uint64_t deadline = now_us() + PATIENCE_US;
+		struct wharf_completion one = {0};
+
+		while (OK(wharf_cq_poll(client->cq, &one, 1)) == 0)
+			CHECK(now_us() < deadline, "completion %zu never came", i);
+		cr_assert_eq(one.context, sends[i], "completion %zu has op %u", i, one.op);
+		job_file(&one);
+	}
+}

@@ -35,8 +35,10 @@ WHARF_API int wharf_connect(struct wharf_endpoint *endpoint, wharf_peer_t listen
 /**
  * Answers the `call` of a WHARF_EVENT_CALL, with an endpoint on the listener's loop.
  *
- * -ENOENT: that call has been answered, or its caller or listener has gone. Otherwise it
- * fails as wharf_connect() does.
+ * A caller that has given up is found out afterwards, by a WHARF_EVENT_DISCONNECTED.
+ *
+ * -ENOENT: that call has been answered, or its listener or its caller's loop has gone.
+ * Otherwise it fails as wharf_connect() does.
  */
 WHARF_API int wharf_accept(struct wharf_endpoint *endpoint, uint64_t call, const void *data,
 			   size_t length);

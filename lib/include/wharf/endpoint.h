@@ -124,7 +124,10 @@ struct wharf_endpoint_options {
 	/** Receives posted, or a listener's calls that are not yet answered: 1024, at most 2^20. */
 	uint32_t receive_depth;
 
-	/** enum wharf_policy: none. With plain, peers need `token`: see wharf_peer_set_token(). */
+	/**
+	 * enum wharf_policy: none. With plain, peers need `token`: see wharf_peer_set_token(). A
+	 * connection has its listener's policy, and a shared queue those of its endpoints.
+	 */
 	uint32_t policy;
 	/** With WHARF_POLICY_PLAIN: a random one. */
 	uint64_t token;
@@ -138,8 +141,8 @@ struct wharf_endpoint_info {
 	/** The other end of a connection, or WHARF_PEER_ANY. */
 	wharf_peer_t peer;
 	uint64_t held_bytes;
-	uint64_t held_messages;
-	uint32_t state; /**< enum wharf_state */
+	uint64_t held_messages; /**< With those that are claimed, or still arriving. */
+	uint32_t state;		/**< enum wharf_state */
 	/* The queues' indices: how many requests have been posted and have ended. They wrap. */
 	uint32_t send_head;
 	uint32_t send_tail;
