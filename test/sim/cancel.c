@@ -15,7 +15,8 @@ may_linger(const struct request *request)
 static bool
 try_cancel(struct request *request)
 {
-	int result = wharf_cancel(request->endpoint->handle, request);
+	int result = IN_SHORTAGE(request->endpoint->node,
+				 wharf_cancel(request->endpoint->handle, request));
 
 	CHECK(result == 0 || result == -ENOENT, "call", "wharf_cancel: %s", wharf_error());
 	if (sim.is_tracing)
@@ -96,7 +97,8 @@ cancel_peer(struct pair *pair)
 						       peer_of(source->node, pair->target);
 	trace("endpoint %td cancels all for %td", source - sim.endpoints,
 	      pair->target - sim.endpoints);
-	MUST(count = wharf_cancel_peer(source->handle, peer));
+	count = IN_SHORTAGE(source->node, wharf_cancel_peer(source->handle, peer));
+	MUST(count);
 	source->has_cancelled = true;
 	ARRAY_EACH(request, sim.requests, sim.request_count)
 		request->is_cancelled |= may_name(request, pair, peer);

@@ -139,7 +139,7 @@ void
 endpoint_close(struct endpoint *endpoint)
 {
 	trace("endpoint %td closes", endpoint - sim.endpoints);
-	MUST(wharf_endpoint_close(endpoint->handle));
+	MUST(IN_SHORTAGE(endpoint->node, wharf_endpoint_close(endpoint->handle)));
 	endpoint_forget(endpoint);
 	collect(endpoint->node);
 	CHECK(endpoint->pending_sends + endpoint->pending_receives == 0, "exactly once",
@@ -314,11 +314,8 @@ static bool
 node_poll(struct node *node, bool leaves_completions)
 {
 	uint64_t received = wf_sim_stats(sim.network)->received;
-	int work;
+	int work = IN_SHORTAGE(node, wharf_loop_poll(node->loop));
 
-	shortage_for(node);
-	work = wharf_loop_poll(node->loop);
-	shortage_for(NULL);
 	MUST(work);
 	sim.turn++;
 	check_gauges(node);

@@ -45,16 +45,27 @@ begin_session(struct endpoint *endpoint, uint32_t session, enum stage stage)
 	endpoint->connection.called_ns = now_ns();
 }
 
+static bool
+lacked_memory(const struct node *node, int result)
+{
+	return result == -ENOMEM && node->short_ns == now_ns();
+}
+
 static void
 call(struct endpoint *caller)
 {
 	const struct endpoint *listener = caller->connection.partner->connection.listener;
 	struct greeting greeting;
 	size_t length = greet(&greeting, caller, ++sim.sessions);
+	wharf_peer_t peer = peer_of(caller->node, listener);
+	int result =
+		IN_SHORTAGE(caller->node, wharf_connect(caller->handle, peer, &greeting, length));
 
-	trace("endpoint %td makes call %u", caller - sim.endpoints, sim.sessions);
-	begin_session(caller, sim.sessions, STAGE_CALLING);
-	MUST(wharf_connect(caller->handle, peer_of(caller->node, listener), &greeting, length));
+	trace("endpoint %td makes call %u: %d", caller - sim.endpoints, sim.sessions, result);
+	if (!lacked_memory(caller->node, result)) {
+		MUST(result);
+		begin_session(caller, sim.sessions, STAGE_CALLING);
+	}
 }
 
 static void
@@ -69,12 +80,18 @@ answer(struct endpoint *callee, bool accepts)
 	connection->call_session = 0;
 	if (connection->listener->handle == NULL)
 		return;
-	result = accepts ? wharf_accept(callee->handle, connection->call, &greeting, length) :
-			   wharf_reject(connection->listener->handle, connection->call, &greeting,
-					length);
+	if (accepts)
+		result = IN_SHORTAGE(callee->node, wharf_accept(callee->handle, connection->call,
+								&greeting, length));
+	else
+		result = wharf_reject(connection->listener->handle, connection->call, &greeting,
+				      length);
 	trace("endpoint %td %s call %u: %d", callee - sim.endpoints,
 	      accepts ? "accepts" : "rejects", session, result);
-	CHECK(result == 0 || result == -ENOENT, "call", "answering: %s", wharf_error());
+	if (lacked_memory(callee->node, result))
+		connection->call_session = session;
+	else
+		CHECK(result == 0 || result == -ENOENT, "call", "answering: %s", wharf_error());
 	if (accepts && result == 0)
 		begin_session(callee, session, STAGE_ACCEPTED);
 }
@@ -100,7 +117,7 @@ connection_shut_down(struct endpoint *endpoint)
 	if (!is_running(endpoint) || endpoint->connection.stage == STAGE_NONE)
 		return;
 	state_observe(endpoint);
-	result = wharf_shutdown(endpoint->handle);
+	result = IN_SHORTAGE(endpoint->node, wharf_shutdown(endpoint->handle));
 	trace("endpoint %td shuts down: %d", endpoint - sim.endpoints, result);
 	/* It may have ended already, with the event unread. */
 	CHECK(result == 0 || result == -ENOTCONN, "call", "wharf_shutdown: %s", wharf_error());
@@ -135,8 +152,11 @@ hear_call(const struct endpoint *listener, const struct wharf_event *event)
 static bool
 rejection_has_cause(const struct endpoint *caller, const struct wharf_event *event)
 {
-	const struct endpoint *listener = caller->connection.partner->connection.listener;
+	struct endpoint *callee = caller->connection.partner;
+	const struct endpoint *listener = callee->connection.listener;
 
+	if (callee->handle != NULL)
+		state_observe(callee);
 	switch (event->status) {
 	case WHARF_STATUS_OK:
 		check_greeting(event, caller, caller->connection.session);
@@ -147,7 +167,7 @@ rejection_has_cause(const struct endpoint *caller, const struct wharf_event *eve
 		/* The endpoint that accepted may have gone before the caller heard. */
 		return listener->handle == NULL ||
 		       listener->opened_ns >= caller->connection.called_ns ||
-		       caller->connection.partner->closed_ns >= caller->connection.called_ns;
+		       callee->closed_ns >= caller->connection.called_ns;
 	default:
 		return trouble_explains(caller->node, listener->node, event->status, 0);
 	}

@@ -4,7 +4,7 @@ simulator = executable('simulator',
           'memory.c', 'messages.c', 'mishap.c', 'order.c', 'peers.c', 'plan.c', 'post.c',
           'receives.c', 'report.c', 'scenario.c', 'shortage.c', 'states.c', 'test_driver.c',
           'test_seeds.c', 'verdict.c', 'workload.c'),
-    c_args: ['-DDEFAULT_SEEDS=@0@'.format(sanitized ? 150 : 600),
+    c_args: ['-DDEFAULT_SEEDS=@0@'.format(sanitized ? 150 : 1000),
              '-DSIM_PROGRAM="@0@"'.format(meson.current_build_dir() / 'simulator')],
     link_args: '-Wl,--wrap=calloc,--wrap=wf_store_get,--wrap=wf_deque_grow',
     dependencies: [wharf_private_dep, criterion])

@@ -71,6 +71,10 @@ draw_features(struct plan *plan)
 		plan->flag_chances[rte_bsf32(WHARF_TAGGED)] = 0.9;
 	if (chance(0.2))
 		plan->flag_chances[rte_bsf32(WHARF_RELAXED)] = 0.8;
+	if (plan->weights[ACTION_PEEK] != 0 && chance(0.5))
+		plan->flag_chances[rte_bsf32(WHARF_CLAIM)] = 0.5;
+	if (plan->weights[ACTION_USE_GROUP] != 0)
+		plan->flag_chances[rte_bsf32(WHARF_HINTED)] = 0.5;
 	plan->weights[ACTION_USE_GROUP] *= 4;
 	plan->word_chance = chance(0.5) ? 0.7 : 0;
 	plan->directed_chance = chance(breadth) ? 0.4 : 0;
@@ -161,8 +165,10 @@ add_endpoint(struct node *node, enum wharf_kind kind)
 	if (kind == WHARF_KIND_LISTENER || kind == WHARF_KIND_GROUP) {
 		options->receive_depth = limit(0, 1, 2);
 	} else {
-		endpoint->own_cq.depth =
-			has_own_cq ? limit(1024, sim.plan.is_plain ? 1 : 2, 16) : 0;
+		if (has_own_cq)
+			endpoint->own_cq.depth = has_extra(0.3) ?
+							 between(2, 4) :
+							 limit(1024, sim.plan.is_plain ? 1 : 2, 16);
 		endpoint->receive_cq = has_own_cq ? &endpoint->own_cq : &node->cq;
 		draw_receive_queue(options);
 	}

@@ -60,17 +60,15 @@ post(struct request *requests, int count)
 	static struct lists lists[MAX_BATCH];
 	struct wharf_request posts[MAX_BATCH] = {0};
 	struct endpoint *endpoint = requests->endpoint;
-	bool ran_short;
+
 	int accepted;
 
 	for (int i = 0; i < count; i++)
 		posts[i] = express(&requests[i], &lists[i]);
-	shortage_for(endpoint->node);
-	accepted = wharf_post(endpoint->handle, posts, count);
-	shortage_for(NULL);
-	ran_short = !sim.plan.is_plain && endpoint->node->short_ns == now_ns();
-	CHECK(accepted > 0 || accepted == -EAGAIN || (accepted == -ENOMEM && ran_short), "call",
-	      "wharf_post of %s: %s", describe(requests), wharf_error());
+	accepted = IN_SHORTAGE(endpoint->node, wharf_post(endpoint->handle, posts, count));
+
+	CHECK(accepted > 0 || accepted == -EAGAIN, "call", "wharf_post of %s: %s",
+	      describe(requests), wharf_error());
 	memset(lists, 0xdd, count * sizeof(*lists));
 
 	for (int i = 0; i < count; i++) {
@@ -84,7 +82,7 @@ post(struct request *requests, int count)
 	if (accepted == count)
 		return true;
 	requests += RTE_MAX(accepted, 0);
-	CHECK(ran_short || is_full(endpoint, is_receiving(requests->op)), "room",
+	CHECK(is_full(endpoint, is_receiving(requests->op)), "room",
 	      "%s was refused by queues that have room: %s", describe(requests), wharf_error());
 	sim.coverage->full_queues++;
 	return false;

@@ -138,8 +138,12 @@ uint64_t mishaps_end(uint64_t by_ns);
 
 /* shortage.c: fails allocations. */
 
-/* Until the next call, allocations are this node's and may fail. NULL for nobody's. */
+/* Allocations are now this node's, and may fail. */
 void shortage_for(struct node *node);
+/* Ends that, and hands on the result of a call. */
+int shortage_end(int result);
+
+#define IN_SHORTAGE(node, call) (shortage_for(node), shortage_end(call))
 
 /* cause.c: whether the run supplied a cause for a failure. */
 

@@ -17,6 +17,13 @@ shortage_for(struct node *node)
 	victim = node;
 }
 
+int
+shortage_end(int result)
+{
+	victim = NULL;
+	return result;
+}
+
 static bool
 runs_short(void)
 {

@@ -100,7 +100,7 @@ state_forget(struct endpoint *endpoint)
 void
 state_set(struct endpoint *endpoint, enum wharf_state state)
 {
-	MUST(wharf_endpoint_set_state(endpoint->handle, state));
+	MUST(IN_SHORTAGE(endpoint->node, wharf_endpoint_set_state(endpoint->handle, state)));
 	enter(endpoint, state);
 	ARRAY_EACH(sharer, endpoint->node->endpoints, endpoint->node->endpoint_count)
 		if (sharer->queue == endpoint && sharer->handle != NULL)

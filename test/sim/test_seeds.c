@@ -3,6 +3,9 @@
 
 #include "scenario.h"
 
+/* Enough to reach everything several times over. A sanitizer runs fewer, of the same seeds. */
+#define COVERING_SEEDS 1000
+
 static uint64_t
 setting(const char *name, uint64_t usual)
 {
@@ -111,7 +114,7 @@ Test(seeds, hold_to_the_model)
 
 	for (uint64_t i = 0; i < count; i++)
 		scenario_run(first + i, &coverage);
-	if (count >= DEFAULT_SEEDS)
+	if (count >= COVERING_SEEDS)
 		expect_coverage(&coverage);
 }
 
