@@ -148,9 +148,9 @@ Test(format, optional_frames_and_longer_frames_are_taken)
 
 Test(format, unknown_operation_or_option_is_unsupported_and_the_flow_goes_on)
 {
-	SAY(FLOW, REQUEST(0, FIRST, 0, 8), REQUEST(4, FIRST + 1, REQUEST_LENGTH, 8, U64(100)),
-	    MORE(FIRST + 1, 8, 92),
-	    REQUEST(WIRE_OP_WRITE, FIRST + 2, REQUEST_PLACE | 0x10, 8, PLACE(8)),
+	SAY(FLOW, REQUEST(0, FIRST, 0, 8),
+	    REQUEST(WIRE_OP_END, FIRST + 1, REQUEST_LENGTH, 8, U64(100)), MORE(FIRST + 1, 8, 92),
+	    REQUEST(WIRE_OP_WRITE, FIRST + 2, REQUEST_PLACE | (REQUEST_OPTIONS + 1), 8, PLACE(8)),
 	    REQUEST(WIRE_OP_SEND, FIRST + 3, 0x8000, 8), WRITE(FIRST + 4, 0, 8));
 	for (unsigned int i = 0; i < 4; i++)
 		cr_assert_eq(puppet_result(FIRST + i), RESULT_UNSUPPORTED, "request %u", i);
@@ -160,20 +160,46 @@ Test(format, unknown_operation_or_option_is_unsupported_and_the_flow_goes_on)
 	UNTOUCHED(lab.near.memory + 8, REGION_BYTES - 8);
 }
 
-Test(format, unsupported_and_unknown_results_fail_one_request_each)
+Test(format, each_result_fails_one_request_with_its_own_status)
 {
-	const ticket *unsupported = node_send(&lab.near, 8);
-	const ticket *unknown = node_send(&lab.near, 8);
-	const ticket *last = node_send(&lab.near, 8);
+	static const struct {
+		uint8_t result;
+		enum wharf_status status;
+		enum wharf_cause cause;
+	} cases[] = {
+		{2, WHARF_STATUS_REMOTE_OPERATION, WHARF_CAUSE_NONE},
+		{3, WHARF_STATUS_UNSUPPORTED, WHARF_CAUSE_NONE},
+		{4, WHARF_STATUS_NO_ENDPOINT, WHARF_CAUSE_NONE},
+		{5, WHARF_STATUS_REMOTE_ACCESS, WHARF_CAUSE_KEY},
+		{6, WHARF_STATUS_REMOTE_ACCESS, WHARF_CAUSE_TOKEN},
+		{7, WHARF_STATUS_REMOTE_ACCESS, WHARF_CAUSE_RIGHTS},
+		{8, WHARF_STATUS_REMOTE_ACCESS, WHARF_CAUSE_BOUNDS},
+		{9, WHARF_STATUS_REMOTE_ACCESS, WHARF_CAUSE_ALIGNMENT},
+		{10, WHARF_STATUS_REMOTE_FAULT, WHARF_CAUSE_NONE},
+		{11, WHARF_STATUS_NOT_READY, WHARF_CAUSE_NONE},
+		{12, WHARF_STATUS_NO_ENDPOINT, WHARF_CAUSE_KIND},
+		{RESULT_END, WHARF_STATUS_LOCAL_UNSUPPORTED, WHARF_CAUSE_NONE},
+		{0x7f, WHARF_STATUS_LOCAL_UNSUPPORTED, WHARF_CAUSE_NONE},
+	};
 
-	lab_run(0);
-	SAY(FLOW, OUTCOME(RESULT_UNSUPPORTED, FIRST, 1),
-	    OUTCOME(0x7f | RESULT_PARTIAL, FIRST + 1, 1), OUTCOME(RESULT_OK, FIRST + 2, 1));
-	AWAIT(unsupported, UNSUPPORTED);
-	cr_assert_eq(unsupported->effect, WHARF_EFFECT_NONE);
-	AWAIT(unknown, REMOTE_OPERATION);
-	cr_assert_eq(unknown->effect, WHARF_EFFECT_UNKNOWN);
-	AWAIT(last, OK);
+	for (size_t i = 0; i < RTE_DIM(cases); i++) {
+		const ticket *refused = node_send(&lab.near, 8);
+		const ticket *partial = node_send(&lab.near, 8);
+		const ticket *last = node_send(&lab.near, 8);
+		const uint64_t number = FIRST + 3 * i;
+
+		lab_run(0);
+		puppet_acknowledge();
+		SAY(FLOW, OUTCOME(cases[i].result, number, 1),
+		    OUTCOME(cases[i].result | 0x80, number + 1, 1), OUTCOME(0, number + 2, 1));
+		lab_await(HERE, refused, cases[i].status);
+		lab_await(HERE, partial, cases[i].status);
+		AWAIT(last, OK);
+		cr_assert(refused->cause == cases[i].cause && partial->cause == cases[i].cause,
+			  "case %zu", i);
+		cr_assert_eq(refused->effect, WHARF_EFFECT_NONE, "case %zu", i);
+		cr_assert_eq(partial->effect, WHARF_EFFECT_UNKNOWN, "case %zu", i);
+	}
 }
 
 Test(format, request_that_is_given_up_never_lands)

@@ -1,90 +1,127 @@
 /*
- * Packets that are nearly right, with good checksums, at a loop that is kept busy. The puppet
- * follows the loop's numbers, so that its frames reach live requests. Each buffer is a block of
- * its own that is freed on completion, which lets AddressSanitizer see a stray or late access.
+ * Packets that are nearly right, with good checksums, at a loop that has every kind of endpoint
+ * and is kept busy. Each buffer is a block of its own that is freed on completion, which lets
+ * AddressSanitizer see a stray or late access. WHARF_FUZZ_SEED chooses other packets.
  */
 #include <stdlib.h>
 
-#include "base/random.h"
-#include "puppet.h"
+#include "seeds.h"
 
 #define CHANNELS	    1500
 #define PACKETS_PER_CHANNEL 200
-#define SLOTS		    12
-#define PAYLOAD_MAX	    128
 
-static const uint16_t sizes[] = {0, 1, 32, 64, 64, PAYLOAD_MAX};
-
-static uint64_t chance = 1;
-static uint64_t successes[WHARF_OP_READ + 1];
+static struct wharf_endpoint *endpoints[ROLES];
+static struct wharf_endpoint *shared_queue;
+static struct wharf_region *revocable_region;
+static wharf_peer_t group;
 
 static struct slot {
 	ticket request;
 	uint8_t *buffer;
-} slots[SLOTS];
+} slots[ROLES][SLOTS];
 
-/* The newest numbers that the loop has shown. */
-static struct heard {
-	uint64_t packet;
-	uint64_t request; /* Of its own. */
-	uint64_t next;	  /* Of the puppet's. */
-	uint64_t read;
-} heard;
+/* How deep the packets went. */
+static struct {
+	uint64_t successes[ROLES][WHARF_OP_RESOLVE + 1];
+	uint64_t events[WHARF_EVENT_DISCONNECTED + 1];
+	uint64_t tagged, invalidated;
+} reached;
 
-static uint64_t
-below(uint64_t limit)
+static void
+open_role(enum role role)
 {
-	return wf_random(&chance) % limit;
-}
+	struct wharf_endpoint_options options[ROLES] = {
+		[LISTENER] = {.kind = WHARF_KIND_LISTENER, .receive_depth = 2},
+		[ACCEPTOR] = {.kind = WHARF_KIND_CONNECTED, .receive_queue = shared_queue},
+		[CALLER] = {.kind = WHARF_KIND_CONNECTED,
+			    .flags = WHARF_ENDPOINT_RETRY,
+			    .retry_delay_us = 100,
+			    .retry_limit = 1},
+		[GROUP] = {.kind = WHARF_KIND_GROUP},
+		[UNRELIABLE] = {.kind = WHARF_KIND_UNRELIABLE},
+		[SHARER] = {.receive_queue = shared_queue,
+			    .policy = WHARF_POLICY_PLAIN,
+			    .token = TOKEN},
+	};
 
-static uint16_t
-any_size(void)
-{
-	return sizes[below(RTE_DIM(sizes))];
-}
-
-static bool
-overhear(struct sim_datagram *packet, void *context __rte_unused)
-{
-	const struct wire_request *request = NULL;
-	const struct wire_outcome *outcome = NULL;
-
-	if (packet->bytes[0] == PACKET_FRAMES)
-		heard.packet = wf_widen(le32(header_of(packet)->number), FIRST);
-	while ((request = frame_in(packet, FRAME_REQUEST, request)) != NULL) {
-		heard.request = RTE_MAX(heard.request, wf_widen(le32(request->number), FIRST));
-		if (request->frame.code == WIRE_OP_READ)
-			heard.read = wf_widen(le32(request->number), FIRST);
-	}
-	while ((outcome = frame_in(packet, FRAME_OUTCOME, outcome)) != NULL)
-		heard.next = RTE_MAX(heard.next, le64(outcome->first) + le32(outcome->count));
-	return false;
+	options[role].id = role;
+	endpoints[role] = node_open(&lab.near, options[role]);
+	if (role == GROUP)
+		OK(wharf_group_add(endpoints[GROUP], endpoints[PLAIN]));
 }
 
 static void
-reap(struct slot *slot)
+set_up(void)
+{
+	const char *seed = getenv("WHARF_FUZZ_SEED");
+
+	dice = seed == NULL ? 1 : strtoull(seed, NULL, 0);
+	puppet_set_up();
+	OK(wharf_peer_insert(lab.near.loop, "1@198.18.0.9:9", NULL, &group));
+	OK(wharf_region_register(lab.near.device, lab.near.memory, 8, WHARF_ACCESS_INVALIDATE, NULL,
+				 &revocable_region));
+	shared_queue = OPEN(.kind = WHARF_KIND_RECEIVE_QUEUE, .hold_bytes = PAYLOAD_MAX,
+			    .hold_messages = 4);
+	endpoints[PLAIN] = lab.near.endpoint;
+	for (enum role role = PLAIN + 1; role < ROLES; role++)
+		open_role(role);
+}
+
+static void
+reap(enum role role, struct slot *slot)
 {
 	if (slot->buffer == NULL || is_pending(&slot->request))
 		return;
-	successes[slot->request.op] += slot->request.status == WHARF_STATUS_OK;
+	if (slot->request.status == WHARF_STATUS_OK) {
+		reached.successes[role][slot->request.op]++;
+		reached.tagged += (slot->request.flags & WHARF_COMPLETION_TAGGED) != 0;
+		reached.invalidated += (slot->request.flags & WHARF_COMPLETION_INVALIDATED) != 0;
+	}
 	free(slot->buffer);
 	*slot = (struct slot){0};
 }
 
+/* Half of all requests stay plain, since those have paths of their own. */
 static void
-refill(struct slot *slot, enum wharf_op op)
+add_flags(struct wharf_request *request)
 {
-	struct wharf_request request = {.op = op, .context = &slot->request};
-	struct iovec pieces[2];
-	size_t length;
+	static const uint32_t orders[] = {WHARF_RELAXED, WHARF_UNORDERED, WHARF_ORDERED_COMPLETION,
+					  WHARF_FENCE,	 WHARF_FIRST,	  WHARF_DEPENDENT};
 
-	if (slot->buffer != NULL)
+	if (request->op != WHARF_OP_RECEIVE) {
+		request->flags = orders[below(RTE_DIM(orders))];
+		if (request->op == WHARF_OP_WRITE && below(2) == 0)
+			request->flags |= WHARF_IMMEDIATE;
 		return;
-	length = below(8) == 0 ? EAGER_BYTES + below(2) : any_size();
+	}
+	if (request->length > 0 && below(2) == 0)
+		request->flags = WHARF_MULTI;
+	if (below(2) == 0) {
+		request->flags |= WHARF_TAGGED;
+		request->match.tag = below(TAGS);
+		request->match.ignore = below(TAGS);
+		request->peer = below(2) == 0 ? WHARF_PEER_ANY : lab.near.peer;
+	}
+}
+
+static void
+refill(enum role role, struct slot *slot, enum wharf_op op)
+{
+	const bool receive = op == WHARF_OP_RECEIVE;
+	const size_t length = op == WHARF_OP_ATOMIC ? 32 :
+			      below(8) == 0	    ? EAGER_BYTES + below(2) :
+						      any_size();
+	struct wharf_request request = {.op = op,
+					.context = &slot->request,
+					.peer = receive ? WHARF_PEER_ANY : lab.near.peer};
+	struct iovec pieces[2];
+	int result;
+
 	slot->buffer = calloc(1, length + (length == 0));
 	CHECK(slot->buffer != NULL, "no memory");
-	request.peer = op == WHARF_OP_RECEIVE ? WHARF_PEER_ANY : lab.near.peer;
-	if (below(4) == 0) {
+	if (op == WHARF_OP_RESOLVE) {
+		request.peer = group;
+	} else if (op != WHARF_OP_ATOMIC && below(4) == 0) {
 		pieces[0] = (struct iovec){slot->buffer + length / 2, length - length / 2};
 		pieces[1] = (struct iovec){slot->buffer, length / 2};
 		request.pieces = pieces;
@@ -93,195 +130,151 @@ refill(struct slot *slot, enum wharf_op op)
 		request.buffer = slot->buffer;
 		request.length = length;
 	}
-	OK(wharf_post(lab.near.endpoint, &request, 1));
+	if (op == WHARF_OP_ATOMIC)
+		request.atomic =
+			(struct wharf_atomic){lab.story, NULL, WHARF_ATOMIC_ADD, WHARF_TYPE_UINT32};
+	if (role != UNRELIABLE && role != RESOLVER && below(2) == 0)
+		add_flags(&request);
+	if (role == ACCEPTOR || role == CALLER)
+		request.peer = WHARF_PEER_ANY;
+	result = wharf_post(receive && (role == SHARER || role == ACCEPTOR) ? shared_queue :
+									      endpoints[role],
+			    &request, 1);
+	if (result == 1)
+		return;
+	CHECK(result == -ENOTCONN || (result == -EMSGSIZE && role == UNRELIABLE), "%s",
+	      wharf_error());
+	free(slot->buffer);
+	slot->buffer = NULL;
 }
 
-static struct frame
-any_request(uint64_t number)
-{
-	const enum wire_op op = WIRE_OP_WRITE + below(2);
-	const uint16_t size = any_size();
-	const uint16_t part = below(2) * size;
-	const uint16_t written = op == WIRE_OP_WRITE ? part : 0;
-	const uint64_t offset = below(2) * (REGION_BYTES - size);
-
-	switch (below(6)) {
-	case 0:
-		return (struct frame)MESSAGE(number, size);
-	case 1:
-		return (struct frame)LONG_MESSAGE(number, size, part / 2);
-	case 2:
-		return (struct frame)OFFER(number, size);
-	case 3:
-		return (struct frame)WRITE(number, offset, size);
-	case 4:
-		return (struct frame)ACCESS(op, number, offset, size, written / 2);
-	default:
-		return (struct frame)LISTED(op, number, size, 2, written, RANGE(0, size / 2),
-					    RANGE(offset + size / 2, size - size / 2));
-	}
-}
-
-static struct frame
-any_frame(void)
-{
-	const uint64_t its = heard.request - below(SLOTS);
-	const uint64_t ours = heard.next + below(3) / 2 + below(8) / 7;
-	const uint64_t recent = heard.next + 1 - below(5);
-	const uint64_t offset = below(2) * 32 * below(4);
-	const uint16_t size = any_size();
-	const uint8_t bit = below(2);
-
-	switch (below(14)) {
-	case 0:
-		return (struct frame)ACK(heard.packet, 1 + offset);
-	case 1:
-	case 2:
-		return (struct frame)MORE(ours, offset, size);
-	case 3:
-		return (struct frame)OUTCOME(bit, its, 1 + size % 3);
-	case 4:
-		return (struct frame)PULL(its, size);
-	case 5:
-		return (struct frame)DATA(SUBJECT_MEMORY, bit ? its : heard.read, offset, size);
-	case 6:
-		return (struct frame)DATA(SUBJECT_MESSAGE, recent, offset, size);
-	case 7:
-		return (struct frame)RELEASE(bit, recent);
-	case 8:
-		return bit ? (struct frame)RECALL(its + size) : (struct frame)RETURN(size);
-	case 9:
-		return bit ? (struct frame)PING : (struct frame)FLOW;
-	default:
-		return any_request(ours);
-	}
-}
-
-static uint64_t
-mutated(uint64_t value)
-{
-	switch (below(5)) {
-	case 0:
-		return value + below(9) - 4;
-	case 1:
-		return value ^ UINT64_C(1) << below(64);
-	case 2:
-		return -below(PAYLOAD_MAX);
-	case 3:
-		return (UINT64_C(1) << below(64)) - 1;
-	default:
-		return below(REGION_BYTES + 2);
-	}
-}
-
+/* Without receives, messages are held. */
 static void
-mutate(struct frame *frame)
+keep_busy(enum role role, bool hungry)
 {
-	unsigned int count = 1;
-	struct field *field;
+	for (unsigned int i = 0; i < SLOTS && role != LISTENER && role != GROUP; i++) {
+		struct slot *slot = &slots[role][i];
+		enum wharf_op op = WHARF_OP_SEND + i % (role == UNRELIABLE ? 2 : 4);
 
-	while (frame->fields[count].size > 0)
-		count++;
-	field = &frame->fields[below(count)];
-	switch (below(12)) {
-	case 0:
-		frame->type = FRAME_PING - 1 + below(FRAME_TYPE_END - FRAME_PING + 2);
-		break;
-	case 1:
-		frame->code = mutated(frame->code);
-		break;
-	case 2:
-		frame->payload = below(PAYLOAD_MAX);
-		break;
-	case 3:
-		frame->cut = below(5);
-		break;
-	case 4:
-		frame->lie = (int16_t)mutated(0);
-		break;
-	default:
-		field->value = mutated(field->value);
+		if (op == WHARF_OP_READ && below(3) == 0)
+			op = WHARF_OP_ATOMIC;
+		reap(role, slot);
+		if (slot->buffer == NULL && (op != WHARF_OP_RECEIVE || hungry))
+			refill(role, slot, role == RESOLVER ? WHARF_OP_RESOLVE : op);
+	}
+	/* One that waits for a rare tag would keep its slot for long. */
+	if (below(16) == 0)
+		wharf_cancel(role == SHARER || role == ACCEPTOR ? shared_queue : endpoints[role],
+			     &slots[role][below(SLOTS)].request);
+}
+
+/* A call is accepted, rejected or left to wait. */
+static void
+heed_events(void)
+{
+	struct wharf_event event = {.size = sizeof(event)};
+
+	while (OK(wharf_event_poll(lab.near.loop, &event)) > 0) {
+		reached.events[event.kind]++;
+		if (event.kind == WHARF_EVENT_ENDPOINT_ERROR) {
+			OK(wharf_endpoint_set_state(event.endpoint, WHARF_STATE_RESET));
+			OK(wharf_endpoint_set_state(event.endpoint, WHARF_STATE_READY));
+		} else if (event.kind == WHARF_EVENT_CALL &&
+			   wharf_accept(endpoints[ACCEPTOR], event.call, NULL, 0) < 0 &&
+			   below(8) != 0) {
+			OK(wharf_reject(event.endpoint, event.call, event.data, event.data_length));
+		}
 	}
 }
 
+/* Most of a channel's packets are for one role, so that they go deep. */
 static void
-throw_packet(void)
+run_channel(enum role chief)
 {
-	struct frame frames[FRAMES_MAX + 1] = {ACK(heard.packet, 1), FLOW};
-	unsigned int count = 2;
-
-	if (below(4) == 0) {
-		const uint64_t its = heard.request - below(SLOTS);
-		const uint16_t size = any_size();
-
-		frames[count++] = (struct frame)OUTCOME(RESULT_OK, its, 1);
-		frames[count++] = (struct frame)MESSAGE(heard.next, size);
-	} else {
-		for (unsigned int end = count + 1 + below(4); count < end; count++)
-			frames[count] = any_frame();
-	}
-	for (uint64_t left = below(3); left > 0; left--)
-		mutate(&frames[below(count)]);
-	puppet.flags = below(2);
-	if (below(50) == 0)
-		puppet.next_packet += below(7) - 3;
-	puppet_say(frames + (below(3) == 0));
-}
-
-static void
-run_channel(void)
-{
-	/* Without receives, messages are held. */
 	const unsigned int hungry_from = below(PACKETS_PER_CHANNEL / 2);
 
 	puppet.id++;
 	puppet_connect();
-	heard = (struct heard){FIRST, FIRST, FIRST, FIRST};
 	for (unsigned int packet = 0; packet < PACKETS_PER_CHANNEL; packet++) {
-		for (unsigned int i = 0; i < SLOTS; i++) {
-			enum wharf_op op = WHARF_OP_SEND + i % 4;
+		const enum role role = below(4) != 0	 ? chief :
+				       chief == ACCEPTOR ? LISTENER :
+							   below(ROLES);
 
-			reap(&slots[i]);
-			if (op != WHARF_OP_RECEIVE || packet >= hungry_from)
-				refill(&slots[i], op);
+		if (packet % 32 == 0) {
+			OK(wharf_region_renew(revocable_region));
+			revocable = wharf_region_remote(revocable_region);
 		}
-		throw_packet();
+		if (role == CALLER)
+			wharf_connect(endpoints[CALLER], lab.near.peer, NULL, 0);
+		keep_busy(role, packet >= hungry_from);
+		throw_packet(role);
+		heed_events();
 		if (below(2 * PACKETS_PER_CHANNEL) == 0) {
-			OK(wharf_endpoint_close(lab.near.endpoint));
-			throw_packet();
-			node_open_endpoint(&lab.near);
+			OK(wharf_endpoint_close(endpoints[role]));
+			throw_packet(role);
+			open_role(role);
 		}
 	}
 	puppet_end(PACKET_CLOSE);
+	heed_events();
 }
 
-Test(fuzz, mutated_packets_leave_a_loop_sound, .init = puppet_set_up, .fini = lab_close)
+#define REACHED(count, least) CHECK((count) > (least), #count " is only %lu", (uint64_t)(count))
+
+/* The packets went deep enough for the rest to mean something. */
+static void
+check_depth(void)
 {
+	const struct wharf_loop_stats stats = node_stats(&lab.near);
+	const uint64_t often = CHANNELS / 10;
+
+	for (enum wharf_op op = WHARF_OP_SEND; op <= WHARF_OP_READ; op++) {
+		REACHED(reached.successes[PLAIN][op], CHANNELS);
+		REACHED(reached.successes[ACCEPTOR][op], often);
+		REACHED(reached.successes[CALLER][op], often);
+		REACHED(reached.successes[SHARER][op], often);
+	}
+	REACHED(reached.successes[PLAIN][WHARF_OP_ATOMIC], often);
+	REACHED(reached.successes[UNRELIABLE][WHARF_OP_RECEIVE], often);
+	REACHED(reached.successes[RESOLVER][WHARF_OP_RESOLVE], often);
+	for (enum wharf_event_kind kind = WHARF_EVENT_CALL; kind <= WHARF_EVENT_DISCONNECTED;
+	     kind++)
+		REACHED(reached.events[kind], often);
+	REACHED(reached.tagged, often);
+	REACHED(reached.invalidated, often);
+	REACHED(lab.near.unasked[WHARF_OP_RECEIVE], often);
+	REACHED(lab.near.unasked[WHARF_OP_WRITTEN], often);
+	REACHED(stats.dropped_malformed, CHANNELS);
+	REACHED(stats.frames_parked, CHANNELS);
+	REACHED(stats.messages_held, CHANNELS);
+	REACHED(stats.messages_pulled, CHANNELS);
+	REACHED(stats.passed, CHANNELS);
+}
+
+Test(fuzz, mutated_packets_leave_a_loop_sound, .init = set_up, .fini = lab_close)
+{
+	static const enum role chiefs[] = {PLAIN, ACCEPTOR, PLAIN,	CALLER, SHARER,
+					   PLAIN, ACCEPTOR, UNRELIABLE, PLAIN,	RESOLVER};
 	struct wharf_loop_stats stats;
 
-	lab.meddler = overhear;
 	for (unsigned int i = 0; i < CHANNELS; i++) {
-		run_channel();
+		run_channel(chiefs[i % RTE_DIM(chiefs)]);
 		stats = node_stats(&lab.near);
 		cr_assert(stats.channels == 0 && stats.parked_bytes == 0 && stats.transfers == 0,
 			  "channel %u left something behind", i);
 	}
-	OK(wharf_endpoint_close(lab.near.endpoint));
+	for (enum role role = PLAIN; role < ROLES; role++)
+		OK(wharf_endpoint_close(endpoints[role]));
+	OK(wharf_endpoint_close(shared_queue));
 	lab_run(0);
-	for (unsigned int i = 0; i < SLOTS; i++) {
-		reap(&slots[i]);
-		cr_assert_null(slots[i].buffer, "a request never completed");
+	for (unsigned int i = 0; i < ROLES * SLOTS; i++) {
+		reap(i / SLOTS, &slots[i / SLOTS][i % SLOTS]);
+		cr_assert_null(slots[i / SLOTS][i % SLOTS].buffer, "a request never completed");
 	}
 	stats = node_stats(&lab.near);
 	cr_assert(stats.held_messages == 0 && stats.held_bytes == 0);
+	check_depth();
 
-	/* The packets went deep enough for all that to mean something. */
-	for (enum wharf_op op = WHARF_OP_SEND; op <= WHARF_OP_READ; op++)
-		cr_assert_gt(successes[op], CHANNELS, "operation %d: %lu", op, successes[op]);
-	cr_assert(stats.dropped_malformed > CHANNELS && stats.frames_parked > CHANNELS &&
-		  stats.messages_held > CHANNELS && stats.messages_pulled > CHANNELS);
-
-	lab.meddler = NULL;
 	node_open_endpoint(&lab.near);
 	lab_deliver(&lab.far, &lab.near);
 }

@@ -162,6 +162,7 @@ Test(target, refuses_a_cookie_that_was_made_for_another)
 	check_cookie_refused_with((uint8_t *)&puppet.address.port);
 	check_cookie_refused_with((uint8_t *)&puppet.identity);
 	check_cookie_refused_with((uint8_t *)&puppet.id);
+	check_cookie_refused_with(&puppet.traffic_class);
 	cr_assert_eq(puppet_greet(PACKET_CONFIRM), PACKET_ACCEPT);
 }
 
@@ -219,6 +220,41 @@ Test(target, restarted_peer_displaces_its_old_channel)
 	cr_assert_eq(lab.logged, 0, "something of the old channel was sent on the new");
 }
 
+static uint8_t
+dscp_of(uint8_t traffic_class)
+{
+	return traffic_class == 0 ? 0 : 16 + 2 * traffic_class;
+}
+
+static uint8_t
+class_in(const struct sim_datagram *greeting)
+{
+	return greeting->bytes[sizeof(struct wire_header) + 4];
+}
+
+Test(target, has_a_channel_for_each_class)
+{
+	struct puppet classes[16];
+
+	for (size_t i = 0; i < RTE_DIM(classes); i++) {
+		puppet.traffic_class = i;
+		puppet.id++;
+		puppet_connect();
+		cr_assert_eq(puppet_greet(PACKET_CONFIRM), PACKET_ACCEPT);
+		cr_assert_eq(class_in(lab_entry(0)), i);
+		classes[i] = puppet;
+	}
+	/* Each has its own numbers, and outlives the others. */
+	for (size_t i = 0; i < RTE_DIM(classes); i++) {
+		check_channels(&lab.near, RTE_DIM(classes) - i, RTE_DIM(classes));
+		puppet = classes[i];
+		SAY(FLOW, WRITE(FIRST, 8 * i, 8));
+		SAME(lab.near.memory + 8 * i, lab.story, 8);
+		cr_assert_eq(lab_last(&lab.near, PACKET_FRAMES)->dscp, dscp_of(i));
+		puppet_end(PACKET_CLOSE);
+	}
+}
+
 Test(target, skips_what_is_optional)
 {
 	puppet.version_most = 9;
@@ -236,7 +272,7 @@ Test(target, answers_incompatible_to_what_it_cannot_skip)
 
 	strangers[0].version_least = strangers[0].version_most = 2;
 	strangers[1].version_least = strangers[1].version_most = 0;
-	strangers[2].traffic_class = 1;
+	strangers[2].traffic_class = 16;
 	strangers[3].protection = 1;
 	strangers[4].parameters[1] = (struct frame)BARE(0x81, 0);
 	for (size_t i = 0; i < RTE_DIM(strangers); i++) {
@@ -257,6 +293,28 @@ draw_hello(void)
 
 	puppet.remote_id = le32(header_of(lab_last(&lab.near, PACKET_HELLO))->sender);
 	return send;
+}
+
+Test(initiator, greets_in_the_class_of_its_endpoint)
+{
+	for (uint8_t priority = 0; priority <= WHARF_PRIORITY_MAX; priority++) {
+		const ticket *send;
+
+		lab.near.endpoint = OPEN(.priority = priority);
+		send = draw_hello();
+		cr_assert_eq(class_in(lab_last(&lab.near, PACKET_HELLO)), priority);
+		cr_assert_eq(lab_last(&lab.near, PACKET_HELLO)->dscp, dscp_of(priority));
+		puppet.traffic_class = priority;
+		cr_assert_eq(puppet_greet(PACKET_CHALLENGE), PACKET_CONFIRM);
+		cr_assert_eq(class_in(lab_entry(0)), priority);
+		cr_assert_eq(puppet_greet(PACKET_ACCEPT), PACKET_FRAMES);
+		cr_assert_eq(lab_entry(0)->dscp, dscp_of(priority));
+		puppet.next_packet = FIRST;
+		SAY(BETWEEN(0, wharf_endpoint_address(lab.near.endpoint).endpoint),
+		    OUTCOME(RESULT_OK, FIRST, 1), ACK(FIRST, 1));
+		AWAIT(send, OK);
+	}
+	check_channels(&lab.near, WHARF_PRIORITY_MAX + 1, WHARF_PRIORITY_MAX + 1);
 }
 
 Test(initiator, fails_its_requests_when_told_incompatible)

@@ -34,13 +34,21 @@ tap(struct sim_datagram *datagram, void *context)
 	return lab.meddler == NULL || lab.meddler(datagram, context);
 }
 
+struct wharf_endpoint *
+node_open(const struct node *node, struct wharf_endpoint_options options)
+{
+	struct wharf_endpoint *endpoint;
+
+	options.size = sizeof(options);
+	options.eager_bytes = EAGER_BYTES;
+	OK(wharf_endpoint_open(node->loop, node->cq, &options, &endpoint));
+	return endpoint;
+}
+
 void
 node_open_endpoint(struct node *node)
 {
-	const struct wharf_endpoint_options options = {.size = sizeof(options),
-						       .eager_bytes = EAGER_BYTES};
-
-	OK(wharf_endpoint_open(node->loop, node->cq, &options, &node->endpoint));
+	node->endpoint = node_open(node, (struct wharf_endpoint_options){0});
 }
 
 static void
@@ -58,7 +66,8 @@ open_node(struct node *node, const char *device)
 	node->address = wharf_endpoint_address(node->endpoint);
 	node->memory = blank(3 * REGION_BYTES) + REGION_BYTES;
 	OK(wharf_region_register(node->device, node->memory, REGION_BYTES,
-				 WHARF_ACCESS_READ | WHARF_ACCESS_WRITE, NULL, &region));
+				 WHARF_ACCESS_READ | WHARF_ACCESS_WRITE | WHARF_ACCESS_ATOMIC, NULL,
+				 &region));
 	node->region = wharf_region_remote(region);
 }
 
@@ -105,7 +114,7 @@ lab_now(void)
 
 /* Runs it until it is idle, and returns its deadline. */
 static uint64_t
-settle(const struct node *node)
+settle(struct node *node)
 {
 	struct wharf_completion completion;
 
@@ -114,6 +123,12 @@ settle(const struct node *node)
 	while (OK(wharf_loop_poll(node->loop)) > 0)
 		;
 	while (OK(wharf_cq_poll(node->cq, &completion, 1)) > 0) {
+		if (completion.op >= WHARF_OP_WRITTEN ||
+		    (completion.flags & WHARF_COMPLETION_MORE)) {
+			node->unasked[completion.op]++;
+			node->last_unasked = completion;
+			continue;
+		}
 		CHECK(is_pending(completion.context), "a request completed twice");
 		*(ticket *)completion.context = completion;
 	}
@@ -149,6 +164,26 @@ lab_await(const char *where, const ticket *request, enum wharf_status status)
 	run_until(lab_now() + 2 * PEER_TIMEOUT, request);
 	cr_assert(!is_pending(request), "%s: it never completed", where);
 	cr_assert_eq(request->status, status, "%s: %s", where, wharf_completion_describe(request));
+}
+
+ticket *
+lab_post(struct wharf_endpoint *endpoint, struct wharf_request request)
+{
+	request.context = zeroed(sizeof(ticket));
+	OK(wharf_post(endpoint, &request, 1));
+	return request.context;
+}
+
+struct wharf_event
+lab_event(const char *where, enum wharf_event_kind kind, enum wharf_status status)
+{
+	struct wharf_event event = {.size = sizeof(event)};
+
+	OK(wharf_event_poll(lab.near.loop, &event));
+	cr_assert(event.kind == kind && event.status == status,
+		  "%s: the event is \"%s\", with \"%s\"", where, wharf_event_name(event.kind),
+		  wharf_status_name(event.status));
+	return event;
 }
 
 void
@@ -215,17 +250,9 @@ static ticket *
 post(const struct node *node, enum wharf_op op, const void *buffer, size_t length,
      struct wharf_remote remote)
 {
-	const struct wharf_request request = {
-		.op = op,
-		.peer = op == WHARF_OP_RECEIVE ? WHARF_PEER_ANY : node->peer,
-		.context = zeroed(sizeof(ticket)),
-		.buffer = (void *)buffer,
-		.length = length,
-		.remote = remote,
-	};
-
-	OK(wharf_post(node->endpoint, &request, 1));
-	return request.context;
+	return POST(node->endpoint, .op = op,
+		    .peer = op == WHARF_OP_RECEIVE ? WHARF_PEER_ANY : node->peer,
+		    .buffer = (void *)buffer, .length = length, .remote = remote);
 }
 
 ticket *

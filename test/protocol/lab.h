@@ -25,6 +25,13 @@ typedef struct wharf_completion ticket;
 
 #define AWAIT(request, status) lab_await(HERE, request, WHARF_STATUS_##status)
 
+/* On lab.near. Their arguments are the fields of the options, and of the request. */
+#define OPEN(...)	    node_open(&lab.near, (struct wharf_endpoint_options){__VA_ARGS__})
+#define POST(endpoint, ...) lab_post(endpoint, (struct wharf_request){__VA_ARGS__})
+/* Takes its next event, which must be of that kind and status. */
+#define EVENT(kind, status) lab_event(HERE, WHARF_EVENT_##kind, WHARF_STATUS_##status)
+#define NO_EVENT()	    lab_event(HERE, 0, WHARF_STATUS_OK)
+
 struct node {
 	struct wharf_device *device;
 	struct wharf_loop *loop;
@@ -35,6 +42,9 @@ struct node {
 	uint8_t *memory;   /* A blank region, between two more that are no region. */
 	struct wharf_remote region;
 	bool stopped;
+	/* Completions that end no request: how many of each op, and the newest. */
+	unsigned int unasked[WHARF_OP_FLUSHED + 1];
+	ticket last_unasked;
 };
 
 extern struct lab {
@@ -51,6 +61,9 @@ uint64_t lab_now(void);
 void lab_run(uint64_t ns);
 /* Runs until the instant that the request completes. */
 void lab_await(const char *where, const ticket *request, enum wharf_status status);
+ticket *lab_post(struct wharf_endpoint *endpoint, struct wharf_request request);
+struct wharf_event lab_event(const char *where, enum wharf_event_kind kind,
+			     enum wharf_status status);
 
 /* Empties the log. */
 void lab_forget(void);
@@ -63,6 +76,7 @@ void lab_lose(const struct node *from, uint8_t type, unsigned int skip);
 /* Sends a message from one node to the other, and checks it. */
 void lab_deliver(struct node *from, struct node *to);
 
+struct wharf_endpoint *node_open(const struct node *node, struct wharf_endpoint_options options);
 void node_open_endpoint(struct node *node);
 struct wharf_loop_stats node_stats(const struct node *node);
 /* Sends and writes are of the story's beginning. */

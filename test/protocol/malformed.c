@@ -113,6 +113,8 @@ Test(malformed, every_frame_cut_or_overlong_or_with_no_flow)
 		RELEASE(SUBJECT_MEMORY, FIRST),
 		RECALL(FIRST_CREDIT),
 		RETURN(1),
+		DATAGRAM(0, 0),
+		HANG_UP(0, 1),
 	};
 
 	cr_assert_eq(RTE_DIM(least), FRAME_TYPE_END - FRAME_PING, "a frame type has no case");
@@ -168,7 +170,8 @@ Test(malformed, request)
 	    REQUEST(WIRE_OP_READ, FIRST, REQUEST_LENGTH | REQUEST_RANGES, 3, U64(8)));
 	/* Options that do not go together. */
 	TRY(MALFORMED, FLOW, REQUEST(WIRE_OP_WRITE, FIRST, 0, 8));
-	TRY(MALFORMED, FLOW, REQUEST(WIRE_OP_SEND, FIRST, REQUEST_PLACE, 8, PLACE(0)));
+	TRY(MALFORMED, FLOW,
+	    REQUEST(WIRE_OP_SEND, FIRST, REQUEST_PLACE | REQUEST_TAG, 8, PLACE(0), U64(0)));
 	TRY(MALFORMED, FLOW, REQUEST(WIRE_OP_SEND, FIRST, REQUEST_OFFER, 0));
 	TRY(MALFORMED, FLOW, LISTED(WIRE_OP_SEND, FIRST, 8, 1, 8, RANGE(0, 8)));
 	TRY(MALFORMED, FLOW, REQUEST(WIRE_OP_WRITE, FIRST, REQUEST_RANGES, 8, U32(1), RANGE(0, 8)));
@@ -209,8 +212,77 @@ Test(malformed, access)
 		    REQUEST(op, FIRST, REQUEST_LENGTH | REQUEST_PLACE, payload, U64(2),
 			    U64(region.key), U64(region.token + 1), U64(0)));
 	}
-	TRY(RESULT_NO_ENDPOINT, FRAME(FRAME_FLOW, 0, 0, U32(0), U32(UINT32_MAX)),
-	    WRITE(FIRST, 0, 8));
+	TRY(RESULT_NO_ENDPOINT, BETWEEN(0, UINT32_MAX), WRITE(FIRST, 0, 8));
+	/* The region does not let its token be revoked, and so the message is not delivered. */
+	TRY(RESULT_BAD_RIGHTS, FLOW, REQUEST(WIRE_OP_SEND, FIRST, REQUEST_PLACE, 8, PLACE(0)));
+}
+
+Test(malformed, stride_and_notice)
+{
+	static const struct {
+		uint64_t offset, piece, stride;
+	} strides[] = {
+		{0, 0, 4},
+		{0, 4, 0},
+		{0, 4, 3},
+		{0, 5, 8},
+		{0, 24, 24},
+		{1, 4, (REGION_BYTES - 4) / 2},
+		/* In 64 bits, these come round to the beginning. */
+		{0, 4, UINT64_C(1) << 63},
+		{0, 6, UINT64_MAX - 2},
+	};
+
+	for (size_t i = 0; i < 2 * RTE_DIM(strides); i++) {
+		const enum wire_op op = WIRE_OP_WRITE + i % 2;
+
+		TRY(RESULT_BAD_BOUNDS, FLOW,
+		    REQUEST(op, FIRST, REQUEST_LENGTH | REQUEST_PLACE | REQUEST_STRIDE,
+			    op == WIRE_OP_WRITE ? 12 : 0, U64(12), PLACE(strides[i / 2].offset),
+			    U64(strides[i / 2].piece), U64(strides[i / 2].stride)));
+	}
+	TRY(MALFORMED, FLOW,
+	    REQUEST(WIRE_OP_WRITE, FIRST, REQUEST_LENGTH | REQUEST_RANGES | REQUEST_STRIDE, 8,
+		    U64(8), U32(2), U64(4), U64(4), RANGE(0, 4), RANGE(8, 4)));
+	/* A notice that would be refused keeps the data out too. */
+	for (uint16_t options = REQUEST_NOTIFY; options <= (REQUEST_NOTIFY | REQUEST_ADD);
+	     options += REQUEST_ADD) {
+		TRY(RESULT_BAD_ALIGNMENT, FLOW,
+		    WRITE_WITH(options, FIRST, 0, 8, PLACE(12), U64(1)));
+		TRY(RESULT_BAD_BOUNDS, FLOW,
+		    WRITE_WITH(options, FIRST, 0, 8, PLACE(REGION_BYTES), U64(1)));
+		TRY(RESULT_BAD_TOKEN, FLOW,
+		    WRITE_WITH(options, FIRST, 0, 8, U64(lab.near.region.key), U64(0), U64(8),
+			       U64(1)));
+	}
+}
+
+#define ADD(offset, length, arrays, payload)                                                       \
+	ATOMIC(FIRST, offset, length, WHARF_ATOMIC_ADD, WHARF_TYPE_UINT64, arrays, 1, payload)
+
+Test(malformed, atomic)
+{
+	TRY(MALFORMED, FLOW, ADD(0, 0, 1, 0));
+	TRY(MALFORMED, FLOW, ADD(0, WIRE_ATOMIC_MAX + 8, 1, 8));
+	TRY(MALFORMED, FLOW, ADD(0, UINT64_C(1) << 63, 2, 0));
+	TRY(MALFORMED, FLOW, ADD(0, 8, 3, 24));
+	TRY(MALFORMED, FLOW, ADD(0, 8, 1, 9));
+	TRY(MALFORMED, FLOW, ADD(0, 8, 1, 4), MORE(FIRST, 4, 5));
+	TRY(IGNORED, FLOW, ADD(0, 8, 1, 7));
+	TRY(RESULT_UNSUPPORTED, FLOW, ADD(0, 12, 1, 12));
+	TRY(RESULT_UNSUPPORTED, FLOW, ADD(0, 8, 0, 0));
+	TRY(RESULT_UNSUPPORTED, FLOW, ADD(0, 8, 2, 8), MORE(FIRST, 8, 8));
+	TRY(RESULT_UNSUPPORTED, FLOW,
+	    ATOMIC(FIRST, 0, 8, WHARF_ATOMIC_COMPARE_SWAP, WHARF_TYPE_UINT64, 1, 1, 8));
+	TRY(RESULT_UNSUPPORTED, FLOW, ATOMIC(FIRST, 0, 8, 0, WHARF_TYPE_UINT64, 1, 1, 8));
+	TRY(RESULT_UNSUPPORTED, FLOW, ATOMIC(FIRST, 0, 8, 0xff, WHARF_TYPE_UINT64, 2, 1, 16));
+	TRY(RESULT_UNSUPPORTED, FLOW, ATOMIC(FIRST, 0, 8, WHARF_ATOMIC_ADD, 0, 1, 1, 8));
+	TRY(RESULT_UNSUPPORTED, FLOW, ATOMIC(FIRST, 0, 8, WHARF_ATOMIC_ADD, 0xff, 1, 1, 8));
+	TRY(RESULT_UNSUPPORTED, FLOW,
+	    ATOMIC(FIRST, 0, 8, WHARF_ATOMIC_XOR, WHARF_TYPE_DOUBLE, 1, 1, 8));
+	TRY(RESULT_BAD_ALIGNMENT, FLOW, ADD(4, 8, 1, 8));
+	TRY(RESULT_BAD_BOUNDS, FLOW, ADD(REGION_BYTES - 8, 16, 1, 16));
+	TRY(RESULT_BAD_BOUNDS, FLOW, ADD(UINT64_MAX - 7, 16, 1, 8), MORE(FIRST, 8, 8));
 }
 
 Test(malformed, list_of_ranges)
@@ -248,7 +320,7 @@ Test(malformed, more)
 		TRY(MALFORMED, FLOW, heads[i], MORE(FIRST, UINT64_MAX - 3, 8));
 		/* The same number again, as something else. */
 		TRY(MALFORMED, FLOW, heads[i], MESSAGE(FIRST, SIZE + 1));
-		TRY(MALFORMED, FLOW, heads[i], REQUEST(9, FIRST, 0, 8));
+		TRY(MALFORMED, FLOW, heads[i], REQUEST(WIRE_OP_END, FIRST, 0, 8));
 	}
 	TRY(IGNORED, FLOW, MORE(FIRST, 0, 8), MORE(FIRST - 1, 0, 8));
 }
@@ -289,7 +361,7 @@ Test(malformed, outcome)
 	TRY(MALFORMED, FLOW,
 	    OUTCOME(RESULT_OK, UNSENT - WIRE_FLOW_WINDOW - 1, WIRE_FLOW_WINDOW + 1));
 	/* Another flow has none of these requests. */
-	TRY(IGNORED, FRAME(FRAME_FLOW, 0, 0, U32(1), U32(0)), OUTCOME(RESULT_OK, ITS_WRITE, 1));
+	TRY(IGNORED, BETWEEN(1, 0), OUTCOME(RESULT_OK, ITS_WRITE, 1));
 }
 
 Test(malformed, only_a_message_can_be_deferred)
@@ -317,13 +389,48 @@ Test(malformed, data)
 	TRY(MALFORMED, FLOW, DATA(2, ITS_READ, 0, 8));
 	TRY(MALFORMED, FLOW, DATA(SUBJECT_MEMORY, ITS_WRITE, 0, 8));
 	TRY(MALFORMED, FLOW, DATA(SUBJECT_MEMORY, ITS_OFFER, 0, 8));
-	TRY(MALFORMED, FLOW, DATA(SUBJECT_MEMORY, ITS_READ, 0, 0));
-	TRY(MALFORMED, FLOW, DATA(SUBJECT_MEMORY, ITS_READ, 0, SIZE + 1));
-	TRY(MALFORMED, FLOW, DATA(SUBJECT_MEMORY, ITS_READ, SIZE - 7, 8));
-	TRY(MALFORMED, FLOW, DATA(SUBJECT_MEMORY, ITS_READ, UINT64_MAX - 3, 8));
-	/* A pull ends where the message does, or the receive. */
-	TRY(MALFORMED, FLOW, OFFER(FIRST, 8), DATA(SUBJECT_MESSAGE, FIRST, 1, 8));
-	TRY(MALFORMED, FLOW, OFFER(FIRST, 2 * SIZE), DATA(SUBJECT_MESSAGE, FIRST, SIZE - 7, 8));
+}
+
+Test(malformed, data_that_was_not_asked_for_fails_its_request_alone)
+{
+	static const struct {
+		uint64_t offered; /* 0 for the read. */
+		uint64_t offset;
+		uint16_t size;
+	} cases[] = {
+		{0, 0, 0},
+		{0, 0, SIZE + 1},
+		{0, SIZE - 7, 8},
+		{0, UINT64_MAX - 3, 8},
+		/* A pull ends where the message does, or the receive. */
+		{8, 1, 8},
+		{2 * SIZE, SIZE - 7, 8},
+		{SIZE, 0, 0},
+		{SIZE, UINT64_MAX - 3, 8},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(cases); i++) {
+		const ticket *failed = cases[i].offered > 0 ? scene.receive : scene.read;
+
+		if (cases[i].offered > 0) {
+			SAY(FLOW, OFFER(FIRST, cases[i].offered),
+			    DATA(SUBJECT_MESSAGE, FIRST, cases[i].offset, cases[i].size));
+			ANSWERED(FIRST, RESULT_FAILED | RESULT_PARTIAL);
+		} else {
+			SAY(FLOW, DATA(SUBJECT_MEMORY, ITS_READ, cases[i].offset, cases[i].size));
+			HEARD(RELEASE(SUBJECT_MEMORY, ITS_READ));
+		}
+		AWAIT(failed, RESPONSE_LENGTH);
+		cr_assert_eq(failed->effect, WHARF_EFFECT_NONE);
+		cr_assert_eq(node_stats(&lab.near).transfers, 0);
+		UNTOUCHED(scene.read_buffer, SIZE);
+		UNTOUCHED(scene.receive_buffer, SIZE);
+		SAY(FLOW, OUTCOME(RESULT_OK, ITS_WRITE, 3));
+		AWAIT(scene.write, OK);
+		AWAIT(scene.offer, OK);
+		lab_close();
+		set_scene();
+	}
 }
 
 Test(malformed, release_recall_and_return)

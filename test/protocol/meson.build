@@ -1,6 +1,6 @@
 protocol = executable('protocol',
-    'format.c', 'fuzz.c', 'handshake.c', 'lab.c', 'malformed.c', 'pingpong.c', 'puppet.c',
-    'reliability.c',
+    'connection.c', 'format.c', 'fuzz.c', 'handshake.c', 'kinds.c', 'lab.c', 'malformed.c',
+    'operations.c', 'passing.c', 'pingpong.c', 'puppet.c', 'reliability.c', 'seeds.c',
     dependencies: [fixture, wharf_private_dep])
 
 test('protocol', protocol, args: jobs, suite: 'protocol', timeout: 300)

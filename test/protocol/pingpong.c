@@ -227,7 +227,7 @@ Test(pingpong, each_frame_reshaped)
 	const struct variant base = usual_after_warm_up();
 
 	for (unsigned int frame = 0; frame < FRAME_COUNT; frame++) {
-		for (int step = 1; step <= 12; step++) {
+		for (int step = 1; step <= FRAME_TYPE_END - FRAME_PING + 1; step++) {
 			struct variant variants[] = {base, base, base, base, base, base};
 
 			variants[0].frames[frame].type = FRAME_PING + step - 1;

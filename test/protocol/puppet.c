@@ -153,6 +153,27 @@ puppet_end(enum packet_type type)
 	puppet_send(&packet);
 }
 
+void
+puppet_acknowledge(void)
+{
+	uint32_t newest = le32(header_of(lab_last(&lab.near, PACKET_FRAMES))->number);
+
+	SAY(ACK(newest, newest - (uint32_t)FIRST + 1));
+}
+
+void
+puppet_lose_all(void)
+{
+	uint32_t probe;
+
+	lab_forget();
+	lab_run(10 * MILLISECOND);
+	probe = le32(header_of(lab_last(&lab.near, PACKET_FRAMES))->number);
+	lab_forget();
+	SAY(ACK(probe, 1));
+	lab_run(MILLISECOND);
+}
+
 const void *
 frame_in(const struct sim_datagram *packet, uint8_t type, const void *after)
 {
@@ -185,6 +206,27 @@ puppet_result(uint64_t number)
 		}
 	}
 	return result;
+}
+
+void
+puppet_check_result(const char *where, uint64_t number, int result)
+{
+	cr_assert_eq(puppet_result(number), result, "%s: request %d has result %d, not %d", where,
+		     (int)(number - FIRST), puppet_result(number), result);
+}
+
+unsigned int
+puppet_heard(const struct frame *frames)
+{
+	struct sim_datagram sought;
+	unsigned int count = 0;
+
+	sought.length = 0;
+	put_frames(&sought, frames);
+	for (unsigned int i = 0; i < lab.logged; i++)
+		count += memmem(lab_entry(i)->bytes, lab_entry(i)->length, sought.bytes,
+				sought.length) != NULL;
+	return count;
 }
 
 bool

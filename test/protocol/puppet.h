@@ -28,6 +28,7 @@ struct frame {
 };
 
 /* clang-format off */
+#define U8(value) {1, value}
 #define U16(value) {2, value}
 #define U32(value) {4, value}
 #define U64(value) {8, value}
@@ -40,9 +41,10 @@ struct frame {
 
 #define FRAMES(...) ((struct frame[FRAMES_MAX + 1]){__VA_ARGS__})
 
-#define PING		    BARE(FRAME_PING, 4)
-#define ACK(largest, count) FRAME(FRAME_ACK, 0, 0, U32(largest), U32(0), U16(count), U16(0))
-#define FLOW		    FRAME(FRAME_FLOW, 0, 0, U32(0), U32(0))
+#define PING			     BARE(FRAME_PING, 4)
+#define ACK(largest, count)	     FRAME(FRAME_ACK, 0, 0, U32(largest), U32(0), U16(count), U16(0))
+#define BETWEEN(source, destination) FRAME(FRAME_FLOW, 0, 0, U32(source), U32(destination))
+#define FLOW			     BETWEEN(0, 0)
 #define REQUEST(op, number, options, payload, ...)                                                 \
 	FRAME(FRAME_REQUEST, op, payload, U32(number), U16(1), U16(options), __VA_ARGS__)
 #define MORE(number, offset, payload) FRAME(FRAME_MORE, 0, payload, U32(number), U64(offset))
@@ -54,6 +56,9 @@ struct frame {
 #define RELEASE(subject, number) FRAME(FRAME_RELEASE, subject, 0, U64(number))
 #define RECALL(granted)		 FRAME(FRAME_RECALL, 0, 0, U32(granted))
 #define RETURN(returned)	 FRAME(FRAME_RETURN, 0, 0, U32(returned))
+#define DATAGRAM(options, payload, ...)                                                            \
+	FRAME(FRAME_DATAGRAM, WIRE_OP_SEND, payload, U32(0), U16(1), U16(options), __VA_ARGS__)
+#define HANG_UP(was_connected, name) FRAME(FRAME_HANG_UP, was_connected, 0, U64(name))
 
 #define PLACE(offset)	      U64(lab.near.region.key), U64(lab.near.region.token), U64(offset)
 #define RANGE(offset, length) PLACE(offset), U64(length)
@@ -70,6 +75,29 @@ struct frame {
 #define LISTED(op, number, length, count, payload, ...)                                            \
 	REQUEST(op, number, REQUEST_LENGTH | REQUEST_RANGES, payload, U64(length), U32(count),     \
 		__VA_ARGS__)
+#define WRITE_WITH(options, number, offset, payload, ...)                                          \
+	REQUEST(WIRE_OP_WRITE, number, REQUEST_PLACE | (options), payload, PLACE(offset),          \
+		__VA_ARGS__)
+#define ATOMIC(number, offset, length, op, type, arrays, fetch, payload, ...)                      \
+	REQUEST(WIRE_OP_ATOMIC, number, REQUEST_LENGTH | REQUEST_PLACE | REQUEST_ATOMIC, payload,  \
+		U64(length), PLACE(offset), U8(op), U8(type), U8(arrays), U8(fetch), __VA_ARGS__)
+/* Adds 1 to a byte, so that the byte tells how often it was carried out. */
+#define COUNT(number, offset)                                                                      \
+	ATOMIC(number, offset, 1, WHARF_ATOMIC_ADD, WHARF_TYPE_UINT8, 1, 0, 0, U8(1))
+#define NOP(number)	REQUEST(WIRE_OP_NOP, number, 0, 0)
+#define RESOLVE(number) REQUEST(WIRE_OP_RESOLVE, number, 0, 0)
+/* TOKEN, or a step of a connection. */
+#define STEP(op, number, word, payload) REQUEST(op, number, REQUEST_TAG, payload, U64(word))
+
+/* The same request, with a `follows` other than 1. */
+#define FOLLOWS(follows, request) frame_following(follows, (struct frame)request)
+
+/* An IPv4 address, mapped. */
+#define MEMBER(a, b, c, d, port, endpoint)                                                         \
+	U64(0), U32(0xffff0000), U32((a) | (b) << 8 | (c) << 16 | (uint32_t)(d) << 24), U16(port), \
+		U32(endpoint)
+#define MEMBER_SIZE  22
+#define MEMBERS_SIZE (4 + 64 * MEMBER_SIZE)
 
 #define LIMITS(datagram, window, delay_ns)                                                         \
 	FRAME(PARAMETER_LIMITS, 0, 0, U32(datagram), U32(window), U32(delay_ns))
@@ -77,6 +105,10 @@ struct frame {
 
 /* Sends one packet, and gives the loop time to answer. */
 #define SAY(...) puppet_say(FRAMES(__VA_ARGS__))
+/* The log must have these frames, byte for byte, next to each other in one packet. */
+#define HEARD(...) CHECK(puppet_heard(FRAMES(__VA_ARGS__)) > 0, "those bytes were not sent")
+/* The last result in the log for a request must be this one. */
+#define ANSWERED(number, result) puppet_check_result(HERE, number, result)
 
 /* For puppet_result(). */
 #define NO_RESULT (-1)
@@ -117,6 +149,17 @@ uint8_t puppet_greet(enum packet_type type);
 void puppet_connect(void);
 void puppet_say(const struct frame *frames);
 void puppet_end(enum packet_type type);
+/* Acknowledges the newest packet in the log, and all before it. */
+void puppet_acknowledge(void);
+/* Waits for a probe, empties the log, and acknowledges the probe alone. */
+void puppet_lose_all(void);
+
+static inline struct frame
+frame_following(uint16_t follows, struct frame request)
+{
+	request.fields[1].value = follows;
+	return request;
+}
 
 static inline const struct wire_header *
 header_of(const struct sim_datagram *packet)
@@ -128,6 +171,9 @@ header_of(const struct sim_datagram *packet)
 const void *frame_in(const struct sim_datagram *packet, uint8_t type, const void *after);
 /* From the log: the last result that an OUTCOME gave for the request. */
 int puppet_result(uint64_t number);
+void puppet_check_result(const char *where, uint64_t number, int result);
+/* How many packets in the log have these frames. */
+unsigned int puppet_heard(const struct frame *frames);
 /* Whether the answer to a PING shows that the packet before it is held. */
 bool puppet_was_acknowledged(void);
 
