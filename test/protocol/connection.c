@@ -198,6 +198,20 @@ Test(connection, hang_up_passes_ready)
 	}
 }
 
+/* The caller may be watching only the channel that its call went by. */
+Test(connection, hang_up_goes_by_both_channels)
+{
+	puppet.traffic_class = 1;
+	puppet.id++;
+	puppet_connect();
+	accept_call(NAME);
+	cr_assert_eq(lab_last(&lab.near, PACKET_FRAMES)->dscp, 0);
+	OK(wharf_shutdown(ours));
+	lab_run(0);
+	cr_assert_eq(puppet_heard(FRAMES(BETWEEN(OURS, THEIRS), HANG_UP(0, NAME))), 1);
+	cr_assert_eq(puppet_heard(FRAMES(BETWEEN(LISTENER, THEIRS), HANG_UP(0, NAME))), 1);
+}
+
 Test(connection, leftovers_of_an_earlier_one_are_kept_out)
 {
 	const ticket *receive;

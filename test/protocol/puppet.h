@@ -90,7 +90,7 @@ struct frame {
 #define STEP(op, number, word, payload) REQUEST(op, number, REQUEST_TAG, payload, U64(word))
 
 /* The same request, with a `follows` other than 1. */
-#define FOLLOWS(follows, request) frame_following(follows, (struct frame)request)
+#define FOLLOWS(follows, ...) frame_following(follows, (struct frame)__VA_ARGS__)
 
 /* An IPv4 address, mapped. */
 #define MEMBER(a, b, c, d, port, endpoint)                                                         \
