@@ -244,5 +244,8 @@ Test(connection, leftovers_of_an_earlier_one_are_kept_out)
 	lab_forget();
 	SAY(BETWEEN(THEIRS + 1, OURS), WRITE(FIRST, 0, 8));
 	ANSWERED(FIRST, RESULT_WRONG_KIND);
+	/* Nor what follows its end, even in the same packet. */
+	SAY(TO_OURS, HANG_UP(1, NAME + 1), WRITE(late + 4, 0, 8));
+	ANSWERED(late + 4, RESULT_WRONG_KIND);
 	UNTOUCHED(lab.near.memory, REGION_BYTES);
 }
