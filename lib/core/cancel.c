@@ -85,7 +85,9 @@ static int
 cancel_all(struct wharf_loop *loop, void *argument)
 {
 	const struct target *target = argument;
-	struct peer *peer = wf_peer_find(&loop->peer_slots, target->peer);
+	wharf_peer_t handle =
+		target->peer == WHARF_PEER_ANY ? target->endpoint->connected_to : target->peer;
+	struct peer *peer = wf_peer_find(&loop->peer_slots, handle);
 	int count;
 
 	if (peer == NULL)

@@ -92,14 +92,22 @@ wf_circuit_reroute(struct circuit *circuit, const struct route *route)
 	queue->ops->mark(queue, &circuit->route, wf_class_dscp(circuit->channel.traffic_class));
 }
 
+static uint8_t
+class_at(const struct list *link)
+{
+	return OWNER(link, struct circuit, ready_link)->channel.traffic_class;
+}
+
 void
 wf_circuit_overtake(struct circuit *circuit)
 {
 	struct list *ready = &circuit->loop->ready;
-	struct list *place = ready->next;
+	uint8_t own = circuit->channel.traffic_class;
+	/* Among many of one class, there is nobody to pass. */
+	struct list *place =
+		wf_list_empty(ready) || class_at(ready->previous) >= own ? ready : ready->next;
 
-	while (place != ready && OWNER(place, struct circuit, ready_link)->channel.traffic_class >=
-					 circuit->channel.traffic_class)
+	while (place != ready && class_at(place) >= own)
 		place = place->next;
 	wf_list_insert_before(place, &circuit->ready_link);
 }

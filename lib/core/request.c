@@ -23,7 +23,9 @@ wf_request_init(struct request *request)
 	request->flow = NULL;
 	request->number = 0;
 	request->got = NULL;
-	request->envelope = (struct envelope){.endpoint = request->work.endpoint->id};
+	request->envelope = (struct envelope){
+		.endpoint = request->work.endpoint->id,
+		.flags = request->work.flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED : 0};
 	request->ended = false;
 	request->slices = 0;
 	request->parent = NULL;
@@ -93,6 +95,9 @@ wf_request_enlist(struct list *list, struct request *request)
 {
 	struct list *after = list->previous;
 
+	/* Receives that are posted in the reverse of their messages' order need no walk either. */
+	if (after != list && LIST_FRONT(list, struct request, link)->number > request->number)
+		after = list;
 	while (after != list && OWNER(after, struct request, link)->number > request->number)
 		after = after->previous;
 	wf_list_insert_before(after->next, &request->link);

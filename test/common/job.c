@@ -116,7 +116,10 @@ job_file(const struct wharf_completion *completion)
 		      (completion->cause != WHARF_CAUSE_NONE &&
 		       completion->cause != WHARF_CAUSE_KIND),
 	      "\"%s\" with cause %u", status, completion->cause);
-	CHECK((completion->flags == 0 || receives(completion->op)) && completion->reserved == 0,
+	CHECK((completion->flags ==
+		       (job->request.flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED : 0) ||
+	       receives(completion->op)) &&
+		      completion->reserved == 0,
 	      "a completion has reserved bits set");
 	CHECK(weight(job) > 0 || completion->status != WHARF_STATUS_OK,
 	      "an unsignalled request completed");

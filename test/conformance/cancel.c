@@ -256,3 +256,18 @@ Test(cancel, all_that_name_one_peer_and_no_others)
 	side_aim(client, server);
 	EXCHANGE(client, server, 8);
 }
+
+Test(cancel, cancel_peer_any_on_a_connection)
+{
+	struct side *listener;
+	struct side *caller;
+	struct side *acceptor;
+
+	START();
+	listener = BESIDE(server, LISTENER);
+	acceptor = BESIDE(server, CONNECTED);
+	caller = BESIDE(client, CONNECTED);
+	side_connect(caller, listener, acceptor);
+	SEND(caller, PULLED_BYTES);
+	cr_assert_eq(wharf_cancel_peer(caller->endpoint, WHARF_PEER_ANY), 1);
+}

@@ -1,5 +1,6 @@
 /* What counters count, and waiting for them. */
 #include "descriptor.h"
+#include "kinds.h"
 
 SUITE(counters);
 
@@ -192,4 +193,25 @@ Test(counters, wait_and_arming_go_by_the_threshold)
 
 	side_close_endpoint(counted);
 	OK(wharf_counter_close(counter));
+}
+
+Test(counters, remote_read_is_counted_once_its_bytes_have_gone)
+{
+	const size_t length = 16 * MIB;
+	uint8_t *memory = noise(length);
+	uint8_t *before = memcpy(blank(length), memory, length);
+	struct wharf_counter *counter;
+	struct wharf_count count;
+	struct side *target;
+	struct job *read;
+
+	START(.server.loop.flags = WHARF_LOOP_MANUAL, .client.loop.flags = WHARF_LOOP_MANUAL);
+	OK(wharf_counter_open(server->loop, NULL, &counter));
+	target = BESIDE(server, RELIABLE, .counters[WHARF_COUNT_REMOTE_READS] = counter);
+	side_aim(client, target);
+	read = post_read(client, blank(length), length,
+			 side_share(server, memory, length, WHARF_ACCESS_READ));
+	EVENTUALLY(OK(wharf_counter_read(counter, &count)) == 0 && count.successes == 1);
+	memset(memory + length - 8, 0, 8);
+	RECEIVES(read, before, length);
 }

@@ -1,10 +1,7 @@
 /* Peers that are late, silent, busy or gone. */
 #include <unistd.h>
 
-#include "fixture.h"
-
-/* Short enough to wait for, and longer than a loaded machine keeps a thread waiting. */
-#define TIMEOUT_US (700 * MILLISECOND_US)
+#include "kinds.h"
 
 SUITE(failures);
 
@@ -33,7 +30,7 @@ Test(failures, silence_fails_each_request_once_and_spares_other_peers)
 	struct job *jobs[4];
 	uint64_t start_us;
 
-	START(.spare_loops = 1, .client.loop.peer_timeout_us = TIMEOUT_US,
+	START(.spare_loops = 1, .client.loop.peer_timeout_us = SHORT_TIMEOUT_US,
 	      .server.loop.flags = WHARF_LOOP_MANUAL);
 	remote = side_share(server, blank(KIB), KIB, READ_WRITE);
 	bystander = side_open(client->device, (struct side_options){.loop.listen = ":0"});
@@ -51,7 +48,7 @@ Test(failures, silence_fails_each_request_once_and_spares_other_peers)
 
 	for (size_t i = 0; i < RTE_DIM(jobs); i++)
 		ENDS(jobs[i], TIMEOUT);
-	cr_assert_geq(now_us() - start_us, TIMEOUT_US * 9 / 10);
+	cr_assert_geq(now_us() - start_us, SHORT_TIMEOUT_US * 9 / 10);
 	cr_assert_eq(jobs[2]->completion.effect, WHARF_EFFECT_UNKNOWN);
 	cr_assert_eq(side_stats(client).channels_failed, 1);
 	EXCHANGE(other, bystander, 8);
@@ -65,7 +62,8 @@ Test(failures, silent_sender_fails_the_receive_that_is_pulling)
 {
 	struct job *send;
 
-	START(.server.loop.peer_timeout_us = TIMEOUT_US, .client.loop.flags = WHARF_LOOP_MANUAL);
+	START(.server.loop.peer_timeout_us = SHORT_TIMEOUT_US,
+	      .client.loop.flags = WHARF_LOOP_MANUAL);
 	send = post_send(client, noise(PULLED_BYTES), PULLED_BYTES);
 	EVENTUALLY(side_stats(server).held_messages == 1);
 	side_freeze(client);
@@ -82,10 +80,11 @@ Test(failures, busy_peer_is_kept_alive_and_a_request_has_no_age)
 	uint8_t *message = noise(PULLED_BYTES);
 	struct job *send;
 
-	START(.client.loop.peer_timeout_us = TIMEOUT_US, .server.loop.peer_timeout_us = TIMEOUT_US);
+	START(.client.loop.peer_timeout_us = SHORT_TIMEOUT_US,
+	      .server.loop.peer_timeout_us = SHORT_TIMEOUT_US);
 	send = post_send(client, message, PULLED_BYTES);
 	/* Nobody polls either loop. */
-	usleep(2 * TIMEOUT_US);
+	usleep(2 * SHORT_TIMEOUT_US);
 	cr_assert_eq(side_stats(server).held_messages, 1);
 
 	RECEIVES(post_receive(server, blank(PULLED_BYTES), PULLED_BYTES), message, PULLED_BYTES);

@@ -4,9 +4,6 @@
 
 #include "kinds.h"
 
-/* Short enough to wait for, and longer than a loaded machine keeps a thread waiting. */
-#define SHORT_TIMEOUT_US (700 * MILLISECOND_US)
-
 /* The receive took just that send's message, and both succeeded. It is the receive's completion. */
 #define PAIRED(receive, send) mail_check_pair(HERE, receive, send)
 

@@ -1,5 +1,5 @@
 /* Writes that tell their target: with an immediate, with a notification, and with an add. */
-#include "fixture.h"
+#include "mail.h"
 
 #define VALUE UINT64_C(0xfedcba9876543210)
 
@@ -162,4 +162,15 @@ Test(notices, either_address_being_bad_touches_neither)
 	}
 	UNTOUCHED(memory, size);
 	UNTOUCHED(words, 16);
+}
+
+Test(notices, only_an_empty_write_with_an_immediate_needs_no_region)
+{
+	START();
+	SUCCEEDS(ASK(client, WRITE, .flags = WHARF_IMMEDIATE, .value = 7));
+	cr_assert_eq(UNASKED(server, WRITTEN).immediate, 7);
+	ENDS(ASK(client, WRITE, .flags = WHARF_IMMEDIATE, .remote.key = 1), REMOTE_ACCESS);
+	ENDS(ASK(client, WRITE, .flags = WHARF_IMMEDIATE, .buffer = noise(1), .length = 1),
+	     REMOTE_ACCESS);
+	ENDS(ASK(client, WRITE), REMOTE_ACCESS);
 }

@@ -376,3 +376,38 @@ Test(order, only_relaxed_and_unordered_requests_pass_a_lost_one)
 	complete_in_order(WHARF_RELAXED);
 	complete_in_order(WHARF_UNORDERED);
 }
+
+Test(order, invalidation_does_not_break_an_earlier_read)
+{
+	const size_t length = MIB;
+	uint8_t *bytes = noise(length);
+	struct wharf_remote shared;
+	struct job *read;
+	struct job *send;
+
+	START();
+	shared = side_share(server, bytes, length, WHARF_ACCESS_READ | WHARF_ACCESS_INVALIDATE);
+	read = post_read(client, blank(length), length, shared);
+	send = SEND(client, 8, .flags = WHARF_INVALIDATE, .remote = shared);
+	PAIRED(RECEIVE(server, 8), send);
+	RECEIVES(read, bytes, length);
+}
+
+Test(order, dependent_fails_without_waiting_for_its_peer)
+{
+	struct side *absent;
+	struct job *first;
+	struct job *dependent;
+
+	START(.spare_loops = 1, .client.loop.peer_timeout_us = 3 * SECOND_US);
+	absent = side_open(
+		server->device,
+		(struct side_options){.loop = {.listen = ":0", .flags = WHARF_LOOP_MANUAL}});
+	side_freeze(absent);
+	first = ASK(client, WRITE, .buffer = noise(8), .length = 8, .flags = WHARF_FIRST);
+	side_aim(client, absent);
+	dependent = SEND(client, 8, .flags = WHARF_DEPENDENT);
+	ENDS(first, REMOTE_ACCESS);
+	ENDS(dependent, DEPENDENCY);
+	side_thaw(absent);
+}

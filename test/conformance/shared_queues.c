@@ -1,5 +1,5 @@
 /* Receive queues that endpoints share, and the watermark of any receive queue. */
-#include "kinds.h"
+#include "mail.h"
 
 #define MEMBERS 3
 
@@ -205,4 +205,31 @@ Test(shared_queues, watermark_gives_one_event_when_receives_run_low)
 	start_sharing();
 	check_watermark(senders[1], queue);
 	check_watermark(client, server);
+}
+
+Test(shared_queues, message_of_an_old_connection_is_not_taken_for_a_new_ones)
+{
+	struct side *listener;
+	struct side *caller;
+	struct side *acceptor;
+	struct job *receive;
+
+	START();
+	queue = BESIDE(server, RECEIVE_QUEUE);
+	listener = BESIDE(server, LISTENER);
+	for (size_t length = 1; length <= 2; length++) {
+		acceptor = BESIDE(server, CONNECTED, .receive_queue = queue->endpoint);
+		caller = BESIDE(client, CONNECTED);
+		side_connect(caller, listener, acceptor);
+		SUCCEEDS(SEND(caller, length));
+		if (length == 1) {
+			side_close_endpoint(caller);
+			OWN_EVENT(acceptor, DISCONNECTED);
+			side_close_endpoint(acceptor);
+		}
+	}
+	receive = RECEIVE(queue, 8);
+	cr_assert_eq(SUCCEEDS(receive).endpoint, side_id(acceptor));
+	cr_assert_eq(receive->completion.peer, side_info(acceptor).peer);
+	cr_assert_eq(receive->completion.length, 2, "it is the old connection's message");
 }

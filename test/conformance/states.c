@@ -1,5 +1,5 @@
 /* An endpoint's states: suspending, going into error, flushing and resetting. */
-#include "kinds.h"
+#include "mail.h"
 
 #define START_FREEZABLE(...) START(.server.loop.flags = WHARF_LOOP_MANUAL, __VA_ARGS__)
 
@@ -260,4 +260,30 @@ Test(states, flush_takes_each_peers_requests_in_order_and_frees_their_room)
 		EXCHANGE(client, targets[1], 8);
 	}
 	cr_assert_eq(side_stats(server).messages_held, 0);
+}
+
+Test(states, error_stops_a_peers_write_or_read_under_way)
+{
+	const size_t length = 16 * MIB;
+	uint8_t *source = noise(length);
+
+	START(.server.loop.flags = WHARF_LOOP_MANUAL, .client.loop.flags = WHARF_LOOP_MANUAL);
+	/* Off their lcores, so that bytes move only when the test runs them. */
+	OK(wharf_loop_move(server->loop, NULL));
+	OK(wharf_loop_move(client->loop, NULL));
+	for (int read = 0; read <= 1; read++) {
+		uint8_t *target = blank(length);
+		struct wharf_remote remote =
+			side_share(server, read ? source : target, length, READ_WRITE);
+		struct job *job;
+
+		job = read ? post_read(client, target, length, remote) :
+			     post_write(client, source, length, remote);
+		EVENTUALLY(memcmp(target, source, 8) == 0);
+		SET_STATE(server, ERROR);
+		IN_ERROR(server);
+		cr_assert_eq(ENDS(job, NO_ENDPOINT).effect, WHARF_EFFECT_UNKNOWN);
+		UNTOUCHED(target + length - 8, 8);
+		side_revive(server);
+	}
 }

@@ -304,3 +304,15 @@ Test(tagged, directed_receive_fails_when_its_peer_is_removed_silent_or_closed)
 	check_directed(receives, WHARF_STATUS_TIMEOUT);
 	cr_assert_not(spared[1]->done);
 }
+
+Test(tagged, completion_says_that_its_request_was_tagged)
+{
+	struct job *receive;
+
+	START();
+	cr_assert_eq(SUCCEEDS(SEND(client, 8, TAG(1))).flags, WHARF_COMPLETION_TAGGED);
+	cr_assert_eq(SUCCEEDS(SEND(client, 8, .flags = WHARF_INLINE)).flags, 0);
+	receive = RECEIVE(server, 8, TAG(2));
+	OK(wharf_cancel(server->endpoint, receive));
+	cr_assert_eq(ENDS(receive, CANCELLED).flags, WHARF_COMPLETION_TAGGED);
+}

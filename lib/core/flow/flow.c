@@ -182,12 +182,12 @@ abort_pulls(struct flow *flow, enum wharf_status status)
 	}
 }
 
-/* Reads that it is serving go on, since they need a region and no endpoint. */
 void
 wf_flow_detach(struct flow *flow)
 {
 	wf_outbound_abort(flow, WHARF_STATUS_FLUSHED, &flow->endpoint->unhandled);
 	abort_pulls(flow, WHARF_STATUS_FLUSHED);
+	wf_sources_refuse_reads(flow);
 	wf_inbound_detach(flow);
 	wf_circuit_touch(flow->circuit);
 }

@@ -368,7 +368,7 @@ void wf_inbound_report(struct flow *flow, bool even_if_none);
 void wf_inbound_enlist(struct flow *flow, struct arrival *arrival);
 void wf_inbound_delist(struct flow *flow, struct arrival *arrival);
 enum verdict wf_inbound_finish(struct flow *flow, uint64_t number, uint8_t result);
-/* The endpoint has gone: fails messages that are half here. */
+/* The endpoint has gone: fails requests that are half here. */
 void wf_inbound_detach(struct flow *flow);
 void wf_inbound_free(struct flow *flow, enum wharf_status status);
 
@@ -425,6 +425,8 @@ bool wf_source_offer(struct flow *flow, struct request *request);
 enum verdict wf_source_pull(struct flow *flow, uint64_t number, uint64_t length);
 /* Ends a source, if there is one. For an offer, returns its request. */
 struct request *wf_source_end(struct flow *flow, uint64_t number, enum wire_subject subject);
+/* The endpoint has gone. Answers stay, since what they report has happened. */
+void wf_sources_refuse_reads(struct flow *flow);
 void wf_sources_compose(struct flow *flow, struct composer *composer);
 void wf_source_stretch(struct flow *flow, struct stretch *stretch);
 bool wf_source_repeat(struct composer *composer, struct span *span);

@@ -357,16 +357,13 @@ wf_inbound_inlet(struct flow *flow, const struct wire_more *more, struct inlet *
 	       wf_list_empty(&flow->in.parked) && wf_arrival_inlet(flow, flow->in.arrival, inlet);
 }
 
-/* Only a message needs its endpoint once it has begun. */
 static void
-refuse_if_message(struct flow *flow, struct arrival *arrival)
+refuse(struct flow *flow, struct arrival *arrival)
 {
 	uint64_t number = arrival->ask.number;
 
-	if (arrival->ask.op == WIRE_OP_SEND) {
-		wf_arrival_abandon(flow, arrival, WHARF_STATUS_FLUSHED);
-		finish_apart(flow, number, RESULT_NO_ENDPOINT | RESULT_PARTIAL);
-	}
+	wf_arrival_abandon(flow, arrival, WHARF_STATUS_FLUSHED);
+	finish_apart(flow, number, RESULT_NO_ENDPOINT | RESULT_PARTIAL);
 }
 
 void
@@ -377,10 +374,10 @@ wf_inbound_detach(struct flow *flow)
 
 	if (in->passers != NULL) {
 		LIST_EACH(link, &in->passers->arrivals)
-			refuse_if_message(flow, OWNER(link, struct arrival, link));
+			refuse(flow, OWNER(link, struct arrival, link));
 	}
 	if (in->arrival != NULL)
-		refuse_if_message(flow, in->arrival);
+		refuse(flow, in->arrival);
 	wf_flow_leave(flow);
 	/* If its held messages had used up its credit, the sender must be able to find out. */
 	if (in->next != next || in->credit.granted - in->credit.used < WIRE_BASE_CREDIT)

@@ -46,7 +46,8 @@ wf_order_allows(const struct outbound *out, const struct request *request)
 	uint32_t flags = request->work.flags;
 
 	return wf_list_empty(&request->second_link) &&
-	       (!(flags & WHARF_FENCE) || out->unfenced == 0) &&
+	       /* Revoking a token would cut short the reads that are using it. */
+	       (!(flags & (WHARF_FENCE | WHARF_INVALIDATE)) || out->unfenced == 0) &&
 	       /* A datagram has no number, so it can leave the window only from the front. */
 	       (!(flags & WORK_DATAGRAM) || out->base == out->next);
 }

@@ -217,9 +217,10 @@ wf_outbound_take_unstarted(struct flow *flow, struct choice *choice, struct list
 	struct outbound *out = &flow->out;
 	uint32_t kept = (uint32_t)(wf_window_started_end(out) - out->base);
 	uint32_t messages = 0;
+	uint32_t seen = kept;
 
-	for (uint32_t i = kept; i < out->window.count; i++) {
-		struct request *request = *wf_window_at(&out->window, i);
+	for (; seen < out->window.count && choice->most > 0; seen++) {
+		struct request *request = *wf_window_at(&out->window, seen);
 
 		if (!wf_choose(choice, request)) {
 			*wf_window_at(&out->window, kept++) = request;
@@ -231,8 +232,13 @@ wf_outbound_take_unstarted(struct flow *flow, struct choice *choice, struct list
 		if (request->work.op < OP_CONTROL)
 			request->flow = NULL;
 	}
-	flow->circuit->channel.awaited -= out->window.count - kept;
-	out->window.count = kept;
+	if (seen == kept)
+		return;
+	/* The gap closes from the front, so those behind it cost nothing. */
+	for (uint32_t i = kept; i-- > 0;)
+		*wf_window_at(&out->window, i + seen - kept) = *wf_window_at(&out->window, i);
+	wf_deque_drop(&out->window, seen - kept);
+	flow->circuit->channel.awaited -= seen - kept;
 	wf_credit_unwait(flow, messages);
 	wake_if_waiting(flow);
 }

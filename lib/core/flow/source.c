@@ -4,6 +4,7 @@
  * read again.
  */
 #include "core/flow/encode.h"
+#include "core/operation/operation.h"
 
 /* Reads leave the peer's window before their RELEASE gets here, so allow for several windows. */
 #define SERVED_READS_MAX (4 * WIRE_FLOW_WINDOW)
@@ -124,9 +125,27 @@ wf_source_end(struct flow *flow, uint64_t number, enum wire_subject subject)
 
 	if (source == NULL)
 		return NULL;
+	/* Only now may whoever waits for the count change the memory. */
+	if (source->access.count != 0 && source->sent == source->length)
+		wf_memory_count(flow, WHARF_COUNT_REMOTE_READS);
 	request = source->request;
 	destroy(flow, source);
 	return request;
+}
+
+void
+wf_sources_refuse_reads(struct flow *flow)
+{
+	TABLE_EACH(link, &flow->transfers) {
+		struct source *source = OWNER(link, struct source, link);
+
+		if (link->key == wf_transfer_key(link->key >> 2, TRANSFER_SERVED_READ) &&
+		    source->access.count != 0) {
+			wf_flow_note(flow, wf_note_outcome(source->number, 1, RESULT_NO_ENDPOINT),
+				     true);
+			destroy(flow, source);
+		}
+	}
 }
 
 static inline struct stretch

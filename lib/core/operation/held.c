@@ -14,7 +14,7 @@ static size_t
 head_size(const struct envelope *envelope)
 {
 	return sizeof(struct held) +
-	       (wf_envelope_is_tagged(envelope) ? 2 * sizeof(struct line_link) : 0);
+	       (wf_envelope_is_tagged(envelope) ? HELD_LINES * sizeof(struct line_link) : 0);
 }
 
 struct held *
@@ -58,6 +58,31 @@ wf_held_create(struct flow *flow, uint64_t number, const struct envelope *envelo
 	return held;
 }
 
+/* Where its pair of lines for a mask is. */
+static size_t
+pair_for(uint64_t ignore)
+{
+	return ignore == 0 ? 0 : 2;
+}
+
+static void
+join_lines(struct held *held, uint64_t ignore)
+{
+	struct table *lines = &held->queue->held_by_tag;
+	struct line_link *pair = &held->lines[pair_for(ignore)];
+	uint64_t tag = held->envelope.tag & ~ignore;
+
+	wf_line_join(lines, &pair[0], wf_source_under(lines, SOURCE_ANY, ignore), tag);
+	wf_line_join(lines, &pair[1], wf_source_under(lines, held->source, ignore), tag);
+}
+
+static void
+leave_lines(struct held *held, uint64_t ignore)
+{
+	wf_line_leave(&held->queue->held_by_tag, &held->lines[pair_for(ignore)]);
+	wf_line_leave(&held->queue->held_by_tag, &held->lines[pair_for(ignore) + 1]);
+}
+
 void
 wf_held_shelve(struct held *held)
 {
@@ -66,11 +91,10 @@ wf_held_shelve(struct held *held)
 	bool tagged = wf_envelope_is_tagged(&held->envelope);
 
 	wf_list_insert_before(&queue->held[tagged], &held->link);
-	if (tagged) {
-		wf_line_join(&queue->held_by_tag, &held->lines[0], SOURCE_ANY, held->envelope.tag);
-		wf_line_join(&queue->held_by_tag, &held->lines[1], held->source,
-			     held->envelope.tag);
-	}
+	if (tagged)
+		join_lines(held, 0);
+	if (tagged && queue->usual_ignore != 0)
+		join_lines(held, queue->usual_ignore);
 	if (queue->retries) {
 		held->expires_at = loop->now + queue->patience_ns;
 		wf_timers_no_later(&loop->timers, &queue->owner->timer, held->expires_at);
@@ -85,25 +109,47 @@ unshelve(struct held *held)
 	if (held->claimed) {
 		wf_table_remove(&queue->claims, &held->by_claim);
 	} else if (wf_envelope_is_tagged(&held->envelope) && !wf_list_empty(&held->link)) {
-		wf_line_leave(&queue->held_by_tag, &held->lines[0]);
-		wf_line_leave(&queue->held_by_tag, &held->lines[1]);
+		leave_lines(held, 0);
+		if (queue->usual_ignore != 0)
+			leave_lines(held, queue->usual_ignore);
 	}
 	wf_list_remove(&held->link);
 }
 
+/* Whether there are lines for that mask. Since it only narrows, they are seldom made again. */
+static bool
+has_lines(struct receive_queue *queue, uint64_t ignore)
+{
+	uint64_t before = queue->usual_ignore;
+
+	if (ignore == 0 || ignore == before)
+		return true;
+	if (before != 0 && __builtin_popcountll(ignore) >= __builtin_popcountll(before))
+		return false;
+	queue->usual_ignore = ignore;
+	LIST_EACH(link, &queue->held[true]) {
+		if (before != 0)
+			leave_lines(OWNER(link, struct held, link), before);
+		join_lines(OWNER(link, struct held, link), ignore);
+	}
+	return true;
+}
+
 struct held *
-wf_held_find(const struct receive_queue *queue, const struct request *receive)
+wf_held_find(struct receive_queue *queue, const struct request *receive)
 {
 	const struct work *work = &receive->work;
 	bool tagged = wf_work_flags(work) & WHARF_TAGGED;
 
-	if (tagged && work->match.ignore == 0) {
+	if (tagged && has_lines(queue, work->match.ignore)) {
+		const struct table *lines = &queue->held_by_tag;
+		uint64_t ignore = work->match.ignore;
 		struct line_link *line =
-			wf_line_first(&queue->held_by_tag, receive->source, work->match.tag);
+			wf_line_first(lines, wf_source_under(lines, receive->source, ignore),
+				      work->match.tag & ~ignore);
+		size_t index = pair_for(ignore) + (receive->source != SOURCE_ANY);
 
-		return line == NULL ?
-			       NULL :
-			       OWNER(line - (receive->source != SOURCE_ANY), struct held, lines);
+		return line == NULL ? NULL : OWNER(line - index, struct held, lines);
 	}
 	LIST_EACH(link, &queue->held[tagged]) {
 		struct held *held = OWNER(link, struct held, link);
@@ -185,7 +231,9 @@ wf_held_orphan(struct flow *flow)
 	LIST_EACH(link, &flow->in.held) {
 		struct held *held = OWNER(link, struct held, flow_link);
 
-		if (held->bodiless) {
+		/* In a shared queue, the next connection with these ids would take it as its own.
+		 */
+		if (held->bodiless || flow->endpoint->options.kind == WHARF_KIND_CONNECTED) {
 			wf_held_dismiss(held, RESULT_NO_ENDPOINT);
 			continue;
 		}

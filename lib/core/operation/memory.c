@@ -42,7 +42,7 @@ wf_memory_admit(struct flow *flow, const struct ask *ask, struct access *access)
 	}
 	if (result == RESULT_OK && read && ask->length > 0)
 		result = wf_source_serve(flow, ask->number, access, ask->length);
-	if (result == RESULT_OK && read)
+	else if (result == RESULT_OK && read)
 		wf_memory_count(flow, WHARF_COUNT_REMOTE_READS);
 	return result;
 }
@@ -66,7 +66,7 @@ announce(struct flow *flow, const struct ask *ask)
 	const struct envelope envelope = wf_envelope_of(flow, ask);
 	struct request *written;
 
-	/* A write outlives its endpoint, since it needs only the region. */
+	/* Its connection has ended since it began, or its token has changed. */
 	if (!flow->in.admitted)
 		return RESULT_NO_ENDPOINT;
 	written = wf_request_create(flow->endpoint, WHARF_OP_WRITTEN, WORK_UNPOSTED);
@@ -97,8 +97,12 @@ wf_memory_at_once(struct flow *flow, const struct head *head)
 {
 	const struct ask *ask = &head->ask;
 	struct access access = wf_access_at(head->place, ask->length);
-	enum wire_result result = wf_memory_admit(flow, ask, &access);
+	enum wire_result result;
 
+	/* A doorbell: an immediate, and no memory at all. */
+	if ((ask->options & REQUEST_IMMEDIATE) && (ask->length | access.one.key) == 0)
+		return wf_memory_written(flow, ask);
+	result = wf_memory_admit(flow, ask, &access);
 	if (result != RESULT_OK || ask->op == WIRE_OP_READ)
 		return result;
 	result = wf_access_write(wf_flow_loop(flow), &access, 0, head->bytes, head->size);

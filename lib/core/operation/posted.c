@@ -85,13 +85,6 @@ use_mask(struct receive_queue *queue, uint64_t ignore, int change)
 	return true;
 }
 
-/* Keeps the lines of one source apart by their masks. */
-static uint64_t
-source_under(const struct table *lines, uint64_t source, uint64_t ignore)
-{
-	return ignore == 0 ? source : source ^ wf_mix(ignore ^ lines->seed);
-}
-
 static bool
 add_to_line(struct receive_queue *queue, struct request *receive)
 {
@@ -105,7 +98,7 @@ add_to_line(struct receive_queue *queue, struct request *receive)
 		return false;
 	}
 	wf_list_insert_before(&queue->indexed, &receive->link);
-	wf_line_join(lines, &receive->line, source_under(lines, receive->source, match->ignore),
+	wf_line_join(lines, &receive->line, wf_source_under(lines, receive->source, match->ignore),
 		     match->tag & ~match->ignore);
 	return true;
 }
@@ -142,10 +135,10 @@ static struct request *
 older_under(struct request *receive, const struct table *lines, uint64_t source, uint64_t tag,
 	    uint64_t ignore)
 {
-	receive = older(receive, wf_line_first(lines, source_under(lines, SOURCE_ANY, ignore),
+	receive = older(receive, wf_line_first(lines, wf_source_under(lines, SOURCE_ANY, ignore),
 					       tag & ~ignore));
 	return older(receive,
-		     wf_line_first(lines, source_under(lines, source, ignore), tag & ~ignore));
+		     wf_line_first(lines, wf_source_under(lines, source, ignore), tag & ~ignore));
 }
 
 struct request *

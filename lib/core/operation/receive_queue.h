@@ -32,10 +32,15 @@ struct receive_queue {
 	bool retries;
 	uint64_t patience_ns; /* If it retries. */
 	struct table held_by_tag;
+	/* The narrowest mask that a receive has had, or 0. MPI has the same on nearly all. */
+	uint64_t usual_ignore;
 	struct table claims;
 	struct list claimed;
 	uint64_t last_claim;
 };
+
+/* Under any source and under its own, with its whole tag and then with the usual mask. */
+#define HELD_LINES 4
 
 /* A message that came before its receive. */
 struct held {
@@ -52,7 +57,7 @@ struct held {
 	struct table_link by_claim;
 	bool bodiless; /* The bytes are still with the sender. */
 	bool claimed;
-	/* Two if it is tagged: under any source, and under its own. The bytes follow. */
+	/* HELD_LINES if it is tagged. The bytes follow. */
 	struct line_link lines[];
 };
 
@@ -65,7 +70,14 @@ wf_envelope_is_tagged(const struct envelope *envelope)
 static inline uint8_t *
 wf_held_bytes(struct held *held)
 {
-	return (uint8_t *)&held->lines[wf_envelope_is_tagged(&held->envelope) ? 2 : 0];
+	return (uint8_t *)&held->lines[wf_envelope_is_tagged(&held->envelope) ? HELD_LINES : 0];
+}
+
+/* Keeps the lines of one source apart by their masks. */
+static inline uint64_t
+wf_source_under(const struct table *lines, uint64_t source, uint64_t ignore)
+{
+	return ignore == 0 ? source : source ^ wf_mix(ignore ^ lines->seed);
 }
 
 /* Whether a special receive or peek, of the right sort, takes a message. */
@@ -109,7 +121,7 @@ struct held *wf_held_create(struct flow *flow, uint64_t number, const struct env
 /* Lets receives find it. */
 void wf_held_shelve(struct held *held);
 /* The oldest message that a receive or a peek matches, or NULL. */
-struct held *wf_held_find(const struct receive_queue *queue, const struct request *receive);
+struct held *wf_held_find(struct receive_queue *queue, const struct request *receive);
 uint64_t wf_held_claim(struct held *held);
 struct held *wf_held_find_claim(const struct receive_queue *queue, uint64_t claim);
 void wf_held_drop(struct held *held);

@@ -25,7 +25,7 @@ static const struct operation {
 	[WHARF_OP_ATOMIC] = {"an atomic", FOR_OUTBOUND},
 	[WHARF_OP_NOP] = {"a nop", FOR_OUTBOUND},
 	[WHARF_OP_PEEK] = {"a peek", WHARF_TAGGED | WHARF_CLAIM | WHARF_DISCARD},
-	[WHARF_OP_RESOLVE] = {"a resolve", WHARF_UNSIGNALLED | WHARF_FIRST},
+	[WHARF_OP_RESOLVE] = {"a resolve", WHARF_UNSIGNALLED},
 };
 
 /* By bit. */

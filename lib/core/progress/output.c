@@ -83,9 +83,12 @@ serve(struct circuit *circuit)
 	struct wharf_loop *loop = circuit->loop;
 	struct channel *channel = &circuit->channel;
 
-	if (unlikely(channel->state != CHANNEL_OPEN))
+	if (unlikely(channel->state != CHANNEL_OPEN)) {
+		LIST_EACH(link, &circuit->sending)
+			wf_outbound_drop_doomed(OWNER(link, struct flow, sending_link));
 		return !channel->probe_due ||
 		       (wf_output_has_room(loop) && wf_output_greeting(circuit));
+	}
 	for (;;) {
 		bool new_frames = has_new_frames(circuit);
 		struct rte_mbuf *mbuf;

@@ -48,7 +48,9 @@ WHARF_API int wharf_reject(struct wharf_endpoint *listener, uint64_t call, const
 			   size_t length);
 
 /**
- * Ends a connection, or gives up a call, at once: wait for what must arrive first.
+ * Ends a connection, or gives up a call, at once. A send that has succeeded may only be
+ * held at the peer, and is then dropped. So wait for a reply first, or give the peer
+ * WHARF_ENDPOINT_RETRY, with which success means that a receive has it.
  *
  * -ENOTCONN: there is none.
  */

@@ -105,7 +105,7 @@ struct wharf_completion {
 	uint8_t status; /**< enum wharf_status */
 	uint8_t cause;	/**< enum wharf_cause */
 	uint8_t effect; /**< enum wharf_effect */
-	uint32_t flags; /**< WHARF_COMPLETION_*, on the receiving side. */
+	uint32_t flags; /**< WHARF_COMPLETION_*. All but TAGGED are for receivers alone. */
 	union {
 		uint64_t tag;
 		uint64_t key; /**< Of the region whose token was revoked. */

@@ -33,6 +33,7 @@ enum wharf_kind {
 	 * Untagged sends and receives alone, with no flags of order, and only with other unreliable
 	 * endpoints. A message is at most the device's `max_one_packet`, less 8 with an immediate.
 	 * It completes when it has left, is never sent again, and is dropped if no receive waits.
+	 * It does need a channel, so it fails like any other if the peer is silent.
 	 */
 	WHARF_KIND_UNRELIABLE,
 	/** Reliable, with one peer at a time: see wharf/connection.h. */
@@ -62,7 +63,7 @@ enum wharf_state {
 	 * Requests that it had started, and its own receives, complete as WHARF_STATUS_FLUSHED. Its
 	 * held messages are dropped. Then there is a WHARF_OP_FLUSHED marker and an error event.
 	 * It takes no posts, and peers get WHARF_STATUS_NO_ENDPOINT. Their writes and reads that
-	 * have begun go on, since those need only the region.
+	 * are under way stop.
 	 */
 	WHARF_STATE_ERROR,
 };
@@ -83,7 +84,10 @@ enum wharf_counted {
 	WHARF_COUNT_RECEIVES, /**< Each message of a multi-receive, and no peeks. */
 	WHARF_COUNT_WRITES,   /**< With atomics that fetch nothing. */
 	WHARF_COUNT_READS,    /**< With atomics that fetch. */
-	/* Peers' requests through this endpoint, in the same two classes, if they succeed here. */
+	/*
+	 * Peers' requests through this endpoint, in the same two classes, if they succeed here. A
+	 * read counts when its reader is done with the memory.
+	 */
 	WHARF_COUNT_REMOTE_WRITES,
 	WHARF_COUNT_REMOTE_READS,
 };
@@ -167,7 +171,7 @@ WHARF_API int wharf_endpoint_open(struct wharf_loop *loop, struct wharf_cq *cq,
  * Closes an endpoint, and its connection. By the time this returns, each of its requests
  * has its completion, WHARF_STATUS_FLUSHED if it had not finished. Its held messages, its
  * unread events, and completions that were still held for want of a slot are gone. Whole
- * messages in a shared queue stay. NULL is allowed.
+ * messages in a shared queue stay, unless they are a connection's. NULL is allowed.
  *
  * -EBUSY: it is a receive queue that an endpoint still uses.
  */

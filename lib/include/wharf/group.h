@@ -4,7 +4,8 @@
  * A sender inserts its address as a peer and posts WHARF_OP_RESOLVE, which fetches the members
  * that are not reset or in error. From that completion on, each request to the handle goes
  * straight to one of them: the next in turn, or the one that WHARF_HINTED picks. Its completion
- * names the member. Order holds for each member, and not between them.
+ * names the member. Order holds for each member, and not between them. A receive must name a
+ * member too, since no message comes from the group itself.
  *
  * Resolve again to see changes. A request to a group that is not resolved, or has no
  * members, fails with WHARF_STATUS_NO_ENDPOINT and WHARF_CAUSE_KIND.

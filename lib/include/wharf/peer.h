@@ -35,7 +35,7 @@ WHARF_API int wharf_peer_insert_address(struct wharf_loop *loop,
 
 /**
  * Removes a peer. Requests already posted to it go on, but receives that name it are
- * cancelled. -ENOENT: no such handle.
+ * cancelled. An unread event may still have its context. -ENOENT: no such handle.
  */
 WHARF_API int wharf_peer_remove(struct wharf_loop *loop, wharf_peer_t peer);
 

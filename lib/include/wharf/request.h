@@ -46,10 +46,11 @@ enum wharf_op {
 	WHARF_OP_NOP,
 	/**
 	 * Completes at once, describing the held message that a receive would take, or with
-	 * WHARF_STATUS_NO_MESSAGE. It has no buffer, and uses the receive queue.
+	 * WHARF_STATUS_NO_MESSAGE. It has no buffer, and needs room in the receive queue.
 	 */
 	WHARF_OP_PEEK,
-	/** Fetches the members of the group at `peer`: see wharf/group.h. `length` is how many. */
+	/** Fetches the members of the group at `peer`, and completes with their number as `length`.
+	 */
 	WHARF_OP_RESOLVE,
 
 	/* Only in completions that have no request. Their `context` is the endpoint's. */
@@ -66,11 +67,14 @@ enum wharf_op {
 
 /** Send, receive, peek: `match` has a tag. Tagged and untagged never match each other. */
 #define WHARF_TAGGED (1u << 0)
-/** Send, write: the peer's completion has `value`. A write consumes no receive for it. */
+/**
+ * Send, write: the peer's completion has `value`. A write consumes no receive for it, and one
+ * of no bytes needs no region if its key is 0.
+ */
 #define WHARF_IMMEDIATE (1u << 1)
 /**
  * Untagged send: also revokes the token in `remote`, whose region must grant
- * WHARF_ACCESS_INVALIDATE. If that is refused, no message is delivered.
+ * WHARF_ACCESS_INVALIDATE. If that is refused, no message is delivered. It is fenced.
  */
 #define WHARF_INVALIDATE (1u << 2)
 /** Write: after the data, stores `value` in the aligned 8 bytes at `notify`. */
@@ -238,7 +242,7 @@ WHARF_API int wharf_post(struct wharf_endpoint *endpoint, const struct wharf_req
  */
 WHARF_API int wharf_cancel(struct wharf_endpoint *endpoint, void *context);
 
-/** Cancels every request that names the peer, receives too. Returns how many. */
+/** The same for all that name the peer, and so not for matched receives. Returns how many. */
 WHARF_API int wharf_cancel_peer(struct wharf_endpoint *endpoint, wharf_peer_t peer);
 
 /* One request with one buffer. Each returns 0, or fails as wharf_post() does. */
