@@ -197,7 +197,10 @@ Test(format, each_result_fails_one_request_with_its_own_status)
 		AWAIT(last, OK);
 		cr_assert(refused->cause == cases[i].cause && partial->cause == cases[i].cause,
 			  "case %zu", i);
-		cr_assert_eq(refused->effect, WHARF_EFFECT_NONE, "case %zu", i);
+		cr_assert_eq(refused->effect,
+			     cases[i].result < RESULT_END ? WHARF_EFFECT_NONE :
+							    WHARF_EFFECT_UNKNOWN,
+			     "case %zu", i);
 		cr_assert_eq(partial->effect, WHARF_EFFECT_UNKNOWN, "case %zu", i);
 	}
 }

@@ -90,7 +90,8 @@ ending_of(const struct request *request, uint8_t result)
 				       .cause = WHARF_CAUSE_KIND},
 	};
 	uint8_t known = result & ~RESULT_PARTIAL;
-	bool touched = result & RESULT_PARTIAL;
+	/* One that is unknown could be a new kind of success. */
+	bool touched = (result & RESULT_PARTIAL) || known >= RESULT_END;
 	struct ending ending;
 
 	if (likely(result == RESULT_OK))
