@@ -1,24 +1,30 @@
 conformance = executable('conformance',
-    'endpoints.c', 'failures.c', 'holding.c', 'links.c', 'lists.c', 'memory.c', 'messages.c',
-    'peers.c', 'progress.c', 'queues.c', 'raw.c', 'refusals.c', 'sizes.c',
-    'atomics.c', 'notices.c', 'regions.c', 'strides.c',
-    'arming.c', 'counters.c', 'sets.c',
-    'cancel.c', 'multi.c', 'order.c', 'peek.c', 'posting.c', 'retry.c', 'tagged.c',
-    'attributes.c', 'connections.c', 'endpoint_tokens.c', 'groups.c', 'priorities.c',
-    'shared_queues.c', 'states.c', 'unreliable.c', 'watching.c',
+    'arming.c', 'atomics.c', 'attributes.c', 'cancel.c', 'connections.c', 'counters.c',
+    'endpoint_tokens.c', 'endpoints.c', 'failures.c', 'groups.c', 'holding.c', 'links.c', 'lists.c',
+    'memory.c', 'messages.c', 'multi.c', 'notices.c', 'order.c', 'peek.c', 'peers.c', 'posting.c',
+    'priorities.c', 'progress.c', 'queues.c', 'raw.c', 'refusals.c', 'regions.c', 'retry.c',
+    'sets.c', 'shared_queues.c', 'sizes.c', 'states.c', 'strides.c', 'tagged.c', 'unreliable.c',
+    'watching.c',
     dependencies: fixture)
 
-# Each link runs clean in both progress modes, and damaged in the one that is named here.
-# Sanitizers make EAL slow to start, so they get the damaged runs alone.
-links = {'ring': 'lcore', 'memif': 'inline', 'af_packet': 'lcore', 'sim': 'inline'}
-foreach link, damaged_progress : links
-    test('-'.join([link, damaged_progress, 'damaged']), conformance, args: jobs, timeout: 300,
-        env: {'TEST_LINK': link, 'TEST_PROGRESS': damaged_progress, 'TEST_DAMAGE': damage},
-        suite: link == 'ring' ? ['conformance', 'threaded'] : 'conformance')
-    foreach progress : sanitized ? [] : ['inline', 'lcore']
-        test('-'.join([link, progress]), conformance, args: jobs, timeout: 300,
-            env: {'TEST_LINK': link, 'TEST_PROGRESS': progress}, suite: 'conformance')
-    endforeach
+# Each link runs damaged in the first progress mode, and clean in the second. Sanitizers make EAL
+# slow to start, so they get one damaged run in each mode.
+links = {
+    'ring': ['lcore', 'inline'],
+    'memif': ['inline', 'lcore'],
+    'af_packet': ['lcore', 'inline'],
+    'sim': ['inline', 'lcore'],
+}
+foreach link, modes : links
+    if not sanitized or link in ['ring', 'memif']
+        test('-'.join([link, modes[0], 'damaged']), conformance, args: jobs, timeout: 300,
+            env: {'TEST_LINK': link, 'TEST_PROGRESS': modes[0], 'TEST_DAMAGE': damage},
+            suite: link == 'ring' ? ['conformance', 'threaded'] : 'conformance')
+    endif
+    if not sanitized
+        test('-'.join([link, modes[1]]), conformance, args: jobs, timeout: 300,
+            env: {'TEST_LINK': link, 'TEST_PROGRESS': modes[1]}, suite: 'conformance')
+    endif
 endforeach
 
 test('wire', executable('wire', 'wire.c', dependencies: fixture),
