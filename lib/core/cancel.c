@@ -1,6 +1,6 @@
 /* Cancelling. It searches, so that requests need no index that they would all pay for. */
 #include "base/error.h"
-#include "core/flow/flow.h"
+#include "core/flow/outbound.h"
 #include "core/watch.h"
 
 static void

@@ -1,4 +1,5 @@
 #include "core/peer.h"
+#include "core/flow/outbound.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

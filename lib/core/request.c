@@ -1,7 +1,7 @@
 /* The end of a special request: its completion, counter and word, and what follows from it. */
 #include "core/request.h"
 
-#include "core/flow/flow.h"
+#include "core/flow/outbound.h"
 #include "core/notify/counter.h"
 #include "core/operation/operation.h"
 

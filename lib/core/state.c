@@ -1,5 +1,6 @@
 /* An endpoint's states, and what becomes of its requests as it moves between them. */
 #include "base/error.h"
+#include "core/flow/outbound.h"
 #include "core/operation/operation.h"
 
 void

@@ -1,7 +1,7 @@
 #include "seeds.h"
 
 #include "base/random.h"
-#include "core/flow/flow.h"
+#include "core/flow/outbound.h"
 
 uint64_t dice;
 struct wharf_remote revocable;

@@ -3,6 +3,7 @@
  * payload, so they are made, and taken, in a row, without asking after each what is next.
  */
 #include "core/flow/encode.h"
+#include "core/flow/outbound.h"
 #include "core/progress/output.h"
 
 _Static_assert(DRIVER_BURST <= CHANNEL_ROW_MAX, "a burst is recorded as one row");

@@ -1,4 +1,5 @@
 #include "core/flow/encode.h"
+#include "core/flow/outbound.h"
 
 /* No note is larger. */
 #define NOTE_SIZE sizeof(struct wire_outcome)

@@ -1,4 +1,5 @@
 #include "core/flow/express.h"
+#include "core/flow/outbound.h"
 
 #include "core/flow/encode.h"
 #include "core/operation/operation.h"

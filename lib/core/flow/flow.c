@@ -1,5 +1,6 @@
 /* A flow's life. */
 #include "base/address.h"
+#include "core/flow/outbound.h"
 #include "core/operation/operation.h"
 
 static struct wharf_address

@@ -1,5 +1,5 @@
 /* What flags make our requests wait for: before they start, and before they complete. */
-#include "core/flow/flow.h"
+#include "core/flow/outbound.h"
 
 void
 wf_dependency_begin(struct request *request)

@@ -3,6 +3,7 @@
  * its acknowledgement, and a lost frame is written again from the window by number.
  * So once a request has completed, nothing can reach its buffers.
  */
+#include "core/flow/outbound.h"
 #include "core/flow/encode.h"
 
 /* The target keeps a read's list until the read is done, so reads wait once theirs come to this. */

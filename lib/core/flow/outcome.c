@@ -1,5 +1,5 @@
 /* How our requests leave a flow: by the peer's answer, or because we give them up. */
-#include "core/flow/flow.h"
+#include "core/flow/outbound.h"
 
 struct request *
 wf_outbound_find(const struct flow *flow, uint64_t number)

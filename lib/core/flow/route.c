@@ -1,4 +1,5 @@
 /* From a request that has been posted to the window of its flow. */
+#include "core/flow/outbound.h"
 #include "core/operation/operation.h"
 
 /* Takes a chain of like requests. False if there is no memory. */

@@ -1,4 +1,5 @@
 /* Bytes that we asked for, by a read, an atomic or a pull, going to their place in any order. */
+#include "core/flow/outbound.h"
 #include "core/operation/operation.h"
 
 static uint64_t

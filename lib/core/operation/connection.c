@@ -7,6 +7,7 @@
 #include <wharf/connection.h>
 
 #include "base/error.h"
+#include "core/flow/outbound.h"
 #include "core/operation/operation.h"
 
 /* A connection's channels watch for the peer's silence. */

@@ -3,6 +3,7 @@
 
 #include "base/address.h"
 #include "base/error.h"
+#include "core/flow/outbound.h"
 #include "core/operation/operation.h"
 
 /* NOLINTNEXTLINE(misc-redundant-expression): they are defined apart, and must stay equal. */

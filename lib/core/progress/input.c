@@ -1,4 +1,5 @@
 #include "core/progress/input.h"
+#include "core/flow/outbound.h"
 
 #include "core/flow/express.h"
 #include "core/operation/operation.h"

@@ -1,6 +1,6 @@
 #include "core/progress/output.h"
 
-#include "core/flow/flow.h"
+#include "core/flow/outbound.h"
 
 bool
 wf_output_transmit(struct wharf_loop *loop)
