@@ -49,7 +49,7 @@ act(void)
 		break;
 	default:
 		if (action <= ACTION_PEEK)
-			post_burst(WHARF_OP_SEND + (action - ACTION_SEND));
+			post_burst(pair, WHARF_OP_SEND + (action - ACTION_SEND));
 		else if (on_pair[action] != NULL)
 			on_pair[action](pair);
 		else

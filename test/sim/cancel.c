@@ -58,6 +58,9 @@ cancel_any(void)
 			try_cancel(request);
 			collect(request->endpoint->node);
 			check_cancelled(request);
+			/* What is left of it on the wire must not land after these. */
+			if (request->op == WHARF_OP_WRITE && request->is_cancelled)
+				post_burst(request->pair, WHARF_OP_WRITE);
 			return;
 		}
 	}

@@ -123,9 +123,7 @@ was_absent(const struct endpoint *endpoint, uint64_t since_ns)
 	bool was_ever =
 		endpoint->closed_ns != 0 || (endpoint->options.flags & WHARF_ENDPOINT_RESET);
 
-	return endpoint->handle == NULL || endpoint->state == WHARF_STATE_RESET ||
-	       endpoint->state == WHARF_STATE_ERROR ||
-	       (was_ever && endpoint->opened_ns >= since_ns);
+	return !is_up(endpoint) || (was_ever && endpoint->opened_ns >= since_ns);
 }
 
 static bool
@@ -184,6 +182,15 @@ send_failure_has_cause(const struct request *request)
 	}
 }
 
+/* A shared queue's receive fails with the endpoint that its message was for. */
+static bool
+sharer_has_gone(const struct request *receive, struct endpoint *sharer)
+{
+	if (sharer->handle != NULL)
+		state_observe(sharer);
+	return sharer->queue == receive->endpoint && sharer->closed_ns >= receive->posted_ns;
+}
+
 static bool
 receive_failure_has_cause(const struct request *request)
 {
@@ -194,11 +201,9 @@ receive_failure_has_cause(const struct request *request)
 	/* For a claim, the end of the run shows whether its message should have been there. */
 	if (completion->status == WHARF_STATUS_NO_MESSAGE)
 		return request->op == WHARF_OP_PEEK || (request->flags & WHARF_CLAIM);
-	/* A shared queue's, whose message was for an endpoint that has gone. */
 	if (completion->status == WHARF_STATUS_FLUSHED)
 		return completion->endpoint < near->endpoint_count &&
-		       near->endpoints[completion->endpoint].queue == request->endpoint &&
-		       near->endpoints[completion->endpoint].closed_ns >= request->posted_ns;
+		       sharer_has_gone(request, &near->endpoints[completion->endpoint]);
 	if (completion->status == WHARF_STATUS_LOCAL_OPERATION)
 		return near->short_ns != 0;
 	far = endpoint_named(near, completion->peer);

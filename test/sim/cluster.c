@@ -80,7 +80,7 @@ take_some(struct node *node)
 		if (endpoint->pending_wordless > 0)
 			count += take_wordless(endpoint);
 	}
-	if (!sim.plan.is_plain)
+	if (!sim.plan.is_plain || sim.plan.weights[ACTION_WATERMARK] != 0)
 		count += take_event(node);
 	return count + judge_words(node);
 }
@@ -109,7 +109,6 @@ endpoint_open(struct endpoint *endpoint)
 	if (node->loop == NULL || endpoint->handle != NULL)
 		return;
 	if (endpoint->queue != endpoint) {
-		endpoint_open(endpoint->queue);
 		while (endpoint->queue->state != WHARF_STATE_READY)
 			state_tend(endpoint->queue);
 		endpoint->options.receive_queue = endpoint->queue->handle;
@@ -130,6 +129,7 @@ endpoint_open(struct endpoint *endpoint)
 static void
 endpoint_forget(struct endpoint *endpoint)
 {
+	observe_target(endpoint);
 	endpoint->handle = NULL;
 	endpoint->closed_ns = now_ns();
 	group_leave(endpoint);
@@ -163,6 +163,9 @@ node_open(struct node *node)
 	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count)
 		if (endpoint->own_cq.depth != 0)
 			cq_open(node, &endpoint->own_cq);
+	/* A shared queue is the last, and is needed first. */
+	if (is_kind(&node->endpoints[node->endpoint_count - 1], WHARF_KIND_RECEIVE_QUEUE))
+		endpoint_open(&node->endpoints[node->endpoint_count - 1]);
 	ARRAY_EACH(endpoint, node->endpoints, node->endpoint_count)
 		endpoint_open(endpoint);
 	node->opened_at = next_moment();

@@ -37,9 +37,7 @@ static void
 begin_session(struct endpoint *endpoint, uint32_t session, enum stage stage)
 {
 	/* Whatever has landed so far came by the last one. */
-	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
-		if (pair->target == endpoint)
-			observe(pair);
+	observe_target(endpoint);
 	endpoint->connection.session = session;
 	endpoint->connection.stage = stage;
 	endpoint->connection.called_ns = now_ns();

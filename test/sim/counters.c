@@ -42,15 +42,26 @@ tally_own(struct tally *tallies, const struct request *request)
 	tally->most = tally->least;
 }
 
+/* A read is counted when its reader says that it has finished, unless something goes first. */
+static bool
+is_surely_counted(const struct request *request)
+{
+	const struct endpoint *target = request->pair->target;
+
+	if (request->op != WHARF_OP_READ)
+		return request->posted_at > target->node->opened_at;
+	return request->posted_ns >
+		       RTE_MAX(target->closed_ns, request->endpoint->node->closed_ns) &&
+	       node_stats(target->node).channels_failed == 0;
+}
+
 static void
 tally_served(struct tally *tallies, const struct request *request)
 {
 	struct tally *tally =
 		&tallies[fetches(request) ? WHARF_COUNT_REMOTE_READS : WHARF_COUNT_REMOTE_WRITES];
 
-	/* A write may go on after its endpoint has gone, and then nothing counts it. */
-	tally->least.successes +=
-		has_succeeded(request) && request->posted_ns > request->pair->target->closed_ns;
+	tally->least.successes += has_succeeded(request) && is_surely_counted(request);
 	tally->most.successes +=
 		request->completion.effect != WHARF_EFFECT_NONE || request->op == WHARF_OP_READ;
 }

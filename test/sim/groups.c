@@ -133,12 +133,10 @@ resolve_check(const struct request *resolve)
 		is_listed[endpoint_named(node, *member) - sim.endpoints] = true;
 	ARRAY_EACH(endpoint, sim.endpoints, sim.endpoint_count) {
 		uint64_t changed_ns = RTE_MAX(endpoint->closed_ns, endpoint->opened_ns);
-		bool is_ready = endpoint->state == WHARF_STATE_READY ||
-				endpoint->state == WHARF_STATE_SUSPENDED;
 
 		CHECK(RTE_MAX(changed_ns, endpoint->membership_ns) >= resolve->posted_ns ||
 			      is_listed[endpoint - sim.endpoints] ==
-				      (endpoint->is_member && is_ready),
+				      (endpoint->is_member && is_up(endpoint)),
 		      "group", "%s is wrong about endpoint %td", describe(resolve),
 		      endpoint - sim.endpoints);
 	}

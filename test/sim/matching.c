@@ -97,7 +97,14 @@ hearer_of(const struct request *request)
 static void
 check_delivered(const struct request *request)
 {
-	CHECK(request->delivered_at != 0 || hearer_of(request)->closed_ns >= request->posted_ns ||
+	const struct endpoint *target = request->pair->target;
+	/* Messages outlast their endpoint in a shared queue, but not their connection. */
+	const struct endpoint *keeper =
+		is_kind(target, WHARF_KIND_CONNECTED) ? target : hearer_of(request);
+
+	CHECK(request->delivered_at != 0 ||
+		      RTE_MAX(keeper->closed_ns, hearer_of(request)->closed_ns) >=
+			      request->posted_ns ||
 		      is_kind(request->endpoint, WHARF_KIND_UNRELIABLE),
 	      "delivery", "%s never arrived", describe(request));
 }

@@ -14,7 +14,7 @@
 #define MAX_NODES      6
 #define NODE_ENDPOINTS 9
 #define MAX_ENDPOINTS  (MAX_NODES * NODE_ENDPOINTS)
-#define MAX_PAIRS      30
+#define MAX_PAIRS      34
 #define PAIR_REGIONS   2
 #define PAIR_WRITES    127 /* A write's tag has seven bits, and 0 is none. */
 #define MAX_REQUESTS   8192
@@ -298,7 +298,7 @@ enum action {
 	ACTION_NOP,
 	ACTION_PEEK,
 	ACTION_FLUSH,
-	/* Calls that a plain run does not make. */
+	/* Of these, a plain run only arms watermarks. */
 	ACTION_CANCEL,
 	ACTION_CANCEL_PEER,
 	ACTION_SUSPEND,

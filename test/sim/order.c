@@ -77,8 +77,10 @@ order_land(struct request *request)
 
 	CHECK(request->sealed_at == 0, "order", "%s landed after a later request",
 	      describe(request));
-	CHECK(request->landed_at != 0 || request->session == pair->target->connection.session,
-	      "connection", "%s landed by way of a later connection", describe(request));
+	CHECK(is_up(pair->target), "state", "%s landed by way of an endpoint that is down",
+	      describe(request));
+	CHECK(request->session == pair->target->connection.session, "connection",
+	      "%s landed by way of a later connection", describe(request));
 	if (request->landed_at == 0) {
 		request->landed_at = next_moment();
 		request->next_fresh = pair->fresh;
@@ -131,6 +133,14 @@ seal(struct request *earlier, struct request *request)
 	sim.coverage->torn_writes += earlier->landed_at != 0;
 }
 
+/* Whatever their flags, a request that has failed never lands after one that is posted later. */
+static bool
+had_completed(const struct request *earlier, const struct request *request)
+{
+	return earlier->done_at != 0 && earlier->done_at < request->posted_at &&
+	       earlier->op == WHARF_OP_WRITE && earlier->peer == request->peer;
+}
+
 static void
 take_effect(struct request *request)
 {
@@ -144,7 +154,7 @@ take_effect(struct request *request)
 	for (; earlier != NULL && earlier < request; earlier = earlier->next_in_pair) {
 		if (earlier->sealed_at != 0)
 			continue;
-		if (must_follow(request, earlier))
+		if (must_follow(request, earlier) || had_completed(earlier, request))
 			seal(earlier, request);
 		else if (earlier->op == WHARF_OP_WRITE && request->op == WHARF_OP_WRITE &&
 			 request->landed_at != 0 && !earlier->is_done && earlier->passer == NULL &&
@@ -170,6 +180,14 @@ observe(struct pair *pair)
 	for (; pair->fresh != NULL; pair->fresh = pair->fresh->next_fresh)
 		take_effect(pair->fresh);
 	return has_changed;
+}
+
+void
+observe_target(const struct endpoint *target)
+{
+	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
+		if (pair->target == target)
+			observe(pair);
 }
 
 void

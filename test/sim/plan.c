@@ -69,8 +69,8 @@ draw_features(struct plan *plan)
 		*flag_chance = chance(breadth) ? (double)scaled(5, 90) / 100 : 0;
 	if (chance(0.4))
 		plan->flag_chances[rte_bsf32(WHARF_TAGGED)] = 0.9;
-	if (chance(0.2))
-		plan->flag_chances[rte_bsf32(WHARF_RELAXED)] = 0.8;
+	if (chance(0.3))
+		plan->flag_chances[rte_bsf32(chance(0.7) ? WHARF_RELAXED : WHARF_UNORDERED)] = 0.9;
 	if (plan->weights[ACTION_PEEK] != 0 && chance(0.5))
 		plan->flag_chances[rte_bsf32(WHARF_CLAIM)] = 0.5;
 	if (plan->weights[ACTION_USE_GROUP] != 0)
@@ -109,6 +109,8 @@ draw_workload(struct plan *plan)
 	plan->is_plain = chance(0.3);
 	if (!plan->is_plain)
 		draw_features(plan);
+	else if (chance(0.2))
+		plan->weights[ACTION_WATERMARK] = 30;
 }
 
 /* An option that only some seeds have, and no plain one. */
@@ -305,10 +307,13 @@ draw_pairs(void)
 			add_pair(endpoint, endpoint->connection.partner);
 		if (!is_kind(endpoint, WHARF_KIND_UNRELIABLE))
 			continue;
-		if (unreliable != NULL)
+		if (unreliable != NULL) {
 			add_pair(endpoint, unreliable);
-		else if (!endpoint->node->is_client)
+			/* So that datagrams share their packets with frames that can be refused. */
+			add_pair(endpoint->node->endpoints, unreliable->node->endpoints);
+		} else if (!endpoint->node->is_client) {
 			unreliable = endpoint;
+		}
 	}
 }
 

@@ -124,7 +124,7 @@ describe(const struct request *request)
 			request->match.ignore);
 	if (request->from != NULL)
 		fprintf(stream, ", from %td", request->from - sim.endpoints);
-	if (request->is_done)
+	if (request->is_done || request->done_at != 0)
 		fprintf(stream, ": %s, %s", wharf_status_name(completion->status),
 			effects[completion->effect % RTE_DIM(effects)]);
 	fputc(')', stream);

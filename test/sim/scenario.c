@@ -142,7 +142,7 @@ unfinished(void)
 		if (stats.transfers != 0)
 			return "a transfer";
 	}
-	ARRAY_EACH(endpoint, sim.endpoints, sim.plan.is_plain ? 0 : sim.endpoint_count) {
+	ARRAY_EACH(endpoint, sim.endpoints, sim.endpoint_count) {
 		if (endpoint->claims != NULL)
 			return "a claim";
 		if (!state_is_settled(endpoint))

@@ -93,7 +93,7 @@ uint64_t draw_length(const struct endpoint *source, const struct endpoint *targe
 uint32_t draw_flags(uint32_t flags);
 struct request *add_request(struct endpoint *endpoint, enum wharf_op op, uint64_t length,
 			    uint32_t flags);
-void post_burst(enum wharf_op op);
+void post_burst(struct pair *pair, enum wharf_op op);
 void post_one(struct pair *pair, enum wharf_op op);
 void post_empty_message(struct pair *pair);
 
@@ -175,6 +175,8 @@ void outcome_check(const struct request *request);
 void order_land(struct request *request);
 /* Accounts for all that has changed in the pair's memory. False if nothing has. */
 bool observe(struct pair *pair);
+/* The same for each pair that it is the target of. */
+void observe_target(const struct endpoint *target);
 /* The request has taken effect, so those that it must follow have had their chance. */
 void order_effect(struct request *request);
 void order_complete(struct request *request);
@@ -270,7 +272,7 @@ void connection_event(struct endpoint *endpoint, const struct wharf_event *event
 void group_use(struct pair *pair);
 /* Sends the request by way of the group, if its target is a member. */
 void group_aim(struct request *request);
-void group_leave(struct endpoint *endpoint);
+void group_leave(struct endpoint *closed);
 void resolve_check(const struct request *resolve);
 void round_check(const struct request *request);
 
@@ -317,6 +319,14 @@ static inline bool
 is_running(const struct endpoint *endpoint)
 {
 	return endpoint->handle != NULL && !endpoint->node->is_stalled;
+}
+
+/* Whether peers can reach it, as far as the model has seen. */
+static inline bool
+is_up(const struct endpoint *endpoint)
+{
+	return endpoint->handle != NULL &&
+	       (endpoint->state == WHARF_STATE_READY || endpoint->state == WHARF_STATE_SUSPENDED);
 }
 
 static inline moment_t

@@ -24,6 +24,7 @@ enter(struct endpoint *endpoint, enum wharf_state state)
 	static const char *const names[] = {"", "reset", "ready", "suspended", "in error"};
 
 	trace("endpoint %td is %s", endpoint - sim.endpoints, names[state]);
+	observe_target(endpoint);
 	if (endpoint->state == WHARF_STATE_RESET)
 		endpoint->opened_ns = now_ns();
 	endpoint->state = state;

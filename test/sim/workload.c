@@ -349,9 +349,8 @@ draw_stranger(struct endpoint *endpoint)
 }
 
 void
-post_burst(enum wharf_op op)
+post_burst(struct pair *pair, enum wharf_op op)
 {
-	struct pair *pair = ONE_OF(sim.pairs, sim.pair_count);
 	bool is_receive = is_receiving(op);
 	struct endpoint *endpoint = is_receive ? pair->target->queue : pair->source;
 	uint32_t left = scaled(1, op == WHARF_OP_PEEK ? 3 : sim.plan.longest_burst);
