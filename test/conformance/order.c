@@ -395,19 +395,17 @@ Test(order, invalidation_does_not_break_an_earlier_read)
 
 Test(order, dependent_fails_without_waiting_for_its_peer)
 {
-	struct side *absent;
-	struct job *first;
+	struct wharf_address nobody;
 	struct job *dependent;
+	struct job *first;
 
-	START(.spare_loops = 1, .client.loop.peer_timeout_us = 3 * SECOND_US);
-	absent = side_open(
-		server->device,
-		(struct side_options){.loop = {.listen = ":0", .flags = WHARF_LOOP_MANUAL}});
-	side_freeze(absent);
-	first = ASK(client, WRITE, .buffer = noise(8), .length = 8, .flags = WHARF_FIRST);
-	side_aim(client, absent);
+	START(.client.loop.peer_timeout_us = WHARF_FOREVER);
+	first = SEND(client, PULLED_BYTES, .flags = WHARF_FIRST);
+	nobody = wharf_endpoint_address(server->endpoint);
+	nobody.port++;
+	OK(wharf_peer_insert_address(client->loop, &nobody, NULL, &client->peer));
 	dependent = SEND(client, 8, .flags = WHARF_DEPENDENT);
-	ENDS(first, REMOTE_ACCESS);
+	WAITS(dependent);
+	OK(wharf_cancel(client->endpoint, first));
 	ENDS(dependent, DEPENDENCY);
-	side_thaw(absent);
 }
