@@ -104,7 +104,7 @@ cancel_peer(struct pair *pair)
 	MUST(count);
 	source->has_cancelled = true;
 	ARRAY_EACH(request, sim.requests, sim.request_count)
-		request->is_cancelled |= may_name(request, pair, peer);
+		request->may_be_cancelled |= may_name(request, pair, peer);
 	collect(source->node);
 
 	ARRAY_EACH(request, sim.requests, sim.request_count) {
@@ -113,10 +113,10 @@ cancel_peer(struct pair *pair)
 		CHECK(request->is_done || request->peer != peer || may_linger(request), "cancel",
 		      "%s outlived the cancelling of its peer", describe(request));
 		/* A multi-receive ends only when its messages have. */
-		request->is_cancelled &=
+		request->may_be_cancelled &=
 			request->is_done ? request->completion.status == WHARF_STATUS_CANCELLED :
 					   (request->flags & WHARF_MULTI) != 0;
-		count -= request->is_cancelled;
+		count -= request->may_be_cancelled;
 	}
 	/* A receive may have been cancelled before, by its sender. */
 	CHECK(count <= 0, "cancel", "cancelling a peer counted %d too many", count);

@@ -126,14 +126,25 @@ was_absent(const struct endpoint *endpoint, uint64_t since_ns)
 	return !is_up(endpoint) || (was_ever && endpoint->opened_ns >= since_ns);
 }
 
+/* A caller that had no memory to answer its acceptor has left too, with the event still unread. */
+static bool
+has_left_session(const struct endpoint *far, const struct request *request)
+{
+	const struct connection *connection = &far->connection;
+
+	return request->session != 0 &&
+	       (request->session != connection->session || connection->stage == STAGE_NONE ||
+		(connection->stage == STAGE_CALLING &&
+		 far->node->short_ns >= connection->called_ns));
+}
+
 static bool
 absence_has_cause(const struct request *request, struct endpoint *far)
 {
 	if (far->handle != NULL)
 		state_observe(far);
 	if (request->flaw == FLAW_ENDPOINT || request->flaw == FLAW_KIND ||
-	    request->session != far->connection.session ||
-	    (request->session != 0 && far->connection.stage == STAGE_NONE))
+	    has_left_session(far, request))
 		return true;
 	return was_absent(far, request->posted_ns) || was_absent(far->queue, request->posted_ns);
 }
@@ -228,7 +239,8 @@ failure_has_cause(const struct request *request)
 	if (status == WHARF_STATUS_FLUSHED &&
 	    (endpoint->handle == NULL || endpoint->state == WHARF_STATE_ERROR))
 		return true;
-	if (status == WHARF_STATUS_CANCELLED && request->is_cancelled)
+	if (status == WHARF_STATUS_CANCELLED &&
+	    (request->is_cancelled || request->may_be_cancelled))
 		return true;
 	return is_receiving(request->op) ? receive_failure_has_cause(request) :
 					   send_failure_has_cause(request);

@@ -265,6 +265,7 @@ struct request {
 	bool is_notified;
 	bool is_barred; /* Its endpoint may not start it. */
 	bool is_cancelled;
+	bool may_be_cancelled; /* With all else for its peer. */
 	bool is_handed_back;
 
 	/* Of a send, or of a write with an immediate. */

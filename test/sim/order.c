@@ -202,7 +202,7 @@ static bool
 must_keep_its_place(const struct request *request)
 {
 	return (request->flags & WHARF_ORDERED_COMPLETION) && request->done_at != 0 &&
-	       !request->is_cancelled && !request->is_handed_back &&
+	       request->completion.status != WHARF_STATUS_CANCELLED && !request->is_handed_back &&
 	       request->completion.status != WHARF_STATUS_LOCAL_OPERATION;
 }
 
