@@ -15,9 +15,13 @@ links = {
     'af_packet': ['lcore', 'inline'],
     'sim': ['inline', 'lcore'],
 }
+# ThreadSanitizer is slower still, and gets the families in which threads meet.
+families = 'arming|connections|counters|endpoints|groups|messages|notices|progress|regions|sets|states'
+chosen = get_option('b_sanitize') == 'thread' ? '@(' + families + ')/*' : '*'
 foreach link, modes : links
     if not sanitized or link in ['ring', 'memif']
-        test('-'.join([link, modes[0], 'damaged']), conformance, args: jobs, timeout: 300,
+        test('-'.join([link, modes[0], 'damaged']), conformance,
+            args: [jobs, '--filter', chosen], timeout: 300,
             env: {'TEST_LINK': link, 'TEST_PROGRESS': modes[0], 'TEST_DAMAGE': damage},
             suite: link == 'ring' ? ['conformance', 'threaded'] : 'conformance')
     endif

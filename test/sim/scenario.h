@@ -16,7 +16,8 @@
 
 /* Visits the first `count` elements of an array. */
 #define ARRAY_EACH(item, array, count)                                                             \
-	for (__typeof__((array) + 0)(item) = (array); (item) < (array) + (count); (item)++)
+	for (__typeof__((array) + 0)(item) = (array); (count) > 0 && (item) < (array) + (count);   \
+	     (item)++)
 
 /* A process runs one at a time. */
 extern struct scenario sim;

@@ -190,7 +190,7 @@ wf_datagram_take(struct flow *flow, const struct wire_request *frame)
 {
 	struct request *receive = NULL;
 	struct envelope envelope;
-	struct head head;
+	struct head head = {0};
 
 	if (frame->frame.code == WIRE_OP_SEND &&
 	    (le16(frame->options) & ~(REQUEST_IMMEDIATE | REQUEST_SOLICITED)) == 0 &&

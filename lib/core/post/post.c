@@ -108,10 +108,12 @@ start_here(struct wharf_endpoint *endpoint, const struct wharf_request *requests
 	struct run run;
 
 	wf_run_begin(&run, endpoint);
-	for (uint32_t i = 0; i < count; i++) {
-		bytes += requests[i].length;
-		wf_work_fill(wf_run_add(&run), endpoint, &requests[i], peer);
-	}
+	do {
+		const struct wharf_request *request = &requests[run.count];
+
+		bytes += request->length;
+		wf_work_fill(wf_run_add(&run), endpoint, request, peer);
+	} while (run.count < count);
 	if (requests->op != WHARF_OP_RECEIVE)
 		endpoint->loop->unsent_bytes += bytes;
 	wf_run_start(&run);
