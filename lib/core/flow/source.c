@@ -44,9 +44,14 @@ create(struct flow *flow, uint64_t number, struct request *request, size_t answe
 		source = wf_store_get(&wf_flow_loop(flow)->store, sizeof(*source) + answer);
 	if (source == NULL)
 		return NULL;
-	*source = (struct source){.number = number,
-				  .request = request,
-				  .answer = {.base = (char *)(source + 1), .length = answer}};
+	/* For an initialiser, gcc would clear it all first with a slow instruction. */
+	source->number = number;
+	source->length = 0;
+	source->sent = 0;
+	source->request = request;
+	source->access.list = NULL;
+	source->access.count = 0;
+	source->answer = (struct buffer){.base = (char *)(source + 1), .length = answer};
 	wf_list_init(&source->sending_link);
 	wf_transfer_add(flow, &source->link,
 			wf_transfer_key(number, (enum transfer_role)subject_of(source)));
