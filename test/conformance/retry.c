@@ -79,3 +79,14 @@ Test(retry, send_fails_when_no_receive_comes_in_time)
 		miss(receiver, 8, 0);
 	}
 }
+
+/* On an lcore the receive crosses a ring, which the message must not overtake. */
+Test(retry, receive_that_was_posted_first_is_never_missed)
+{
+	struct side *receiver;
+
+	START();
+	receiver = open_retrying(0, 0);
+	for (int i = 0; i < 500; i++)
+		EXCHANGE(client, receiver, 8);
+}

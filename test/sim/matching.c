@@ -50,6 +50,8 @@ check_waiters(const struct request *send)
 static void
 check_successors(const struct request *send)
 {
+	if (send->taker == NULL)
+		return;
 	for (const struct request *later = send; later != NULL; later = later->next_in_pair) {
 		if (later->taker == NULL || !must_follow(later, send))
 			continue;

@@ -1,6 +1,7 @@
 #include "core/progress/input.h"
 #include "core/flow/outbound.h"
 
+#include "base/ring.h"
 #include "core/flow/express.h"
 #include "core/operation/operation.h"
 #include "core/progress/output.h"
@@ -186,6 +187,9 @@ wf_input(struct wharf_loop *loop)
 			loop->queue->relayed = false;
 		return relayed;
 	}
+	/* A receive that was posted before these were sent must be there. The ring may wrap. */
+	for (int part = 0; part < 2 && unlikely(!wf_ring_looks_empty(loop->submissions)); part++)
+		wf_loop_take_submissions(loop);
 	if (likely(!loop->impair.active)) {
 		/* The express path skips the rest of the turn, so that must be empty. */
 		if (count > 1 || loop->express.flow == NULL || wf_output_pending(loop) ||
