@@ -16,7 +16,9 @@ add_project_arguments(
         '-Wshadow', '-Wstrict-prototypes', '-Wundef', '-Wvla', '-Wwrite-strings'),
     language: 'c')
 
-dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+dpdk = declare_dependency(
+    include_directories: 'config/intrinsics',
+    dependencies: dependency('libdpdk', version: '>= 22.11', include_type: 'system'))
 isal = dependency('libisal')
 libcrypto = dependency('libcrypto')
 threads = dependency('threads')

@@ -4,7 +4,7 @@ wharf_perf = executable('wharf-perf', perf_sources, dependencies: perf_dependenc
 hello = executable('hello', 'examples/hello.c', dependencies: wharf_dep)
 
 # These check their own results.
-foreach name : ['lookup', 'lock']
+foreach name : ['embed', 'lookup', 'lock']
     test(name, executable(name, 'examples' / name + '.c', dependencies: [wharf_dep, threads]),
         suite: ['examples', 'threaded'], timeout: 120)
 endforeach

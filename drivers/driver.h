@@ -13,32 +13,67 @@
 #define WHARF_DRIVER_H
 
 #include <stdbool.h>
+#include <string.h>
 
 #include <rte_mbuf.h>
 
 #include <wharf/address.h>
+#include <wharf/cq.h>
 #include <wharf/device.h>
 #include <wharf/event.h>
 
 /* The most mbufs in one fast-path call. */
 #define DRIVER_BURST 32
 
-/* IPv4 and UDP headers. */
-#define DRIVER_IP_OVERHEAD 28
-#define DRIVER_MTU_MIN	   576
-#define DRIVER_MTU_MAX	   9000
+/* IP and UDP headers. */
+#define DRIVER_IP_OVERHEAD   28
+#define DRIVER_IPV6_OVERHEAD 48
+#define DRIVER_MTU_MIN	     576
+#define DRIVER_MTU_MAX	     9000
 
 struct link;
 struct queue;
 struct spec;
 
-/* How to reach one address, ready-made. The core stores it; only the driver reads it. */
+/* How to reach one address, ready-made. The core copies and drops it; only the driver reads it. */
 struct route {
-	uint64_t words[10];
+	uint64_t words[12];
+};
+
+/*
+ * Each datagram that is received has a stamp: its sender in brief, and whether the network marked
+ * it. One comparison with the last then shows that a packet has nothing new to say of its path.
+ */
+#define STAMP_CONGESTED UINT64_C(1)
+
+/* `ip` is an IPv4 address, or the four words of an IPv6 one folded together. Any byte order. */
+static inline void
+wf_stamp(struct rte_mbuf *packet, uint32_t ip, uint16_t port, bool congested)
+{
+	uint64_t stamp = (uint64_t)ip << 32 | (uint32_t)port << 16 | congested;
+
+	memcpy(&packet->hash, &stamp, sizeof(stamp));
+}
+
+static inline uint64_t
+wf_stamp_of(const struct rte_mbuf *packet)
+{
+	uint64_t stamp;
+
+	memcpy(&stamp, &packet->hash, sizeof(stamp));
+	return stamp;
+}
+
+/* What the network, or this host, has said of datagrams to one address. Anyone may have forged it.
+ */
+struct complaint {
+	struct wharf_address to;
+	enum wharf_cause cause; /* From WHARF_CAUSE_REFUSED on. */
+	uint32_t max_datagram;	/* With WHARF_CAUSE_MTU. */
 };
 
 struct queue_ops {
-	/* Takes datagrams for this queue: one segment each, trimmed to the UDP payload. */
+	/* Takes datagrams for this queue: one segment each, trimmed to the UDP payload, stamped. */
 	uint16_t (*receive)(struct queue *queue, struct rte_mbuf **packets, uint16_t count);
 	/* Frees mbufs that were received, or allocated and not sent. */
 	void (*release)(struct queue *queue, struct rte_mbuf **packets, uint16_t count);
@@ -54,17 +89,44 @@ struct queue_ops {
 	/* The sender of a received datagram, and the route back. */
 	void (*route_back)(struct queue *queue, const struct rte_mbuf *packet,
 			   struct wharf_address *from, struct route *route);
-	/* Sets the DSCP, 0 to 63, of what is sent by a route. A new route has 0. */
+	/*
+	 * Sets the DSCP, 0 to 63, of what is sent by a route, and ECT(0). A new route has neither.
+	 * Only channels' routes are given to it. So a route back that is not marked is to someone
+	 * who may have made its address up, and a driver should keep little for it.
+	 */
 	void (*mark)(struct queue *queue, struct route *route, uint8_t dscp);
+	/* The largest datagram that can reach an address, if it may be less than the queue's. */
+	uint32_t (*path_limit)(struct queue *queue, const struct wharf_address *to);
+	/* Fails for an address that the queue could never reach. Any thread calls it. Optional. */
+	int (*check_peer)(struct queue *queue, const struct wharf_address *to);
+	/* With `has_every_address`: the one that a route leaves from. Zeros let the host choose. */
+	struct wharf_address (*origin)(const struct route *route);
+	void (*set_origin)(struct route *route, const struct wharf_address *origin);
 };
+
+#define FAMILY_IPV4 0x1
+#define FAMILY_IPV6 0x2
 
 struct queue {
 	const struct queue_ops *ops;
 	struct wharf_address address;
-	/* How many packets a peer may have in flight without overrunning this queue. */
+	uint8_t families; /* That it can reach. */
+	bool has_every_address;
+	uint32_t max_datagram;
+	/* How many packets may be on their way to it without overrunning it. */
 	uint32_t window;
+	/* Readable when `receive` has more to do, once that has returned 0. Or -1. */
+	int descriptor;
+	/* Whether `receive` sets `waited_ns`: how long the first of its datagrams had been here. */
+	bool times_arrivals;
+	uint64_t waited_ns;
+	/* The core's, for the driver to call from any fast-path call. It calls nothing back. */
+	void (*complain)(struct queue *queue, const struct complaint *complaint);
+	void *owner;
 	/* Frames that were dropped as not for this queue. */
 	uint64_t dropped_foreign;
+	/* Datagrams for it that were larger than the MTU, and came cut short. */
+	uint64_t dropped_oversized;
 	/* Set when `receive` passes packets to another queue, which is work. The core clears it. */
 	bool relayed;
 };
@@ -76,8 +138,10 @@ struct link_ops {
 	void (*close)(struct link *link);
 	/* Fills `spec`, `description`, `flags`, `mtu` and `max_loops`. */
 	void (*describe)(struct link *link, struct wharf_device_info *info);
-	/* Opens a queue on a UDP port of the link's address. */
-	int (*open_queue)(struct link *link, uint16_t port, struct queue **queue);
+	/* The address is the link's, unless it takes any. After -EADDRINUSE another port is tried.
+	 */
+	int (*open_queue)(struct link *link, const struct wharf_address *address,
+			  struct queue **queue);
 	void (*close_queue)(struct link *link, struct queue *queue);
 	/* Reports events from now until `close`. NULL for a link that has none. */
 	int (*listen)(struct link *link, link_listener *listener, void *context);
@@ -96,7 +160,12 @@ struct link {
 	const struct link_ops *ops;
 	const struct link_world *world; /* NULL for the real one. */
 	struct wharf_address address;	/* Its IP address alone. */
+	/* What a client binds instead, if the link was given no address. Otherwise NULL. */
+	const struct wharf_address *wildcard;
 	uint32_t mtu;
+	uint32_t max_datagram; /* 0 for what IPv4 leaves of the MTU. */
+	bool binds_any;	       /* A queue may have any address of this host, or a wildcard. */
+	bool hosted; /* The program moves its frames, so no thread of Wharf's may run its loops. */
 };
 
 struct driver {

@@ -3,8 +3,10 @@
 
 extern const struct driver wf_ethdev_driver;
 extern const struct driver wf_sim_driver;
+extern const struct driver wf_udp_driver;
 
 const struct driver *const wf_drivers[] = {
+	&wf_udp_driver,
 	&wf_ethdev_driver,
 	&wf_sim_driver,
 	NULL,

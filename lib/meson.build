@@ -8,7 +8,8 @@ subdir('transport')
 libatomic = cc.find_library('atomic')
 
 # pkg-config leaves DPDK's drivers out, and wharf_ring_pair_create() calls into one.
-library_dependencies = [dpdk, cc.find_library('rte_net_ring'), isal, libatomic, libcrypto, threads]
+library_dependencies = [dpdk, cc.find_library('rte_net_ring'), isal, libatomic, libcrypto,
+    cc.find_library('m'), threads]
 
 libraries = both_libraries('wharf', library_sources,
     include_directories: [public_includes, private_includes],

@@ -9,7 +9,7 @@ main(void)
 {
 	static const char greeting[] = "Hello, remote memory";
 	static char memory[64];
-	struct wharf_loop_options options = {.size = sizeof(options), .listen = ":7400"};
+	struct wharf_loop_options options = {.size = sizeof(options), .listen = ":0"};
 	struct wharf_device *device;
 	struct wharf_loop *loop;
 	struct wharf_cq *cq;
@@ -18,15 +18,15 @@ main(void)
 	struct wharf_completion done;
 	wharf_peer_t peer;
 
-	if (wharf_device_open("ethdev,vdev=[net_ring0],ip=198.18.0.1", NULL, &device) ||
-	    wharf_loop_open(device, &options, &loop) || wharf_cq_open(loop, NULL, &cq) ||
-	    wharf_endpoint_open(loop, cq, NULL, &endpoint) ||
+	if (wharf_device_open("udp", NULL, &device) || wharf_loop_open(device, &options, &loop) ||
+	    wharf_cq_open(loop, NULL, &cq) || wharf_endpoint_open(loop, cq, NULL, &endpoint) ||
 	    wharf_region_register(device, memory, sizeof(memory), WHARF_ACCESS_WRITE, NULL,
 				  &region))
 		errx(1, "%s", wharf_error());
 
-	/* A real peer would send its wharf_region_remote() in a message. */
-	if (wharf_peer_insert(loop, "198.18.0.1:7400", NULL, &peer) ||
+	/* A real peer is at a "HOST:PORT", and sends its wharf_region_remote() in a message. */
+	struct wharf_address address = wharf_endpoint_address(endpoint);
+	if (wharf_peer_insert_address(loop, &address, NULL, &peer) ||
 	    wharf_write(endpoint, peer, greeting, sizeof(greeting), wharf_region_remote(region),
 			NULL) ||
 	    wharf_cq_wait(cq, &done, 1, WHARF_FOREVER) < 0)

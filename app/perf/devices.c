@@ -1,8 +1,11 @@
 #include "devices.h"
 
+#include <arpa/inet.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <rte_ethdev.h>
 
@@ -38,6 +41,24 @@ is_ethdev(const char *spec)
 	return has_key(spec, "ethdev");
 }
 
+static bool
+is_udp(const char *spec)
+{
+	return has_key(spec, "udp");
+}
+
+static bool
+has_address(const char *spec)
+{
+	return has_key(spec, "ip") || has_key(spec, "iface");
+}
+
+static const char *
+default_ip(const char *spec)
+{
+	return has_address(spec) ? NULL : "127.0.0.1";
+}
+
 /* Opens `base`, with what the user left out: an address, and a queue for each loop. */
 static int
 open_device(const char *base, const char *ip, uint64_t loops, const char *impairments,
@@ -62,7 +83,7 @@ static int
 open_own_end(struct devices *devices, const struct settings *settings, enum side side,
 	     const char *spec, struct fault *fault)
 {
-	return open_device(spec, own_ips[side], settings->loops,
+	return open_device(spec, is_udp(spec) ? default_ip(spec) : own_ips[side], settings->loops,
 			   side == SIDE_CLIENT ? settings_text(settings, SETTING_IMPAIR) : NULL,
 			   &devices->at[side], fault);
 }
@@ -89,16 +110,100 @@ open_ring_pair(struct devices *devices, const struct settings *settings, struct 
 	return 0;
 }
 
+/* As ip= takes it. */
+static const char *
+format_ip(const void *ip, char text[INET6_ADDRSTRLEN])
+{
+	struct in6_addr copy;
+
+	memcpy(&copy, ip, sizeof(copy));
+	return IN6_IS_ADDR_V4MAPPED(&copy) ?
+		       inet_ntop(AF_INET, &copy.s6_addr32[3], text, INET6_ADDRSTRLEN) :
+		       inet_ntop(AF_INET6, &copy, text, INET6_ADDRSTRLEN);
+}
+
+/* The address gives a udp device its interface, and so its MTU. A wildcard is on none. */
 static int
-open_listener(struct devices *devices, const struct settings *settings, struct fault *fault)
+open_listener(struct devices *devices, const struct settings *settings, const char *spec,
+	      struct fault *fault)
 {
 	const char *listen = settings_text(settings, SETTING_LISTEN);
-	char host[SETTING_TEXT_MAX] = "127.0.0.1";
+	const char *ip = is_ethdev(spec) ? NULL : default_ip(spec);
+	char host[INET6_ADDRSTRLEN];
+	struct wharf_address address;
 
-	if (listen[0] != ':')
-		snprintf(host, sizeof(host), "%.*s", (int)strcspn(listen, ":"), listen);
-	return open_device(settings_text(settings, SETTING_DEV), host, settings->loops,
-			   settings_text(settings, SETTING_IMPAIR), &devices->at[SIDE_SERVER],
+	if (listen[0] != ':') {
+		if (wharf_address_parse(listen, &address) != 0)
+			return fault_from_wharf(fault);
+		ip = format_ip(address.ip, host);
+		if (strcmp(ip, "0.0.0.0") == 0 || strcmp(ip, "::") == 0)
+			ip = NULL;
+	}
+	return open_device(spec, ip, settings->loops, settings_text(settings, SETTING_IMPAIR),
+			   &devices->at[SIDE_SERVER], fault);
+}
+
+/* Connecting a UDP socket chooses the route's source address, and sends nothing. */
+static int
+find_source(const struct wharf_address *server, char text[INET6_ADDRSTRLEN])
+{
+	struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = htons(server->port)};
+	struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = v6.sin6_port};
+	struct sockaddr *name = (struct sockaddr *)&v6;
+	socklen_t size = sizeof(v6);
+	const void *ip = &v6.sin6_addr;
+	int probe;
+	int error = 0;
+
+	memcpy(&v6.sin6_addr, server->ip, sizeof(server->ip));
+	if (IN6_IS_ADDR_V4MAPPED(&v6.sin6_addr)) {
+		v4.sin_addr.s_addr = v6.sin6_addr.s6_addr32[3];
+		name = (struct sockaddr *)&v4;
+		size = sizeof(v4);
+		ip = &v4.sin_addr;
+	}
+	probe = socket(name->sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (probe < 0)
+		return -errno;
+	if (connect(probe, name, size) != 0 || getsockname(probe, name, &size) != 0)
+		error = -errno;
+	inet_ntop(name->sa_family, ip, text, INET6_ADDRSTRLEN);
+	close(probe);
+	return error;
+}
+
+static const char *
+explain_no_source(const struct wharf_address *server, int error)
+{
+	struct in6_addr ip;
+
+	memcpy(&ip, server->ip, sizeof(ip));
+	if (IN6_IS_ADDR_LINKLOCAL(&ip))
+		return "it is link-local: give this host's address on that link, as --dev "
+		       "udp,ip=fe80::...";
+	if (error == -EACCES)
+		return "it is a broadcast address, or a route prohibits it: give one host's";
+	return "this host has no route to it: check the address and `ip route`, and that `ip link` "
+	       "shows the interface up";
+}
+
+static int
+open_caller(struct devices *devices, const struct settings *settings, const char *spec,
+	    struct fault *fault)
+{
+	const char *server = settings_text(settings, SETTING_CONNECT);
+	bool needs_source = is_udp(spec) && !has_address(spec);
+	char source[INET6_ADDRSTRLEN];
+	int error;
+
+	if (wharf_address_parse(server, &devices->server) != 0)
+		return fault_from_wharf(fault);
+	error = needs_source ? find_source(&devices->server, source) : 0;
+	if (error != 0)
+		return fault_set(fault, EXIT_FAILURE, "the server at %s cannot be reached: %s",
+				 server, explain_no_source(&devices->server, error));
+	return open_device(spec, needs_source ? source : NULL, settings->loops,
+			   settings_text(settings, SETTING_IMPAIR), &devices->at[SIDE_CLIENT],
 			   fault);
 }
 
@@ -108,21 +213,25 @@ devices_open(struct devices *devices, const struct settings *settings, struct fa
 	const char *spec = settings_text(settings, SETTING_DEV);
 	const char *impairments = settings_text(settings, SETTING_IMPAIR);
 	struct wharf_device **client = &devices->at[SIDE_CLIENT];
+	bool listens = settings_has(settings, SETTING_LISTEN);
+	bool connects = settings_has(settings, SETTING_CONNECT);
 
 	*devices = (struct devices){0};
-	if (spec == NULL)
+	if (spec == NULL && !listens && !connects)
 		return open_ring_pair(devices, settings, fault);
+	if (spec == NULL)
+		spec = "udp";
 	/* memif connects the fewer, says nothing, and lets the rest share the first one's ring. */
 	if (settings->loops > 1 && strstr(spec, "net_memif") != NULL && !has_key(spec, "queues"))
 		return fault_set(
 			fault, EXIT_USAGE,
 			"both ends of a memif need as many queues: add the same queues=N to each --dev");
-	if (settings_has(settings, SETTING_LISTEN))
-		return open_listener(devices, settings, fault);
-	if (settings_has(settings, SETTING_CONNECT))
-		return open_device(spec, NULL, settings->loops, impairments, client, fault);
-	/* A port, or an address, belongs to one device: so both ends share that. */
-	if (is_ethdev(spec) || has_key(spec, "ip")) {
+	if (listens)
+		return open_listener(devices, settings, spec, fault);
+	if (connects)
+		return open_caller(devices, settings, spec, fault);
+	/* A port, or a simulated address, belongs to one device: so both ends share that. */
+	if (!is_udp(spec) && (is_ethdev(spec) || has_key(spec, "ip"))) {
 		if (open_device(spec, own_ips[SIDE_SERVER], 2 * settings->loops, impairments,
 				client, fault) != 0)
 			return -1;

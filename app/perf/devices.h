@@ -2,6 +2,7 @@
 #ifndef PERF_DEVICES_H
 #define PERF_DEVICES_H
 
+#include <wharf/address.h>
 #include <wharf/device.h>
 
 #include "operations.h"
@@ -10,6 +11,7 @@
 struct devices {
 	/* NULL for an end that is elsewhere. The two may be the same. */
 	struct wharf_device *at[SIDE_COUNT];
+	struct wharf_address server; /* With --connect. */
 	uint16_t ring_ports[SIDE_COUNT];
 	bool has_ring_pair;
 };

@@ -12,17 +12,14 @@ static int
 measure_on(const struct devices *devices, const struct settings *settings,
 	   const struct observer *observer, struct fault *fault)
 {
-	const char *connect = settings_text(settings, SETTING_CONNECT);
 	const struct cores cores = cores_plan(settings);
 	const struct end near = {settings, &cores, devices->at[SIDE_CLIENT], SIDE_CLIENT};
 	const struct end far = {settings, &cores, devices->at[SIDE_SERVER], SIDE_SERVER};
 	struct server *server = NULL;
-	struct wharf_address address;
+	struct wharf_address address = devices->server;
 	int result;
 
-	if (connect != NULL) {
-		wharf_address_parse(connect, &address);
-	} else {
+	if (!settings_has(settings, SETTING_CONNECT)) {
 		server = server_start(&far, ":0", fault);
 		if (server == NULL)
 			return -1;

@@ -30,7 +30,8 @@ static const char help_head[] =
 	"Usage: wharf-perf [EAL options --] [options]\n"
 	"\n"
 	"Measures and verifies Wharf. With neither --listen nor --connect, both ends run\n"
-	"in this process: on two cross-wired DPDK ring ports, or on --dev.\n"
+	"in this process: on two cross-wired DPDK ring ports, or on --dev. Between\n"
+	"processes the device is udp, unless --dev names another.\n"
 	"\n";
 
 static const char help_tail[] =
@@ -46,6 +47,8 @@ static const char help_tail[] =
 	"  wharf-perf --op write --test bw --size 1M --verify --impair loss=1%,reorder=1%\n"
 	"  wharf-perf --op tagged --test bw --flags inline,unsignalled\n"
 	"  wharf-perf --op cas --size 4:16\n"
+	"  wharf-perf --listen 0.0.0.0:7400\n"
+	"  wharf-perf --connect node7:7400 --op write --test bw --size 1M\n"
 	"  wharf-perf -l 2-3 -a 3b:00.0 -- --dev ethdev,port=0 --listen 198.18.0.1:7400\n"
 	"  wharf-perf -l 2-3 -a 3b:00.0 -- --dev ethdev,port=0,ip=198.18.0.2 \\\n"
 	"      --connect 198.18.0.1:7400 --op read --test bw --size 4K:4M --json\n";

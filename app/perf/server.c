@@ -99,10 +99,18 @@ needs_steps(const struct session *session)
 					  session->station->lcore == NULL || session->finishing);
 }
 
+static uint64_t
+time_to_spare_us(const struct worker *worker)
+{
+	if (worker->session_count == 0)
+		return WHARF_FOREVER;
+	return worker->trial_count == 0 ? DOZE_US : 0;
+}
+
 static void
 do_chores(struct worker *worker)
 {
-	uint64_t timeout_us = worker->trial_count == 0 ? DOZE_US : 0;
+	uint64_t timeout_us = time_to_spare_us(worker);
 	struct session *session;
 	struct session *next;
 	struct event event;
@@ -163,14 +171,18 @@ static int
 open_workers(struct server *server, const char *listen, struct fault *fault)
 {
 	struct message *welcome = &server->welcome;
+	const char *bracket = strrchr(listen, ']');
+	const char *host_end = strchrnul(bracket != NULL ? bracket : listen, ':');
+	char any_port[SETTING_TEXT_MAX + sizeof(":0")];
 
+	snprintf(any_port, sizeof(any_port), "%.*s:0", (int)(host_end - listen), listen);
 	/* Only the first loop's port is known to clients, until they are welcomed. */
 	for (unsigned int i = 0; i < welcome->loops; i++) {
 		struct worker *worker = &server->workers[i];
 
 		worker->server = server;
 		TAILQ_INIT(&worker->sessions);
-		if (station_open(&worker->station, &server->end, i, i == 0 ? listen : ":0",
+		if (station_open(&worker->station, &server->end, i, i == 0 ? listen : any_port,
 				 fault) != 0)
 			return -1;
 		welcome->ports[i] = wharf_endpoint_address(worker->station.control.endpoint).port;
@@ -223,6 +235,8 @@ server_stop(struct server *server)
 		return true;
 	server->stopping = true;
 	for (unsigned int i = 0; i < server->welcome.loops; i++) {
+		if (server->workers[i].station.has_thread)
+			wharf_cq_interrupt(server->workers[i].station.control.cq);
 		station_join(&server->workers[i].station);
 		station_close(&server->workers[i].station);
 	}

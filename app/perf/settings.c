@@ -10,7 +10,7 @@
 #include <rte_common.h>
 #include <rte_kvargs.h>
 
-#include <wharf/address.h>
+#include <wharf/wharf.h>
 
 /* Reads digits and K, M, G or T. Returns what follows, or NULL. */
 static const char *
@@ -136,7 +136,8 @@ parse_address(const struct setting *setting, const char *text, uint64_t *value _
 {
 	struct wharf_address address;
 
-	return (setting->serving && *text == ':') || wharf_address_parse(text, &address) == 0;
+	/* A name that cannot be found is no mistake of usage, and fails when it is needed. */
+	return (setting->serving && *text == ':') || wharf_address_parse(text, &address) != -EINVAL;
 }
 
 static const char *
@@ -161,7 +162,6 @@ switch_name(unsigned int index)
 #define CHOICE(field, names) .parse = parse_choice, INTO(field), .choice = (names)
 #define NUMBER(field, limit) .parse = parse_number, INTO(field), .most = (limit)
 #define A_TIME		     "a time, such as 2, 0.5 or 250ms"
-#define AN_ADDRESS	     "HOST[:PORT] with a numeric host, such as 198.18.0.1:7400"
 
 /* clang-format off */
 const struct setting setting_table[SETTINGS] = {
@@ -212,15 +212,15 @@ const struct setting setting_table[SETTINGS] = {
 		"json", NULL, "off", "Print one JSON object for each size, and nothing else",
 		CHOICE(json, switch_name)},
 	[SETTING_DEV] = {
-		"dev", "SPEC", "none", "The device, in place of two ring ports",
+		"dev", "SPEC", "none", "The device: udp between processes, or two ring ports",
 		.parse = parse_spec, .unset = "none",
-		.expected = "DRIVER[,KEY=VALUE...], such as sim or ethdev,port=0,ip=198.18.0.2"},
+		.expected = "DRIVER[,KEY=VALUE...], such as udp or ethdev,port=0,ip=198.18.0.2"},
 	[SETTING_CONNECT] = {
 		"connect", "HOST:PORT", "none", "Be the client of that server",
-		.parse = parse_address, .unset = "none", .expected = AN_ADDRESS},
+		.parse = parse_address, .unset = "none"},
 	[SETTING_LISTEN] = {
 		"listen", "HOST:PORT", "none", "Serve whatever tests clients ask for",
-		.parse = parse_address, .unset = "none", .expected = AN_ADDRESS, .serving = true},
+		.parse = parse_address, .unset = "none", .serving = true},
 	[SETTING_ONCE] = {
 		"once", NULL, "off", "Serve one client, then exit",
 		CHOICE(once, switch_name), .serving = true},
@@ -240,6 +240,8 @@ refuse(const struct setting *setting, const char *text, struct fault *fault)
 	char choices[256] = "";
 	size_t used = 0;
 
+	if (setting->parse == parse_address)
+		return fault_set(fault, EXIT_USAGE, "--%s: %s", setting->name, wharf_error());
 	for (unsigned int i = 0; setting->choice != NULL && setting->choice(i) != NULL; i++) {
 		const char *joint = setting->choice(i + 1) != NULL ? ", " : " or ";
 
@@ -329,8 +331,6 @@ settings_check(const struct settings *settings, struct fault *fault)
 		clash = "a server has no prompt: give -i to its client";
 	else if (settings->once && !listens)
 		clash = "--once is for a server: add --listen HOST:PORT";
-	else if ((listens || connects) && !settings_has(settings, SETTING_DEV))
-		clash = "two processes need a port between them: name it, as in --dev ethdev,port=0";
 	else if (raw && settings->verify)
 		clash = "raw datagrams promise nothing to verify: drop --verify, or use --op send";
 	else if (raw && settings->progress == PROGRESS_LCORE)

@@ -8,6 +8,8 @@
 /* Even a thread with a core of its own may be keeping another process's from the CPU. */
 #define IDLE_TURNS_ALONE   4096
 #define IDLE_TURNS_CROWDED 2
+/* As long, when each turn is a system call. */
+#define IDLE_TURNS_SOCKET 256
 
 static unsigned int
 cpu_of(const struct station *station, bool for_lcore)
@@ -33,6 +35,17 @@ start_lcore(struct station *station, struct fault *fault)
 	return 0;
 }
 
+static unsigned int
+idle_turns_most(const struct end *end)
+{
+	struct wharf_device_info info = {.size = sizeof(info)};
+
+	if (end->cores->crowded)
+		return IDLE_TURNS_CROWDED;
+	wharf_device_query(end->device, &info);
+	return strcmp(info.driver, "udp") == 0 ? IDLE_TURNS_SOCKET : IDLE_TURNS_ALONE;
+}
+
 int
 station_open(struct station *station, const struct end *end, unsigned int index, const char *listen,
 	     struct fault *fault)
@@ -47,7 +60,7 @@ station_open(struct station *station, const struct end *end, unsigned int index,
 
 	station->end = end;
 	station->index = index;
-	station->idle_turns_most = end->cores->crowded ? IDLE_TURNS_CROWDED : IDLE_TURNS_ALONE;
+	station->idle_turns_most = idle_turns_most(end);
 	if (error != 0)
 		return fault_from_input(fault, error);
 	if (control_open(&station->control, station->loop, fault) != 0)

@@ -275,9 +275,9 @@ attend(struct trial *trial, const struct wharf_event *event)
 		    wharf_accept(trial->endpoint, event->call, NULL, 0) != 0)
 			wharf_reject(trial->listener, event->call, NULL, 0);
 	} else if (event->kind == WHARF_EVENT_REJECTED) {
-		fault_set(&trial->fault, EXIT_FAILURE,
-			  "the server took no connection (%s): run one version at both ends",
-			  wharf_status_name(event->status));
+		fault_set(&trial->fault, EXIT_FAILURE, "the server took no connection: %s",
+			  event->status == WHARF_STATUS_OK ? "run one version at both ends" :
+							     wharf_event_describe(event));
 	} else if (event->kind == WHARF_EVENT_CONNECTED && trial->calling) {
 		/* The peer so far was the listener. */
 		wharf_peer_remove(trial->loop, trial->peer);
@@ -329,6 +329,9 @@ trial_close(struct trial *trial)
 	if (trial == NULL)
 		return;
 	disconnect(trial);
+	/* Or a server would keep something of every client that it has had. */
+	if (trial->peer != WHARF_PEER_ANY)
+		wharf_peer_remove(trial->loop, trial->peer);
 	wharf_cq_close(trial->cq);
 	wharf_counter_close(trial->counter);
 	for (uint64_t i = 0; trial->exchanges != NULL && i < trial->plan.window; i++)

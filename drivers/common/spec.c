@@ -11,11 +11,14 @@
 #include "base/error.h"
 
 static const char *const common_keys[] = {
-	"ip", "mtu", "udp_ports", "memory", "loss", "dup", "reorder", "corrupt", "seed", NULL,
+	"ip",  "mtu",	  "udp_ports", "advertise", "memory", "loss",
+	"dup", "reorder", "corrupt",   "seed",	    NULL,
 };
 
-static bool
-among(const char *const *words, const char *word)
+const char *const wf_spec_unhosted_keys[] = {"port", "vdev", "queues", "offloads", "memory", NULL};
+
+bool
+wf_spec_among(const char *const *words, const char *word)
 {
 	while (*words != NULL && strcmp(*words, word) != 0)
 		words++;
@@ -48,16 +51,32 @@ find_driver(const char *name, const struct driver **found)
 }
 
 static int
-fail_key(const struct driver *driver, const char *key)
+fail_key(const struct spec *spec, const char *key, const char *value)
 {
-	char known[192] = "";
+	const struct driver *driver = spec->driver;
+	const char *const *const lists[] = {driver->keys, common_keys};
+	const char *vdev = wf_spec_text(spec, "vdev");
+	bool has_ports = wf_spec_among(driver->keys, "port");
+	char known[256] = "";
+	char unhosted[64] = "";
+	char hint[200] = "";
 
-	for (const char *const *word = driver->keys; *word != NULL; word++)
-		list_word(known, sizeof(known), *word);
-	for (const char *const *word = common_keys; *word != NULL; word++)
-		list_word(known, sizeof(known), *word);
-	return wf_fail(EINVAL, "the %s driver has no key \"%.40s\": its keys are %s", driver->name,
-		       key, known);
+	for (size_t i = 0; i < RTE_DIM(lists); i++) {
+		for (const char *const *word = lists[i]; *word != NULL; word++) {
+			if (has_ports && wf_spec_among(wf_spec_unhosted_keys, *word))
+				list_word(unhosted, sizeof(unhosted), *word);
+			else
+				list_word(known, sizeof(known), *word);
+		}
+	}
+	if (vdev != NULL && *vdev != '[' && value != NULL)
+		(void)snprintf(
+			hint, sizeof(hint),
+			"a port's arguments go in brackets, as in vdev=[%.40s,%.40s=%.40s]; ", vdev,
+			key, value);
+	return wf_fail(EINVAL, "the %s driver has no key \"%.40s\": %sits keys are %s%s%s",
+		       driver->name, key, hint, known,
+		       has_ports ? " and, unless the port is hosted, " : "", unhosted);
 }
 
 /* Cuts the next field off `*rest`, which becomes NULL after the last. NULL if a bracket is open. */
@@ -84,8 +103,8 @@ add_pair(struct spec *spec, char *field)
 	char *value = field;
 	const char *key = strsep(&value, "=");
 
-	if (!among(common_keys, key) && !among(spec->driver->keys, key))
-		return fail_key(spec->driver, key);
+	if (!wf_spec_among(common_keys, key) && !wf_spec_among(spec->driver->keys, key))
+		return fail_key(spec, key, value);
 	if (value == NULL || *value == '\0')
 		return wf_fail(EINVAL, "the key %s has no value: write %s=VALUE", key, key);
 	/* There is room for every key, so a string that fills it repeats one. */
@@ -211,38 +230,41 @@ wf_spec_chance(const struct spec *spec, const char *key, double *chance)
 }
 
 static bool
-read_ip(const char *text, struct wharf_address *address)
+read_ip(const char *text, struct wharf_address *address, uint8_t *prefix)
 {
-	char host[INET_ADDRSTRLEN] = "";
+	char host[INET6_ADDRSTRLEN] = "";
 	size_t length = strcspn(text, "/");
 	const char *end = text + length;
-	uint64_t prefix = 0;
+	uint64_t bits = 0;
 	uint32_t ip;
 
-	if (*end == '/')
-		end = read_number(end + 1, &prefix);
-	if (end == NULL || *end != '\0' || prefix > 32 || length >= sizeof(host))
+	if (*end == '/' && prefix != NULL)
+		end = read_number(end + 1, &bits);
+	if (end == NULL || *end != '\0' || length >= sizeof(host))
 		return false;
 	memcpy(host, text, length);
-	if (inet_pton(AF_INET, host, &ip) != 1)
+	if (inet_pton(AF_INET, host, &ip) == 1)
+		*address = wf_address_from_v4(ip, 0);
+	else if (inet_pton(AF_INET6, host, address->ip) != 1)
 		return false;
-	*address = wf_address_from_v4(ip, 0);
-	return wf_address_is_one_host(address);
+	if (text[length] == '/' && prefix != NULL)
+		*prefix = (uint8_t)bits;
+	return bits <= (wf_address_is_v4(address) ? 32 : 128) && wf_address_is_one_host(address);
 }
 
 int
-wf_spec_ip(const struct spec *spec, const char *key, struct wharf_address *address)
+wf_spec_ip(const struct spec *spec, const char *key, struct wharf_address *address, uint8_t *prefix)
 {
 	const char *text = wf_spec_text(spec, key);
-	struct wharf_address parsed;
+	struct wharf_address parsed = {0};
 
 	if (text == NULL)
 		return 0;
-	if (!read_ip(text, &parsed))
+	if (!read_ip(text, &parsed, prefix))
 		return wf_fail(
 			EINVAL,
-			"%s=%.60s is wrong: give one host's IPv4 address, such as 198.18.0.1/24",
-			key, text);
+			"%s=%.60s is wrong: give one host's IPv4 or IPv6 address, such as %s", key,
+			text, prefix != NULL ? "198.18.0.1/24" : "198.18.0.1");
 	*address = parsed;
 	return 0;
 }

@@ -23,8 +23,14 @@ struct spec {
 	char text[SPEC_LENGTH_MAX + 1];
 };
 
+/* The keys of ethdev's that a hosted port refuses, ending in NULL. */
+extern const char *const wf_spec_unhosted_keys[];
+
 /* Refuses a driver or key that is unknown, and a key that is repeated or has no value. */
 int wf_spec_parse(const char *text, struct spec *spec);
+
+/* Whether a list that ends in NULL has that word. */
+bool wf_spec_among(const char *const *words, const char *word);
 
 /* NULL if absent. */
 const char *wf_spec_text(const struct spec *spec, const char *key);
@@ -39,7 +45,8 @@ int wf_spec_ports(const struct spec *spec, const char *key, uint16_t *low, uint1
 /* "1.5%" or "0.015". */
 int wf_spec_chance(const struct spec *spec, const char *key, double *chance);
 
-/* One host's IPv4 address, which may end in "/PREFIX". */
-int wf_spec_ip(const struct spec *spec, const char *key, struct wharf_address *address);
+/* One host's IPv4 or IPv6 address, which may end in "/PREFIX" unless `prefix` is NULL. */
+int wf_spec_ip(const struct spec *spec, const char *key, struct wharf_address *address,
+	       uint8_t *prefix);
 
 #endif

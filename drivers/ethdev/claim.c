@@ -13,6 +13,12 @@
 
 static bool claimed[RTE_MAX_ETHPORTS];
 
+bool
+wf_port_is_claimed(uint16_t id)
+{
+	return claimed[id];
+}
+
 int
 wf_port_claim_id(uint16_t id)
 {
@@ -54,7 +60,7 @@ wf_port_release(uint16_t id, bool stop, bool remove)
 		 * lock. Stopping frees them too, so it must happen on that thread.
 		 */
 		wf_tsan_release(&shutdown);
-		if (strcmp(info.driver_name, "net_memif") != 0 ||
+		if (!wf_port_is(&info, "net_memif") ||
 		    rte_eal_alarm_set(1, shut_down, &shutdown) < 0)
 			shut_down(&shutdown);
 		for (unsigned int round = 0;
@@ -67,38 +73,16 @@ wf_port_release(uint16_t id, bool stop, bool remove)
 }
 
 static int
-fail_no_port(const char *text)
-{
-	char known[160] = "";
-	uint16_t id;
-
-	RTE_ETH_FOREACH_DEV(id) {
-		char name[RTE_ETH_NAME_MAX_LEN] = "";
-		size_t used = strlen(known);
-
-		rte_eth_dev_get_name_by_port(id, name);
-		(void)snprintf(known + used, sizeof(known) - used, "%s%u (%s)",
-			       used > 0 ? ", " : "", id, name);
-	}
-	if (*known != '\0')
-		return wf_fail(ENODEV, "there is no DPDK port %.40s: the ports are %s", text,
-			       known);
-	return wf_fail(
-		ENODEV,
-		"there is no DPDK port %.40s, nor any other: give EAL one with -a or --vdev, link its driver in, or use vdev=",
-		text);
-}
-
-static int
 find(const char *text, uint16_t *id)
 {
 	char *end;
 	unsigned long number = strtoul(text, &end, 10);
 
 	if (!isdigit((unsigned char)*text) || *end != '\0')
-		return rte_eth_dev_get_port_by_name(text, id) == 0 ? 0 : fail_no_port(text);
+		return rte_eth_dev_get_port_by_name(text, id) == 0 ? 0 : wf_fail_no_port(text);
 	*id = (uint16_t)number;
-	return number < RTE_MAX_ETHPORTS && rte_eth_dev_is_valid_port(*id) ? 0 : fail_no_port(text);
+	return number < RTE_MAX_ETHPORTS && rte_eth_dev_is_valid_port(*id) ? 0 :
+									     wf_fail_no_port(text);
 }
 
 /* `text` is NAME, or [NAME,ARGUMENTS...]. */
@@ -120,10 +104,7 @@ make(const char *text, uint16_t *id)
 			"there is a DPDK port %.40s already: choose another name, or use port=",
 			name);
 	if (rte_eal_hotplug_add("vdev", name, arguments) < 0)
-		return wf_fail(
-			ENODEV,
-			"DPDK could not make the port %.40s: check that its driver is linked in, and its arguments (af_packet needs CAP_NET_RAW; a memif server needs a socket file that is not there yet)",
-			name);
+		return wf_fail_no_vdev(name, arguments);
 	if (rte_eth_dev_get_port_by_name(name, id) != 0) {
 		rte_eal_hotplug_remove("vdev", name);
 		return wf_fail(ENODEV,

@@ -35,6 +35,7 @@ take_fault(uint16_t id, enum rte_eth_event_type type, void *argument, void *unus
 	RTE_SET_USED(unused);
 	wf_tsan_acquire(monitor);
 	pthread_mutex_lock(&monitor->mutex);
+	monitor->has_faulted = true;
 	if (type == RTE_ETH_EVENT_ERR_RECOVERING) {
 		change(monitor, WHARF_DEVICE_RESETTING, true, WHARF_EVENT_RESET_BEGUN);
 	} else if (type == RTE_ETH_EVENT_RECOVERY_SUCCESS) {
@@ -58,7 +59,7 @@ look_at_link(struct port *port)
 
 	if (rte_eth_link_get_nowait(port->id, &link) < 0)
 		return;
-	up = link.link_status == RTE_ETH_LINK_UP;
+	up = link.link_status == RTE_ETH_LINK_UP && wf_interface_is_running(port);
 	change(&port->monitor, WHARF_DEVICE_LINK_UP, up,
 	       up ? WHARF_EVENT_PORT_UP : WHARF_EVENT_PORT_DOWN);
 }
@@ -69,12 +70,9 @@ look_at_address(struct port *port)
 	struct monitor *monitor = &port->monitor;
 	union mac mac = {.word = 0};
 
-	if (rte_eth_macaddr_get(port->id, &mac.address) < 0 || mac.word == port->mac)
+	if (rte_eth_macaddr_get(port->id, &mac.address) < 0 || mac.word == monitor->mac.word)
 		return;
-	port->mac = mac.word;
-	/* Open channels keep the old address, at both ends, so the port must go on taking it. */
-	if (rte_eth_promiscuous_get(port->id) == 0)
-		monitor->made_promiscuous = rte_eth_promiscuous_enable(port->id) == 0;
+	monitor->mac = mac;
 	monitor->listener(monitor->context, WHARF_EVENT_ADDRESS_CHANGED);
 }
 
@@ -91,6 +89,7 @@ wf_monitor_look(struct port *port)
 		look_at_address(port);
 	}
 	flags = monitor->flags;
+	wf_lan_update(&port->lan, monitor->mac, flags != WHARF_DEVICE_LINK_UP);
 	pthread_mutex_unlock(&monitor->mutex);
 	return flags;
 }
@@ -170,7 +169,5 @@ wf_monitor_stop(struct port *port)
 			wf_thread_wait(round++);
 	}
 	wf_tsan_acquire(monitor);
-	if (monitor->made_promiscuous)
-		rte_eth_promiscuous_disable(port->id);
 	pthread_mutex_destroy(&monitor->mutex);
 }

@@ -20,17 +20,41 @@ struct pair {
 static struct pair *pairs[RTE_MAX_ETHPORTS];
 
 static void
+empty_rings(struct rte_ring *const rings[PORT_QUEUES_MAX])
+{
+	void *packet;
+
+	for (unsigned int i = 0; i < PORT_QUEUES_MAX && rings[i] != NULL; i++) {
+		while (rte_ring_sc_dequeue(rings[i], &packet) == 0)
+			rte_pktmbuf_free(packet);
+	}
+}
+
+static void
 free_pair(struct pair *pair)
 {
-	for (unsigned int i = 0; i < 2 * PORT_QUEUES_MAX; i++) {
-		struct rte_ring *ring = pair->rings[i % 2][i / 2];
-		void *packet;
-
-		while (ring != NULL && rte_ring_sc_dequeue(ring, &packet) == 0)
-			rte_pktmbuf_free(packet);
-		free(ring);
+	for (unsigned int side = 0; side < 2; side++) {
+		empty_rings(pair->rings[side]);
+		for (unsigned int i = 0; i < PORT_QUEUES_MAX; i++)
+			free(pair->rings[side][i]);
 	}
 	free(pair);
+}
+
+void
+wf_ring_pair_discard(uint16_t id)
+{
+	for (unsigned int i = 0; i < 2 * RTE_MAX_ETHPORTS; i++) {
+		const struct pair *pair = pairs[i / 2];
+		unsigned int far = i % 2;
+		struct rte_eth_link link;
+
+		if (pair != NULL && pair->ports[!far] == id &&
+		    !wf_port_is_claimed(pair->ports[far]) &&
+		    rte_eth_link_get_nowait(pair->ports[far], &link) == 0 &&
+		    link.link_status == RTE_ETH_LINK_DOWN)
+			empty_rings(pair->rings[far]);
+	}
 }
 
 static int

@@ -1,1 +1,1 @@
-driver_sources += files('network.c', 'sim.c', 'wire.c')
+driver_sources += files('fabric.c', 'network.c', 'sim.c', 'socket.c', 'wire.c')

@@ -43,11 +43,8 @@ add_network(const char *name, struct sim_network **result)
 	network->name = copy;
 	network->next_ns = NEVER;
 	pthread_mutex_init(&network->lock, NULL);
-	TAILQ_INIT(&network->links);
 	TAILQ_INIT(&network->cuts);
-	TAILQ_INIT(&network->queues);
-	for (size_t i = 0; i < SIM_BUCKETS; i++)
-		TAILQ_INIT(&network->buckets[i]);
+	TAILQ_INIT(&network->waiting);
 	TAILQ_INSERT_HEAD(&networks, network, in_process);
 	*result = network;
 	return 0;
@@ -58,7 +55,7 @@ drop_if_unused(struct sim_network *network)
 {
 	struct sim_cut *cut, *next;
 
-	if (network->has_creator || !TAILQ_EMPTY(&network->links))
+	if (network->has_creator || network->links.count > 0)
 		return;
 	/* No queue is left, so this frees whatever is in flight. */
 	wf_wire_settle(network, NEVER);
@@ -67,20 +64,23 @@ drop_if_unused(struct sim_network *network)
 		free(cut);
 	}
 	TAILQ_REMOVE(&networks, network, in_process);
+	wf_table_free(&network->links);
+	wf_table_free(&network->queues);
 	pthread_mutex_destroy(&network->lock);
 	free(network->name);
 	free(network);
 }
 
-static bool
-ip_is_taken(const struct sim_network *network, const struct wharf_address *address)
+struct sim_link *
+wf_sim_find_link(const struct sim_network *network, const struct wharf_address *address)
 {
-	const struct sim_link *link;
+	TABLE_EACH_WITH_KEY(entry, &network->links, place_key(address, 0)) {
+		struct sim_link *link = container_of(entry, struct sim_link, in_network);
 
-	TAILQ_FOREACH(link, &network->links, in_network)
 		if (same_ip(&link->link.address, address))
-			return true;
-	return false;
+			return link;
+	}
+	return NULL;
 }
 
 static struct wharf_address
@@ -93,7 +93,7 @@ free_ip(const struct sim_network *network)
 		rte_be32_t ip = rte_cpu_to_be_32(next++);
 
 		memcpy(&address.ip[12], &ip, sizeof(ip));
-	} while (ip_is_taken(network, &address));
+	} while (wf_sim_find_link(network, &address) != NULL);
 	return address;
 }
 
@@ -112,13 +112,15 @@ join(const char *name, struct sim_link *link)
 	}
 	if (same_ip(&link->link.address, &anyone))
 		link->link.address = free_ip(network);
-	else if (ip_is_taken(network, &link->link.address))
+	else if (wf_sim_find_link(network, &link->link.address) != NULL)
 		return wf_fail(
 			EBUSY,
 			"another device on net=%s has that ip: give another, or leave it out",
 			name);
 	link->network = network;
-	TAILQ_INSERT_HEAD(&network->links, link, in_network);
+	network_lock(network);
+	wf_table_insert(&network->links, &link->in_network, place_key(&link->link.address, 0));
+	network_unlock(network);
 	return 0;
 }
 
@@ -137,7 +139,10 @@ void
 wf_sim_leave(struct sim_link *link)
 {
 	pthread_mutex_lock(&networks_lock);
-	TAILQ_REMOVE(&link->network->links, link, in_network);
+	network_lock(link->network);
+	wf_table_remove(&link->network->links, &link->in_network);
+	network_unlock(link->network);
+	wf_port_clear(link);
 	drop_if_unused(link->network);
 	pthread_mutex_unlock(&networks_lock);
 }
@@ -206,6 +211,12 @@ wf_sim_tap(struct sim_network *network, sim_tap *tap, void *context)
 {
 	network->tap = tap;
 	network->tap_context = context;
+}
+
+void
+wf_sim_doorbell(struct sim_network *network, sim_doorbell *doorbell)
+{
+	network->doorbell = doorbell;
 }
 
 static struct wharf_address

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/address.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/random.h"
@@ -20,8 +21,9 @@
 /* As with a pool, a loop that hoards mbufs or leaks them runs out. */
 #define QUEUE_MBUFS 256
 
-/* A route begins with the address, and has its DSCP in the last word. */
+/* A route begins with the address, and has its DSCP and this bit in the last word. */
 #define DSCP_WORD (sizeof(struct route) / sizeof(uint64_t) - 1)
+#define MARKABLE  0x100
 
 _Static_assert(sizeof(struct wharf_address) <= DSCP_WORD * sizeof(uint64_t), "they do not overlap");
 
@@ -29,12 +31,6 @@ static struct sim_queue *
 queue_of(struct queue *queue)
 {
 	return container_of(queue, struct sim_queue, queue);
-}
-
-static struct sim_link *
-link_of(struct link *link)
-{
-	return container_of(link, struct sim_link, link);
 }
 
 static struct parcel *
@@ -47,6 +43,16 @@ static bool
 is_due(const _Atomic uint64_t *next_ns, uint64_t now_ns)
 {
 	return atomic_load_explicit(next_ns, memory_order_relaxed) <= now_ns;
+}
+
+static void
+complain(struct queue *queue, struct parcel *parcel)
+{
+	struct complaint complaint;
+
+	memcpy(&complaint, parcel->mbuf.buf_addr, sizeof(complaint));
+	wf_parcel_free(parcel);
+	queue->complain(queue, &complaint);
 }
 
 static uint16_t
@@ -62,8 +68,17 @@ sim_receive(struct queue *base, struct rte_mbuf **packets, uint16_t count)
 		return 0;
 	network_lock(network);
 	wf_wire_settle(network, now_ns);
-	while (taken < count && (parcel = wf_wire_take(queue, now_ns)) != NULL)
+	while (taken < count && (parcel = wf_socket_take(queue, now_ns)) != NULL) {
+		if (parcel->is_complaint) {
+			complain(base, parcel);
+			continue;
+		}
+		if (taken == 0)
+			base->waited_ns = now_ns - parcel->due_ns;
+		wf_stamp(&parcel->mbuf, wf_address_v4(&parcel->from), parcel->from.port,
+			 parcel->marked);
 		packets[taken++] = &parcel->mbuf;
+	}
 	network->stats.received += taken;
 	network_unlock(network);
 	queue->mbufs_out += taken;
@@ -100,7 +115,7 @@ sim_allocate(struct queue *base)
 	if (queue->mbufs_out >= QUEUE_MBUFS ||
 	    pushes_back(queue->network, queue->network->faults.no_mbuf))
 		return NULL;
-	parcel = wf_parcel_create(queue->max_datagram);
+	parcel = wf_parcel_create(base->max_datagram);
 	if (parcel == NULL)
 		return NULL;
 	queue->mbufs_out++;
@@ -115,17 +130,20 @@ sim_address(struct queue *queue, struct rte_mbuf *packet, const struct route *ro
 	parcel->from = queue->address;
 	memcpy(&parcel->to, route, sizeof(parcel->to));
 	parcel->dscp = (uint8_t)route->words[DSCP_WORD];
+	parcel->markable = (route->words[DSCP_WORD] & MARKABLE) != 0;
 }
 
 static uint16_t
 sim_transmit(struct queue *queue, struct rte_mbuf **packets, uint16_t count)
 {
-	struct sim_network *network = queue_of(queue)->network;
+	struct sim_link *link = queue_of(queue)->link;
+	struct sim_network *network = link->network;
 	uint16_t sent = 0;
 
 	network_lock(network);
-	while (sent < count && !pushes_back(network, network->faults.transmit_full))
-		wf_wire_send(network, parcel_of(packets[sent++]));
+	while (sent < count && wf_link_has_room(link) &&
+	       !pushes_back(network, network->faults.transmit_full))
+		wf_wire_send(link, parcel_of(packets[sent++]));
 	wf_wire_settle(network, wf_sim_now_ns(network));
 	network_unlock(network);
 	sim_release(queue, packets, sent);
@@ -150,7 +168,7 @@ sim_route_back(struct queue *queue, const struct rte_mbuf *packet, struct wharf_
 static void
 sim_mark(struct queue *queue __rte_unused, struct route *route, uint8_t dscp)
 {
-	route->words[DSCP_WORD] = dscp;
+	route->words[DSCP_WORD] = MARKABLE | dscp;
 }
 
 static const struct queue_ops sim_queue_ops = {
@@ -165,8 +183,9 @@ static const struct queue_ops sim_queue_ops = {
 };
 
 static int
-sim_open_queue(struct link *link, uint16_t port, struct queue **result)
+sim_open_queue(struct link *link, const struct wharf_address *address, struct queue **result)
 {
+	uint16_t port = address->port;
 	struct sim_network *network = link_of(link)->network;
 	struct sim_queue *queue = calloc(1, sizeof(*queue));
 	bool attached;
@@ -177,11 +196,19 @@ sim_open_queue(struct link *link, uint16_t port, struct queue **result)
 	queue->queue.address = link->address;
 	queue->queue.address.port = port;
 	queue->queue.window = link_of(link)->window;
+	queue->queue.families = wf_address_is_v4(address) ? FAMILY_IPV4 : FAMILY_IPV6;
+	queue->queue.max_datagram = link->mtu - DRIVER_IP_OVERHEAD;
+	queue->queue.descriptor = -1;
+	queue->queue.times_arrivals = true;
 	queue->network = network;
-	queue->max_datagram = link->mtu - DRIVER_IP_OVERHEAD;
+	queue->link = link_of(link);
+	queue->socket_bytes = queue->link->host.socket_bytes;
+	if (queue->socket_bytes != 0)
+		queue->queue.window =
+			queue->socket_bytes / wf_socket_charge(queue->queue.max_datagram);
 
 	network_lock(network);
-	attached = wf_wire_attach(queue);
+	attached = wf_socket_attach(queue);
 	network_unlock(network);
 	if (!attached) {
 		free(queue);
@@ -198,7 +225,7 @@ sim_close_queue(struct link *link, struct queue *base)
 	struct sim_queue *queue = queue_of(base);
 
 	network_lock(network);
-	wf_wire_detach(queue);
+	wf_socket_detach(queue);
 	network->stats.leaked += queue->mbufs_out;
 	network_unlock(network);
 	free(queue);
@@ -229,6 +256,7 @@ static void
 sim_close(struct link *link)
 {
 	wf_sim_leave(link_of(link));
+	free(link_of(link)->transmit.ring);
 	free(link_of(link));
 }
 
@@ -313,7 +341,7 @@ sim_open(const struct spec *spec, struct link **result)
 		return wf_fail_memory();
 	error = read_settings(spec, &settings);
 	if (error == 0)
-		error = wf_spec_ip(spec, "ip", &link->link.address);
+		error = wf_spec_ip(spec, "ip", &link->link.address, &(uint8_t){0});
 	if (error == 0)
 		error = wf_sim_join(name != NULL ? name : "default", link);
 	if (error != 0) {

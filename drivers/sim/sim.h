@@ -10,8 +10,9 @@
  * One thread uses the network and everything on it. The same seed and the same
  * calls give the same run.
  *
- * A datagram meets, in this order: the tap, the cuts, the faults, the delay, and
- * the queue of whichever loop has its destination by then.
+ * A datagram meets, in this order: the tap, its host's transmit link, the cuts, the faults, the
+ * delay, the switch port in front of its destination, and the socket of whichever loop has that
+ * address by then. One that stays on its host skips the link and the port.
  */
 #ifndef WHARF_SIM_H
 #define WHARF_SIM_H
@@ -20,6 +21,10 @@
 
 #define SIM_DATAGRAM_MAX  (DRIVER_MTU_MAX - DRIVER_IP_OVERHEAD)
 #define SIM_QUEUE_DEFAULT 4096
+/* Around each IP packet: preamble, header, frame check and gap. */
+#define SIM_ETHERNET_OVERHEAD 38
+/* Linux's net.core.rmem_default. */
+#define SIM_STOCK_SOCKET_BYTES 212992
 
 struct sim_network;
 
@@ -29,6 +34,7 @@ struct sim_faults {
 	double duplicate;
 	double corrupt;	      /* A bit is flipped, or the end is cut off. */
 	double reorder;	      /* It is late by up to `reorder_ns`. */
+	double mark;	      /* It gets ECN's mark, if it can take one. */
 	double transmit_full; /* The sender's queue takes no more of this burst. */
 	double no_mbuf;	      /* The sender cannot allocate it. */
 	uint64_t delay_ns;
@@ -39,6 +45,27 @@ struct sim_faults {
 	uint32_t queue_packets; /* 0 for SIM_QUEUE_DEFAULT. */
 };
 
+/* How a device is wired to the switch, in virtual time. Each zero is no limit, or off. */
+struct sim_host {
+	/* Its transmit link, which its loops share. A full ring pushes back. */
+	uint64_t link_bits_per_s;
+	uint32_t ring_packets;
+	/* The switch's port towards it. With priorities, each DSCP has such a buffer to itself. */
+	uint64_t port_bits_per_s;
+	uint64_t buffer_bytes;
+	uint64_t mark_bytes; /* A packet that finds more than this queued gets ECN's mark. */
+	bool has_priorities; /* The highest DSCP always goes next. */
+	/* For each loop that opens from now on, counted as Linux does. It overrides `window=`. */
+	uint64_t socket_bytes;
+};
+
+struct sim_port_stats {
+	uint64_t queued_bytes; /* Now. */
+	uint64_t most_queued_bytes;
+	uint64_t packets;
+	uint64_t found_bytes; /* The sum of the queues that those packets found. */
+};
+
 struct sim_stats {
 	uint64_t sent;
 	uint64_t received;
@@ -47,6 +74,8 @@ struct sim_stats {
 	uint64_t duplicated;
 	uint64_t corrupted;
 	uint64_t reordered;
+	uint64_t marked;
+	uint64_t congested;   /* The switch's buffer was full. */
 	uint64_t unreachable; /* No loop had the address. */
 	uint64_t oversize;    /* Longer than the receiver's MTU. */
 	uint64_t overflowed;  /* The receiver's queue was full. */
@@ -61,11 +90,17 @@ struct sim_datagram {
 	uint64_t delay_ns; /* On top of the network's. */
 	uint32_t length;
 	uint8_t dscp;
+	bool markable; /* ECT */
+	bool marked;   /* CE */
 	uint8_t bytes[SIM_DATAGRAM_MAX];
 };
 
 /* Sees each datagram as it is sent. It may change any field, and inject. False drops it. */
 typedef bool sim_tap(struct sim_datagram *datagram, void *context);
+
+/* Hears of each datagram that joins a loop's queue, and from when it can be received. */
+typedef void sim_doorbell(struct queue *queue, const struct wharf_address *from, uint32_t length,
+			  uint64_t due_ns);
 
 /* Devices join it with "sim,net=NAME". -EEXIST: the name is taken. */
 int wf_sim_create(const char *name, uint64_t seed, struct sim_network **network);
@@ -77,10 +112,23 @@ void wf_sim_destroy(struct sim_network *network);
 struct sim_faults *wf_sim_faults(struct sim_network *network);
 const struct sim_stats *wf_sim_stats(const struct sim_network *network);
 
+/* Wires a device that has sent nothing yet. */
+int wf_sim_wire(struct link *link, const struct sim_host *host);
+/* All but `queued_bytes` may be cleared at any time. */
+struct sim_port_stats *wf_sim_port_stats(struct link *link);
+
 uint64_t wf_sim_now_ns(const struct sim_network *network);
 
 /* When a datagram next moves: now if one is waiting for a poll, and NEVER if there is none. */
 uint64_t wf_sim_next_ns(const struct sim_network *network);
+
+/*
+ * To run thousands of loops, poll only those that are due. These give the same time in its parts,
+ * at a constant cost: that of datagrams in flight, and that of each loop's queue.
+ */
+uint64_t wf_sim_next_in_flight_ns(const struct sim_network *network);
+uint64_t wf_sim_next_in_queue_ns(const struct queue *queue);
+void wf_sim_doorbell(struct sim_network *network, sim_doorbell *doorbell);
 
 /* Moves the clock on to a time, unless that has passed. False, with no move, for NEVER. */
 bool wf_sim_advance(struct sim_network *network, uint64_t to_ns);
@@ -102,5 +150,9 @@ void wf_sim_tap(struct sim_network *network, sim_tap *tap, void *context);
 
 /* Delivers a datagram after its own `delay_ns`, past the tap, the cuts and the faults. */
 void wf_sim_inject(struct sim_network *network, const struct sim_datagram *datagram);
+
+/* Has the driver of the loop at `at` make a complaint, after a delay. */
+void wf_sim_complain(struct sim_network *network, const struct wharf_address *at,
+		     const struct complaint *complaint, uint64_t delay_ns);
 
 #endif

@@ -30,59 +30,6 @@ wf_parcel_free(struct parcel *parcel)
 	free(parcel->block);
 }
 
-static struct sim_bucket *
-bucket_of(struct sim_network *network, const struct wharf_address *address)
-{
-	uint64_t low;
-
-	memcpy(&low, &address->ip[8], sizeof(low));
-	return &network->buckets[wf_mix(low + address->port) % SIM_BUCKETS];
-}
-
-static struct sim_queue *
-find_queue(struct sim_network *network, const struct wharf_address *address)
-{
-	struct sim_queue *queue;
-
-	TAILQ_FOREACH(queue, bucket_of(network, address), in_bucket)
-		if (queue->queue.address.port == address->port &&
-		    same_ip(&queue->queue.address, address))
-			break;
-	return queue;
-}
-
-bool
-wf_wire_attach(struct sim_queue *queue)
-{
-	struct sim_network *network = queue->network;
-
-	if (find_queue(network, &queue->queue.address) != NULL)
-		return false;
-	STAILQ_INIT(&queue->inbox);
-	queue->next_ns = NEVER;
-	TAILQ_INSERT_HEAD(bucket_of(network, &queue->queue.address), queue, in_bucket);
-	TAILQ_INSERT_HEAD(&network->queues, queue, in_network);
-	return true;
-}
-
-void
-wf_wire_detach(struct sim_queue *queue)
-{
-	struct parcel *parcel;
-
-	while ((parcel = wf_wire_take(queue, NEVER)) != NULL)
-		wf_parcel_free(parcel);
-	TAILQ_REMOVE(bucket_of(queue->network, &queue->queue.address), queue, in_bucket);
-	TAILQ_REMOVE(&queue->network->queues, queue, in_network);
-}
-
-static void
-publish_due(_Atomic uint64_t *next_ns, const struct parcel *first)
-{
-	/* Only a hint: whoever acts on it takes the lock. */
-	atomic_store_explicit(next_ns, first != NULL ? first->due_ns : NEVER, memory_order_relaxed);
-}
-
 static bool
 is_sooner(const struct parcel *a, const struct parcel *b)
 {
@@ -108,8 +55,17 @@ merge_in_flight(struct sim_network *network, struct parcel *a, struct parcel *b)
 	publish_due(&network->next_ns, network->in_flight);
 }
 
-/* Puts a copy in flight, and returns its mbuf. Without memory it is lost, as on any network. */
-static struct rte_mbuf *
+void
+wf_wire_fly(struct sim_network *network, struct parcel *parcel)
+{
+	parcel->number = network->launched++;
+	parcel->left = NULL;
+	parcel->right = NULL;
+	merge_in_flight(network, network->in_flight, parcel);
+}
+
+/* Puts a copy in flight. Without memory it is lost, as on any network. */
+static struct parcel *
 launch(struct sim_network *network, const struct sim_datagram *datagram, uint64_t delay_ns)
 {
 	struct parcel *parcel = wf_parcel_create(datagram->length);
@@ -123,10 +79,12 @@ launch(struct sim_network *network, const struct sim_datagram *datagram, uint64_
 	parcel->from.endpoint = 0;
 	parcel->to = datagram->to;
 	parcel->dscp = datagram->dscp;
+	parcel->markable = datagram->markable;
+	parcel->marked = datagram->marked;
+	parcel->is_switched = same_ip(&datagram->from, &datagram->to);
 	parcel->due_ns = wf_sim_now_ns(network) + datagram->delay_ns + delay_ns;
-	parcel->number = network->launched++;
-	merge_in_flight(network, network->in_flight, parcel);
-	return &parcel->mbuf;
+	wf_wire_fly(network, parcel);
+	return parcel;
 }
 
 static uint64_t
@@ -160,31 +118,40 @@ launch_with_faults(struct sim_network *network, const struct sim_datagram *datag
 {
 	const struct sim_faults *faults = &network->faults;
 	uint64_t delay_ns = faults->delay_ns + below(network, faults->jitter_ns);
-	struct rte_mbuf *packet;
+	struct parcel *parcel;
 
 	if (strikes(network, faults->reorder, &network->stats.reordered))
 		delay_ns += below(network, faults->reorder_ns);
-	packet = launch(network, datagram, delay_ns);
-	if (packet != NULL && packet->data_len > 0 &&
-	    strikes(network, faults->corrupt, &network->stats.corrupted))
-		corrupt(network, packet);
+	parcel = launch(network, datagram, delay_ns);
+	if (parcel == NULL)
+		return;
+	if (datagram->length > 0 && strikes(network, faults->corrupt, &network->stats.corrupted))
+		corrupt(network, &parcel->mbuf);
+	if (parcel->markable && strikes(network, faults->mark, &network->stats.marked))
+		parcel->marked = true;
 }
 
 void
-wf_wire_send(struct sim_network *network, const struct parcel *parcel)
+wf_wire_send(struct sim_link *link, const struct parcel *parcel)
 {
+	struct sim_network *network = link->network;
 	struct sim_datagram datagram; /* Too long to clear for each packet. */
+	bool passes;
 
 	datagram.from = parcel->from;
 	datagram.to = parcel->to;
 	datagram.delay_ns = 0;
 	datagram.dscp = parcel->dscp;
+	datagram.markable = parcel->markable;
+	datagram.marked = false;
 	datagram.length = parcel->mbuf.data_len;
 	memcpy(datagram.bytes, rte_pktmbuf_mtod(&parcel->mbuf, const void *), datagram.length);
 
 	network->stats.sent++;
-	if ((network->tap != NULL && !network->tap(&datagram, network->tap_context)) ||
-	    wf_sim_is_cut(network, &datagram.from, &datagram.to)) {
+	passes = network->tap == NULL || network->tap(&datagram, network->tap_context);
+	if (!same_ip(&parcel->from, &parcel->to))
+		datagram.delay_ns += wf_link_send(link, parcel->mbuf.data_len);
+	if (!passes || wf_sim_is_cut(network, &datagram.from, &datagram.to)) {
 		network->stats.cut++;
 		return;
 	}
@@ -201,39 +168,31 @@ wf_sim_inject(struct sim_network *network, const struct sim_datagram *datagram)
 	launch(network, datagram, 0);
 }
 
-/* Queues a parcel behind the bottleneck, which changes when it is due. */
-static void
-enqueue(struct sim_queue *queue, struct parcel *parcel)
+void
+wf_sim_complain(struct sim_network *network, const struct wharf_address *at,
+		const struct complaint *complaint, uint64_t delay_ns)
 {
-	uint64_t bytes_per_s = queue->network->faults.bytes_per_s;
+	struct sim_datagram datagram = {.from = *at, .to = *at, .length = sizeof(*complaint)};
+	struct parcel *parcel;
 
-	parcel->due_ns = RTE_MAX(parcel->due_ns, queue->busy_until_ns);
-	if (bytes_per_s != 0)
-		parcel->due_ns +=
-			(parcel->mbuf.data_len + DRIVER_IP_OVERHEAD) * SECOND / bytes_per_s;
-	queue->busy_until_ns = parcel->due_ns;
-	STAILQ_INSERT_TAIL(&queue->inbox, parcel, in_inbox);
-	queue->inbox_count++;
-	publish_due(&queue->next_ns, STAILQ_FIRST(&queue->inbox));
+	memcpy(datagram.bytes, complaint, sizeof(*complaint));
+	parcel = launch(network, &datagram, delay_ns);
+	if (parcel != NULL)
+		parcel->is_complaint = true;
 }
 
 static void
 arrive(struct sim_network *network, struct parcel *parcel)
 {
-	struct sim_queue *queue = find_queue(network, &parcel->to);
-	uint32_t room = network->faults.queue_packets;
+	struct sim_link *link = wf_sim_find_link(network, &parcel->to);
 
-	if (queue == NULL) {
-		network->stats.unreachable++;
-	} else if (parcel->mbuf.data_len > queue->max_datagram) {
-		network->stats.oversize++;
-	} else if (queue->inbox_count >= (room != 0 ? room : SIM_QUEUE_DEFAULT)) {
-		network->stats.overflowed++;
-	} else {
-		enqueue(queue, parcel);
+	if (link != NULL && link->host.port_bits_per_s != 0 && !parcel->is_switched) {
+		wf_port_enter(link, parcel);
 		return;
 	}
-	wf_parcel_free(parcel);
+	if (link != NULL && link->port.leaving == parcel)
+		wf_port_send_next(link);
+	wf_socket_enter(network, parcel);
 }
 
 void
@@ -247,17 +206,16 @@ wf_wire_settle(struct sim_network *network, uint64_t now_ns)
 	}
 }
 
-struct parcel *
-wf_wire_take(struct sim_queue *queue, uint64_t now_ns)
+uint64_t
+wf_sim_next_in_flight_ns(const struct sim_network *network)
 {
-	struct parcel *first = STAILQ_FIRST(&queue->inbox);
+	return network->next_ns;
+}
 
-	if (first == NULL || first->due_ns > now_ns)
-		return NULL;
-	STAILQ_REMOVE_HEAD(&queue->inbox, in_inbox);
-	queue->inbox_count--;
-	publish_due(&queue->next_ns, STAILQ_FIRST(&queue->inbox));
-	return first;
+uint64_t
+wf_sim_next_in_queue_ns(const struct queue *queue)
+{
+	return ((const struct sim_queue *)queue)->next_ns;
 }
 
 uint64_t
@@ -266,7 +224,7 @@ wf_sim_next_ns(const struct sim_network *network)
 	uint64_t next_ns = network->next_ns;
 	const struct sim_queue *queue;
 
-	TAILQ_FOREACH(queue, &network->queues, in_network)
+	TAILQ_FOREACH(queue, &network->waiting, in_waiting)
 		if (queue->next_ns < next_ns)
 			next_ns = queue->next_ns;
 	return RTE_MAX(next_ns, network->virtual_ns);

@@ -53,24 +53,34 @@ split(char **host, char **port)
 	return NULL;
 }
 
-static bool
-parse_host(char *host, struct wharf_address *address)
+/* Returns the fault, or NULL. */
+static const char *
+parse_host(char *host, struct named_address *named)
 {
+	const char *fault;
 	uint32_t v4;
 
 	if (host[0] == '[') {
 		host[strlen(host) - 1] = '\0';
-		return inet_pton(AF_INET6, host + 1, address->ip) == 1;
+		if (strchr(host, '%') != NULL)
+			return "a host cannot have a zone: give an address that is not link-local";
+		return inet_pton(AF_INET6, host + 1, named->address.ip) == 1 ?
+			       NULL :
+			       "only an IPv6 host goes in brackets, and that is not one";
 	}
-	if (inet_pton(AF_INET, host, &v4) != 1)
-		return false;
-	*address = wf_address_from_v4(v4, 0);
-	return true;
+	if (inet_pton(AF_INET, host, &v4) == 1) {
+		named->address = wf_address_from_v4(v4, 0);
+		return NULL;
+	}
+	fault = wf_host_name_fault(host);
+	if (fault == NULL)
+		memcpy(named->name, host, strlen(host) + 1);
+	return fault;
 }
 
 /* Returns the fault, or NULL. */
 static const char *
-parse(char *text, const struct wharf_address *default_host, struct wharf_address *address)
+parse(char *text, struct named_address *named, bool needs_host)
 {
 	char *at = strchr(text, '@');
 	char *host = at == NULL ? text : at + 1;
@@ -89,29 +99,40 @@ parse(char *text, const struct wharf_address *default_host, struct wharf_address
 		return fault;
 	if (port_text != NULL && !parse_number(port_text, UINT16_MAX, &port))
 		return "the port must be a number from 0 to 65535";
-	if (*host == '\0' && default_host != NULL)
-		*address = *default_host;
-	else if (!parse_host(host, address))
-		return "the host must be an IPv4 address, or an IPv6 one in brackets";
-	address->port = (uint16_t)port;
-	address->endpoint = (uint32_t)id;
-	return NULL;
+	fault = *host != '\0' || needs_host ? parse_host(host, named) : NULL;
+	named->address.port = (uint16_t)port;
+	named->address.endpoint = (uint32_t)id;
+	return fault;
+}
+
+int
+wf_address_read(const char *text, const struct wharf_address *host, struct named_address *named)
+{
+	char copy[sizeof(named->name) + WHARF_ADDRESS_TEXT_MAX];
+	const char *fault = "it is too long";
+
+	*named = (struct named_address){0};
+	if (host != NULL)
+		named->address = *host;
+	if (memccpy(copy, text, '\0', sizeof(copy)) != NULL)
+		fault = parse(copy, named, host == NULL);
+	if (fault != NULL)
+		return wf_fail(EINVAL, "\"%.80s\" is not an address, [ID@]HOST[:PORT]: %s", text,
+			       fault);
+	return 0;
 }
 
 int
 wf_address_parse(const char *text, const struct wharf_address *host, struct wharf_address *address)
 {
-	char copy[WHARF_ADDRESS_TEXT_MAX];
-	struct wharf_address parsed = {0};
-	const char *fault = "it is too long";
+	struct named_address named;
+	int error = wf_address_read(text, host, &named);
 
-	if (memccpy(copy, text, '\0', sizeof(copy)) != NULL)
-		fault = parse(copy, host, &parsed);
-	if (fault != NULL)
-		return wf_fail(EINVAL, "\"%.80s\" is not an address, [ID@]HOST[:PORT]: %s", text,
-			       fault);
-	*address = parsed;
-	return 0;
+	if (error == 0 && named.name[0] != '\0')
+		error = wf_resolve(named.name, AF_UNSPEC, &named.address);
+	if (error == 0)
+		*address = named.address;
+	return error;
 }
 
 int

@@ -8,6 +8,7 @@
 #include <wharf/address.h>
 
 #include "base/random.h"
+#include "base/resolver.h"
 
 /* Where the IPv4 address is in ::ffff:a.b.c.d. */
 #define ADDRESS_V4_AT 12
@@ -56,7 +57,17 @@ wf_address_hash(const struct wharf_address *address, uint64_t seed)
 /* Not the unspecified address, a broadcast or a multicast. */
 bool wf_address_is_one_host(const struct wharf_address *address);
 
-/* As wharf_address_parse(), but an empty host means `host`, unless that is NULL. */
+/* What the text form says. If it has a name, the address's `ip` is yet to be looked up. */
+struct named_address {
+	struct wharf_address address;
+	char name[HOST_NAME_LENGTH_MAX + sizeof(".")];
+};
+
+/* Looks nothing up. An empty host means `host`, unless that is NULL. */
+int wf_address_read(const char *text, const struct wharf_address *host,
+		    struct named_address *named);
+
+/* The same, and looks a name up. If `host` is among the name's addresses, that is the one. */
 int wf_address_parse(const char *text, const struct wharf_address *host,
 		     struct wharf_address *address);
 

@@ -2,6 +2,8 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
@@ -41,6 +43,15 @@ format_lcores(char *text, size_t size)
 	text[used - 1] = ')';
 }
 
+/* Not secure_getenv(), which would hide it from a program that setcap has given privileges. */
+static bool
+wants_log(void)
+{
+	const char *setting = getenv("WHARF_EAL_LOG");
+
+	return setting != NULL && strcmp(setting, "1") == 0;
+}
+
 /* On a thread of its own, because EAL makes the thread that starts it an lcore. */
 static void *
 start_private(void *argument)
@@ -48,15 +59,17 @@ start_private(void *argument)
 	struct start *start = argument;
 	char lcores[CPU_SETSIZE * sizeof("1023,") + sizeof("--lcores=0@()")];
 	char memory[32];
-	char fixed[][24] = {"wharf",	   "--no-huge",	     "--no-pci",
-			    "--no-shconf", "--no-telemetry", "--log-level=*:emergency"};
-	char *arguments[RTE_DIM(fixed) + 3] = {0};
+	char fixed[][24] = {"wharf", "--no-huge", "--no-pci", "--no-shconf", "--no-telemetry"};
+	char quiet[] = "--log-level=*:emergency";
+	char *arguments[RTE_DIM(fixed) + 4] = {0};
 	int count = 0;
 
 	format_lcores(lcores, sizeof(lcores));
 	(void)snprintf(memory, sizeof(memory), "-m%" PRIu64, start->memory_bytes >> 20);
 	for (; count < (int)RTE_DIM(fixed); count++)
 		arguments[count] = fixed[count];
+	if (!wants_log())
+		arguments[count++] = quiet;
 	arguments[count++] = lcores;
 	arguments[count++] = memory;
 	if (rte_eal_init(count, arguments) < 0)
@@ -86,10 +99,9 @@ start_once(uint64_t memory_bytes)
 		optarg = saved_argument;
 	}
 	if (start.error != 0)
-		return wf_fail(
-			EIO,
-			"DPDK's EAL did not start (%s): call rte_eal_init() first, to see its log",
-			rte_strerror(start.error));
+		return wf_fail(EIO,
+			       "DPDK's EAL did not start (%s): set WHARF_EAL_LOG=1, to see its log",
+			       rte_strerror(start.error));
 	if (rte_get_tsc_hz() == 0)
 		return wf_fail(
 			EIO,

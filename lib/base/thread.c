@@ -15,7 +15,7 @@
 
 #define SPIN_ROUNDS    256
 #define YIELD_ROUNDS   64
-#define FIRST_SLEEP_NS (50 * MICROSECOND)
+#define ROUND_SLEEP_US 50
 
 int
 wf_thread_start(pthread_t *thread, const char *name, int cpu, void *(*run)(void *), void *argument)
@@ -58,7 +58,7 @@ wf_thread_wait(unsigned int round)
 	else if (round < SPIN_ROUNDS + YIELD_ROUNDS)
 		sched_yield();
 	else
-		usleep(FIRST_SLEEP_NS / MICROSECOND);
+		usleep(ROUND_SLEEP_US);
 }
 
 void
@@ -79,43 +79,22 @@ wf_lock_wait(struct lock *lock)
 	atomic_fetch_sub_explicit(&lock->waiters, 1, memory_order_relaxed);
 }
 
-static void
-sleep_while(atomic_uint *word, unsigned int value, uint64_t timeout_ns)
+struct timespec
+wf_timespec(uint64_t nanoseconds)
 {
-	const struct timespec timeout = {.tv_sec = (time_t)(timeout_ns / SECOND),
-					 .tv_nsec = (long)(timeout_ns % SECOND)};
-
-	syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &timeout, NULL, 0);
-}
-
-static void
-wake_all(atomic_uint *word)
-{
-	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
-}
-
-void
-wf_bell_wait(struct bell *bell, uint64_t timeout_ns)
-{
-	if (atomic_exchange(&bell->listening, 1) == 0 && timeout_ns > FIRST_SLEEP_NS)
-		timeout_ns = FIRST_SLEEP_NS;
-	sleep_while(&bell->listening, 1, timeout_ns);
-}
-
-void
-wf_bell_wake(struct bell *bell)
-{
-	if (atomic_exchange(&bell->listening, 0) != 0)
-		wake_all(&bell->listening);
+	return (struct timespec){.tv_sec = (time_t)(nanoseconds / SECOND),
+				 .tv_nsec = (long)(nanoseconds % SECOND)};
 }
 
 /* Each of these two writes its own word and then reads the other's, so one sees the other. */
 void
 wf_event_count_await(struct event_count *events, unsigned int seen, uint64_t timeout_ns)
 {
+	const struct timespec timeout = wf_timespec(timeout_ns);
+
 	atomic_fetch_add(&events->sleepers, 1);
 	if (atomic_load(&events->count) == seen)
-		sleep_while(&events->count, seen, timeout_ns);
+		syscall(SYS_futex, &events->count, FUTEX_WAIT_PRIVATE, seen, &timeout, NULL, 0);
 	atomic_fetch_sub(&events->sleepers, 1);
 }
 
@@ -124,5 +103,5 @@ wf_event_count_advance(struct event_count *events)
 {
 	atomic_fetch_add(&events->count, 1);
 	if (atomic_load(&events->sleepers) != 0)
-		wake_all(&events->count);
+		syscall(SYS_futex, &events->count, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #include <rte_branch_prediction.h>
 
@@ -49,24 +50,7 @@ wf_unlock(struct lock *lock)
 	atomic_store_explicit(&lock->held, false, memory_order_release);
 }
 
-/*
- * Wakes a thread that has the bell to itself. Ringing costs one load when it is not listening,
- * and needs no fence: its first sleep after a ring is short, so it looks again for whatever was
- * published while it was beginning to listen. A second listener would not get that second look.
- */
-struct bell {
-	atomic_uint listening;
-};
-
-void wf_bell_wait(struct bell *bell, uint64_t timeout_ns);
-void wf_bell_wake(struct bell *bell);
-
-static inline void
-wf_bell_ring(struct bell *bell)
-{
-	if (unlikely(atomic_load_explicit(&bell->listening, memory_order_relaxed)))
-		wf_bell_wake(bell);
-}
+struct timespec wf_timespec(uint64_t nanoseconds);
 
 /*
  * Wakes any number of threads, and loses no wake-up. A sleeper reads the count, then looks for

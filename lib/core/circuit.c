@@ -1,8 +1,17 @@
 #include "core/circuit.h"
 
 #include "base/address.h"
+#include "core/alias.h"
 #include "core/flow/flow.h"
+#include "core/path.h"
+#include "core/progress/output.h"
+#include "core/retire.h"
 #include "core/watch.h"
+
+/* How long a greeting goes unanswered before the address is in doubt. */
+#define DOUBT_AFTER SECOND
+/* Nothing repeats it, since the circuit is gone. Without it, the peer gets a RESET. */
+#define TOO_LARGE_COPIES 3
 
 static struct wharf_address
 loop_of(const struct wharf_address *address)
@@ -31,21 +40,83 @@ wf_circuit_find(struct wharf_loop *loop, const struct wharf_address *address,
 }
 
 static void
+give_up_too_large(struct circuit *circuit)
+{
+	for (int i = 0; i < TOO_LARGE_COPIES; i++)
+		wf_output_end(circuit->loop, &circuit->route, PACKET_TOO_LARGE,
+			      circuit->channel.ids);
+	wf_circuit_time_out(circuit, WHARF_CAUSE_MTU);
+}
+
+static void
 expire(struct timer *timer)
 {
 	struct circuit *circuit = OWNER(timer, struct circuit, timer);
 	struct wharf_loop *loop = circuit->loop;
 	struct channel *channel = &circuit->channel;
 
-	if (channel->broken) {
+	switch (wf_channel_expire(channel, loop->now)) {
+	case CHANNEL_BROKEN:
 		wf_circuit_end(circuit, WHARF_STATUS_LOCAL_OPERATION);
-	} else if (!wf_channel_expire(channel, loop->now)) {
-		wf_circuit_end(circuit, WHARF_STATUS_TIMEOUT);
-	} else {
-		wf_timers_set(&loop->timers, timer, wf_channel_deadline(channel, loop->now));
-		if (wf_channel_must_send(channel))
-			wf_circuit_touch(circuit);
+		return;
+	case CHANNEL_SILENT:
+		wf_circuit_time_out(circuit, wf_path_cause(circuit));
+		return;
+	case CHANNEL_TOO_LARGE:
+		give_up_too_large(circuit);
+		return;
+	case CHANNEL_IDLE:
+		wf_retire_ask(circuit);
+		break;
+	case CHANNEL_RESTING:
+		wf_retire_trim(circuit);
+		break;
+	case CHANNEL_BUSY:
+		break;
 	}
+	if (!wf_channel_has_opened(channel) && loop->now >= circuit->doubt_at) {
+		circuit->doubt_at = loop->now + DOUBT_AFTER;
+		wf_peers_doubt(circuit);
+	}
+	wf_timers_set(&loop->timers, timer, wf_channel_deadline(channel, loop->now));
+	if (wf_channel_must_send(channel) ||
+	    (wf_channel_has_window(channel) && !wf_list_empty(&circuit->sending)))
+		wf_circuit_touch(circuit);
+}
+
+static void
+start_channel(struct circuit *circuit, uint8_t traffic_class)
+{
+	struct wharf_loop *loop = circuit->loop;
+	struct queue *queue = loop->queue;
+	uint32_t id;
+
+	/* Random, so that only someone on the path can speak on the channel. */
+	do
+		id = (uint32_t)wf_device_random(loop->device);
+	while (id == 0 || wf_circuit_by_id(loop, id) != NULL);
+	wf_table_insert(&loop->circuits_by_id, &circuit->by_id, id);
+	wf_channel_init(&circuit->channel, &loop->transport, id);
+	circuit->channel.traffic_class = traffic_class;
+	if (queue->ops->path_limit != NULL)
+		wf_channel_narrow(&circuit->channel,
+				  queue->ops->path_limit(queue, &circuit->address));
+	circuit->serial = 0;
+	circuit->waking = WAKING_FREE;
+	circuit->unheld_end = 0;
+	circuit->doubt_at = wf_loop_clock(loop) + DOUBT_AFTER;
+	wf_circuit_touch(circuit);
+}
+
+static void
+end_channel(struct circuit *circuit)
+{
+	const struct wharf_address address = wf_alias_plain(circuit->address);
+	struct wharf_loop *loop = circuit->loop;
+
+	wf_gate_ended(&loop->gate, &address, circuit->channel.traffic_class, circuit->serial);
+	wf_table_remove(&loop->circuits_by_id, &circuit->by_id);
+	wf_channel_free(&circuit->channel);
 }
 
 struct circuit *
@@ -53,43 +124,37 @@ wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address,
 		  uint32_t traffic_class)
 {
 	struct circuit *circuit = calloc(1, sizeof(*circuit));
-	uint32_t id;
+	struct queue *queue = loop->queue;
 
 	if (circuit == NULL || !wf_timers_add(&loop->timers, &circuit->timer)) {
 		free(circuit);
 		return NULL;
 	}
-	/* Random, so that only someone on the path can speak on the channel. */
-	do
-		id = (uint32_t)wf_device_random(loop->device);
-	while (id == 0 || wf_circuit_by_id(loop, id) != NULL);
-
 	circuit->loop = loop;
 	circuit->timer.expire = expire;
 	circuit->flows.seed = loop->hash_seed;
 	circuit->address = loop_of(address);
-	loop->queue->ops->route_to(loop->queue, &circuit->address, &circuit->route);
-	wf_channel_init(&circuit->channel, &loop->transport, id);
-	circuit->channel.traffic_class = traffic_class;
-	wf_circuit_reroute(circuit, &circuit->route);
+	queue->ops->route_to(queue, &circuit->address, &circuit->route);
+	queue->ops->mark(queue, &circuit->route, wf_class_dscp(traffic_class));
+	wf_alias_recall(circuit);
 	wf_list_init(&circuit->watches);
 	wf_list_init(&circuit->ready_link);
 	wf_list_init(&circuit->sending);
 	wf_list_init(&circuit->reporting);
-	wf_table_insert(&loop->circuits_by_id, &circuit->by_id, id);
+	start_channel(circuit, (uint8_t)traffic_class);
 	wf_table_insert(&loop->circuits_by_address, &circuit->by_address,
 			wf_address_hash(&circuit->address, loop->hash_seed));
-	wf_circuit_touch(circuit);
 	return circuit;
 }
 
 void
-wf_circuit_reroute(struct circuit *circuit, const struct route *route)
+wf_circuit_renew(struct circuit *circuit)
 {
-	struct queue *queue = circuit->loop->queue;
+	uint32_t awaited = circuit->channel.awaited;
 
-	circuit->route = *route;
-	queue->ops->mark(queue, &circuit->route, wf_class_dscp(circuit->channel.traffic_class));
+	end_channel(circuit);
+	start_channel(circuit, circuit->channel.traffic_class);
+	circuit->channel.awaited = awaited;
 }
 
 static uint8_t
@@ -117,21 +182,32 @@ wf_circuit_end(struct circuit *circuit, enum wharf_status status)
 {
 	struct wharf_loop *loop = circuit->loop;
 
+	if (status != WHARF_STATUS_FLUSHED)
+		wf_peers_doubt(circuit);
 	if (status != WHARF_STATUS_FLUSHED && status != WHARF_STATUS_PEER_CLOSED)
 		loop->stats.channels_failed++;
+	wf_alias_remember(circuit);
+	wf_path_forget(circuit);
 	TABLE_EACH(link, &circuit->flows)
 		wf_flow_destroy(OWNER(link, struct flow, link), status);
 	wf_watches_fail(circuit, status);
-	wf_gate_ended(&loop->gate, &circuit->address, circuit->channel.traffic_class,
-		      circuit->serial);
+	end_channel(circuit);
 
 	wf_list_remove(&circuit->ready_link);
 	wf_timers_remove(&loop->timers, &circuit->timer);
-	wf_table_remove(&loop->circuits_by_id, &circuit->by_id);
 	wf_table_remove(&loop->circuits_by_address, &circuit->by_address);
 	wf_table_free(&circuit->flows);
-	wf_channel_free(&circuit->channel);
 	free(circuit);
+}
+
+void
+wf_circuit_time_out(struct circuit *circuit, enum wharf_cause cause)
+{
+	struct wharf_loop *loop = circuit->loop;
+
+	loop->timeout_cause = cause;
+	wf_circuit_end(circuit, WHARF_STATUS_TIMEOUT);
+	loop->timeout_cause = WHARF_CAUSE_NONE;
 }
 
 void

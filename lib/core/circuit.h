@@ -6,6 +6,23 @@
 
 #include "core/loop.h"
 
+/* See path.c. */
+struct path {
+	uint64_t complained_after; /* The packet that was expected then. */
+	enum wharf_cause cause;
+	/* A new source, which has been sent the nonce. */
+	uint64_t candidate;
+	uint64_t nonce; /* 0 if there is none. */
+	uint64_t check_at;
+};
+
+/* See progress/fanout.h. */
+enum waking {
+	WAKING_FREE,
+	WAKING_WAITS,
+	WAKING_MAY,
+};
+
 struct circuit {
 	struct table_link by_id;
 	struct wharf_loop *loop;
@@ -14,6 +31,7 @@ struct circuit {
 	struct list reporting; /* Flows that owe an outcome, or credit. */
 	struct flow *last_flow;
 	struct timer timer;
+	uint64_t stamp; /* Of packets from where the route leads. */
 	struct route route;
 	struct channel channel;
 
@@ -22,10 +40,14 @@ struct circuit {
 	uint64_t list_bytes; /* Of the peer's range lists. */
 	struct wharf_address address;
 	struct table_link by_address;
-	uint64_t serial;     /* The gate's, when it opened. */
-	uint64_t unheld_end; /* Past the newest packet that was read and not held. */
+	struct table_link astray; /* While its key is not 0: see path.c. */
+	uint64_t serial;	  /* The gate's, when it opened. */
+	uint64_t unheld_end;	  /* Past the newest packet that was read and not held. */
+	struct path path;
+	uint64_t doubt_at;
 	uint64_t close_at;
 	uint32_t closes_sent;
+	uint8_t waking;
 };
 
 #define CLASS_ANY UINT32_MAX
@@ -45,12 +67,16 @@ struct circuit *wf_circuit_find(struct wharf_loop *loop, const struct wharf_addr
 struct circuit *wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address,
 				  uint32_t traffic_class);
 
-void wf_circuit_reroute(struct circuit *circuit, const struct route *route);
+/* Gives it a new channel, on which it starts greeting. */
+void wf_circuit_renew(struct circuit *circuit);
 /* Joins the loop's ready list, ahead of lower classes. */
 void wf_circuit_overtake(struct circuit *circuit);
 
 /* Fails whatever depends on the circuit with `status`, and frees it. */
 void wf_circuit_end(struct circuit *circuit, enum wharf_status status);
+
+/* The same with WHARF_STATUS_TIMEOUT, for that cause. */
+void wf_circuit_time_out(struct circuit *circuit, enum wharf_cause cause);
 
 /* Sends whatever is owed at the next turn, without waiting for company. */
 void wf_circuit_hurry(struct circuit *circuit);
@@ -70,6 +96,13 @@ wf_circuit_by_id(const struct wharf_loop *loop, uint32_t id)
 	struct table_link *link = wf_table_find(&loop->circuits_by_id, id);
 
 	return link == NULL ? NULL : OWNER(link, struct circuit, by_id);
+}
+
+static inline void
+wf_circuit_count_marks(struct circuit *circuit, uint16_t packets)
+{
+	circuit->channel.marks_received += packets;
+	circuit->loop->stats.congestion_marks += packets;
 }
 
 /* After any change to the circuit or its channel. */

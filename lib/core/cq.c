@@ -6,6 +6,7 @@
 #include "base/sized.h"
 #include "core/notify/arming.h"
 #include "core/notify/set.h"
+#include "core/progress/doze.h"
 #include "core/progress/output.h"
 
 #define DEFAULT_DEPTH 4096
@@ -97,7 +98,7 @@ wharf_cq_close(struct wharf_cq *cq)
 	/* Until then, a set may set its timer. */
 	wf_sets_forget(&cq->waitable);
 	wf_loop_call(cq->loop, detach, cq);
-	wf_descriptor_close(&cq->waitable.descriptor);
+	wf_waitable_free(&cq->waitable);
 	free(cq->ring);
 	free(cq);
 	return 0;
@@ -205,7 +206,7 @@ poll_once(struct wharf_cq *cq, struct wharf_completion *completions, unsigned in
 		taken = dequeue(cq, completions, count);
 	}
 	wf_slots_polled(cq, &cq->slots, completions, taken);
-	wf_unlock(&loop->lock);
+	wf_loop_unlock(loop);
 	return (int)taken;
 }
 

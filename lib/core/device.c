@@ -17,6 +17,8 @@
 /* IANA's range for ports that nobody chose. */
 #define PICKED_PORT_LOW 49152
 
+#define DEFAULT_DEVICE "udp"
+
 uint64_t
 wf_device_random(const struct wharf_device *device)
 {
@@ -33,7 +35,8 @@ give_info(const struct driver *driver, struct wharf_device_info *ours,
 	  struct wharf_device_info *theirs)
 {
 	rte_strscpy(ours->driver, driver->name, sizeof(ours->driver));
-	ours->max_datagram = ours->mtu - DRIVER_IP_OVERHEAD;
+	if (ours->max_datagram == 0)
+		ours->max_datagram = ours->mtu - DRIVER_IP_OVERHEAD;
 	ours->max_one_packet = wf_message_room(ours->max_datagram);
 	ours->max_list = WHARF_LIST_MAX;
 	ours->max_length = WHARF_LENGTH_MAX;
@@ -69,7 +72,30 @@ wharf_device_query(struct wharf_device *device, struct wharf_device_info *info)
 	pthread_mutex_lock(&device->mutex);
 	device->link->ops->describe(device->link, &ours);
 	pthread_mutex_unlock(&device->mutex);
+	ours.max_datagram = device->link->max_datagram;
 	return give_info(device->driver, &ours, info);
+}
+
+static int
+read_advertise(struct wharf_device *device, const char *text)
+{
+	struct wharf_address *address = &device->advertised;
+	const char *colon;
+
+	if (text == NULL)
+		return 0;
+	if (wf_address_parse(text, NULL, address) < 0 || address->endpoint != 0 ||
+	    !wf_address_is_one_host(address))
+		return wf_fail(
+			EINVAL,
+			"advertise=%.80s is wrong: give the HOST or HOST:PORT that peers call, "
+			"by a name that resolves or by its address, with IPv6 in brackets",
+			text);
+	colon = strrchr(text, ':');
+	if (colon == NULL || strchr(colon, ']') != NULL)
+		address->port = 0;
+	device->advertises = true;
+	return 0;
 }
 
 static int
@@ -83,6 +109,7 @@ open_link(struct wharf_device *device, const struct spec *spec)
 	device->port_high = UINT16_MAX;
 	if (wf_spec_ports(spec, "udp_ports", &device->port_low, &device->port_high) < 0 ||
 	    wf_spec_number(spec, "memory", UINT64_C(16) << 20, UINT64_C(64) << 30, &memory) < 0 ||
+	    read_advertise(device, wf_spec_text(spec, "advertise")) < 0 ||
 	    wf_damage_read(spec, &device->damage) < 0)
 		return -EINVAL;
 	error = wharf_eal_start(memory);
@@ -102,29 +129,17 @@ tell_loops(void *context, enum wharf_event_kind kind)
 }
 
 int
-wharf_device_open(const char *spec, const struct wharf_device_options *options,
-		  struct wharf_device **device)
+wf_device_open(const struct spec *spec, void *context, struct wharf_device **device)
 {
-	struct wharf_device_options settings;
-	struct wharf_device *made;
-	struct spec parsed;
-	int error;
+	struct wharf_device *made = calloc(1, sizeof(*made));
+	int error = made == NULL ? wf_fail_memory() : open_link(made, spec);
 
-	WF_REQUIRE(spec);
-	WF_REQUIRE(device);
-	error = wf_sized_in(&settings, sizeof(settings), options);
-	if (error == 0)
-		error = wf_spec_parse(spec, &parsed);
-	if (error != 0)
-		return error;
-	made = calloc(1, sizeof(*made));
-	error = made == NULL ? wf_fail_memory() : open_link(made, &parsed);
 	if (error < 0) {
 		free(made);
 		return error;
 	}
 
-	made->context = settings.context;
+	made->context = context;
 	made->key_state = wf_device_random(made);
 	pthread_mutex_init(&made->mutex, NULL);
 	wf_list_init(&made->loops);
@@ -136,6 +151,22 @@ wharf_device_open(const char *spec, const struct wharf_device_options *options,
 	}
 	*device = made;
 	return 0;
+}
+
+int
+wharf_device_open(const char *spec, const struct wharf_device_options *options,
+		  struct wharf_device **device)
+{
+	struct wharf_device_options settings;
+	struct spec parsed;
+	int error;
+
+	WF_REQUIRE(device);
+	error = wf_sized_in(&settings, sizeof(settings), options);
+	if (error == 0)
+		error = wf_spec_parse(spec == NULL || *spec == '\0' ? DEFAULT_DEVICE : spec,
+				      &parsed);
+	return error != 0 ? error : wf_device_open(&parsed, settings.context, device);
 }
 
 int
@@ -160,41 +191,95 @@ wharf_device_context(const struct wharf_device *device)
 }
 
 static bool
-port_in_use(struct wharf_device *device, uint16_t port)
+same_host(const struct wharf_address *a, const struct wharf_address *b)
+{
+	return memcmp(a->ip, b->ip, sizeof(a->ip)) == 0;
+}
+
+static int
+open_at(struct wharf_device *device, const struct wharf_address *address, struct queue **queue)
 {
 	LIST_EACH(link, &device->loops) {
-		if (OWNER(link, struct wharf_loop, device_link)->queue->address.port == port)
-			return true;
+		const struct queue *other = OWNER(link, struct wharf_loop, device_link)->queue;
+
+		if (wf_address_equal(&other->address, address))
+			return wf_fail(
+				EADDRINUSE,
+				"UDP port %u is in use by another loop: choose another, or 0 for any",
+				address->port);
 	}
-	return false;
+	return device->link->ops->open_queue(device->link, address, queue);
 }
 
 /* From a random start, so that a restarted client is seldom at its old address. */
 static int
-pick_port(struct wharf_device *device, uint16_t *port)
+open_at_any_port(struct wharf_device *device, struct wharf_address address, struct queue **queue)
 {
 	uint32_t count = device->port_high - device->port_low + 1u;
 	uint32_t start = wf_device_random(device) % count;
 
 	for (uint32_t i = 0; i < count; i++) {
-		*port = device->port_low + (start + i) % count;
-		if (!port_in_use(device, *port))
-			return 0;
+		int error;
+
+		address.port = device->port_low + (start + i) % count;
+		error = open_at(device, &address, queue);
+		if (error != -EADDRINUSE)
+			return error;
 	}
 	return wf_fail(EADDRINUSE,
 		       "every UDP port from %u to %u is in use: widen udp_ports=", device->port_low,
 		       device->port_high);
 }
 
-int
-wf_device_open_queue(struct wharf_device *device, uint16_t port, struct queue **queue)
+static int
+read_listen(const char *text, const struct link *link, struct wharf_address *address)
 {
-	if (port != 0 && port_in_use(device, port))
+	int error = wf_address_parse(text, &link->address, address);
+
+	if (error < 0)
+		return error;
+	if (address->endpoint != 0)
+		return wf_fail(EINVAL, "a loop listens on HOST:PORT: drop the ID from \"%s\"",
+			       text);
+	if (!link->binds_any && !same_host(address, &link->address))
 		return wf_fail(
-			EADDRINUSE,
-			"UDP port %u is in use by another loop: choose another, or 0 for any",
-			port);
-	if (port == 0 && pick_port(device, &port) < 0)
-		return -EADDRINUSE;
-	return device->link->ops->open_queue(device->link, port, queue);
+			EADDRNOTAVAIL,
+			"\"%s\" is not this device's address: listen on \":%u\", or change ip=",
+			text, address->port);
+	return 0;
+}
+
+/* One port is forwarded to one loop, so it goes to a listener only while no other has it. */
+static struct wharf_address
+advertised(const struct wharf_device *device, uint16_t own_port, bool listens)
+{
+	struct wharf_address address = device->advertised;
+	bool keeps_own = address.port == 0 || !listens;
+
+	LIST_EACH(link, &device->loops)
+		keeps_own |=
+			OWNER(link, struct wharf_loop, device_link)->address.port == address.port;
+	if (keeps_own)
+		address.port = own_port;
+	return address;
+}
+
+int
+wf_device_open_queue(struct wharf_device *device, const char *listen, struct queue **queue,
+		     struct wharf_address *address)
+{
+	const struct link *link = device->link;
+	struct wharf_address wanted = link->wildcard != NULL ? *link->wildcard : link->address;
+	int error = listen == NULL ? 0 : read_listen(listen, link, &wanted);
+
+	if (error == 0)
+		error = wanted.port != 0 ? open_at(device, &wanted, queue) :
+					   open_at_any_port(device, wanted, queue);
+	if (error < 0)
+		return error;
+	*address = listen != NULL ? (*queue)->address : link->address;
+	address->port = (*queue)->address.port;
+	if (device->advertises)
+		*address = advertised(device, address->port, listen != NULL);
+	return 0;
 }

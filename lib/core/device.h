@@ -17,6 +17,9 @@ struct wharf_device {
 	struct damage damage;
 	uint16_t port_low;
 	uint16_t port_high;
+	/* What peers call its loops, if `advertises`. Port 0 leaves each its own. */
+	struct wharf_address advertised;
+	bool advertises;
 
 	/* Guards the rest, and the link's control calls. It is taken before any loop's lock. */
 	pthread_mutex_t mutex;
@@ -28,10 +31,13 @@ struct wharf_device {
 	struct lock loops_lock;
 };
 
+int wf_device_open(const struct spec *spec, void *context, struct wharf_device **device);
+
 /* Unguessable, except in a simulation. */
 uint64_t wf_device_random(const struct wharf_device *device);
 
-/* Opens a queue on `port`, or on a free one if that is 0. The caller holds the mutex. */
-int wf_device_open_queue(struct wharf_device *device, uint16_t port, struct queue **queue);
+/* For a loop with that `listen` option, and gives its address. The caller holds the mutex. */
+int wf_device_open_queue(struct wharf_device *device, const char *listen, struct queue **queue,
+			 struct wharf_address *address);
 
 #endif

@@ -123,6 +123,7 @@ attach(struct wharf_loop *loop, void *argument)
 	if (!wf_timers_add(&loop->timers, &endpoint->timer))
 		return wf_fail_memory();
 	wf_table_insert(&loop->endpoints, &endpoint->link, key);
+	loop->has_had_endpoint = true;
 	use_others(endpoint, 1);
 	return 0;
 }
@@ -273,7 +274,7 @@ wharf_endpoint_arm_watermark(struct wharf_endpoint *endpoint, uint32_t count)
 struct wharf_address
 wharf_endpoint_address(const struct wharf_endpoint *endpoint)
 {
-	struct wharf_address address = endpoint->loop->queue->address;
+	struct wharf_address address = endpoint->loop->address;
 
 	address.endpoint = endpoint->id;
 	return address;

@@ -13,18 +13,31 @@
 #include "core/cq.h"
 #include "core/endpoint.h"
 #include "core/notify/set.h"
+#include "core/path.h"
 #include "core/progress/background.h"
 #include "core/progress/output.h"
 #include "core/region.h"
 
 #define DEFAULT_TIMEOUT_US 5000000
+#define DEFAULT_IDLE_US	   30000000
 #define LEAST_TIMEOUT_US   1000
 #define DEFAULT_PARK_BYTES (UINT64_C(4) << 20)
 #define SUBMISSION_SLOTS   1023
 #define LINGER		   SECOND
 #define CLOSE_TRIES	   8
-/* About as long as an idle peer sleeps. */
-#define CLOSE_INTERVAL (2 * MILLISECOND)
+/* The tries together outlast the nap of an idle peer. */
+#define CLOSE_INTERVAL (4 * MILLISECOND)
+
+static int
+read_timeout(const char *name, uint64_t *timeout_us, uint64_t usual_us)
+{
+	if (*timeout_us == 0)
+		*timeout_us = usual_us;
+	if (*timeout_us < LEAST_TIMEOUT_US)
+		return wf_fail(EINVAL, "%s is %" PRIu64 " microseconds: make it at least %d", name,
+			       *timeout_us, LEAST_TIMEOUT_US);
+	return 0;
+}
 
 static int
 read_options(struct wharf_loop_options *settings, const struct wharf_loop_options *options)
@@ -36,33 +49,11 @@ read_options(struct wharf_loop_options *settings, const struct wharf_loop_option
 			       settings->flags);
 	if (settings->reserved != 0)
 		return wf_fail_reserved();
-	if (settings->peer_timeout_us == 0)
-		settings->peer_timeout_us = DEFAULT_TIMEOUT_US;
-	if (settings->peer_timeout_us < LEAST_TIMEOUT_US)
-		return wf_fail(EINVAL,
-			       "peer_timeout_us is %" PRIu64 " microseconds: make it at least %d",
-			       settings->peer_timeout_us, LEAST_TIMEOUT_US);
+	if (read_timeout("peer_timeout_us", &settings->peer_timeout_us, DEFAULT_TIMEOUT_US) < 0 ||
+	    read_timeout("idle_timeout_us", &settings->idle_timeout_us, DEFAULT_IDLE_US) < 0)
+		return -EINVAL;
 	if (settings->park_bytes == 0)
 		settings->park_bytes = DEFAULT_PARK_BYTES;
-	return 0;
-}
-
-static int
-read_listen(const char *text, const struct wharf_address *own, uint16_t *port)
-{
-	struct wharf_address address;
-
-	if (wf_address_parse(text, own, &address) < 0)
-		return -EINVAL;
-	if (address.endpoint != 0)
-		return wf_fail(EINVAL, "a loop listens on HOST:PORT: drop the ID from \"%s\"",
-			       text);
-	*port = address.port;
-	if (memcmp(address.ip, own->ip, sizeof(own->ip)) != 0)
-		return wf_fail(
-			EADDRNOTAVAIL,
-			"\"%s\" is not this device's address: listen on \":%u\", or change ip=",
-			text, *port);
 	return 0;
 }
 
@@ -75,17 +66,23 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 
 	loop->world = device->link->world;
 	loop->context = settings->context;
-	loop->flags = settings->flags;
+	loop->flags = settings->flags | (device->link->hosted ? WHARF_LOOP_MANUAL : 0);
+	loop->queue->owner = loop;
+	loop->queue->complain = wf_path_complain;
 	loop->listening = settings->listen != NULL;
 	loop->park_limit = settings->park_bytes;
 	loop->hash_seed = wf_device_random(device);
+	loop->fanout.random = wf_device_random(device);
 	loop->polled = true;
 	loop->transport = (struct transport){
 		.identity = wf_device_random(device),
-		.limits = {.max_datagram = device->link->mtu - DRIVER_IP_OVERHEAD,
+		.limits = {.max_datagram = loop->queue->max_datagram,
 			   .window = RTE_MAX(window, (uint32_t)WIRE_WINDOW_MIN),
 			   .ack_delay_ns = CHANNEL_ACK_DELAY},
 		.timeout_ns = wf_microseconds(settings->peer_timeout_us),
+		.idle_ns = settings->idle_timeout_us == WHARF_FOREVER ?
+				   NEVER :
+				   wf_microseconds(settings->idle_timeout_us),
 	};
 	for (size_t i = 0; i < RTE_DIM(loop->gate.secret); i++)
 		loop->gate.secret[i] = wf_device_random(device);
@@ -125,8 +122,10 @@ destroy(struct wharf_loop *loop)
 	wf_grants_free(loop);
 	wf_peers_free(loop);
 	wf_timers_free(&loop->timers);
+	wf_deque_free(&loop->fanout.waiting);
 	wf_table_free(&loop->circuits_by_id);
 	wf_table_free(&loop->circuits_by_address);
+	wf_table_free(&loop->circuits_astray);
 	wf_table_free(&loop->endpoints);
 	wf_store_free(&loop->store);
 	wf_events_free(loop);
@@ -136,7 +135,7 @@ destroy(struct wharf_loop *loop)
 
 /* The caller holds the device's mutex. */
 static int
-create(struct wharf_device *device, const struct wharf_loop_options *settings, uint16_t port,
+create(struct wharf_device *device, const struct wharf_loop_options *settings,
        struct wharf_loop **made)
 {
 	struct wharf_loop *loop = wf_zalloc_aligned(sizeof(*loop));
@@ -145,7 +144,7 @@ create(struct wharf_device *device, const struct wharf_loop_options *settings, u
 	if (loop == NULL)
 		return wf_fail_memory();
 	loop->device = device;
-	error = wf_device_open_queue(device, port, &loop->queue);
+	error = wf_device_open_queue(device, settings->listen, &loop->queue, &loop->address);
 	if (error < 0) {
 		free(loop);
 		return error;
@@ -168,22 +167,25 @@ create(struct wharf_device *device, const struct wharf_loop_options *settings, u
 }
 
 int
+wf_loop_open(struct wharf_device *device, const struct wharf_loop_options *options,
+	     struct wharf_loop **loop)
+{
+	struct wharf_loop_options settings;
+	int error = read_options(&settings, options);
+
+	return error < 0 ? error : create(device, &settings, loop);
+}
+
+int
 wharf_loop_open(struct wharf_device *device, const struct wharf_loop_options *options,
 		struct wharf_loop **loop)
 {
-	struct wharf_loop_options settings;
-	uint16_t port = 0;
 	int error;
 
 	WF_REQUIRE(device);
 	WF_REQUIRE(loop);
-	error = read_options(&settings, options);
-	if (error == 0 && settings.listen != NULL)
-		error = read_listen(settings.listen, &device->link->address, &port);
-	if (error < 0)
-		return error;
 	pthread_mutex_lock(&device->mutex);
-	error = create(device, &settings, port, loop);
+	error = wf_loop_open(device, options, loop);
 	pthread_mutex_unlock(&device->mutex);
 	return error;
 }
@@ -193,7 +195,7 @@ static void
 say_close(struct circuit *circuit, bool last)
 {
 	struct wharf_loop *loop = circuit->loop;
-	bool open = circuit->channel.state == CHANNEL_OPEN;
+	bool open = wf_channel_has_opened(&circuit->channel);
 
 	if (open)
 		wf_output_end(loop, &circuit->route, PACKET_CLOSE, circuit->channel.ids);
@@ -217,35 +219,9 @@ close_circuits(struct wharf_loop *loop, bool impatient)
 	return loop->circuits_by_id.count == 0 && loop->batch_count == 0;
 }
 
-/* A peer whose request was carried out must not be left to think that it may have failed. */
 static void
-linger(struct wharf_loop *loop)
+begin_closing(struct wharf_loop *loop)
 {
-	uint64_t give_up_at;
-
-	TABLE_EACH(link, &loop->circuits_by_id)
-		wf_circuit_hurry(OWNER(link, struct circuit, by_id));
-	wf_loop_read_clock(loop);
-	/* Virtual time stands still in here. */
-	give_up_at = loop->now + (loop->world == NULL ? LINGER : 0);
-	for (unsigned int round = 0;; round++) {
-		wf_loop_turn(loop);
-		if (close_circuits(loop, loop->now >= give_up_at) || loop->now >= give_up_at)
-			return;
-		/* Region calls still reach the loop, through its device. */
-		wf_unlock(&loop->lock);
-		wf_thread_wait(round);
-		wf_lock(&loop->lock);
-	}
-}
-
-int
-wharf_loop_close(struct wharf_loop *loop)
-{
-	struct wharf_device *device;
-
-	WF_REQUIRE_OR_DONE(loop);
-	device = loop->device;
 	wharf_loop_move(loop, NULL);
 	wf_background_remove(loop);
 	wf_lock(&loop->lock);
@@ -264,12 +240,45 @@ wharf_loop_close(struct wharf_loop *loop)
 	wf_sets_forget(&loop->events.waitable);
 
 	wf_lock(&loop->lock);
-	linger(loop);
+	TABLE_EACH(link, &loop->circuits_by_id)
+		wf_circuit_hurry(OWNER(link, struct circuit, by_id));
+	loop->lingers_until = wf_loop_clock(loop) + LINGER;
 	wf_unlock(&loop->lock);
+}
 
+/* A peer whose request was carried out must not be left to think that it may have failed. */
+bool
+wf_loop_try_close(struct wharf_loop *loop, bool impatient)
+{
+	struct wharf_device *device = loop->device;
+	bool done;
+
+	if (!loop->closing)
+		begin_closing(loop);
+	wf_lock(&loop->lock);
+	wf_loop_turn(loop);
+	impatient |= loop->now >= loop->lingers_until;
+	done = close_circuits(loop, impatient) || impatient;
+	/* Region calls still reach the loop, through its device. */
+	wf_unlock(&loop->lock);
+	if (!done)
+		return false;
 	pthread_mutex_lock(&device->mutex);
 	destroy(loop);
 	pthread_mutex_unlock(&device->mutex);
+	return true;
+}
+
+int
+wharf_loop_close(struct wharf_loop *loop)
+{
+	bool impatient;
+
+	WF_REQUIRE_OR_DONE(loop);
+	/* Virtual time stands still in here, and so do the frames that the caller moves. */
+	impatient = loop->world != NULL || loop->device->link->hosted;
+	for (unsigned int round = 0; !wf_loop_try_close(loop, impatient); round++)
+		wf_thread_wait(round);
 	return 0;
 }
 
@@ -279,8 +288,10 @@ read_stats(struct wharf_loop *loop, void *argument)
 	struct wharf_loop_stats stats = loop->stats;
 
 	stats.retransmits = loop->transport.packets_lost;
+	stats.slowdowns = loop->transport.slowdowns;
 	stats.probes = loop->transport.probes_sent;
 	stats.dropped_foreign += loop->queue->dropped_foreign;
+	stats.dropped_oversized = loop->queue->dropped_oversized;
 	stats.events_dropped = atomic_load_explicit(&loop->events.dropped, memory_order_relaxed);
 	stats.channels_opened = loop->gate.serial;
 	stats.channels = loop->circuits_by_id.count;

@@ -34,6 +34,13 @@ struct express {
 	uint64_t half_read_at;
 };
 
+/* See progress/fanout.h. */
+struct fanout {
+	struct deque waiting; /* Of circuits' ids. */
+	bool woke;	      /* One has gone without waiting, since the last turn. */
+	uint64_t random;
+};
+
 struct wharf_loop {
 	/* Written by callers. */
 	struct lock lock;
@@ -41,15 +48,20 @@ struct wharf_loop {
 	atomic_uint polls;		   /* The background thread watches it change. */
 	bool polled;			   /* Since the last post that sent anything. */
 	uint64_t unsent_bytes;		   /* Posted inline since then. */
+	struct sleeper *dozer;		   /* See progress/doze.h. */
+	uint64_t dozes_until;
+	uint64_t received_at_dozing;
 
 	/* Fixed, or changed under a control lock. */
 	alignas(RTE_CACHE_LINE_SIZE) struct wharf_device *device;
 	struct queue *queue;
+	struct wharf_address address; /* As peers are to know it. */
 	const struct link_world *world;
 	struct rte_ring *submissions; /* Of struct work. */
 	void *context;
 	uint32_t flags;
 	bool listening;
+	bool has_had_endpoint;
 	uint64_t park_limit;
 	uint64_t hash_seed;
 	struct list device_link;
@@ -64,6 +76,9 @@ struct wharf_loop {
 	atomic_bool leaving;
 	atomic_uint polls_at_leaving;
 	atomic_uint_fast64_t sleeps;
+	struct sleeper *_Atomic sentry; /* Changed under `lock`. */
+	atomic_uint blocked;		/* Threads whose waits have come to sleeping. */
+	int alarm;			/* A timerfd, which a sentry sets as it goes. Or -1. */
 
 	/* Written by the runner. */
 	alignas(RTE_CACHE_LINE_SIZE) uint64_t now;
@@ -71,10 +86,14 @@ struct wharf_loop {
 	struct list filled_cqs;
 	struct list changed_counters;
 	struct express express;
+	struct fanout fanout;
 	struct timers timers;
 	struct table circuits_by_id;
 	struct table grants;
 	struct transport transport;
+	uint64_t emptied_at;   /* When the queue was last found to have no more. */
+	uint32_t handled;      /* Packets in and out, since the last output. */
+	uint8_t timeout_cause; /* For whatever times out now, while a circuit is ending. */
 	bool closing;
 	bool raw_wanted;
 	uint16_t batch_count;
@@ -84,12 +103,14 @@ struct wharf_loop {
 	struct rte_mbuf *batch[LOOP_BATCH_MAX];
 	struct store store;
 	struct table circuits_by_address;
+	struct table circuits_astray; /* By where they send, if that is not their address. */
 	struct table endpoints;
 	uint32_t lowest_free_id; /* No endpoint id below it is free. */
 	struct list waitables;	 /* Its completion queues and counters. */
 	struct peer_table peers;
 	struct rte_mbuf *raw[LOOP_RAW_MAX];
 	struct gate gate;
+	uint64_t lingers_until; /* While it is closing. */
 
 	/* Written by anyone, seldom. */
 	alignas(RTE_CACHE_LINE_SIZE) struct events events;
@@ -128,6 +149,14 @@ bool wf_loop_turn(struct wharf_loop *loop);
 bool wf_loop_take_submissions(struct wharf_loop *loop);
 /* When the loop next needs a turn if no packet comes. */
 uint64_t wf_loop_deadline(const struct wharf_loop *loop);
+
+/* loop.c */
+
+/* The caller holds the device's mutex. */
+int wf_loop_open(struct wharf_device *device, const struct wharf_loop_options *options,
+		 struct wharf_loop **loop);
+/* One round of closing, which does not wait. Returns whether the loop is gone. */
+bool wf_loop_try_close(struct wharf_loop *loop, bool impatient);
 
 /* For callers: progress/call.c */
 

@@ -6,6 +6,8 @@
 
 #include "base/address.h"
 #include "base/error.h"
+#include "core/alias.h"
+#include "core/name.h"
 #include "core/operation/operation.h"
 #include "core/watch.h"
 
@@ -22,6 +24,20 @@ wf_fail_no_peer(wharf_peer_t handle)
 		handle);
 }
 
+int
+wf_loop_family(const struct wharf_loop *loop)
+{
+	if (loop->queue->families == FAMILY_IPV4)
+		return AF_INET;
+	return loop->queue->families == FAMILY_IPV6 ? AF_INET6 : AF_UNSPEC;
+}
+
+bool
+wf_loop_reaches(const struct wharf_loop *loop, const struct wharf_address *address)
+{
+	return loop->queue->families & (wf_address_is_v4(address) ? FAMILY_IPV4 : FAMILY_IPV6);
+}
+
 void
 wf_peers_init(struct peer_table *peers)
 {
@@ -33,11 +49,15 @@ wf_peers_init(struct peer_table *peers)
 void
 wf_peers_free(struct wharf_loop *loop)
 {
-	TABLE_EACH(link, &loop->peers.by_address)
+	TABLE_EACH(link, &loop->peers.by_address) {
 		free(OWNER(link, struct peer, by_address)->members);
+		wf_name_forget(loop, OWNER(link, struct peer, by_address));
+	}
+	wf_names_free(loop);
 	for (unsigned int i = 0; i < PEER_CHUNKS; i++)
 		free(loop->peer_slots.chunks[i]);
 	wf_table_free(&loop->peers.by_address);
+	wf_table_free(&loop->peers.welcome);
 }
 
 static struct peer *
@@ -84,8 +104,11 @@ drop(struct wharf_loop *loop, struct peer *peer)
 	struct peer_table *peers = &loop->peers;
 
 	wf_watch_forget(loop, peer);
+	wf_name_forget(loop, peer);
 	leave_departed(peers, peer);
 	wf_table_remove(&peers->by_address, &peer->by_address);
+	if (peer->welcome)
+		wf_table_remove(&peers->welcome, &peer->by_loop);
 	atomic_store_explicit(&peer->handle, 0, memory_order_relaxed);
 	/* A slot that has used up its generations is retired. */
 	if (peer->generation != UINT32_MAX)
@@ -94,16 +117,27 @@ drop(struct wharf_loop *loop, struct peer *peer)
 }
 
 struct peer *
+wf_peer_at(const struct wharf_loop *loop, const struct wharf_address *address)
+{
+	struct peer *found = NULL;
+
+	TABLE_EACH_WITH_KEY(link, &loop->peers.by_address,
+			    wf_address_hash(address, loop->hash_seed)) {
+		struct peer *peer = OWNER(link, struct peer, by_address);
+
+		if (wf_address_equal(&peer->address, address) && (found == NULL || found->guest))
+			found = peer;
+	}
+	return found;
+}
+
+struct peer *
 wf_peer_meet(struct wharf_loop *loop, const struct wharf_address *address)
 {
-	uint64_t hash = wf_address_hash(address, loop->hash_seed);
-	struct peer *peer;
+	struct peer *peer = wf_peer_at(loop, address);
 
-	TABLE_EACH_WITH_KEY(link, &loop->peers.by_address, hash) {
-		peer = OWNER(link, struct peer, by_address);
-		if (wf_address_equal(&peer->address, address))
-			return peer;
-	}
+	if (peer != NULL)
+		return peer;
 	peer = take_slot(loop);
 	if (peer == NULL)
 		return NULL;
@@ -113,10 +147,56 @@ wf_peer_meet(struct wharf_loop *loop, const struct wharf_address *address)
 	peer->users = 0;
 	peer->guest = true;
 	peer->has_token = false;
-	wf_table_insert(&loop->peers.by_address, &peer->by_address, hash);
+	peer->welcome = false;
+	wf_table_insert(&loop->peers.by_address, &peer->by_address,
+			wf_address_hash(address, loop->hash_seed));
 	atomic_store_explicit(&peer->handle, (uint64_t)++peer->generation << 32 | peer->index,
 			      memory_order_relaxed);
 	return peer;
+}
+
+uint64_t
+wf_peers_loop_key(const struct wharf_loop *loop, const struct wharf_address *address)
+{
+	struct wharf_address of_loop = *address;
+
+	of_loop.endpoint = 0;
+	return wf_address_hash(&of_loop, loop->hash_seed);
+}
+
+void
+wf_peer_readdress(struct wharf_loop *loop, struct peer *peer, const struct wharf_address *address)
+{
+	struct peer_table *peers = &loop->peers;
+
+	peer->address = *address;
+	peer->origin = (struct wharf_address){0};
+	peer->flow = NULL;
+	wf_table_remove(&peers->by_address, &peer->by_address);
+	wf_table_insert(&peers->by_address, &peer->by_address,
+			wf_address_hash(address, loop->hash_seed));
+	if (peer->welcome) {
+		wf_table_remove(&peers->welcome, &peer->by_loop);
+		wf_table_insert(&peers->welcome, &peer->by_loop, wf_peers_loop_key(loop, address));
+	}
+}
+
+void
+wf_peer_welcome(struct wharf_loop *loop, wharf_peer_t handle)
+{
+	struct peer *peer = wf_peer_find(&loop->peer_slots, handle);
+
+	if (peer != NULL && !peer->welcome) {
+		peer->welcome = true;
+		wf_table_insert(&loop->peers.welcome, &peer->by_loop,
+				wf_peers_loop_key(loop, &peer->address));
+	}
+}
+
+bool
+wf_peers_welcome(const struct wharf_loop *loop, const struct wharf_address *from)
+{
+	return wf_table_find(&loop->peers.welcome, wf_peers_loop_key(loop, from)) != NULL;
 }
 
 void
@@ -145,6 +225,7 @@ wf_peer_unuse(struct wharf_loop *loop, wharf_peer_t handle)
 struct entry {
 	wharf_peer_t handle;
 	struct wharf_address address;
+	const char *name; /* Or NULL. */
 	void *context;
 	uint64_t token;
 };
@@ -155,7 +236,7 @@ insert(struct wharf_loop *loop, void *argument)
 	struct entry *entry = argument;
 	struct peer *peer = wf_peer_meet(loop, &entry->address);
 
-	if (peer == NULL)
+	if (peer == NULL || (entry->name != NULL && !wf_name_set(loop, peer, entry->name)))
 		return wf_fail_memory();
 	leave_departed(&loop->peers, peer);
 	peer->guest = false;
@@ -164,42 +245,61 @@ insert(struct wharf_loop *loop, void *argument)
 	return 0;
 }
 
-int
-wharf_peer_insert_address(struct wharf_loop *loop, const struct wharf_address *address,
-			  void *context, wharf_peer_t *peer)
+static int
+check_and_insert(struct wharf_loop *loop, const struct wharf_address *address, const char *name,
+		 void *context, wharf_peer_t *peer)
 {
-	struct entry entry = {.context = context};
+	struct entry entry = {.address = *address, .name = name, .context = context};
+	struct queue *queue = loop->queue;
 	int error;
 
-	WF_REQUIRE(loop);
-	WF_REQUIRE(address);
-	WF_REQUIRE(peer);
 	if (address->reserved != 0)
 		return wf_fail_reserved();
 	if (address->port == 0 || !wf_address_is_one_host(address))
 		return wf_fail(EINVAL,
 			       "%s is no peer's address: give one host, and a port other than 0",
 			       wf_address_text(address).text);
-	if (wf_address_is_v4(address) != wf_address_is_v4(&loop->queue->address))
-		return wf_fail(EAFNOSUPPORT, "%s cannot reach %s: IPv4 and IPv6 do not mix",
-			       wf_address_text(&loop->queue->address).text,
+	if (!wf_loop_reaches(loop, address))
+		return wf_fail(EAFNOSUPPORT,
+			       "%s cannot reach %s, as IPv4 and IPv6 do not mix: give the loop, or "
+			       "its device's ip=, an address of the peer's family",
+			       wf_address_text(&queue->address).text,
 			       wf_address_text(address).text);
-	entry.address = *address;
-	error = wf_loop_call(loop, insert, &entry);
+	error = queue->ops->check_peer == NULL ? 0 : queue->ops->check_peer(queue, address);
+	if (error == 0)
+		error = wf_loop_call(loop, insert, &entry);
 	if (error == 0)
 		*peer = entry.handle;
 	return error;
 }
 
 int
+wharf_peer_insert_address(struct wharf_loop *loop, const struct wharf_address *address,
+			  void *context, wharf_peer_t *peer)
+{
+	WF_REQUIRE(loop);
+	WF_REQUIRE(address);
+	WF_REQUIRE(peer);
+	return check_and_insert(loop, address, NULL, context, peer);
+}
+
+int
 wharf_peer_insert(struct wharf_loop *loop, const char *address, void *context, wharf_peer_t *peer)
 {
-	struct wharf_address parsed;
+	struct named_address named;
+	int error;
 
+	WF_REQUIRE(loop);
 	WF_REQUIRE(address);
-	if (wf_address_parse(address, NULL, &parsed) < 0)
-		return -EINVAL;
-	return wharf_peer_insert_address(loop, &parsed, context, peer);
+	WF_REQUIRE(peer);
+	error = wf_address_read(address, NULL, &named);
+	if (error < 0)
+		return error;
+	if (named.name[0] == '\0')
+		return check_and_insert(loop, &named.address, NULL, context, peer);
+	error = wf_resolve(named.name, wf_loop_family(loop), &named.address);
+	return error < 0 ? error :
+			   check_and_insert(loop, &named.address, named.name, context, peer);
 }
 
 static int
@@ -250,7 +350,7 @@ query(struct wharf_loop *loop, void *argument)
 
 	if (peer == NULL)
 		return wf_fail_no_peer(entry->handle);
-	entry->address = peer->address;
+	entry->address = wf_alias_plain(peer->address);
 	entry->context = peer->context;
 	return 0;
 }

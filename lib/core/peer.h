@@ -17,6 +17,12 @@ struct watch {
 	bool asked;
 };
 
+static inline bool
+wf_watch_is_active(const struct watch *watch)
+{
+	return watch->asked || !wf_list_empty(&watch->receives);
+}
+
 /* What a group's address has been resolved to. */
 struct members {
 	uint32_t count;
@@ -34,12 +40,16 @@ struct peer {
 	uint32_t users; /* Flows, held messages, groups and watches that name it. */
 	bool guest;
 	bool has_token;
+	bool welcome;
 	uint64_t token;
 	struct watch watch;
 	struct wharf_address address;
+	struct wharf_address origin; /* While it is `welcome`: see alias.h. */
+	struct name *name;	     /* NULL unless it follows one: see name.h. */
 	void *context;
 	struct table_link by_address;
-	struct list link; /* On the free list, or the departed one. */
+	struct table_link by_loop; /* While it is `welcome`. */
+	struct list link;	   /* On the free list, or the departed one. */
 };
 
 /* Chunk n has PEER_FIRST_CHUNK << n slots. They never move, so callers can check a handle. */
@@ -53,6 +63,9 @@ struct peer_slots {
 
 struct peer_table {
 	struct table by_address;
+	struct table welcome;
+	struct table names; /* These two are name.c's. */
+	struct table inquiries;
 	struct list free;
 	uint32_t slots_used;
 	/* Guests that nothing here names any more, oldest first. A completion still may. */
@@ -103,11 +116,29 @@ wf_source_of(uint64_t address_hash)
 
 int wf_fail_no_peer(wharf_peer_t handle) __attribute__((cold));
 
+/* The family of the addresses that the loop can reach, or AF_UNSPEC for both. */
+int wf_loop_family(const struct wharf_loop *loop);
+bool wf_loop_reaches(const struct wharf_loop *loop, const struct wharf_address *address);
+
 void wf_peers_init(struct peer_table *peers);
 void wf_peers_free(struct wharf_loop *loop);
 
-/* The peer at `address`, made as a guest if need be. NULL if there is no memory. */
+/* The peer at `address`, or NULL. A name can bring a second there, and then a guest comes last. */
+struct peer *wf_peer_at(const struct wharf_loop *loop, const struct wharf_address *address);
+/* The same, made as a guest if need be. NULL if there is no memory. */
 struct peer *wf_peer_meet(struct wharf_loop *loop, const struct wharf_address *address);
+/* Changes the table alone. wf_peer_move() does the rest. */
+void wf_peer_readdress(struct wharf_loop *loop, struct peer *peer,
+		       const struct wharf_address *address);
+/* A key that all the endpoints of one remote loop share. */
+uint64_t wf_peers_loop_key(const struct wharf_loop *loop, const struct wharf_address *address);
+
+/* A client takes channels from a peer that it has had one with, and a server recalls its alias. */
+void wf_peer_welcome(struct wharf_loop *loop, wharf_peer_t handle);
+bool wf_peers_welcome(const struct wharf_loop *loop, const struct wharf_address *from);
+
+/* name.c: the circuit is about to fail, or has gone unanswered. It survives this call. */
+void wf_peers_doubt(struct circuit *circuit);
 
 /* Keeps a guest from being dropped, and lets it go. A dead handle is ignored. */
 void wf_peer_use(struct wharf_loop *loop, wharf_peer_t handle);

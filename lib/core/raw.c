@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "core/circuit.h"
 #include "core/cq.h"
+#include "core/progress/doze.h"
 #include "core/progress/output.h"
 
 _Static_assert(WHARF_RAW_OVERHEAD == 1 + WIRE_CHECKSUM_SIZE, "a type and a checksum");
@@ -18,7 +19,7 @@ lock_inline(struct wharf_loop *loop)
 		loop->raw_wanted = true;
 		return 0;
 	}
-	wf_unlock(&loop->lock);
+	wf_loop_unlock(loop);
 	return wf_fail(EBUSY, "raw datagrams need an inline loop: move it off its lcore");
 }
 
@@ -42,7 +43,7 @@ send_locked(struct wharf_loop *loop, wharf_peer_t handle, const struct iovec *da
 	if (peer == NULL)
 		return wf_fail_no_peer(handle);
 	circuit = wf_circuit_find(loop, &peer->address, CLASS_ANY);
-	if (circuit == NULL || circuit->channel.state != CHANNEL_OPEN)
+	if (circuit == NULL || !wf_channel_has_opened(&circuit->channel))
 		return wf_fail(ENOTCONN,
 			       "the route to that peer is not known: send it a message first");
 	for (done = 0; done < count && done < DRIVER_BURST; done++) {
@@ -83,7 +84,7 @@ wharf_raw_send(struct wharf_loop *loop, wharf_peer_t peer, const struct iovec *d
 	if (lock_inline(loop) < 0)
 		return -EBUSY;
 	result = send_locked(loop, peer, datagrams, count, flags);
-	wf_unlock(&loop->lock);
+	wf_loop_unlock(loop);
 	return result;
 }
 
@@ -145,6 +146,6 @@ wharf_raw_receive(struct wharf_loop *loop, struct iovec *datagrams, unsigned int
 		loop->raw_count -= used;
 		memmove(loop->raw, loop->raw + used, loop->raw_count * sizeof(struct rte_mbuf *));
 	}
-	wf_unlock(&loop->lock);
+	wf_loop_unlock(loop);
 	return (int)done;
 }

@@ -2,6 +2,7 @@
 #include <rte_common.h>
 
 #include <wharf/cq.h>
+#include <wharf/event.h>
 
 static const struct {
 	const char *name;
@@ -14,7 +15,7 @@ static const struct {
 		{"remote access", "the peer refused the access: check the key, token and range"},
 	[WHARF_STATUS_NO_ENDPOINT] =
 		{"no such endpoint",
-		 "the peer has no endpoint with that id that is ready: check the ID in its address"},
+		 "the peer has no endpoint with that id that is ready: check that it has not closed it, and the ID in its address"},
 	[WHARF_STATUS_UNSUPPORTED] = {"unsupported",
 				      "the peer does not know this operation: upgrade the peer"},
 	[WHARF_STATUS_REMOTE_OPERATION] =
@@ -56,7 +57,7 @@ static const struct {
 		 "the peer's answer is of a kind that this release does not know: upgrade this side"},
 	[WHARF_STATUS_LOCAL_LENGTH] =
 		{"local length",
-		 "the unreliable message is too long for this peer's packets: shorten it, or raise the peer's mtu="},
+		 "the unreliable message is too long for this peer's packets: shorten it, or raise the MTU of the peer or the path"},
 	[WHARF_STATUS_LOCAL_ACCESS] =
 		{"local access",
 		 "the buffer is outside the region that the request named: name the right one, or none"},
@@ -83,6 +84,16 @@ static const char *const causes[] = {
 		"the region's memory is misaligned for that atomic: align the region's base",
 	[WHARF_CAUSE_KIND] =
 		"the peer's endpoint is of a kind that cannot take the request, or has another connection: check its address, and resolve a group first",
+	[WHARF_CAUSE_REFUSED] =
+		"the peer's host refused the packets until the timeout, as nothing listens on that port: start the peer, or check its address",
+	[WHARF_CAUSE_UNREACHABLE] =
+		"the peer's host was unreachable until the timeout: check that it is up, its address, and the route (on ethdev, gateway=)",
+	[WHARF_CAUSE_PORT_DOWN] =
+		"this side's port was down until the timeout: check the cable, or bring the interface up",
+	[WHARF_CAUSE_FORBIDDEN] =
+		"a firewall forbade the packets until the timeout: allow UDP to the peer's port, and its replies",
+	[WHARF_CAUSE_MTU] =
+		"the path to the peer drops large packets: lower mtu= on either side, to 1280 or else 576; or, from udp to af_packet on a veth, set gso=0",
 };
 
 const char *
@@ -91,13 +102,28 @@ wharf_status_name(enum wharf_status status)
 	return (size_t)status < RTE_DIM(statuses) ? statuses[status].name : "unknown status";
 }
 
+static const char *
+describe(uint32_t status, uint32_t cause)
+{
+	if (status != WHARF_STATUS_OK && cause != WHARF_CAUSE_NONE && cause < RTE_DIM(causes))
+		return causes[cause];
+	return statuses[status].sentence;
+}
+
 const char *
 wharf_completion_describe(const struct wharf_completion *completion)
 {
 	if (completion == NULL || completion->status >= RTE_DIM(statuses))
 		return "this is not a completion that Wharf made";
-	if (completion->status != WHARF_STATUS_OK && completion->cause != WHARF_CAUSE_NONE &&
-	    completion->cause < RTE_DIM(causes))
-		return causes[completion->cause];
-	return statuses[completion->status].sentence;
+	return describe(completion->status, completion->cause);
+}
+
+const char *
+wharf_event_describe(const struct wharf_event *event)
+{
+	if (event == NULL || event->status >= RTE_DIM(statuses))
+		return "this is not an event that Wharf made";
+	if (event->status == WHARF_STATUS_OK)
+		return wharf_event_name(event->kind);
+	return describe(event->status, event->cause);
 }

@@ -27,7 +27,7 @@ begin(struct wharf_loop *loop, struct peer *peer)
 		wf_list_insert_before(&watch->circuit->watches, &watch->link);
 	}
 	watch->circuit->channel.awaited++;
-	if (!watch->circuit->channel.listening)
+	if (watch->circuit->channel.awaited == 1)
 		wf_circuit_touch(watch->circuit);
 	wf_peer_use(loop, peer->handle);
 	return true;

@@ -20,10 +20,14 @@
 #include "base/clock.h"
 #include "base/deque.h"
 #include "base/ranges.h"
+#include "transport/congestion.h"
+#include "transport/intake.h"
 #include "transport/packet.h"
 
 /* How long an acknowledgement waits for a packet to ride on. */
 #define CHANNEL_ACK_DELAY (10 * MICROSECOND)
+/* The same if more was promised, in case it does not come. */
+#define CHANNEL_ACK_PATIENCE MILLISECOND
 
 struct limits {
 	uint32_t max_datagram;
@@ -36,6 +40,10 @@ struct transport {
 	uint64_t identity;
 	struct limits limits;
 	uint64_t timeout_ns;
+	uint64_t idle_ns; /* Or NEVER. */
+	struct intake intake;
+	uint32_t in_hosts_ns; /* The mean of that part of recent round trips, with any peer. */
+	uint64_t slowdowns;
 	uint64_t packets_lost;
 	uint64_t probes_sent;
 };
@@ -51,6 +59,9 @@ struct span {
 	uint8_t code;
 };
 
+/* Kinds from this on are a few bytes that answer the peer, and never wait for the window. */
+#define SPAN_LIGHT 0x10
+
 /* A frame in flight, or a row of packets that each carry the next `length` bytes of one stream. */
 struct sent_span {
 	struct span span;
@@ -58,6 +69,7 @@ struct sent_span {
 	uint64_t sent_at;
 	uint32_t pending; /* A bit for each packet that is neither acknowledged nor lost. */
 	bool leads;	  /* It is its packet's first. */
+	bool weighs;	  /* It is its packet's first that is not light. */
 };
 
 #define CHANNEL_ROW_MAX 32
@@ -66,6 +78,25 @@ enum channel_state {
 	CHANNEL_GREETING,
 	CHANNEL_CONFIRMING,
 	CHANNEL_OPEN,
+	CHANNEL_RETIRING, /* It has asked to end, and sends nothing else until it knows. */
+};
+
+/* The numbers of the packets that are held. */
+struct received {
+	struct range newest;
+	struct ranges *older; /* NULL until there is a gap. */
+	uint64_t floor;	      /* All below it count as seen. */
+};
+
+/* See narrows.c. */
+struct narrows {
+	uint64_t since;
+	uint64_t trial; /* The latest padded packet, or 0. */
+	uint32_t born;	/* Of the frame that keeps being lost. */
+	uint8_t losses;
+	uint8_t backoff; /* Doublings of the probe interval. */
+	bool trial_due;
+	bool found;
 };
 
 struct channel {
@@ -82,11 +113,21 @@ struct channel {
 	/* Sending. */
 	bool backlog_urgent;
 	bool probe_due;
+	bool paced; /* It is waiting for the congestion's `send_at`. */
 	uint32_t in_flight;
+	uint32_t load;	   /* Those that are not all light. */
+	uint32_t load_max; /* 0 while it is paced, or not open. */
 	uint64_t next_packet;
 	uint64_t last_recorded;
+	uint64_t last_weighed;
+	uint64_t last_prompt;
+	uint64_t prompted_at;
 	struct deque sent;    /* Of struct sent_span, oldest first. */
 	struct deque backlog; /* Of struct span. */
+
+	struct congestion congestion;
+	uint16_t marks_heard;
+	uint8_t code_heard;
 
 	/* Loss and silence. */
 	uint64_t largest_acked;
@@ -96,14 +137,20 @@ struct channel {
 	uint64_t rtt_deviation;
 	uint64_t loss_at;
 	uint64_t probe_at;
+	uint64_t probed_at;    /* The last PING or greeting. */
+	uint64_t probe_packet; /* The last PING, until it is answered; or 0. */
 	uint64_t quiet_since;
+	uint64_t rested_since; /* The same, once it has freed its buffers. */
+	struct narrows narrows;
 	uint32_t probes;    /* Since the last answer. */
 	uint8_t reordering; /* Quarters of a round trip that a packet may be late. */
 	uint8_t true_losses;
 	bool listening; /* Silence counts. */
+	bool overdue;	/* The peer has found it idle, so it is as soon as it rests. */
 
 	/* Receiving. */
 	bool ack_owed;
+	bool ack_wanted; /* Soon, since no more was promised. */
 	bool ack_due;
 	bool pushed;   /* The peer is waiting for the acknowledgement that is owed. */
 	bool replying; /* Pushes have lately been answered in time to carry it. */
@@ -112,12 +159,14 @@ struct channel {
 	uint64_t ack_at;
 	uint64_t pushed_at;
 	uint64_t largest_at;
-	uint64_t received_floor;
-	struct ranges received;
+	uint16_t largest_waited_us;
+	uint16_t marks_received;
+	uint32_t epoch; /* The intake's, when it was last counted. */
+	struct received received;
 
 	/* The handshake. */
 	uint64_t remote_identity;
-	uint64_t greeted_at;
+
 	struct wire_cookie cookie;
 };
 
@@ -126,20 +175,24 @@ void wf_channel_free(struct channel *channel);
 
 /* Receiving: ack.c and loss.c */
 
+static inline bool
+wf_channel_has_opened(const struct channel *channel)
+{
+	return channel->state >= CHANNEL_OPEN;
+}
+
 /* A channel that is opening may be accepted twice, and must hear only the one that it chose. */
 static inline bool
 wf_channel_is_from(const struct channel *channel, const struct wire_header *header)
 {
-	return channel->state == CHANNEL_OPEN && le32(header->sender) == channel->ids.theirs;
+	return wf_channel_has_opened(channel) && le32(header->sender) == channel->ids.theirs;
 }
 
 /* The number of the packet that would be in order. */
 static inline uint64_t
 wf_channel_expected(const struct channel *channel)
 {
-	const struct ranges *received = &channel->received;
-
-	return received->count == 0 ? WIRE_FIRST_NUMBER : received->at[received->count - 1].end;
+	return channel->received.newest.end;
 }
 
 static inline void
@@ -172,8 +225,12 @@ wf_channel_overwhelmed(const struct channel *channel)
 /* Between the transport's own files. */
 
 void wf_channel_write_ack(struct channel *channel, struct writer *writer, uint64_t now);
-void wf_channel_write_ping(struct channel *channel, struct writer *writer);
-void wf_channel_sample_rtt(struct channel *channel, uint64_t rtt);
+void wf_channel_forget_older(struct channel *channel);
+void wf_channel_write_ping(struct channel *channel, struct writer *writer, uint64_t now);
+void wf_channel_sample_rtt(struct channel *channel, uint64_t rtt, uint64_t in_hosts);
+/* Brings `load_max` up to date with the state and the congestion. */
+void wf_channel_regulate(struct channel *channel);
+void wf_narrows_lose(struct channel *channel, uint32_t born, uint64_t now);
 void wf_channel_find_losses(struct channel *channel, uint64_t now);
 /* The peer has answered, so probing starts over. */
 void wf_channel_restart_probe(struct channel *channel, uint64_t now);
@@ -185,10 +242,14 @@ static inline void
 wf_channel_owe(struct channel *channel)
 {
 	channel->ack_owed = true;
+	channel->ack_wanted = true;
 }
 
 /* Adds to the backlog. A span that is not urgent waits as an acknowledgement does. */
 void wf_channel_queue(struct channel *channel, const struct span *span, bool urgent);
+
+/* The same for frames that have been sent before, which keep their place in the order. */
+void wf_channel_requeue(struct channel *channel, const struct span *span);
 
 static inline struct span *
 wf_channel_backlog(const struct channel *channel)
@@ -198,16 +259,59 @@ wf_channel_backlog(const struct channel *channel)
 }
 
 static inline bool
-wf_channel_must_send(const struct channel *channel)
+wf_channel_has_window(const struct channel *channel)
 {
-	return channel->ack_due || channel->probe_due || channel->backlog_urgent;
+	return channel->load < channel->load_max;
+}
+
+/* How many packets may leave now, if any may. */
+static inline uint32_t
+wf_channel_window(const struct channel *channel)
+{
+	return RTE_MIN(channel->load_max - channel->load, channel->congestion.burst);
 }
 
 static inline bool
-wf_channel_has_window(const struct channel *channel)
+wf_channel_must_send(const struct channel *channel)
 {
-	return channel->in_flight < channel->limits.window && channel->state == CHANNEL_OPEN;
+	return channel->ack_due || channel->probe_due ||
+	       (channel->backlog_urgent && (wf_channel_has_window(channel) ||
+					    wf_channel_backlog(channel)->kind >= SPAN_LIGHT));
 }
+
+/* There is more to send than the window allows, so it is worth growing. */
+static inline void
+wf_channel_blocked(struct channel *channel)
+{
+	channel->congestion.round.limited = true;
+}
+
+/*
+ * The flags of a packet that more will follow, and that `ahead` unrecorded ones go before. It
+ * prompts in each round trip, and in each quarter of a window that is filling, since a whole one
+ * that is freed at once leaves as one burst. The receiver sees to the quarters of its own.
+ */
+static inline uint8_t
+wf_channel_prompt(struct channel *channel, uint32_t ahead, uint64_t now)
+{
+	uint32_t allowed = channel->congestion.allowed;
+	uint64_t packet = channel->next_packet + ahead;
+	bool filling =
+		allowed < channel->limits.window &&
+		(channel->congestion.gap_ns != 0 || (channel->load + ahead + 1) * 2 > allowed);
+
+	if (!(filling && (packet - channel->last_prompt) * 4 >= allowed) &&
+	    (channel->in_flight == 0 || now - channel->prompted_at <= channel->rtt_mean))
+		return PACKET_MORE;
+	channel->last_prompt = packet;
+	channel->prompted_at = now;
+	return PACKET_PROMPT;
+}
+
+/* Packets from now on are no larger than this. */
+void wf_channel_narrow(struct channel *channel, uint32_t max_datagram);
+/* Writes the packet that `narrows.trial_due` asks for, and returns its length. */
+size_t wf_narrows_try(struct channel *channel, void *bytes, uint64_t now);
 
 /* The next packet can have new frames, and needs nothing before them but a one-range ACK. */
 static inline bool
@@ -228,7 +332,7 @@ wf_channel_begin(struct channel *channel, struct writer *writer, void *bytes, ui
 	if (channel->ack_owed || channel->ack_due)
 		wf_channel_write_ack(channel, writer, now);
 	if (unlikely(channel->probe_due))
-		wf_channel_write_ping(channel, writer);
+		wf_channel_write_ping(channel, writer, now);
 }
 
 /* Notes a frame of the packet that is being written, and like ones of the `row - 1` after it. */
@@ -237,6 +341,7 @@ wf_channel_record(struct channel *channel, struct span span, uint32_t row, uint6
 {
 	uint64_t packet = channel->next_packet;
 	bool leads = channel->last_recorded != packet;
+	bool weighs = span.kind < SPAN_LIGHT && channel->last_weighed != packet;
 	struct sent_span *slot = wf_deque_push(&channel->sent, sizeof(*slot));
 
 	if (unlikely(slot == NULL)) {
@@ -245,39 +350,73 @@ wf_channel_record(struct channel *channel, struct span span, uint32_t row, uint6
 	}
 	channel->last_recorded = packet;
 	if (leads) {
-		if (channel->in_flight == 0)
+		if (channel->in_flight == 0) {
 			wf_channel_restart_probe(channel, now);
+			channel->prompted_at = now;
+		}
 		channel->in_flight += row;
+	}
+	if (weighs) {
+		channel->last_weighed = packet;
+		channel->load += row;
+		if (unlikely(channel->congestion.gap_ns != 0) &&
+		    wf_congestion_pace(&channel->congestion, row, now)) {
+			channel->paced = true;
+			channel->load_max = 0;
+		}
 	}
 	*slot = (struct sent_span){.span = span,
 				   .packet = packet,
 				   .sent_at = now,
 				   .pending = UINT32_MAX >> (CHANNEL_ROW_MAX - row),
-				   .leads = leads};
+				   .leads = leads,
+				   .weighs = weighs};
 }
 
-/* Returns the packet's length. `push`: it has the last of the new work that the caller has. */
+/* Returns the packet's length. */
 static inline size_t
-wf_channel_seal(const struct writer *writer, bool push)
+wf_channel_seal(const struct writer *writer, uint8_t flags)
 {
-	((struct wire_header *)writer->start)->flags = push ? PACKET_PUSH : 0;
+	((struct wire_header *)writer->start)->flags = flags;
 	return wf_writer_seal(writer);
+}
+
+/* For a push of ours that is about to leave: it may be the reply to one of the peer's. */
+static inline void
+wf_channel_reply(struct channel *channel, uint64_t now)
+{
+	if (now - channel->pushed_at <= CHANNEL_ACK_DELAY)
+		channel->replying = true;
 }
 
 /* After its spans have been recorded. The packet may have left by then. */
 static inline void
-wf_channel_finish(struct channel *channel, uint32_t row, bool push, uint64_t now)
+wf_channel_finish(struct channel *channel, uint32_t row)
 {
-	if (push && now - channel->pushed_at <= CHANNEL_ACK_DELAY)
-		channel->replying = true;
 	channel->backlog_urgent = channel->backlog.count != 0;
 	channel->next_packet += row;
 }
 
 /* Time: timer.c */
 
+enum channel_news {
+	CHANNEL_BUSY,
+	CHANNEL_RESTING, /* It has freed its buffers. */
+	CHANNEL_IDLE,	 /* Call one of the two below. */
+	/* It must end. */
+	CHANNEL_SILENT,
+	CHANNEL_TOO_LARGE,
+	CHANNEL_BROKEN,
+};
+
 uint64_t wf_channel_deadline(struct channel *channel, uint64_t now);
-/* False if the peer has been silent for too long. */
-bool wf_channel_expire(struct channel *channel, uint64_t now);
+enum channel_news wf_channel_expire(struct channel *channel, uint64_t now);
+
+/* Asks whether the peer is still there. */
+void wf_channel_doubt(struct channel *channel, uint64_t now);
+/* Asks it to end the channel. */
+void wf_channel_retire(struct channel *channel, uint64_t now);
+/* For a packet of frames on a retiring channel. Returns whether it shows that the peer will not. */
+bool wf_channel_resume(struct channel *channel, const struct wire_header *header);
 
 #endif

@@ -63,8 +63,9 @@ wf_greeting_read(const struct packet *packet, struct greeting *greeting)
 
 /* All four are the same size, the least that a sound HELLO can be: an answer is never larger. */
 static size_t
-write_greeting(const struct transport *transport, enum packet_type type, struct channel_ids ids,
-	       uint8_t traffic_class, const struct wire_cookie *cookie, void *bytes)
+write_greeting(const struct transport *transport, const struct limits *ours, enum packet_type type,
+	       struct channel_ids ids, uint8_t traffic_class, const struct wire_cookie *cookie,
+	       void *bytes)
 {
 	struct wire_handshake *wire;
 	struct wire_limits *limits;
@@ -78,8 +79,8 @@ write_greeting(const struct transport *transport, enum packet_type type, struct 
 					.identity = le64(transport->identity),
 					.cookie = *cookie};
 	limits = wf_writer_frame(&writer, PARAMETER_LIMITS, 0, sizeof(*limits));
-	limits->max_datagram = le32(transport->limits.max_datagram);
-	limits->window = le32(transport->limits.window);
+	limits->max_datagram = le32(ours->max_datagram);
+	limits->window = le32(ours->window);
 	limits->ack_delay_ns = le32(transport->limits.ack_delay_ns);
 	return wf_writer_seal(&writer);
 }
@@ -114,7 +115,7 @@ wf_gate_challenge(const struct gate *gate, const struct transport *transport,
 	/* Should this fail, so will the cookie, and the initiator gets another. */
 	prove(gate, from, greeting, &cookie);
 	memcpy(&wire, &cookie, sizeof(wire));
-	return write_greeting(transport, PACKET_CHALLENGE,
+	return write_greeting(transport, &transport->limits, PACKET_CHALLENGE,
 			      (struct channel_ids){.theirs = greeting->channel},
 			      greeting->traffic_class, &wire, bytes);
 }
@@ -149,6 +150,37 @@ wf_gate_ended(struct gate *gate, const struct wharf_address *with, uint8_t traff
 	*ended = RTE_MAX(*ended, serial);
 }
 
+static struct wire_header *
+start_word(struct writer *writer, enum packet_type type, struct channel_ids ids, uint64_t word,
+	   void *bytes)
+{
+	struct wire_header *header = wf_writer_start(writer, bytes, END_PACKET_SIZE, type, ids);
+	struct wire_word *body = wf_writer_take(writer, sizeof(*body));
+
+	body->word = le64(word);
+	return header;
+}
+
+size_t
+wf_word_write(enum packet_type type, struct channel_ids ids, uint64_t word, void *bytes)
+{
+	struct writer writer;
+
+	start_word(&writer, type, ids, word, bytes);
+	return wf_writer_seal(&writer);
+}
+
+/* It holds only for as long as the peer has sent nothing that has not come. */
+static size_t
+write_retire(const struct channel *channel, void *bytes)
+{
+	struct writer writer;
+
+	start_word(&writer, PACKET_RETIRE, channel->ids, channel->transport->identity, bytes)
+		->number = le32((uint32_t)wf_channel_expected(channel));
+	return wf_writer_seal(&writer);
+}
+
 size_t
 wf_channel_greet(struct channel *channel, uint64_t now, void *bytes)
 {
@@ -160,23 +192,24 @@ wf_channel_greet(struct channel *channel, uint64_t now, void *bytes)
 
 	if (channel->state != CHANNEL_OPEN) {
 		channel->probe_due = false;
-		channel->greeted_at = now;
+		channel->probed_at = now;
 	}
-	return write_greeting(channel->transport, types[channel->state], channel->ids,
-			      channel->traffic_class, &channel->cookie, bytes);
+	if (channel->state == CHANNEL_RETIRING)
+		return write_retire(channel, bytes);
+	return write_greeting(channel->transport, &channel->limits, types[channel->state],
+			      channel->ids, channel->traffic_class, &channel->cookie, bytes);
 }
 
 void
 wf_channel_challenged(struct channel *channel, const struct greeting *greeting, uint64_t now)
 {
-	if (channel->state == CHANNEL_OPEN)
-		return;
 	channel->cookie = greeting->cookie;
 	/* A later cookie waits for the next probe, or two loops could trade these without rest. */
 	if (channel->state == CHANNEL_CONFIRMING)
 		return;
 	if (channel->probes == 0)
-		wf_channel_sample_rtt(channel, now - channel->greeted_at);
+		wf_channel_sample_rtt(channel, now - channel->probed_at,
+				      wf_intake_delay(&channel->transport->intake));
 	channel->state = CHANNEL_CONFIRMING;
 	channel->probe_due = true;
 	channel->quiet_since = now;
@@ -193,21 +226,10 @@ wf_channel_open(struct channel *channel, const struct greeting *greeting)
 	channel->remote_identity = greeting->identity;
 	channel->cookie = (struct wire_cookie){0};
 	channel->probe_due = false;
+	channel->probes = 0;
 	channel->listening = false;
 	limits->max_datagram = RTE_MIN(limits->max_datagram, greeting->limits.max_datagram);
 	limits->window = RTE_MIN(limits->window, greeting->limits.window);
 	limits->ack_delay_ns = greeting->limits.ack_delay_ns;
-}
-
-size_t
-wf_end_write(const struct transport *transport, enum packet_type type, struct channel_ids ids,
-	     void *bytes)
-{
-	struct wire_end *end;
-	struct writer writer;
-
-	wf_writer_start(&writer, bytes, END_PACKET_SIZE, type, ids);
-	end = wf_writer_take(&writer, sizeof(*end));
-	end->identity = le64(transport->identity);
-	return wf_writer_seal(&writer);
+	wf_channel_regulate(channel);
 }

@@ -56,16 +56,15 @@ bool wf_gate_admits(const struct gate *gate, const struct wharf_address *from,
 void wf_gate_ended(struct gate *gate, const struct wharf_address *with, uint8_t traffic_class,
 		   uint64_t serial);
 
-/* The HELLO or CONFIRM that is due on a channel that is not open, or an open one's ACCEPT. */
+/* The HELLO, CONFIRM or RETIRE that is due on a channel that is not open, or else its ACCEPT. */
 size_t wf_channel_greet(struct channel *channel, uint64_t now, void *bytes);
 void wf_channel_challenged(struct channel *channel, const struct greeting *greeting, uint64_t now);
 /* From an ACCEPT, or from a CONFIRM that the gate admits. */
 void wf_channel_open(struct channel *channel, const struct greeting *greeting);
 
-/* CLOSE, RESET or INCOMPATIBLE. */
-size_t wf_end_write(const struct transport *transport, enum packet_type type,
-		    struct channel_ids ids, void *bytes);
+/* A packet from CLOSE on. */
+size_t wf_word_write(enum packet_type type, struct channel_ids ids, uint64_t word, void *bytes);
 
-#define END_PACKET_SIZE (sizeof(struct wire_header) + sizeof(struct wire_end) + WIRE_CHECKSUM_SIZE)
+#define END_PACKET_SIZE (sizeof(struct wire_header) + sizeof(struct wire_word) + WIRE_CHECKSUM_SIZE)
 
 #endif

@@ -2,6 +2,8 @@
  * What the peer's acknowledgements say about the packets in flight. One is lost
  * when a later one has been acknowledged and it is itself overdue.
  */
+#include <math.h>
+
 #include <rte_common.h>
 
 #include "transport/channel.h"
@@ -12,7 +14,8 @@
 #define REORDERING_PATIENCE 16
 #define LATENESS_MIN	    (2 * MICROSECOND)
 /* A peer that was stopped gives a round trip of seconds, which must not hold up the next repair. */
-#define OVERDUE_MAX (50 * MILLISECOND)
+#define OVERDUE_MAX  (50 * MILLISECOND)
+#define IN_HOSTS_MAX MILLISECOND
 
 static struct sent_span *
 sent_at(const struct channel *channel, uint32_t index)
@@ -36,6 +39,8 @@ settle(struct channel *channel, struct sent_span *sent, uint32_t packets)
 	sent->pending &= ~packets;
 	if (sent->leads)
 		channel->in_flight -= __builtin_popcount(packets);
+	if (sent->weighs)
+		channel->load -= __builtin_popcount(packets);
 }
 
 static void
@@ -46,12 +51,15 @@ drop_settled(struct channel *channel)
 }
 
 void
-wf_channel_sample_rtt(struct channel *channel, uint64_t rtt)
+wf_channel_sample_rtt(struct channel *channel, uint64_t rtt, uint64_t in_hosts)
 {
+	struct transport *transport = channel->transport;
 	uint64_t mean = channel->rtt_mean;
 
 	rtt = RTE_MAX(rtt, UINT64_C(1));
 	channel->rtt_latest = rtt;
+	transport->in_hosts_ns += RTE_MIN(in_hosts, IN_HOSTS_MAX) / 8 - transport->in_hosts_ns / 8;
+	wf_congestion_sample(&channel->congestion, rtt, in_hosts);
 	if (unlikely(mean == 0)) {
 		channel->rtt_mean = rtt;
 		channel->rtt_deviation = rtt / 2;
@@ -60,30 +68,6 @@ wf_channel_sample_rtt(struct channel *channel, uint64_t rtt)
 	channel->rtt_deviation =
 		(3 * channel->rtt_deviation + (rtt > mean ? rtt - mean : mean - rtt)) / 4;
 	channel->rtt_mean = (7 * mean + rtt) / 8;
-}
-
-/*
- * Oldest first. A receiver with no room takes only the frame that it is waiting for, and
- * if that kept its place at the back of each burst, a short queue would drop it every time.
- */
-static void
-requeue(struct channel *channel, const struct span *span)
-{
-	struct span *place;
-
-	wf_channel_queue(channel, span, true);
-	if (channel->broken)
-		return;
-	place = wf_deque_at(&channel->backlog, channel->backlog.count - 1, sizeof(*span));
-	for (uint32_t i = channel->backlog.count - 1; i > 0; i--) {
-		struct span *before = wf_deque_at(&channel->backlog, i - 1, sizeof(*span));
-
-		if (wf_ahead(before->born, span->born) <= 0)
-			break;
-		*place = *before;
-		place = before;
-	}
-	*place = *span;
 }
 
 static void
@@ -97,7 +81,9 @@ lose(struct channel *channel, struct sent_span *sent, uint32_t packets)
 		span.offset += (uint64_t)index * span.length;
 		span.born += index;
 		channel->last_lost = sent->packet + index;
-		requeue(channel, &span);
+		if (sent->weighs)
+			wf_congestion_lose(&channel->congestion, sent->packet + index);
+		wf_channel_requeue(channel, &span);
 	}
 }
 
@@ -129,6 +115,8 @@ wf_channel_find_losses(struct channel *channel, uint64_t now)
 
 	drop_settled(channel);
 	channel->transport->packets_lost += in_flight - channel->in_flight;
+	if (!channel->broken)
+		wf_narrows_lose(channel, wf_channel_backlog(channel)->born, now);
 	wf_channel_restart_probe(channel, now);
 	if (++channel->true_losses == REORDERING_PATIENCE) {
 		channel->true_losses = 0;
@@ -156,12 +144,11 @@ read_ranges(const struct channel *channel, const struct wire_ack *ack, struct ra
 	return count;
 }
 
-/* Returns whether anything was news. `largest_sent_at` is set if the largest packet was. */
-static bool
+/* `largest_sent_at` is set if the largest packet is news. */
+static void
 settle_ranges(struct channel *channel, const struct range *ranges, unsigned int count,
 	      uint64_t *largest_sent_at)
 {
-	uint32_t in_flight = channel->in_flight;
 
 	for (uint32_t i = 0; i < channel->sent.count; i++) {
 		struct sent_span *sent = sent_at(channel, i);
@@ -176,20 +163,74 @@ settle_ranges(struct channel *channel, const struct range *ranges, unsigned int 
 			*largest_sent_at = sent->sent_at;
 		settle(channel, sent, packets);
 	}
-	return channel->in_flight != in_flight;
 }
 
-/* A packet that was given up for lost has arrived, so this path reorders more than was allowed. */
-static void
-check_last_loss(struct channel *channel, const struct range *ranges, unsigned int count)
+static bool
+among(const struct range *ranges, unsigned int count, uint64_t packet)
 {
 	for (unsigned int i = 0; i < count; i++) {
-		if (channel->last_lost >= ranges[i].start && channel->last_lost < ranges[i].end) {
-			channel->last_lost = 0;
-			channel->true_losses = 0;
-			channel->reordering += channel->reordering < REORDERING_MAX;
-		}
+		if (packet >= ranges[i].start && packet < ranges[i].end)
+			return true;
 	}
+	return false;
+}
+
+/* The packets that are watched for, though they are not in flight. */
+static void
+check_watched(struct channel *channel, const struct range *ranges, unsigned int count)
+{
+	/* It was given up for lost, so this path reorders more than was allowed. */
+	if (among(ranges, count, channel->last_lost)) {
+		channel->last_lost = 0;
+		channel->true_losses = 0;
+		channel->reordering += channel->reordering < REORDERING_MAX;
+	}
+	if (among(ranges, count, channel->narrows.trial))
+		channel->narrows = (struct narrows){0};
+}
+
+static void
+time_round_trip(struct channel *channel, const struct wire_ack *ack, uint64_t sent_at, uint64_t now)
+{
+	if (sent_at < now && now - sent_at > le32(ack->delay_ns))
+		wf_channel_sample_rtt(channel, now - sent_at - le32(ack->delay_ns),
+				      le16(ack->waited_us) * MICROSECOND +
+					      wf_intake_delay(&channel->transport->intake));
+}
+
+/* For the newest acknowledgement alone: an older one's counts are out of date. */
+static void
+read_signs(struct channel *channel, const struct wire_ack *ack, uint64_t now)
+{
+	int16_t marks = (int16_t)(le16(ack->marked) - channel->marks_heard);
+
+	if (marks > 0) {
+		channel->congestion.round.marked += marks;
+		channel->marks_heard += marks;
+	}
+	if (unlikely(ack->frame.code != channel->code_heard)) {
+		if ((ack->frame.code ^ channel->code_heard) & ACK_TIDE)
+			wf_congestion_drain(&channel->congestion, channel->rtt_mean,
+					    channel->next_packet, now);
+		channel->code_heard = ack->frame.code;
+		channel->congestion.crowd =
+			exp2f((float)(ack->frame.code & ACK_CROWD) / ACK_CROWD_STEPS);
+		channel->congestion.pressed =
+			(ack->frame.code & ACK_PRESSED) && (ack->frame.code & ACK_CROWD);
+		wf_channel_regulate(channel);
+	}
+}
+
+static void
+end_round(struct channel *channel, uint64_t now)
+{
+	struct congestion *congestion = &channel->congestion;
+
+	if (wf_congestion_skip_round(congestion, channel->next_packet))
+		return;
+	channel->transport->slowdowns += wf_congestion_end_round(congestion, channel->limits.window,
+								 channel->next_packet, now);
+	wf_channel_regulate(channel);
 }
 
 bool
@@ -197,17 +238,27 @@ wf_channel_acked(struct channel *channel, const struct wire_ack *ack, uint64_t n
 {
 	struct range ranges[WIRE_ACK_RANGES_MAX];
 	unsigned int count = read_ranges(channel, ack, ranges);
+	uint32_t in_flight = channel->in_flight;
+	uint32_t load = channel->load;
 	uint64_t largest_sent_at = NEVER;
 
 	if (unlikely(count == 0))
 		return false;
-	channel->largest_acked = RTE_MAX(channel->largest_acked, ranges[0].end - 1);
-	if (unlikely(channel->last_lost != 0))
-		check_last_loss(channel, ranges, count);
+	if (likely(ranges[0].end > channel->largest_acked)) {
+		channel->largest_acked = ranges[0].end - 1;
+		read_signs(channel, ack, now);
+	}
+	if (unlikely((channel->last_lost | channel->narrows.trial) != 0))
+		check_watched(channel, ranges, count);
+	if (unlikely(channel->probe_packet == ranges[0].end - 1)) {
+		channel->probe_packet = 0;
+		largest_sent_at = channel->probed_at;
+	}
 
-	if (settle_ranges(channel, ranges, count, &largest_sent_at)) {
-		if (largest_sent_at < now && now - largest_sent_at > le32(ack->delay_ns))
-			wf_channel_sample_rtt(channel, now - largest_sent_at - le32(ack->delay_ns));
+	settle_ranges(channel, ranges, count, &largest_sent_at);
+	time_round_trip(channel, ack, largest_sent_at, now);
+	if (channel->in_flight != in_flight) {
+		channel->congestion.round.acked += load - channel->load;
 		drop_settled(channel);
 		wf_channel_restart_probe(channel, now);
 	}
@@ -215,5 +266,9 @@ wf_channel_acked(struct channel *channel, const struct wire_ack *ack, uint64_t n
 	if (unlikely(channel->sent.count > 0 &&
 		     sent_at(channel, 0)->packet < channel->largest_acked))
 		wf_channel_find_losses(channel, now);
+	if (channel->load != load &&
+	    wf_congestion_round_is_over(&channel->congestion, channel->largest_acked,
+					largest_sent_at))
+		end_round(channel, now);
 	return true;
 }

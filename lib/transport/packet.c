@@ -80,7 +80,7 @@ body_sound(const struct packet *packet)
 		return frames_sound(packet);
 	if (packet->header->type <= PACKET_ACCEPT)
 		return length >= sizeof(struct wire_handshake);
-	return length >= sizeof(struct wire_end);
+	return length >= sizeof(struct wire_word);
 }
 
 enum packet_fault
@@ -89,7 +89,7 @@ wf_packet_check(const void *bytes, size_t length, struct packet *packet)
 	const struct wire_header *header = bytes;
 
 	if (length < sizeof(*header) + WIRE_CHECKSUM_SIZE || header->type < PACKET_FRAMES ||
-	    header->type > PACKET_INCOMPATIBLE)
+	    header->type >= PACKET_TYPE_END)
 		return PACKET_FOREIGN;
 	if (!wf_packet_intact(bytes, length))
 		return PACKET_CORRUPT;

@@ -52,6 +52,11 @@ enum packet_type {
 	PACKET_CLOSE,
 	PACKET_RESET,
 	PACKET_INCOMPATIBLE,
+	PACKET_RETIRE,
+	PACKET_CHECK,
+	PACKET_ECHO,
+	PACKET_TOO_LARGE,
+	PACKET_TYPE_END,
 	/* Outside the protocol: one type byte, the caller's bytes, and perhaps a checksum. */
 	PACKET_RAW = 0xde,
 	PACKET_RAW_CHECKED,
@@ -59,6 +64,10 @@ enum packet_type {
 
 /* The sender has nothing more to send, and is waiting to hear about this. */
 #define PACKET_PUSH 0x01
+/* It has more, and wants an acknowledgement now. */
+#define PACKET_PROMPT 0x02
+/* It has more, and will say when it wants one. */
+#define PACKET_MORE 0x04
 
 struct WIRE wire_header {
 	uint8_t type;
@@ -71,9 +80,9 @@ struct WIRE wire_header {
 	rte_le32_t sender;
 };
 
-/* The body of CLOSE, RESET and INCOMPATIBLE. */
-struct WIRE wire_end {
-	rte_le64_t identity;
+/* The body of every packet from CLOSE on: its sender's identity, or for CHECK and ECHO a nonce. */
+struct WIRE wire_word {
+	rte_le64_t word;
 };
 
 struct WIRE wire_cookie {
@@ -147,10 +156,20 @@ struct WIRE wire_ack_range {
 	rte_le16_t gap;
 };
 
+/* An ACK's `code`. The tide turns for all of a loop's senders at once. */
+#define ACK_TIDE 0x80
+/* The loop is behind, so its senders must share its window. */
+#define ACK_PRESSED 0x40
+/* It has 2^(this / STEPS) of them. */
+#define ACK_CROWD	0x3f
+#define ACK_CROWD_STEPS 4
+
 struct WIRE wire_ack {
 	struct wire_frame frame;
 	rte_le32_t largest;
-	rte_le32_t delay_ns;
+	rte_le32_t delay_ns;  /* Since the largest was read. */
+	rte_le16_t waited_us; /* What else the host added to its round trip, at most. */
+	rte_le16_t marked;    /* Packets that have come with ECN's mark. It wraps. */
 	struct wire_ack_range ranges[];
 };
 

@@ -52,7 +52,8 @@ write_opening(struct opening *opening, struct channel *channel, const struct spa
 {
 	struct composer composer = {0};
 
-	wf_writer_start(&composer.writer, opening, sizeof(*opening), PACKET_FRAMES, channel->ids);
+	wf_writer_start(&composer.writer, opening, sizeof(*opening), PACKET_FRAMES, channel->ids)
+		->flags = PACKET_MORE;
 	if (span->kind == SPAN_DATA)
 		wf_write_data(&composer, span->owner, span);
 	else
@@ -79,6 +80,9 @@ make_packets(struct circuit *circuit, const struct stretch *stretch, struct span
 		bytes = rte_pktmbuf_mtod(mbuf, uint8_t *);
 		memcpy(bytes, &opening, sizeof(opening));
 		renumber(bytes, size, number + i, span.offset);
+		if (i + 1 == count)
+			((struct wire_header *)bytes)->flags =
+				wf_channel_prompt(&circuit->channel, i, loop->now);
 		/* The ordinary path will find a failure too, and report it. */
 		if (unlikely(wf_stretch_read(loop, stretch, &span, bytes + size) != RESULT_OK)) {
 			loop->queue->ops->release(loop->queue, &mbuf, 1);
@@ -107,7 +111,7 @@ wf_bulk_send(struct circuit *circuit)
 		      WIRE_CHECKSUM_SIZE;
 	/* The last packet is not one of these: it may have room for more, and ends the stream. */
 	count = (stretch.end - span.offset - 1) / span.length;
-	count = RTE_MIN(count, (uint64_t)(channel->limits.window - channel->in_flight));
+	count = RTE_MIN(count, (uint64_t)wf_channel_window(channel));
 	count = RTE_MIN(count, (uint64_t)(DRIVER_BURST - loop->batch_count));
 	if (count > 0)
 		count = make_packets(circuit, &stretch, span, (uint32_t)count);
@@ -116,7 +120,7 @@ wf_bulk_send(struct circuit *circuit)
 
 	span.born = (uint32_t)channel->next_packet;
 	wf_channel_record(channel, span, (uint32_t)count, loop->now);
-	wf_channel_finish(channel, (uint32_t)count, false, loop->now);
+	wf_channel_finish(channel, (uint32_t)count);
 	*stretch.sent += count * span.length;
 	return true;
 }
@@ -171,7 +175,7 @@ wf_bulk_receive(struct circuit *circuit, const struct rte_mbuf *taken,
 	size_t size;
 	size_t part;
 
-	if (length <= sizeof(*model) + WIRE_CHECKSUM_SIZE || model->header.flags != 0 ||
+	if (length <= sizeof(*model) + WIRE_CHECKSUM_SIZE || model->header.flags != PACKET_MORE ||
 	    !wf_frame_is(&model->name, FRAME_FLOW, sizeof(model->name)) ||
 	    (frame->type != FRAME_MORE && frame->type != FRAME_DATA) ||
 	    !wf_frame_is(frame, frame->type, length - WIRE_PACKET_OVERHEAD))
@@ -188,6 +192,7 @@ wf_bulk_receive(struct circuit *circuit, const struct rte_mbuf *taken,
 		const uint8_t *bytes = rte_pktmbuf_mtod(mbufs[count], const uint8_t *);
 
 		if (mbufs[count]->data_len != length ||
+		    wf_stamp_of(mbufs[count]) != wf_stamp_of(taken) ||
 		    !follows(model, (const void *)bytes, size, number + count, offset) ||
 		    unlikely(!wf_packet_intact(bytes, length)))
 			break;
@@ -195,5 +200,7 @@ wf_bulk_receive(struct circuit *circuit, const struct rte_mbuf *taken,
 	}
 	inlet.got->at[inlet.got->count - 1].end = offset;
 	wf_channel_hold_more(&circuit->channel, count);
+	if (unlikely(wf_stamp_of(taken) & STAMP_CONGESTED))
+		wf_circuit_count_marks(circuit, count);
 	return count;
 }

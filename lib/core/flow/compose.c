@@ -18,6 +18,7 @@ static bool
 write_note(struct composer *composer, const struct span *note)
 {
 	const struct flow *flow = note->owner;
+	struct span sent = *note;
 
 	if (wf_compose_room(composer, flow) < NOTE_SIZE)
 		return false;
@@ -34,6 +35,7 @@ write_note(struct composer *composer, const struct span *note)
 								note->code, sizeof(*release));
 
 		release->number = le64(note->number);
+		sent.length = 1;
 	} else if (note->kind == SPAN_HANG_UP) {
 		struct wire_hang_up *hang_up = wf_compose_frame(composer, flow, FRAME_HANG_UP,
 								note->code, sizeof(*hang_up));
@@ -44,7 +46,7 @@ write_note(struct composer *composer, const struct span *note)
 	} else {
 		write_total(composer, flow, FRAME_RETURN, flow->out.credit.returned);
 	}
-	wf_compose_record(composer, *note);
+	wf_compose_record(composer, sent);
 	return true;
 }
 
@@ -66,7 +68,7 @@ write_span(struct composer *composer, struct span *span)
 }
 
 bool
-wf_compose_backlog(struct composer *composer)
+wf_compose_backlog(struct composer *composer, bool open)
 {
 	struct channel *channel = composer->channel;
 
@@ -74,15 +76,20 @@ wf_compose_backlog(struct composer *composer)
 		/* A copy, because writing a span can add to the backlog and so move it. */
 		struct span span = *wf_channel_backlog(channel);
 
+		if (!open && span.kind < SPAN_LIGHT)
+			return false;
 		composer->born = span.born;
 		if (!write_span(composer, &span)) {
 			*wf_channel_backlog(channel) = span;
 			return false;
 		}
+		/* If it is being refused, so would be the earlier frames that it is waiting for. */
+		if (unlikely(span.kind == SPAN_RELEASE && span.length > 0))
+			open = false;
 		wf_deque_pop(&channel->backlog);
 	}
 	composer->born = (uint32_t)channel->next_packet;
-	return true;
+	return open;
 }
 
 void

@@ -13,9 +13,9 @@ enum span_kind {
 	SPAN_DATA,     /* Of a source, whose subject is `code`. */
 	SPAN_DATAGRAM, /* It only takes its place in the window. */
 	/* Notes: the span is all that there is to the frame. */
-	SPAN_OUTCOME,
+	SPAN_OUTCOME = SPAN_LIGHT,
 	SPAN_PULL,
-	SPAN_RELEASE,
+	SPAN_RELEASE, /* `length` is 1 once it has been sent. */
 	SPAN_RECALL,
 	SPAN_RETURN,
 	SPAN_HANG_UP,
@@ -33,8 +33,8 @@ struct composer {
 	bool has_work; /* Requests or data, rather than notes alone. */
 };
 
-/* Returns whether the backlog is now empty. */
-bool wf_compose_backlog(struct composer *composer);
+/* Only notes, unless the window is `open`. Returns whether new frames may follow. */
+bool wf_compose_backlog(struct composer *composer, bool open);
 
 /* Puts the outcomes and credit that flows owe on the backlog. */
 void wf_flows_report(struct circuit *circuit);
@@ -68,7 +68,7 @@ static inline void
 wf_compose_record(struct composer *composer, struct span span)
 {
 	span.born = composer->born;
-	composer->has_work |= span.kind <= SPAN_DATAGRAM;
+	composer->has_work |= span.kind < SPAN_LIGHT;
 	wf_channel_record(composer->channel, span, 1, composer->now);
 }
 

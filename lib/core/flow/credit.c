@@ -2,6 +2,8 @@
 
 /* The most unspent credit that one flow is given: enough to cover a round trip at full rate. */
 #define SHARE_MAX 2048
+/* A flow has earned that once it has sent so many messages. With each one fewer, it is half. */
+#define PROVING_MESSAGES 10
 /* Flows recalled each time that another comes up short. Their answers bring it back for more. */
 #define RECALLS_AT_ONCE 4
 
@@ -56,43 +58,101 @@ stop_borrowing(struct credit_pool *pool, struct credit_in *credit)
 }
 
 static void
+set_recalled(struct credit_pool *pool, struct credit_in *credit, uint32_t count)
+{
+	pool->recalled += (int64_t)count - credit->recalled;
+	credit->recalled = count;
+}
+
+/* Returns whether it had anything to be asked for. */
+static bool
+recall_from(struct credit_pool *pool, struct flow *flow)
+{
+	struct credit_in *credit = &flow->in.credit;
+	uint32_t unspent = credit->granted - credit->used;
+
+	stop_borrowing(pool, credit);
+	credit->active = false;
+	if (unspent <= WIRE_BASE_CREDIT) {
+		if (credit->borrowed > 0)
+			wf_flow_owe_report(flow);
+		return false;
+	}
+	set_recalled(pool, credit, unspent - WIRE_BASE_CREDIT);
+	wf_flow_note(flow, (struct span){.kind = SPAN_RECALL}, true);
+	return true;
+}
+
+static void
 recall(struct credit_pool *pool, const struct flow *except)
 {
 	unsigned int count = 0;
 
 	LIST_EACH(link, &pool->borrowers) {
 		struct flow *flow = OWNER(link, struct flow, in.credit.borrower_link);
-		struct credit_in *credit = &flow->in.credit;
 
-		if (flow == except)
-			continue;
-		stop_borrowing(pool, credit);
-		credit->active = false;
-		if (credit->granted - credit->used <= WIRE_BASE_CREDIT) {
-			wf_flow_owe_report(flow);
-			continue;
-		}
-		wf_flow_note(flow, (struct span){.kind = SPAN_RECALL}, true);
-		if (++count == RECALLS_AT_ONCE)
+		if (flow != except && recall_from(pool, flow) && ++count == RECALLS_AT_ONCE)
 			return;
 	}
+}
+
+static void
+note_activity(struct credit_pool *pool, struct credit_in *credit)
+{
+	pool->borrower_count += wf_list_empty(&credit->borrower_link);
+	wf_list_move_to_back(&pool->borrowers, &credit->borrower_link);
+	credit->active = false;
+	credit->active_at = pool->granted;
+	set_recalled(pool, credit, 0);
+}
+
+/* One that has sent nothing while the whole pool was spent makes others' shares small for nothing.
+ */
+static void
+dismiss_idle(struct credit_pool *pool)
+{
+	for (int i = 0; i < RECALLS_AT_ONCE && pool->borrower_count > 1; i++) {
+		struct flow *flow =
+			LIST_FRONT(&pool->borrowers, struct flow, in.credit.borrower_link);
+		struct credit_in *credit = &flow->in.credit;
+
+		if (pool->granted - credit->active_at <= (uint64_t)pool->size)
+			return;
+		if (credit->active)
+			note_activity(pool, credit);
+		else
+			recall_from(pool, flow);
+	}
+}
+
+static int64_t
+earned(struct credit_in *credit)
+{
+	uint32_t messages = credit->used - credit->returned - (uint32_t)WIRE_FIRST_NUMBER;
+
+	credit->proven |= messages >= PROVING_MESSAGES;
+	if (likely(credit->proven))
+		return SHARE_MAX;
+	return messages < WIRE_BASE_CREDIT ? 0 : SHARE_MAX >> (PROVING_MESSAGES - messages);
 }
 
 /* The unspent credit that the flow should have. */
 static int64_t
 share_of(struct credit_pool *pool, struct credit_in *credit)
 {
+	int64_t most = earned(credit);
 	int64_t share;
 
-	if (credit->active) {
-		pool->borrower_count += wf_list_empty(&credit->borrower_link);
-		wf_list_move_to_back(&pool->borrowers, &credit->borrower_link);
-		credit->active = false;
+	if (credit->active && most > 0) {
+		note_activity(pool, credit);
+		dismiss_idle(pool);
 	}
 	if (wf_list_empty(&credit->borrower_link))
 		return WIRE_BASE_CREDIT;
-	share = pool->borrower_count == 1 ? pool->size : pool->size / pool->borrower_count;
-	return WIRE_BASE_CREDIT + RTE_MIN(share, (int64_t)SHARE_MAX);
+	/* One share is kept for whoever comes next. */
+	share = RTE_MAX(pool->size - pool->recalled, INT64_C(0));
+	share = pool->borrower_count == 1 ? share / 2 : share / (pool->borrower_count + 1);
+	return WIRE_BASE_CREDIT + RTE_MIN(share, most);
 }
 
 static int64_t
@@ -101,32 +161,37 @@ settle(struct flow *flow, struct credit_pool *pool, int64_t unspent)
 	struct credit_in *credit = &flow->in.credit;
 	const struct flow *first = first_starved(pool);
 	int64_t share = share_of(pool, credit);
-	int64_t allowed = credit->borrowed;
+	bool has_turn = first == NULL || first == flow;
+	int64_t allowed = -credit->held;
 	int64_t more;
+	bool is_short;
 
 	/* Behind others that are waiting, it keeps only what it cannot give back. */
-	if (likely(first == NULL || first == flow))
-		allowed = RTE_MAX(allowed + pool->free, INT64_C(0));
-	else
-		allowed = 0;
-	more = RTE_MIN(share - unspent, allowed + WIRE_BASE_CREDIT - credit->held - unspent);
+	if (likely(has_turn))
+		allowed += RTE_MAX(credit->borrowed + pool->free, INT64_C(0));
+	if (likely(allowed > 0))
+		allowed /= 2;
+	more = RTE_MIN(share, WIRE_BASE_CREDIT + allowed) - unspent;
 	more = RTE_MAX(more, INT64_C(0));
 	unspent += more;
+	pool->granted += more;
 
 	pool->free += credit->borrowed;
 	credit->borrowed = RTE_MAX(credit->held + unspent - WIRE_BASE_CREDIT, INT64_C(0));
 	pool->free -= credit->borrowed;
 
-	credit->plenty = (uint32_t)(share - (share - WIRE_BASE_CREDIT) / 8);
+	credit->plenty =
+		credit->proven ? (uint32_t)(share - (share - WIRE_BASE_CREDIT) / 8) : UINT32_MAX;
 	if (first == flow && more > 0)
 		wf_list_remove(&credit->starved_link);
-	if (unlikely(unspent * 2 < share)) {
+	is_short = unspent * 2 < share;
+	/* One that has had its turn and left some over has credit to go on with. */
+	if (unlikely(is_short) && (!has_turn || pool->free <= 0))
 		wf_list_join(&pool->starved, &credit->starved_link);
-		if (pool->free <= 0)
-			recall(pool, flow);
-	} else {
+	else
 		wf_list_remove(&credit->starved_link);
-	}
+	if (unlikely(is_short) && (has_turn || pool->free <= 0))
+		recall(pool, flow);
 	wake_starved(pool);
 	return more;
 }
@@ -161,6 +226,7 @@ wf_credit_leave(struct flow *flow)
 		return;
 	pool = &flow->in.queue->credit;
 	stop_borrowing(pool, credit);
+	set_recalled(pool, credit, 0);
 	wf_list_remove(&credit->starved_link);
 	pool->free += credit->borrowed;
 	credit->borrowed = 0;
@@ -217,8 +283,11 @@ wf_credit_returned(struct flow *flow, const struct wire_credit *given)
 		credit->used += count;
 	}
 	wf_flow_owe_report(flow);
+	if (flow->in.queue == NULL)
+		return FRAME_TAKEN;
+	set_recalled(&flow->in.queue->credit, credit, 0);
 	/* Even if nothing came back, the first in line must go on to ask another. */
-	if (flow->in.queue != NULL && first_starved(&flow->in.queue->credit) != NULL)
+	if (first_starved(&flow->in.queue->credit) != NULL)
 		wf_flow_owe_report(first_starved(&flow->in.queue->credit));
 	return FRAME_TAKEN;
 }

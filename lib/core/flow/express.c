@@ -23,7 +23,8 @@ is_expected(const struct flow *flow, const struct reply *reply, size_t length)
 	return length >= sizeof(*reply) + WIRE_CHECKSUM_SIZE &&
 	       reply->header.type == PACKET_FRAMES && reply->header.key == 0 &&
 	       le32(reply->header.receiver) == channel->ids.ours &&
-	       wf_channel_is_from(channel, &reply->header) &&
+	       le32(reply->header.sender) == channel->ids.theirs &&
+	       channel->state == CHANNEL_OPEN &&
 	       le32(reply->header.number) == (uint32_t)wf_channel_expected(channel) &&
 	       wf_frame_is(reply->ack, FRAME_ACK, sizeof(reply->ack)) &&
 	       wf_frame_is(&reply->name, FRAME_FLOW, sizeof(reply->name)) &&
@@ -42,8 +43,8 @@ wf_express_receive(struct wharf_loop *loop, struct rte_mbuf *mbuf)
 	struct flow *flow = loop->express.flow;
 	size_t length = mbuf->data_len;
 
-	if (!is_expected(flow, reply, length) || !wf_inbound_is_clear(flow) ||
-	    !wf_packet_intact(reply, length) ||
+	if (!is_expected(flow, reply, length) || wf_stamp_of(mbuf) != flow->circuit->stamp ||
+	    !wf_inbound_is_clear(flow) || !wf_packet_intact(reply, length) ||
 	    wf_messages_stream(flow, message, wf_frame_end(&reply->request.frame)) == message)
 		return false;
 	wf_channel_hold(&flow->circuit->channel, &reply->header,
@@ -104,6 +105,8 @@ wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *req
 
 	/* With the last poll's time, so the peer counts this program's thinking as round trip. */
 	composer = (struct composer){.channel = &flow->circuit->channel};
+	if (unlikely(!composer.channel->replying))
+		wf_channel_reply(composer.channel, wf_loop_clock(loop));
 	wf_channel_begin(composer.channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *),
 			 loop->now);
 	wf_compose_name(&composer, flow);
@@ -112,7 +115,8 @@ wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *req
 				 flow->in.next - flow->in.reported, RESULT_OK);
 	composer.writer.at = wf_write_plain(composer.writer.at, (uint32_t)flow->out.next, NULL,
 					    request->buffer, request->length);
-	wf_output_add(loop, mbuf, &flow->circuit->route, wf_channel_seal(&composer.writer, true));
+	wf_output_add(loop, mbuf, &flow->circuit->route,
+		      wf_channel_seal(&composer.writer, PACKET_PUSH));
 	wf_output_transmit(loop);
 	return true;
 }
@@ -138,7 +142,7 @@ wf_express_sent(struct wharf_endpoint *endpoint)
 		in->reported = in->next;
 	}
 	wf_outbound_sent_message(flow, &composer);
-	wf_channel_finish(channel, 1, true, loop->now);
+	wf_channel_finish(channel, 1);
 	/* What other flows owe, and any new credit, waits for the next packet. */
 	wf_flows_report(flow->circuit);
 

@@ -20,6 +20,16 @@ wf_flow_find(const struct circuit *circuit, uint64_t key)
 	return link == NULL ? NULL : OWNER(link, struct flow, link);
 }
 
+static void
+start_numbering(struct flow *flow)
+{
+	flow->out.base = WIRE_FIRST_NUMBER;
+	flow->out.next = WIRE_FIRST_NUMBER;
+	flow->in.next = WIRE_FIRST_NUMBER;
+	flow->in.reported = WIRE_FIRST_NUMBER;
+	wf_credit_init(flow);
+}
+
 struct flow *
 wf_flow_lookup(struct circuit *circuit, uint64_t key)
 {
@@ -33,11 +43,7 @@ wf_flow_lookup(struct circuit *circuit, uint64_t key)
 		return NULL;
 	flow->circuit = circuit;
 	flow->transfers.seed = circuit->flows.seed;
-	flow->out.base = WIRE_FIRST_NUMBER;
-	flow->out.next = WIRE_FIRST_NUMBER;
-	flow->in.next = WIRE_FIRST_NUMBER;
-	flow->in.reported = WIRE_FIRST_NUMBER;
-	wf_credit_init(flow);
+	start_numbering(flow);
 	wf_list_init(&flow->sending_link);
 	wf_list_init(&flow->reporting_link);
 	wf_list_init(&flow->endpoint_link);
@@ -191,6 +197,24 @@ wf_flow_detach(struct flow *flow)
 	wf_sources_refuse_reads(flow);
 	wf_inbound_detach(flow);
 	wf_circuit_touch(flow->circuit);
+}
+
+void
+wf_flow_renew(struct flow *flow)
+{
+	uint32_t waiting = flow->out.credit.waiting;
+
+	wf_inbound_free(flow, WHARF_STATUS_FLUSHED);
+	wf_credit_leave(flow);
+	wf_list_remove(&flow->reporting_link);
+	start_numbering(flow);
+	flow->out.credit.waiting = waiting;
+	flow->out.loose_end = 0;
+	flow->out.barrier = 0;
+	flow->in.admitted = false;
+	flow->in.token = 0;
+	/* It may have been waiting for credit. */
+	wf_flow_wake(flow);
 }
 
 void

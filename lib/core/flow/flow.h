@@ -187,6 +187,8 @@ enum wire_result wf_flow_admit(struct flow *flow);
 void wf_flow_leave(struct flow *flow);
 /* Its endpoint is closing, or going into error. */
 void wf_flow_detach(struct flow *flow);
+/* Its circuit is to have a new channel. It has started no request, either way. */
+void wf_flow_renew(struct flow *flow);
 /* Its circuit is ending. */
 void wf_flow_destroy(struct flow *flow, enum wharf_status status);
 /* Queues a frame that has no payload, and so is its own span. */

@@ -267,6 +267,20 @@ wf_outbound_repeat_run(struct composer *composer, struct span *span)
 		if (request == NULL)
 			continue;
 		shape = wf_shape_of(&request->work, composer->channel);
+		/* It was whole when it was first sent, and the path has narrowed since. */
+		if (unlikely(!shape.whole)) {
+			wf_channel_requeue(composer->channel,
+					   &(struct span){.owner = flow,
+							  .kind = SPAN_PART,
+							  .number = span->number,
+							  .length = (uint16_t)shape.stream,
+							  .born = span->born});
+			if (wrote)
+				record_run(composer, flow, first, span->number);
+			first = span->number + 1;
+			wrote = false;
+			continue;
+		}
 		if (!wf_write_whole(composer, flow, &request->work, &shape, span->number))
 			break;
 		wrote = true;

@@ -1,5 +1,6 @@
 /* From a request that has been posted to the window of its flow. */
 #include "core/flow/outbound.h"
+#include "core/name.h"
 #include "core/operation/operation.h"
 
 /* Takes a chain of like requests. False if there is no memory. */
@@ -44,6 +45,17 @@ wf_route_control(struct flow *flow, enum wire_op op, uint64_t word, struct buffe
 }
 
 struct flow *
+wf_route_lookup(struct wharf_endpoint *endpoint, struct peer *peer)
+{
+	struct flow *flow = wf_flow_to(endpoint, peer);
+
+	/* Of two handles for one address, the flow would clear only the other's pointer. */
+	if (flow != NULL && flow->peer != peer->handle)
+		peer->flow = NULL;
+	return flow;
+}
+
+struct flow *
 wf_route_flow(struct wharf_endpoint *endpoint, struct peer *peer, const struct peer *named)
 {
 	const struct peer *keeper = peer->has_token ? peer : named;
@@ -51,7 +63,7 @@ wf_route_flow(struct wharf_endpoint *endpoint, struct peer *peer, const struct p
 
 	if (flow == NULL || flow->endpoint != endpoint ||
 	    flow->circuit->channel.traffic_class != endpoint->options.priority)
-		flow = wf_flow_to(endpoint, peer);
+		flow = wf_route_lookup(endpoint, peer);
 	if (flow == NULL || likely(!keeper->has_token) ||
 	    (flow->out.has_token && flow->out.token == keeper->token))
 		return flow;
@@ -67,6 +79,62 @@ wf_routes_forget(struct wharf_loop *loop)
 {
 	TABLE_EACH(link, &loop->endpoints)
 		OWNER(link, struct wharf_endpoint, link)->last_flow = NULL;
+}
+
+static bool
+has_only_controls(const struct outbound *out)
+{
+	for (uint32_t i = 0; i < out->window.count; i++) {
+		if ((*wf_window_at(&out->window, i))->work.op < OP_CONTROL)
+			return false;
+	}
+	return true;
+}
+
+static void
+move_request(struct request *request, struct peer *peer)
+{
+	struct wharf_endpoint *endpoint = request->work.endpoint;
+	struct flow *flow = wf_route_flow(endpoint, peer, peer);
+
+	request->next = NULL;
+	if (flow == NULL || !enqueue(flow, request, 1)) {
+		wf_request_end(request, wf_failure(WHARF_STATUS_LOCAL_OPERATION, false));
+		return;
+	}
+	request->flow = flow;
+	if (request->work.op == OP_CONTROL + WIRE_OP_CALL)
+		wf_connection_redirect(endpoint, flow);
+}
+
+void
+wf_route_again(struct flow *flow, struct peer *peer)
+{
+	const struct wharf_endpoint *endpoint = flow->endpoint;
+	struct choice choice = {.most = UINT32_MAX, .peer = peer->handle};
+	struct list taken;
+
+	if (endpoint == NULL || (endpoint->options.kind > WHARF_KIND_UNRELIABLE &&
+				 !(endpoint->connection.phase == PHASE_CALLING &&
+				   endpoint->connection.out == flow && flow->peer == peer->handle)))
+		return;
+	wf_list_init(&taken);
+	wf_outbound_take_unstarted(flow, &choice, &taken);
+	/* Requests under another handle stay, and need their token. */
+	if (has_only_controls(&flow->out)) {
+		choice = (struct choice){.most = UINT32_MAX, .controls = true};
+		wf_outbound_take_unstarted(flow, &choice, &taken);
+		flow->out.has_token = false;
+	}
+	LIST_EACH(link, &taken) {
+		struct request *request = OWNER(link, struct request, link);
+
+		wf_list_remove(link);
+		if (request->work.op == OP_CONTROL + WIRE_OP_TOKEN)
+			wf_request_end(request, ENDED_WELL);
+		else
+			move_request(request, peer);
+	}
 }
 
 /* NULL, and why, if there is none. */

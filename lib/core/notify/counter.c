@@ -170,7 +170,7 @@ wharf_counter_close(struct wharf_counter *counter)
 	if (wf_loop_call(counter->waitable.loop, detach, counter) < 0)
 		return -EBUSY;
 	wf_sets_forget(&counter->waitable);
-	wf_descriptor_close(&counter->waitable.descriptor);
+	wf_waitable_free(&counter->waitable);
 	free(counter);
 	return 0;
 }

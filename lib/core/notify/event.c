@@ -46,7 +46,7 @@ wf_events_free(struct wharf_loop *loop)
 {
 	LIST_EACH(link, &loop->events.unread)
 		free(OWNER(link, struct unread, link));
-	wf_descriptor_close(&loop->events.waitable.descriptor);
+	wf_waitable_free(&loop->events.waitable);
 }
 
 static void
@@ -84,6 +84,9 @@ wf_event_raise(struct wharf_loop *loop, const struct wharf_event *event)
 	}
 	*unread = (struct unread){.origin = origin, .endpoint = event->endpoint, .length = length};
 	memcpy(unread->bytes, event, length);
+	if (event->status == WHARF_STATUS_TIMEOUT)
+		memcpy(unread->bytes + offsetof(struct wharf_event, cause),
+		       &(uint32_t){loop->timeout_cause}, sizeof(event->cause));
 
 	wf_lock(&events->waitable.lock);
 	if (events->count[origin] == most_unread[origin])

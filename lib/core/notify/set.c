@@ -42,6 +42,7 @@ struct wharf_set {
 	struct list members;
 	struct list homes;
 	struct list reported;
+	unsigned int blocked; /* Threads, which count for each of its homes too. */
 
 	struct lock fired_lock; /* Runners take it too. */
 	struct list fired;
@@ -117,6 +118,8 @@ expel(struct member *member)
 	wf_list_remove(&member->set_link);
 	wf_list_remove(&member->waitable_link);
 	if (--member->home->members == 0) {
+		wf_loop_rise(member->home->loop, set->blocked, &set->waiters.sleeper);
+		wf_sleeper_evict(&set->waiters.sleeper);
 		wf_list_remove(&member->home->link);
 		free(member->home);
 	}
@@ -142,6 +145,7 @@ wharf_set_close(struct wharf_set *set)
 		expel(OWNER(link, struct member, set_link));
 	pthread_mutex_unlock(&membership);
 	wf_descriptor_close(&set->descriptor);
+	wf_sleeper_free(&set->waiters.sleeper);
 	free(set);
 	return 0;
 }
@@ -196,6 +200,7 @@ home_for(struct wharf_set *set, struct wharf_loop *loop)
 	home = calloc(1, sizeof(*home));
 	if (home != NULL) {
 		home->loop = loop;
+		atomic_fetch_add(&loop->blocked, set->blocked);
 		wf_list_insert_before(&set->homes, &home->link);
 	}
 	return home;
@@ -225,7 +230,7 @@ admit(struct wharf_set *set, const struct wharf_member *given, const struct inte
 	wf_interest_arm(&member->interest);
 	/* Those who sleep may now have another loop to run. */
 	if (home->members == 1)
-		wf_event_count_advance(&set->waiters.wakes);
+		wf_waiters_wake(&set->waiters);
 	return 0;
 }
 
@@ -338,20 +343,32 @@ wharf_set_poll(struct wharf_set *set, struct wharf_member *ready, unsigned int c
 	return attempt(&wait.wait, &(struct rest){0});
 }
 
-static enum repose
-settle(struct wait *wait)
+static void
+settle(struct wait *wait, struct rest *rest)
 {
 	struct wharf_set *set = OWNER(wait, struct set_wait, wait)->set;
-	enum repose least = REPOSE_SLEEP;
 
 	wf_lock(&set->lock);
+	set->blocked += !wait->settled;
 	LIST_EACH(link, &set->homes) {
-		enum repose repose = wf_loop_settle(OWNER(link, struct home, link)->loop);
+		struct wharf_loop *loop = OWNER(link, struct home, link)->loop;
 
-		least = RTE_MIN(least, repose);
+		atomic_fetch_add(&loop->blocked, !wait->settled);
+		wf_loop_settle(loop, wait, rest);
 	}
 	wf_unlock(&set->lock);
-	return least;
+}
+
+static void
+rise(struct wait *wait)
+{
+	struct wharf_set *set = OWNER(wait, struct set_wait, wait)->set;
+
+	wf_lock(&set->lock);
+	set->blocked--;
+	LIST_EACH(link, &set->homes)
+		wf_loop_rise(OWNER(link, struct home, link)->loop, 1, wait->sleeper);
+	wf_unlock(&set->lock);
 }
 
 int
@@ -361,6 +378,7 @@ wharf_set_wait(struct wharf_set *set, struct wharf_member *ready, unsigned int c
 	struct set_wait wait = {
 		.wait.attempt = attempt,
 		.wait.settle = settle,
+		.wait.rise = rise,
 		.wait.timed_out = "no member was ready by the timeout: wait again, or for longer",
 		.set = set,
 		.ready = ready,

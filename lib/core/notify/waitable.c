@@ -1,6 +1,5 @@
 #include "core/notify/waitable.h"
 
-#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -32,10 +31,7 @@ wf_descriptor_get(struct descriptor *descriptor, struct lock *lock)
 	}
 	result = descriptor->open ? descriptor->fd : -errno;
 	wf_unlock(lock);
-	if (result < 0)
-		return wf_fail(-result, "cannot make a descriptor (%s): raise `ulimit -n`",
-			       strerror(-result));
-	return result;
+	return result < 0 ? wf_fail_descriptor(-result) : result;
 }
 
 void
@@ -62,6 +58,13 @@ wf_waitable_init(struct waitable *waitable, const struct waitable_ops *ops, stru
 	wf_interest_add(&waitable->own);
 }
 
+void
+wf_waitable_free(struct waitable *waitable)
+{
+	wf_descriptor_close(&waitable->descriptor);
+	wf_sleeper_free(&waitable->waiters.sleeper);
+}
+
 static void
 set_armed(struct interest *interest, bool armed)
 {
@@ -74,7 +77,7 @@ static void
 wake(const struct interest *interest)
 {
 	if (interest->waiters != NULL)
-		wf_event_count_advance(&interest->waiters->wakes);
+		wf_waiters_wake(interest->waiters);
 }
 
 static bool

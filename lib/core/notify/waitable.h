@@ -13,7 +13,7 @@
 #include <wharf/counter.h>
 
 #include "base/list.h"
-#include "base/thread.h"
+#include "base/sleeper.h"
 
 struct waitable;
 
@@ -29,6 +29,9 @@ struct waiters {
 	struct event_count wakes;
 	atomic_uint interrupts;
 	atomic_uint interrupts_answered;
+	/* One of them at a time has this, and may be a loop's sentry. */
+	atomic_bool sleeper_taken;
+	struct sleeper sleeper;
 };
 
 /* What an interest is in. A loop's events need nothing said. */
@@ -83,6 +86,7 @@ void wf_descriptor_close(struct descriptor *descriptor);
 
 void wf_waitable_init(struct waitable *waitable, const struct waitable_ops *ops,
 		      struct wharf_loop *loop);
+void wf_waitable_free(struct waitable *waitable);
 
 /* Fires the interests whose time has come. The first is for a caller that has the lock. */
 void wf_waitable_tell_locked(struct waitable *waitable);
@@ -96,7 +100,7 @@ wf_waitable_changed(struct waitable *waitable)
 		wf_waitable_tell(waitable);
 }
 
-/* With the loop's lock: it has left its lcore, so those who sleep must see who runs it now. */
+/* With the loop's lock: its lcore or sentry has gone, so those who sleep must see who runs it. */
 void wf_waitables_stir(struct wharf_loop *loop);
 
 /* These are for callers, with neither lock. */

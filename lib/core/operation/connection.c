@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "core/flow/outbound.h"
+#include "core/name.h"
 #include "core/operation/operation.h"
 
 /* A connection's channels watch for the peer's silence. */
@@ -21,6 +22,12 @@ hold(struct flow **place, struct flow *flow)
 		flow->circuit->channel.awaited++;
 		wf_circuit_touch(flow->circuit);
 	}
+}
+
+void
+wf_connection_redirect(struct wharf_endpoint *endpoint, struct flow *flow)
+{
+	hold(&endpoint->connection.out, flow);
 }
 
 static void
@@ -160,7 +167,7 @@ answer(struct wharf_endpoint *endpoint, struct flow *from, enum wire_op op, uint
        struct buffer data)
 {
 	struct peer *peer = wf_peer_find(&endpoint->loop->peer_slots, wf_flow_peer(from));
-	struct flow *out = peer == NULL ? NULL : wf_flow_to(endpoint, peer);
+	struct flow *out = peer == NULL ? NULL : wf_route_lookup(endpoint, peer);
 
 	if (out == NULL || !wf_route_control(out, op, name, data))
 		return false;

@@ -151,7 +151,7 @@ read_members(struct wharf_loop *loop, const struct wire_members *list, struct me
 
 		memcpy(address.ip, member->ip, sizeof(address.ip));
 		if (address.port == 0 || !wf_address_is_one_host(&address) ||
-		    wf_address_is_v4(&address) != wf_address_is_v4(&loop->queue->address))
+		    !wf_loop_reaches(loop, &address))
 			return WHARF_STATUS_REMOTE_OPERATION;
 		peer = wf_peer_meet(loop, &address);
 		if (peer == NULL)

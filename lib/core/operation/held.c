@@ -160,6 +160,32 @@ wf_held_find(struct receive_queue *queue, const struct request *receive)
 	return NULL;
 }
 
+void
+wf_held_reassign(struct receive_queue *queue, wharf_peer_t former, const struct peer *peer)
+{
+	for (size_t tagged = 0; tagged < RTE_DIM(queue->held); tagged++) {
+		LIST_EACH(link, &queue->held[tagged]) {
+			struct held *held = OWNER(link, struct held, link);
+
+			if (held->peer == former) {
+				wf_peer_use(queue->owner->loop, peer->handle);
+				wf_peer_unuse(queue->owner->loop, former);
+				held->peer = peer->handle;
+				held->source = wf_source_of(peer->by_address.key);
+			}
+			/* Each goes to the back of its lines in turn, so all stay in order. */
+			if (tagged) {
+				leave_lines(held, 0);
+				join_lines(held, 0);
+			}
+			if (tagged && queue->usual_ignore != 0) {
+				leave_lines(held, queue->usual_ignore);
+				join_lines(held, queue->usual_ignore);
+			}
+		}
+	}
+}
+
 uint64_t
 wf_held_claim(struct held *held)
 {

@@ -41,6 +41,8 @@ struct origin {
 
 /* One receive or peek, of any sort. */
 void wf_receive_start(struct request *receive);
+/* The peer that a posted receive names has moved, or has been given messages that were held. */
+void wf_receive_redirect(struct request *receive, const struct peer *peer);
 /* Takes the oldest receive that matches, or a slice of it. NULL if none can. */
 struct request *wf_receive_take(struct receive_queue *queue, uint64_t source,
 				const struct envelope *envelope);
@@ -98,6 +100,8 @@ enum verdict wf_connection_hung_up(struct flow *flow, const struct wire_hang_up 
 void wf_connection_lose(struct flow *flow, enum wharf_status status);
 /* The endpoint is going into error, or closing. */
 void wf_connection_leave(struct wharf_endpoint *endpoint);
+/* The listener that it is calling has moved, and the CALL is on this flow now. */
+void wf_connection_redirect(struct wharf_endpoint *endpoint, struct flow *flow);
 
 /* listener.c */
 

@@ -85,10 +85,27 @@ use_mask(struct receive_queue *queue, uint64_t ignore, int change)
 	return true;
 }
 
+static void
+join_line(struct receive_queue *queue, struct request *receive)
+{
+	struct table *lines = &queue->lines[is_tagged(receive)];
+	const struct wharf_match *match = &receive->work.match;
+
+	wf_line_join(lines, &receive->line, wf_source_under(lines, receive->source, match->ignore),
+		     match->tag & ~match->ignore);
+}
+
+void
+wf_posted_set_source(struct receive_queue *queue, struct request *receive, uint64_t source)
+{
+	wf_line_leave(&queue->lines[is_tagged(receive)], &receive->line);
+	receive->source = source;
+	join_line(queue, receive);
+}
+
 static bool
 add_to_line(struct receive_queue *queue, struct request *receive)
 {
-	struct table *lines = &queue->lines[is_tagged(receive)];
 	const struct wharf_match *match = &receive->work.match;
 
 	if (!use_mask(queue, match->ignore, 1))
@@ -98,8 +115,7 @@ add_to_line(struct receive_queue *queue, struct request *receive)
 		return false;
 	}
 	wf_list_insert_before(&queue->indexed, &receive->link);
-	wf_line_join(lines, &receive->line, wf_source_under(lines, receive->source, match->ignore),
-		     match->tag & ~match->ignore);
+	join_line(queue, receive);
 	return true;
 }
 

@@ -145,6 +145,21 @@ fill_multi(struct receive_queue *queue, struct request *multi)
 	wf_multi_slice_ended(multi);
 }
 
+void
+wf_receive_redirect(struct request *receive, const struct peer *peer)
+{
+	struct receive_queue *queue = receive->work.endpoint->queue;
+	struct held *held;
+
+	wf_posted_set_source(queue, receive, wf_source_of(peer->by_address.key));
+	if (receive->work.flags & WHARF_MULTI) {
+		fill_multi(queue, receive);
+	} else if ((held = wf_held_find(queue, receive)) != NULL) {
+		wf_posted_remove(queue, receive);
+		wf_receive_held(receive, held);
+	}
+}
+
 /* Why it cannot even be tried, if there is a reason. */
 static enum wharf_status
 refusal(struct request *receive)

@@ -99,6 +99,8 @@ bool wf_posted_add(struct receive_queue *queue, struct request *receive);
 struct request *wf_posted_find(const struct receive_queue *queue, uint64_t source,
 			       const struct envelope *envelope);
 void wf_posted_remove(struct receive_queue *queue, struct request *receive);
+/* For a directed one. It goes to the back of its new line. */
+void wf_posted_set_source(struct receive_queue *queue, struct request *receive, uint64_t source);
 /* Takes a posted receive off its queue, and fails it. */
 void wf_posted_fail(struct request *receive, enum wharf_status status);
 /* False if no posted receive has that context. */
@@ -122,6 +124,8 @@ struct held *wf_held_create(struct flow *flow, uint64_t number, const struct env
 void wf_held_shelve(struct held *held);
 /* The oldest message that a receive or a peek matches, or NULL. */
 struct held *wf_held_find(struct receive_queue *queue, const struct request *receive);
+/* Messages from `former` are from that peer now, at the address that it has now. */
+void wf_held_reassign(struct receive_queue *queue, wharf_peer_t former, const struct peer *peer);
 uint64_t wf_held_claim(struct held *held);
 struct held *wf_held_find_claim(const struct receive_queue *queue, uint64_t claim);
 void wf_held_drop(struct held *held);

@@ -119,9 +119,6 @@ idle_field(const struct wharf_request *request)
 	if ((remote->key | remote->token | remote->offset) != 0 && !memory &&
 	    op != WHARF_OP_ATOMIC && !(flags & WHARF_INVALIDATE))
 		return "remote";
-	if ((remote->token | remote->offset) != 0 &&
-	    (request->range_count != 0 || (flags & WHARF_REMOTE_STRIDED)))
-		return "remote";
 	if (request->value != 0 && !(flags & (WHARF_IMMEDIATE | NOTICES | WHARF_MULTI)))
 		return "value";
 	if (matches && !tagged && match->tag != 0)

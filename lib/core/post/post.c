@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "core/flow/express.h"
 #include "core/post/check.h"
+#include "core/progress/doze.h"
 #include "core/progress/lcore.h"
 #include "core/progress/output.h"
 
@@ -266,6 +267,6 @@ wharf_post(struct wharf_endpoint *endpoint, const struct wharf_request *requests
 		}
 		wf_cqs_publish(loop);
 	}
-	wf_unlock(&loop->lock);
+	wf_loop_unlock(loop);
 	return done > 0 ? (int)done : result;
 }

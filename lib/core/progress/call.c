@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "core/cq.h"
 #include "core/flow/express.h"
+#include "core/progress/doze.h"
 #include "core/progress/lcore.h"
 
 /* On the caller's stack. */
@@ -82,6 +83,6 @@ wf_loop_call(struct wharf_loop *loop, loop_action *action, void *argument)
 
 	wf_lock(&loop->lock);
 	result = wf_loop_call_locked(loop, action, argument);
-	wf_unlock(&loop->lock);
+	wf_loop_unlock(loop);
 	return result;
 }

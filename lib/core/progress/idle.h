@@ -1,8 +1,17 @@
-/* What a thread does when its loops have no work: spin, then yield, then sleep ever longer. */
+/* What a thread does when its loops have no work: spin, then yield, then sleep. */
 #ifndef WHARF_CORE_PROGRESS_IDLE_H
 #define WHARF_CORE_PROGRESS_IDLE_H
 
-#include "base/thread.h"
+#include "base/clock.h"
+#include "base/sleeper.h"
+
+/* How long a thread that exists to poll stays awake with nothing to do. */
+#define POLLER_AWAKE_FOR (500 * MICROSECOND)
+/* Linux lets a thread oversleep by this much. That setting is the program's, so sleeps end early.
+ */
+#define TIMER_SLACK (50 * MICROSECOND)
+
+struct wharf_loop;
 
 /* All zero is a thread that has just had work. */
 struct idler {
@@ -12,16 +21,20 @@ struct idler {
 /* What a round of turns found. */
 struct rest {
 	bool worked;
+	bool naps; /* A loop may get work that no descriptor will tell of. */
 	uint64_t wake_at;
 };
 
 /*
- * Call it after each round. Until the thread has been idle for `awake_ns` it spins or yields, and
- * returns 0. After that it returns how long the thread may sleep, if it has ports to poll.
+ * Call it after each round. It returns whether the thread may sleep: not until it has been idle for
+ * `awake_ns`, nor just before a deadline. Meanwhile it spins or yields.
  */
-uint64_t wf_idle_nap(struct idler *idler, const struct rest *rest, uint64_t awake_ns);
+bool wf_idle(struct idler *idler, const struct rest *rest, uint64_t awake_ns);
 
-/* The same for a thread that exists to poll, and takes the nap. Returns whether it slept. */
-bool wf_idle(struct idler *idler, const struct rest *rest, struct bell *bell);
+/* And for how long. */
+uint64_t wf_idle_timeout(const struct idler *idler, const struct rest *rest);
+
+/* For the runner, after a turn that found no work: notes what must end its sleep. */
+void wf_idle_watch(struct wharf_loop *loop, struct sleeper *sleeper, struct rest *rest);
 
 #endif

@@ -1,9 +1,10 @@
 #include "core/progress/input.h"
-#include "core/flow/outbound.h"
 
 #include "base/ring.h"
 #include "core/flow/express.h"
+#include "core/flow/outbound.h"
 #include "core/operation/operation.h"
+#include "core/path.h"
 #include "core/progress/output.h"
 #include "core/raw.h"
 
@@ -130,14 +131,23 @@ take_framed(struct wharf_loop *loop, const struct packet *packet, struct rte_mbu
 {
 	struct circuit *circuit = wf_circuit_by_id(loop, le32(packet->header->receiver));
 
-	if (likely(circuit != NULL && wf_channel_is_from(&circuit->channel, packet->header))) {
-		if (take_on_channel(circuit, packet) && count > 1)
-			return 1 + wf_bulk_receive(circuit, mbufs[0], mbufs + 1, count - 1);
-	} else if (circuit != NULL && circuit->channel.state != CHANNEL_OPEN) {
-		loop->stats.dropped_stray++; /* It passed the ACCEPT, and will come again. */
-	} else {
-		wf_admit_stray(loop, mbufs[0], packet);
+	if (unlikely(circuit == NULL || !wf_channel_is_from(&circuit->channel, packet->header))) {
+		/* One that has passed the ACCEPT will come again. */
+		if (circuit != NULL && !wf_channel_has_opened(&circuit->channel))
+			loop->stats.dropped_stray++;
+		else
+			wf_admit_stray(loop, mbufs[0], packet);
+		return 1;
 	}
+	if (unlikely(circuit->channel.state == CHANNEL_RETIRING) &&
+	    !wf_channel_resume(&circuit->channel, packet->header)) {
+		loop->stats.dropped_duplicate++;
+		return 1;
+	}
+	if (unlikely(wf_stamp_of(mbufs[0]) != circuit->stamp))
+		wf_path_notice(circuit, mbufs[0], packet->header);
+	if (take_on_channel(circuit, packet) && count > 1)
+		return 1 + wf_bulk_receive(circuit, mbufs[0], mbufs + 1, count - 1);
 	return 1;
 }
 
@@ -174,6 +184,19 @@ take_burst(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint16_t count)
 		loop->queue->ops->release(loop->queue, mbufs, count);
 }
 
+static inline void
+note_intake(struct wharf_loop *loop, uint16_t count)
+{
+	struct intake *intake = &loop->transport.intake;
+	const struct queue *queue = loop->queue;
+
+	intake->waited_ns = queue->times_arrivals ? queue->waited_ns : loop->now - loop->emptied_at;
+	if (count < DRIVER_BURST)
+		loop->emptied_at = loop->now;
+	loop->handled += count;
+	wf_intake_count(intake, count, count < DRIVER_BURST, loop->transport.limits.window);
+}
+
 bool
 wf_input(struct wharf_loop *loop)
 {
@@ -183,10 +206,13 @@ wf_input(struct wharf_loop *loop)
 	if (count == 0) {
 		bool relayed = loop->queue->relayed;
 
+		loop->emptied_at = loop->now;
+		loop->transport.intake.behind = 0;
 		if (unlikely(relayed))
 			loop->queue->relayed = false;
 		return relayed;
 	}
+	note_intake(loop, count);
 	/* A receive that was posted before these were sent must be there. The ring may wrap. */
 	for (int part = 0; part < 2 && unlikely(!wf_ring_looks_empty(loop->submissions)); part++)
 		wf_loop_take_submissions(loop);

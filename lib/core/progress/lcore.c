@@ -14,7 +14,7 @@
 #include "base/sanitizer.h"
 #include "base/sized.h"
 #include "core/progress/background.h"
-#include "core/progress/idle.h"
+#include "core/progress/doze.h"
 
 #define CONTROL_SLOTS 63
 /* A busy lcore reads its control ring once in this many rounds. */
@@ -36,11 +36,16 @@ run_round(struct wharf_lcore *lcore, struct rest *rest)
 }
 
 static void
-note_sleep(struct wharf_lcore *lcore)
+fall_asleep(struct wharf_lcore *lcore, const struct idler *idler, struct rest *rest)
 {
-	LIST_EACH(link, &lcore->loops)
-		atomic_fetch_add_explicit(&OWNER(link, struct wharf_loop, lcore_link)->sleeps, 1,
-					  memory_order_relaxed);
+	wf_sleeper_prepare(&lcore->bell.sleeper);
+	LIST_EACH(link, &lcore->loops) {
+		struct wharf_loop *loop = OWNER(link, struct wharf_loop, lcore_link);
+
+		wf_idle_watch(loop, &lcore->bell.sleeper, rest);
+		atomic_fetch_add_explicit(&loop->sleeps, 1, memory_order_relaxed);
+	}
+	wf_bell_sleep(&lcore->bell, wf_idle_timeout(idler, rest));
 }
 
 static int
@@ -58,8 +63,8 @@ run(void *argument)
 		if (!rest.worked || round % CONTROL_PERIOD == 0)
 			rest.worked |= wf_lcore_answer(lcore);
 		if (!(lcore->options.flags & WHARF_LCORE_SPIN) &&
-		    wf_idle(&idler, &rest, &lcore->bell))
-			note_sleep(lcore);
+		    wf_idle(&idler, &rest, POLLER_AWAKE_FOR))
+			fall_asleep(lcore, &idler, &rest);
 	}
 	wf_tsan_release(lcore);
 	return 0;
@@ -112,6 +117,7 @@ launch(struct wharf_lcore *lcore)
 static void
 destroy(struct wharf_lcore *lcore)
 {
+	wf_sleeper_free(&lcore->bell.sleeper);
 	free(lcore->control);
 	free(lcore);
 }
@@ -168,6 +174,8 @@ move(struct wharf_loop *loop, struct wharf_lcore *to)
 	if (from == to)
 		return;
 	wf_lock(&loop->lock);
+	wf_doze_end(loop);
+	wf_background_set_sentry(loop, NULL);
 	if (from != NULL)
 		wf_lcore_call(from, loop, leave, NULL);
 	if (to != NULL)
@@ -184,6 +192,10 @@ int
 wharf_loop_move(struct wharf_loop *loop, struct wharf_lcore *lcore)
 {
 	WF_REQUIRE(loop);
+	if (lcore != NULL && loop->device->link->hosted)
+		return wf_fail(
+			EINVAL,
+			"no thread but the program's runs a hosted loop: call wharf_loop_poll() beside wharf_hosted_feed()");
 	pthread_mutex_lock(&moving);
 	move(loop, lcore);
 	pthread_mutex_unlock(&moving);

@@ -4,6 +4,7 @@
 
 #include <wharf/lcore.h>
 
+#include "base/sleeper.h"
 #include "core/loop.h"
 
 struct wharf_lcore {

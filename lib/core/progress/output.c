@@ -1,6 +1,10 @@
 #include "core/progress/output.h"
 
 #include "core/flow/outbound.h"
+#include "core/progress/fanout.h"
+
+/* A turn with fewer packets is over too soon to be worth timing. */
+#define BUSY_TURN 4
 
 bool
 wf_output_transmit(struct wharf_loop *loop)
@@ -12,6 +16,7 @@ wf_output_transmit(struct wharf_loop *loop)
 		return false;
 	sent = loop->queue->ops->transmit(loop->queue, loop->batch, offered);
 	loop->stats.packets_sent += sent;
+	loop->handled += sent;
 	loop->batch_count -= sent;
 	if (unlikely(loop->batch_count > 0))
 		memmove(loop->batch, loop->batch + sent,
@@ -33,15 +38,14 @@ wf_output_greeting(struct circuit *circuit)
 }
 
 void
-wf_output_end(struct wharf_loop *loop, const struct route *route, enum packet_type type,
-	      struct channel_ids ids)
+wf_output_word(struct wharf_loop *loop, const struct route *route, enum packet_type type,
+	       struct channel_ids ids, uint64_t word)
 {
 	struct rte_mbuf *mbuf = wf_output_allocate(loop);
 
 	if (mbuf != NULL)
-		wf_output_add(
-			loop, mbuf, route,
-			wf_end_write(&loop->transport, type, ids, rte_pktmbuf_mtod(mbuf, void *)));
+		wf_output_add(loop, mbuf, route,
+			      wf_word_write(type, ids, word, rte_pktmbuf_mtod(mbuf, void *)));
 }
 
 static inline bool
@@ -58,11 +62,13 @@ write_packet(struct circuit *circuit, struct rte_mbuf *mbuf, bool new_frames)
 	struct wharf_loop *loop = circuit->loop;
 	struct channel *channel = &circuit->channel;
 	struct composer composer = {.channel = channel, .now = loop->now};
-	bool push;
+	bool open = wf_channel_has_window(channel);
+	uint8_t flags = 0;
 
-	wf_channel_begin(channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *), loop->now);
+	/* First, since a report asks for a packet, and this is that packet. */
 	wf_flows_report(circuit);
-	if (wf_compose_backlog(&composer) && new_frames)
+	wf_channel_begin(channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *), loop->now);
+	if (wf_compose_backlog(&composer, open) && new_frames)
 		wf_flows_compose(circuit, &composer);
 
 	/* A lazy note can turn out to have nothing to say. */
@@ -71,9 +77,14 @@ write_packet(struct circuit *circuit, struct rte_mbuf *mbuf, bool new_frames)
 		loop->queue->ops->release(loop->queue, &mbuf, 1);
 		return;
 	}
-	push = composer.has_work && channel->backlog.count == 0 && !wf_flows_sendable(circuit);
-	wf_output_add(loop, mbuf, &circuit->route, wf_channel_seal(&composer.writer, push));
-	wf_channel_finish(channel, 1, push, loop->now);
+	if (composer.has_work)
+		flags = channel->backlog.count == 0 && !wf_flows_sendable(circuit) ?
+				PACKET_PUSH :
+				wf_channel_prompt(channel, 0, loop->now);
+	wf_output_add(loop, mbuf, &circuit->route, wf_channel_seal(&composer.writer, flags));
+	if (flags == PACKET_PUSH)
+		wf_channel_reply(channel, loop->now);
+	wf_channel_finish(channel, 1);
 }
 
 /* Returns false if the circuit has more to send than there was room for. */
@@ -93,14 +104,22 @@ serve(struct circuit *circuit)
 		bool new_frames = has_new_frames(circuit);
 		struct rte_mbuf *mbuf;
 
-		if ((!new_frames && !wf_channel_must_send(channel)) || unlikely(channel->broken))
+		if ((!new_frames && !wf_channel_must_send(channel)) || unlikely(channel->broken)) {
+			if (channel->backlog_urgent || !wf_list_empty(&circuit->sending))
+				wf_channel_blocked(channel);
 			return true;
+		}
 		if (new_frames && wf_bulk_send(circuit))
 			continue;
 		mbuf = wf_output_has_room(loop) ? wf_output_allocate(loop) : NULL;
 		if (mbuf == NULL)
 			return false;
-		write_packet(circuit, mbuf, new_frames);
+		if (unlikely(channel->narrows.trial_due))
+			wf_output_add(
+				loop, mbuf, &circuit->route,
+				wf_narrows_try(channel, rte_pktmbuf_mtod(mbuf, void *), loop->now));
+		else
+			write_packet(circuit, mbuf, new_frames);
 	}
 }
 
@@ -108,21 +127,35 @@ bool
 wf_output(struct wharf_loop *loop)
 {
 	bool sent = unlikely(loop->batch_count > 0) && wf_output_transmit(loop);
+	struct channel *pushed = NULL;
 
 	loop->unsent_bytes = 0;
 	while (!wf_list_empty(&loop->ready)) {
 		struct circuit *circuit = LIST_FRONT(&loop->ready, struct circuit, ready_link);
-		bool finished = serve(circuit);
+		bool finished;
 
+		if (wf_fanout_defers(circuit)) {
+			wf_list_remove(&circuit->ready_link);
+			continue;
+		}
+		if (unlikely(circuit->channel.pushed && !circuit->channel.replying))
+			pushed = &circuit->channel;
+		finished = serve(circuit);
 		wf_timers_no_later(&loop->timers, &circuit->timer,
 				   wf_channel_deadline(&circuit->channel, loop->now));
 		wf_list_remove(&circuit->ready_link);
-		/* Behind all the rest, whatever its class, so that no channel is starved to death.
-		 */
+		/* Behind all the rest, whatever its class, so that no channel starves. */
 		if (!finished) {
 			wf_list_join(&loop->ready, &circuit->ready_link);
 			break;
 		}
 	}
-	return wf_output_transmit(loop) || sent;
+	sent |= wf_output_transmit(loop);
+	/* Sending the acknowledgement must not be what makes a reply too late to carry one. */
+	if (unlikely(pushed != NULL))
+		pushed->pushed_at = wf_loop_clock(loop);
+	if (loop->handled >= BUSY_TURN)
+		wf_intake_lagged(&loop->transport.intake, wf_loop_clock(loop) - loop->now);
+	loop->handled = 0;
+	return sent;
 }

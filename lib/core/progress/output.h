@@ -12,8 +12,15 @@ bool wf_output_transmit(struct wharf_loop *loop);
 
 /* These are dropped if there is no room: whatever drew them will come again. */
 bool wf_output_greeting(struct circuit *circuit);
-void wf_output_end(struct wharf_loop *loop, const struct route *route, enum packet_type type,
-		   struct channel_ids ids);
+void wf_output_word(struct wharf_loop *loop, const struct route *route, enum packet_type type,
+		    struct channel_ids ids, uint64_t word);
+
+static inline void
+wf_output_end(struct wharf_loop *loop, const struct route *route, enum packet_type type,
+	      struct channel_ids ids)
+{
+	wf_output_word(loop, route, type, ids, loop->transport.identity);
+}
 
 static inline bool
 wf_output_has_room(const struct wharf_loop *loop)
@@ -48,7 +55,8 @@ wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route
 static inline bool
 wf_output_pending(const struct wharf_loop *loop)
 {
-	return !wf_list_empty(&loop->ready) || loop->batch_count > 0;
+	return !wf_list_empty(&loop->ready) || loop->batch_count > 0 ||
+	       loop->fanout.waiting.count > 0;
 }
 
 /* The sending half of a turn, alone. */

@@ -6,6 +6,8 @@
 #include "core/endpoint.h"
 #include "core/flow/express.h"
 #include "core/flow/flow.h"
+#include "core/progress/doze.h"
+#include "core/progress/fanout.h"
 #include "core/progress/input.h"
 #include "core/progress/output.h"
 
@@ -30,6 +32,8 @@ wf_loop_work(struct wharf_loop *loop)
 	while (unlikely(wf_timers_earliest(&loop->timers) <= loop->now))
 		loop->timers.heap[0]->expire(loop->timers.heap[0]);
 	if (wf_output_pending(loop))
+		worked |= wf_output(loop);
+	if (wf_fanout_turn(loop))
 		worked |= wf_output(loop);
 	return worked;
 }
@@ -101,7 +105,7 @@ wharf_loop_poll(struct wharf_loop *loop)
 		wf_loop_note_poll(loop);
 		worked = wf_loop_turn(loop);
 	}
-	wf_unlock(&loop->lock);
+	wf_loop_unlock(loop);
 	return worked;
 }
 
@@ -112,10 +116,11 @@ wharf_loop_flush(struct wharf_loop *loop)
 	wf_lock(&loop->lock);
 	if (wf_loop_lcore(loop) == NULL) {
 		wf_express_catch_up(loop);
-		while (wf_output_flush(loop))
-			;
+		do
+			wf_fanout_turn(loop);
+		while (wf_output_flush(loop));
 		wf_cqs_publish(loop);
 	}
-	wf_unlock(&loop->lock);
+	wf_loop_unlock(loop);
 	return 0;
 }

@@ -1,9 +1,14 @@
 /*
  * Addresses of endpoints.
  *
- * The text form is [ID@]HOST[:PORT], with an IPv6 host in brackets. ID defaults
+ * The text form is [ID@]HOST[:PORT]. HOST is an IPv4 address, an IPv6 one in
+ * brackets and without a zone, or a name of up to 253 characters. ID defaults
  * to 0 and PORT to 7400. The binary form is versioned and the same on every
  * machine, so it can be stored or sent.
+ *
+ * A call that is given a name waits for getaddrinfo(), which can take seconds. Of
+ * several addresses it takes the lowest IPv4 one, or else the lowest IPv6 one, so
+ * those who listen on a name and those who send to it agree.
  */
 #ifndef WHARF_ADDRESS_H
 #define WHARF_ADDRESS_H
@@ -16,7 +21,7 @@ extern "C" {
 
 #define WHARF_DEFAULT_PORT 7400
 
-/** Room for any address as text, with its terminator. */
+/** Room for whatever wharf_address_format() writes, with its terminator. */
 #define WHARF_ADDRESS_TEXT_MAX 80
 
 /** Room for any address in binary form. */
@@ -29,7 +34,11 @@ struct wharf_address {
 	uint32_t endpoint; /**< The endpoint's id on that loop. */
 };
 
-/** Reads the text form. -EINVAL if it is not one. */
+/**
+ * Reads the text form. The address does not keep a name: wharf_peer_insert() does.
+ *
+ * -EINVAL: it is not one. -ENXIO: no host has that name. -EAGAIN: no name server answered.
+ */
 WHARF_API int wharf_address_parse(const char *text, struct wharf_address *address);
 
 /** Writes the text form. Returns its length, or -ENOSPC if `size` is too small. */

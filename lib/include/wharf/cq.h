@@ -31,7 +31,7 @@ enum wharf_status {
 	WHARF_STATUS_REMOTE_OPERATION,
 	/** This side ran out of memory, or of flows on the channel. */
 	WHARF_STATUS_LOCAL_OPERATION,
-	/** The peer was silent for the loop's peer timeout, or found this side so. */
+	/** The peer was silent for the loop's peer timeout, or found this side so: see `cause`. */
 	WHARF_STATUS_TIMEOUT,
 	/** Another loop now has the peer's address. The next request reaches that one. */
 	WHARF_STATUS_PEER_RESTARTED,
@@ -64,7 +64,7 @@ enum wharf_status {
 	WHARF_STATUS_REMOTE_FAULT,
 };
 
-/** Why the peer refused. */
+/** Why the peer refused, or was silent. */
 enum wharf_cause {
 	WHARF_CAUSE_NONE,
 	WHARF_CAUSE_KEY,
@@ -75,6 +75,19 @@ enum wharf_cause {
 	WHARF_CAUSE_ALIGNMENT,
 	/** The endpoint is of a kind that cannot take the request, or has another connection. */
 	WHARF_CAUSE_KIND,
+
+	/* With WHARF_STATUS_TIMEOUT, if the network gave a reason. */
+
+	/** The host said that nothing listens on that port. */
+	WHARF_CAUSE_REFUSED,
+	/** There is no route to the host, or it does not answer on its own network. */
+	WHARF_CAUSE_UNREACHABLE,
+	/** This side's port, or interface, is down. */
+	WHARF_CAUSE_PORT_DOWN,
+	/** A firewall, here or on the way, said that it forbids the packets. */
+	WHARF_CAUSE_FORBIDDEN,
+	/** Small packets arrive and large ones do not. This one need not wait for the timeout. */
+	WHARF_CAUSE_MTU,
 };
 
 /** What a request did to the memory that it was to fill. */

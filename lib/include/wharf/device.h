@@ -1,6 +1,6 @@
 /*
  * A device is one driver on one network. It is opened from a string of the form
- * DRIVER[,KEY=VALUE...], such as "ethdev,port=0,ip=198.18.0.1/24".
+ * DRIVER[,KEY=VALUE...], such as "udp" or "ethdev,port=0,ip=198.18.0.1/24".
  * docs/drivers.md lists the drivers and their keys.
  *
  * If the program has started DPDK's EAL, Wharf uses it. If not, the first
@@ -20,7 +20,7 @@ struct wharf_device_options {
 	void *context;
 };
 
-/** The port has several queues, so it can have several loops. */
+/** It can have several loops. */
 #define WHARF_DEVICE_MULTI_QUEUE (1u << 0)
 /** The link is up. */
 #define WHARF_DEVICE_LINK_UP (1u << 1)
@@ -31,12 +31,12 @@ struct wharf_device_options {
 
 struct wharf_device_info {
 	size_t size;
-	char driver[16];	 /**< "ethdev", "sim". */
+	char driver[16];	 /**< "udp", "ethdev", "sim". */
 	char spec[128];		 /**< The start of a string that opens it. */
 	char description[64];	 /**< For people. */
 	uint32_t flags;		 /**< WHARF_DEVICE_* */
 	uint32_t mtu;		 /**< The largest IP packet. */
-	uint32_t max_datagram;	 /**< The largest UDP payload. */
+	uint32_t max_datagram;	 /**< The largest UDP payload, to any peer. */
 	uint32_t max_one_packet; /**< The largest message that takes one packet. */
 	uint32_t max_loops;	 /**< How many loops can be open at once. */
 	uint32_t max_list;	 /**< The most pieces, or ranges, in one request. */
@@ -50,10 +50,12 @@ struct wharf_device_info {
 WHARF_API int wharf_device_discover(unsigned int index, struct wharf_device_info *info);
 
 /**
- * Opens a device.
+ * Opens a device. A string that is NULL or empty means "udp".
  *
- * -EINVAL: the string is wrong. -ENODEV: no such driver or port. -EBUSY: the
- * port is in use. -ENOMEM: EAL's memory is too small. -EIO: the port or EAL did
+ * -EINVAL: the string is wrong. -ENODEV: no such driver, port or interface.
+ * -EADDRNOTAVAIL: the address is not this host's, or the interface has none.
+ * -ENETDOWN: the interface is down. -EBUSY: the port is in use. -EMFILE: too many
+ * files are open. -ENOMEM: EAL's memory is too small. -EIO: the port or EAL did
  * not start.
  */
 WHARF_API int wharf_device_open(const char *spec, const struct wharf_device_options *options,

@@ -67,6 +67,8 @@ struct wharf_event {
 	void *context;
 	wharf_peer_t peer;
 	uint64_t call;
+	uint32_t cause; /**< enum wharf_cause */
+	uint32_t reserved;
 	size_t data_length;
 	uint8_t data[WHARF_EVENT_DATA_MAX];
 };
@@ -90,6 +92,9 @@ WHARF_API int wharf_event_fd(struct wharf_loop *loop);
 
 /** As wharf_cq_interrupt(), for wharf_event_wait(). */
 WHARF_API int wharf_event_interrupt(struct wharf_loop *loop);
+
+/** One sentence on an event's `status` and `cause`, as wharf_completion_describe() gives. */
+WHARF_API const char *wharf_event_describe(const struct wharf_event *event);
 
 /** A kind of event in a word or two, such as "peer lost". */
 WHARF_API const char *wharf_event_name(enum wharf_event_kind kind);

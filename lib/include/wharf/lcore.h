@@ -1,7 +1,8 @@
 /*
  * An lcore is a poll-mode thread that runs any number of loops. Programs reach
  * those loops through rings: see wharf_loop_move(). An idle lcore backs off and
- * then sleeps; a post wakes it at once, and a packet within 2 ms.
+ * then sleeps. A post wakes it at once, and so does a packet on a socket. One on
+ * a DPDK port waits for up to an eighth of the quiet before it, and at most 16 ms.
  */
 #ifndef WHARF_LCORE_H
 #define WHARF_LCORE_H

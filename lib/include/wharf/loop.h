@@ -28,7 +28,8 @@ struct wharf_loop_options {
 	/**
 	 * "HOST:PORT", or ":PORT" for the device's address, to accept peers.
 	 * Port 0 picks one. Without it the loop is a client: it hears only from
-	 * peers that it has sent to.
+	 * peers that it has sent to. Peers wait until it has its first endpoint,
+	 * so register the regions that they know of before opening that.
 	 */
 	const char *listen;
 	/** The silence after which a peer's requests fail: 5 s, or WHARF_FOREVER for never. */
@@ -37,6 +38,11 @@ struct wharf_loop_options {
 	uint64_t park_bytes;
 	uint32_t flags;	   /**< WHARF_LOOP_* */
 	uint32_t reserved; /**< Zero. */
+	/**
+	 * A channel that has been idle for this long is freed: 30 s, or WHARF_FOREVER to leave that
+	 * to the peer. The next request opens another, and no request fails for it.
+	 */
+	uint64_t idle_timeout_us;
 };
 
 struct wharf_loop_stats {
@@ -47,7 +53,9 @@ struct wharf_loop_stats {
 	uint64_t retransmits;	  /**< Packets judged lost, whose reliable frames went out again. */
 	uint64_t probes;	  /**< Packets sent to draw an acknowledgement. */
 	uint64_t dropped_foreign; /**< Not Wharf's, or not for this loop. */
-	uint64_t dropped_corrupt; /**< The checksum was wrong. */
+	/** Larger than the device's MTU, and so cut short by the port or the socket. */
+	uint64_t dropped_oversized;
+	uint64_t dropped_corrupt;   /**< The checksum was wrong. */
 	uint64_t dropped_malformed; /**< The checksum was right, and the contents were not. */
 	uint64_t dropped_stray;	    /**< For a channel that this loop does not have or accept. */
 	uint64_t dropped_duplicate;
@@ -60,6 +68,10 @@ struct wharf_loop_stats {
 	uint64_t credit_stalls;	     /**< Times that a flow had to wait for credit. */
 	uint64_t channels_opened;
 	uint64_t channels_failed;
+	uint64_t channels_retired; /**< Freed, by agreement, for being idle. */
+	uint64_t channels_moved;   /**< Times that a peer's packets began to come from elsewhere. */
+	uint64_t congestion_marks; /**< Packets that came with ECN's mark. */
+	uint64_t slowdowns;	 /**< Times that a channel slowed down for delay, marks or loss. */
 	uint64_t events_dropped; /**< Too many were unread, or there was no memory. */
 	uint64_t sleeps;	 /**< Times that its lcore, or a thread waiting on it, slept. */
 	/* Now. */
@@ -90,6 +102,8 @@ WHARF_API int wharf_loop_close(struct wharf_loop *loop);
 /**
  * Hands the loop to an lcore, or makes it inline if `lcore` is NULL. Traffic may
  * be flowing and other threads may be posting: nothing is lost or reordered.
+ *
+ * -EINVAL: the loop is hosted (see dpdk.h), and stays inline.
  */
 WHARF_API int wharf_loop_move(struct wharf_loop *loop, struct wharf_lcore *lcore);
 

@@ -8,6 +8,14 @@
  * channel has ended, but not while a message or completion could still name it.
  * Inserting a guest's address keeps it, under the same handle. A handle that was
  * removed or dropped never names another peer.
+ *
+ * A peer that is inserted by a host name follows it. The name is looked up again,
+ * on another thread, when a channel to the peer fails or is closed, and each second
+ * while a new one goes unanswered. If the name no longer has the peer's address,
+ * and no channel to that is open, the handle moves. Its watch, its receives and
+ * the requests that are waiting go with it. Any handle that is at the new address
+ * already goes on working too. A loop in virtual time or on a hosted port looks a
+ * name up only once.
  */
 #ifndef WHARF_PEER_H
 #define WHARF_PEER_H
@@ -20,10 +28,12 @@ extern "C" {
 
 /**
  * Adds the endpoint at "[ID@]HOST[:PORT]". An address that is there already
- * keeps its handle, and takes the new context.
+ * keeps its handle, and takes the new context, and the name if HOST is one.
+ * Looking that up blocks this thread, and not the loop.
  *
- * -EINVAL: not an endpoint's address. -EAFNOSUPPORT: the device cannot reach
- * that kind of address.
+ * -EINVAL: not an endpoint's address. -EAFNOSUPPORT: the loop cannot reach that
+ * kind of address. -ENETUNREACH: nor that one, as it is on loopback or has no link.
+ * -ENXIO: no host has that name. -EAGAIN: no name server answered.
  */
 WHARF_API int wharf_peer_insert(struct wharf_loop *loop, const char *address, void *context,
 				wharf_peer_t *peer);
@@ -52,7 +62,7 @@ WHARF_API int wharf_peer_unwatch(struct wharf_loop *loop, wharf_peer_t peer);
  */
 WHARF_API int wharf_peer_set_token(struct wharf_loop *loop, wharf_peer_t peer, uint64_t token);
 
-/** Reads a peer's address and context; either may be NULL. -ENOENT: no such handle. */
+/** Reads a peer's present address, and its context; either may be NULL. -ENOENT: no such handle. */
 WHARF_API int wharf_peer_query(struct wharf_loop *loop, wharf_peer_t peer,
 			       struct wharf_address *address, void **context);
 

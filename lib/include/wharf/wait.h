@@ -17,9 +17,9 @@
  * between a poll and arming: the arming fires at once, and the call returns 1 rather than 0.
  * A descriptor is its object's. Do not read, write or close it.
  *
- * While a thread sleeps, its loop is run by its lcore or by the background thread. An inline loop
- * with WHARF_LOOP_MANUAL has neither: a blocking call runs it between naps of up to 2 ms, and its
- * descriptors fire only when some call runs it.
+ * While a thread sleeps, its loop is run by its lcore, by the background thread, or by the blocking
+ * call itself. An inline loop with WHARF_LOOP_MANUAL has only the last, so its descriptors fire
+ *only while some call runs it.
  */
 #ifndef WHARF_WAIT_H
 #define WHARF_WAIT_H
