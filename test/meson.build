@@ -1,7 +1,9 @@
 criterion_library = dependency('criterion')
 criterion = declare_dependency(
     dependencies: criterion_library,
-    sources: get_option('b_sanitize') == 'thread' ? files('common/tsan.c') : [])
+    link_whole: static_library('start', 'common/quick_start.c',
+        get_option('b_sanitize') == 'thread' ? 'common/tsan.c' : [],
+        dependencies: dpdk.partial_dependency(compile_args: true, includes: true)))
 
 # A test that has threads joins the suite 'threaded', which is what `./run tsan` runs.
 sanitized = get_option('b_sanitize') != 'none'
@@ -15,9 +17,9 @@ add_test_setup('wharf',
     env: {
         'ASAN_OPTIONS': 'abort_on_error=1:detect_leaks=1:detect_stack_use_after_return=1',
         'UBSAN_OPTIONS': 'abort_on_error=1:halt_on_error=1:print_stacktrace=1',
-        'TSAN_OPTIONS': 'abort_on_error=1:halt_on_error=1:second_deadlock_stack=1',
+        'TSAN_OPTIONS': 'abort_on_error=1:halt_on_error=1:second_deadlock_stack=1:atexit_sleep_ms=20',
     })
 
-foreach name : ['common', 'unit', 'protocol', 'api', 'conformance', 'threads', 'sim', 'perf', 'bench']
+foreach name : ['common', 'unit', 'protocol', 'api', 'conformance', 'udp', 'embed', 'threads', 'names', 'sim', 'fabric', 'perf', 'hosts', 'lan', 'bench']
     subdir(name)
 endforeach

@@ -56,12 +56,23 @@ Test(address, ipv4_is_held_as_mapped_ipv6)
 Test(address, wrong_text_is_refused_by_its_part)
 {
 	static const char *const cases[][2] = {
-		{"", "host"},
-		{":7400", "host"},
-		{"5@", "host"},
-		{"198.18.0", "host"},
-		{"198.18.0.256", "host"},
-		{" 198.18.0.1", "host"},
+		{"", "host is missing"},
+		{":7400", "host is missing"},
+		{"5@", "host is missing"},
+		{"198.18.0", "four numbers"},
+		{"198.18.0.256", "four numbers"},
+		{"198.18.0.1.", "four numbers"},
+		{"198.18.0.1x", "four numbers"},
+		{"198.18.00.1", "four numbers"},
+		{"7400", "four numbers"},
+		{"0xc6120001", "four numbers"},
+		{" 198.18.0.1", "only letters"},
+		{"http://wharf", "port must"},
+		{"wharf/0", "only letters"},
+		{"wharf..test", "each part"},
+		{".wharf", "each part"},
+		{"[wharf]", "only an IPv6"},
+		{"[fe80::1%lo]", "zone"},
 		{"2001:db8::1", "bracket"},
 		{"[2001:db8::1", "bracket"},
 		{"[2001:db8::g]", "host"},
@@ -80,7 +91,12 @@ Test(address, wrong_text_is_refused_by_its_part)
 
 	for (size_t i = 0; i < RTE_DIM(cases); i++)
 		REFUSED(wharf_address_parse(cases[i][0], address), EINVAL, cases[i][1]);
-	REFUSED(wharf_address_parse(endless, address), EINVAL, "");
+	REFUSED(wharf_address_parse(endless, address), EINVAL, "too long");
+	memset(endless, 'a', 254);
+	endless[254] = '\0';
+	REFUSED(wharf_address_parse(endless, address), EINVAL, "253");
+	endless[64] = '\0';
+	REFUSED(wharf_address_parse(endless, address), EINVAL, "63");
 	UNTOUCHED(address, sizeof(*address));
 }
 
@@ -120,7 +136,7 @@ Test(address, wrong_bytes_are_refused)
 
 Test(address, table_refuses_what_no_endpoint_has)
 {
-	static const char *const impossible[] = {"nonsense", "198.18.0.1:0", "0.0.0.0", "224.0.0.1",
+	static const char *const impossible[] = {"no sense", "198.18.0.1:0", "0.0.0.0", "224.0.0.1",
 						 "255.255.255.255"};
 	wharf_peer_t peer = WHARF_PEER_ANY;
 	struct wharf_address address;

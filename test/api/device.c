@@ -23,7 +23,7 @@ Test(device, wrong_strings_are_refused_by_their_cause)
 		int code;
 		const char *words;
 	} cases[] = {
-		{"", EINVAL, "driver"},
+		{",mtu=1500", EINVAL, "driver"},
 		{"pigeon", ENODEV, "pigeon"},
 		{"sim,colour=red", EINVAL, "colour"},
 		{"sim,mtu", EINVAL, "mtu"},
@@ -46,6 +46,9 @@ Test(device, wrong_strings_are_refused_by_their_cause)
 		{"sim,reorder=nan", EINVAL, "reorder"},
 		{"sim,corrupt=1%%", EINVAL, "corrupt"},
 		{"sim,seed=x", EINVAL, "seed"},
+		{"sim,advertise=0.0.0.0", EINVAL, "advertise"},
+		{"sim,advertise=7@198.18.0.1", EINVAL, "advertise"},
+		{"sim,advertise=198.18.0.1:65536", EINVAL, "advertise"},
 		{"ethdev,port=0", EINVAL, "ip="},
 		{"ethdev,ip=198.18.0.1", EINVAL, "port="},
 		{"ethdev,ip=198.18.0.1,port=0,vdev=[net_ring9]", EINVAL, "vdev"},
@@ -148,6 +151,7 @@ count_discovered(const char *driver)
 Test(device, discovery_shows_ports_once_eal_runs)
 {
 	cr_assert_eq(count_discovered("sim"), 1);
+	cr_assert_eq(count_discovered("udp"), 1);
 	cr_assert_eq(count_discovered("ethdev"), 0);
 	network_create(1, false);
 	cr_assert_eq(count_discovered("ethdev"), 2);
@@ -158,7 +162,7 @@ Test(device, what_is_discovered_can_be_opened)
 	struct wharf_device_info found = {.size = sizeof(found)};
 
 	network_create(1, false);
-	for (unsigned int i = 0; i < 3; i++) {
+	for (unsigned int i = 0; i < 4; i++) {
 		struct wharf_device_info opened = {.size = sizeof(opened)};
 		struct wharf_device *device;
 		char spec[256];
@@ -166,7 +170,8 @@ Test(device, what_is_discovered_can_be_opened)
 		OK(wharf_device_discover(i, &found));
 		cr_assert(found.description[0] != '\0' && found.max_loops > 0);
 		cr_assert_lt(found.max_one_packet, found.max_datagram);
-		snprintf(spec, sizeof(spec), "%s,ip=" SERVER_IP, found.spec);
+		snprintf(spec, sizeof(spec), "%s%s", found.spec,
+			 strcmp(found.driver, "udp") == 0 ? "" : ",ip=" SERVER_IP);
 		OK(wharf_device_open(spec, NULL, &device));
 		OK(wharf_device_query(device, &opened));
 		cr_assert_str_eq(opened.driver, found.driver);

@@ -3,4 +3,5 @@ api = executable('api', 'address.c', 'arguments.c', 'device.c', 'eal.c', 'option
     'kinds.c',
     dependencies: [fixture, threads, wharf_private_dep])
 
-test('api', api, args: jobs, suite: 'api', timeout: 300)
+# With every plugin, since what EAL's start does to a process is among the things tested.
+test('api', api, args: jobs, env: {'TEST_PLUGINS': 'all'}, suite: 'api', timeout: 300)

@@ -223,14 +223,30 @@ play(struct end *end, const char *role)
 	}
 }
 
+/* Packed, as Wharf's are. Without hugepages, DPDK would give each mbuf a page. */
+static struct rte_mempool *
+make_pool(int socket)
+{
+	struct rte_mempool *pool = rte_mempool_create_empty(
+		"bare", MBUFS, sizeof(struct rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE, MBUF_CACHE,
+		sizeof(struct rte_pktmbuf_pool_private), socket, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+
+	if (pool == NULL)
+		return NULL;
+	rte_pktmbuf_pool_init(pool, NULL);
+	if (rte_mempool_populate_default(pool) < 0)
+		return NULL;
+	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
+	return pool;
+}
+
 static void
 start_port(struct end *end)
 {
 	const struct rte_eth_conf conf = {0};
 	int socket = (int)rte_socket_id();
 
-	end->pool = rte_pktmbuf_pool_create("bare", MBUFS, MBUF_CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
-					    socket);
+	end->pool = make_pool(socket);
 	if (end->pool == NULL || rte_eth_dev_configure(PORT, 1, 1, &conf) != 0 ||
 	    rte_eth_rx_queue_setup(PORT, 0, DESCRIPTORS, socket, NULL, end->pool) != 0 ||
 	    rte_eth_tx_queue_setup(PORT, 0, DESCRIPTORS, socket, NULL) != 0 ||

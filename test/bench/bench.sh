@@ -1,10 +1,9 @@
 #!/usr/bin/env bash
-# Wharf beside the bare port: two processes on memif, one to a core. A machine's
-# speed drifts, and a virtual one's cores move apart and together. So each run of
-# Wharf is between two of the baseline, and counts only if those two agree.
+# Wharf beside the bare port: two processes on memif, one to a core.
 set -euo pipefail
+# shellcheck source=test/bench/rounds.sh
+source "${0%/*}/rounds.sh"
 
-# A row: name | title | JSON key | baseline | candidate | target for candidate / baseline.
 rows=(
 	'lat|64 B send, half round trip|lat_mean_us|bare ping echo --frame 128|wharf --op send --test lat --size 64|<= 1.5'
 	'rate|64 B sends a second|ops_per_s|bare sink source --frame 128|wharf --op send --test bw --size 64|>= 1'
@@ -17,6 +16,7 @@ rows=(
 	'hop-lat|ring hop, post to receive|lat_mean_us|hop inline|hop lcore|'
 	'hop-rate|ring hop, sends a second|ops_per_s|hop inline|hop lcore|'
 )
+between_hosts=(udp loss share)
 
 usage() {
 	cat <<-END
@@ -26,60 +26,12 @@ usage() {
 		wharf-perf's client. The rows: ${rows[*]%%|*} scaling
 
 		The last is a table of its own, on one CPU: regions and tags among few and among many.
+		These are between hosts, and need root: ${between_hosts[*]}. See network.sh --help.
 	END
-}
-
-die() {
-	echo "bench.sh: $2" >&2
-	exit "$1"
-}
-
-parse() {
-	rounds=15 seconds=0.2 cpus=0,1 chosen=() extra=() build=
-	while (($#)); do
-		case $1 in
-		--rounds | --time | --cpus) (($# > 1)) || die 2 "$1 needs a value" ;;&
-		--rounds) rounds=$2 && shift ;;
-		--time) seconds=$2 && shift ;;
-		--cpus) cpus=$2 && shift ;;
-		-h | --help) usage && exit ;;
-		--) extra=("${@:2}") && break ;;
-		*)
-			if [[ -z $build ]]; then
-				build=$1
-			else
-				[[ " ${rows[*]%%|*} scaling " == *" $1 "* ]] || die 2 "no row or option '$1': see --help"
-				chosen+=("$1")
-			fi
-			;;
-		esac
-		shift
-	done
-	[[ -x $build/test/bench/bare_port ]] || die 2 "give a build directory that has the tests built"
-	[[ $rounds =~ ^[1-9][0-9]*$ ]] || die 2 "--rounds takes a number from 1"
-	[[ $seconds =~ ^[0-9]+(\.[0-9]+)?$ ]] || die 2 "--time takes seconds, such as 0.5"
-	[[ $cpus =~ ^[0-9]+,[0-9]+$ ]] || die 2 "--cpus takes two CPUs, such as 2,3"
-	server_cpu=${cpus%,*} client_cpu=${cpus#*,} patience=$((${seconds%.*} + 30))
 }
 
 memif() {
 	echo "net_memif0,role=$1,socket=$work/memif,socket-abstract=no"
-}
-
-# Runs the commands in the arrays `server` and `client`. The server is ready once
-# `test "$@"` holds.
-pair() {
-	rm -f "$work/memif" "$work/server"
-	timeout "$patience" taskset -c "$server_cpu" "${server[@]}" >"$work/server" &
-	server_pid=$!
-	until test "$@"; do
-		kill -0 "$server_pid" 2>/dev/null || die 1 "the server did not start: ${server[*]}"
-		sleep 0.02
-	done
-	timeout --foreground "$patience" taskset -c "$client_cpu" "${client[@]}" ||
-		die 1 "the client failed: ${client[*]}"
-	wait "$server_pid" || die 1 "the server failed: ${server[*]}"
-	server_pid=
 }
 
 # Streams go from memif's client to its server, as Wharf's do.
@@ -119,70 +71,19 @@ hop() {
 		"$seconds" "${lcore[@]}"
 }
 
-# Reads JSON from the baseline and the candidate in turn, and prints a line of cells.
-# If the baseline has two speeds, each gets a line.
-summarise() {
-	jq --slurp --raw-output --arg key "$1" --arg target "$2" '
-		def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
-		def spread: median, min, max;
-		{lat_mean_us: [1, "us"], ops_per_s: [1e6, "M/s"], bytes_per_s: [1e9, "GB/s"]}[$key]
-			as [$scale, $unit]
-		| ($target | split(" ")) as [$sense, $bound]
-		| map(.[$key] / $scale)
-		| [range(1; length; 2) as $i | [.[$i - 1], .[$i + 1]] as $sides
-		   | select(($sides | max) < 1.25 * ($sides | min))
-		   | [($sides | add / 2), .[$i]]]
-		| select(length > 0)
-		| (map(.[0]) | if max > 1.7 * min then min * max | sqrt else 0 end) as $divide
-		| group_by(.[0] > $divide)[]
-		| map(.[1] / .[0]) as $ratios
-		| [$unit, length, (map(.[0]) | spread), (map(.[1]) | spread), ($ratios | spread),
-		   if $target == "" then empty
-		   elif (($ratios | median) - ($bound | tonumber)) * {"<=": -1, ">=": 1}[$sense] >= 0
-		   then "\($target): met" else "\($target): MISSED" end]
-		| @tsv'
-}
-
-is_chosen() {
-	[[ ${#chosen[@]} == 0 || " ${chosen[*]} " == *" $1 "* ]]
-}
-
-run_row() {
-	local name title key baseline candidate target round cells
-
-	IFS='|' read -r name title key baseline candidate target <<<"$1"
-	is_chosen "$name" || return 0
-	{
-		$baseline
-		for ((round = 0; round < rounds; round++)); do
-			$candidate
-			$baseline
-		done
-	} >"$work/rounds"
-	summarise "$key" "$target" <"$work/rounds" >"$work/lines"
-	[[ -s $work/lines ]] || echo "$title: the baseline never held still: give more --rounds"
-	while IFS=$'\t' read -r -a cells; do
-		printf '%-27s %-4s %6d' "$title" "${cells[@]:0:2}"
-		printf ' %7.3f (%6.3f-%6.3f)' "${cells[@]:2:6}"
-		printf ' %5.2f (%4.2f-%4.2f)  %s\n' "${cells[@]:8}"
-	done <"$work/lines"
-}
-
-export LC_ALL=C
-parse "$@"
-work=$(mktemp -d)
-server_pid=
-trap '[[ -z $server_pid ]] || kill "$server_pid" 2>/dev/null; rm -rf "$work"' EXIT
-
-if [[ ${chosen[*]} != scaling ]]; then
-	echo "Median (least-most) of the steady ones of $rounds rounds of $seconds s, on CPUs $cpus."
-	echo "The baseline is the bare port; for the ring hop it is an inline loop, against an lcore."
-	printf '\n%-32s %6s %23s %23s %17s  %s\n' '' rounds baseline Wharf ratio target
-	for row in "${rows[@]}"; do
-		run_row "$row"
-	done
-	echo
-fi
+parse "${rows[*]%%|*} scaling ${between_hosts[*]}" "$@"
+begin
+run_table "the bare port; for the ring hop it is an inline loop, against an lcore" "${rows[@]}"
 if is_chosen scaling; then
 	taskset -c "$client_cpu" "$build/test/bench/scaling"
+fi
+
+wanted=()
+for name in "${between_hosts[@]}"; do
+	! is_chosen "$name" || wanted+=("$name")
+done
+if ((EUID != 0 && ${#chosen[@]} == 0)); then
+	echo "Skipped, for want of root: ${wanted[*]}"
+elif ((${#wanted[@]})); then
+	"${0%/*}/network.sh" "$build" "${options[@]}" "${wanted[@]}" -- "${extra[@]}"
 fi

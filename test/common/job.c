@@ -48,6 +48,15 @@ job_try(struct job *job, struct side *side, struct wharf_request request)
 }
 
 static bool
+cause_fits(const struct wharf_completion *completion)
+{
+	if (completion->cause >= WHARF_CAUSE_REFUSED)
+		return completion->status == WHARF_STATUS_TIMEOUT;
+	return (completion->status == WHARF_STATUS_REMOTE_ACCESS) ==
+	       (completion->cause != WHARF_CAUSE_NONE && completion->cause != WHARF_CAUSE_KIND);
+}
+
+static bool
 length_fits(const struct job *job, const struct wharf_completion *completion)
 {
 	if (job->request.flags & WHARF_MULTI)
@@ -112,10 +121,7 @@ job_file(const struct wharf_completion *completion)
 		      (completion->status == WHARF_STATUS_OK) ==
 			      (completion->effect == WHARF_EFFECT_DONE),
 	      "\"%s\" with effect %u", status, completion->effect);
-	CHECK((completion->status == WHARF_STATUS_REMOTE_ACCESS) ==
-		      (completion->cause != WHARF_CAUSE_NONE &&
-		       completion->cause != WHARF_CAUSE_KIND),
-	      "\"%s\" with cause %u", status, completion->cause);
+	CHECK(cause_fits(completion), "\"%s\" with cause %u", status, completion->cause);
 	CHECK((completion->flags ==
 		       (job->request.flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED : 0) ||
 	       receives(completion->op)) &&

@@ -1,4 +1,4 @@
-/* Criterion's own main(), but for one thing: a link that needs root is skipped without it. */
+/* Criterion's own main(), but for one thing: tests that need root are skipped without it. */
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,8 +15,9 @@ main(int argc, char **argv)
 	struct criterion_test_set *tests;
 	bool passed = true;
 
-	if (network_is("af_packet") && unshare(CLONE_NEWNET) != 0) {
-		perror("Skipped: af_packet is tested in a network namespace, which needs root");
+	if ((network_is("af_packet") || getenv("TEST_ROOT") != NULL) &&
+	    unshare(CLONE_NEWNET) != 0) {
+		perror("Skipped: these tests run in a network namespace, which needs root");
 		return EXIT_SKIPPED;
 	}
 	tests = criterion_initialize();

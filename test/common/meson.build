@@ -1,6 +1,7 @@
 fixture = declare_dependency(
     link_whole: static_library('fixture',
-        'bytes.c', 'check.c', 'fixture.c', 'job.c', 'kinds.c', 'main.c', 'network.c', 'side.c',
+        'bytes.c', 'check.c', 'fixture.c', 'job.c', 'kinds.c', 'main.c', 'namespace.c',
+        'network.c', 'side.c',
         dependencies: [criterion_library, wharf_private_dep]),
     include_directories: '.',
     dependencies: [criterion, wharf_dep])

@@ -1,7 +1,6 @@
 #include "network.h"
 
-#include <fcntl.h>
-#include <sched.h>
+#include <arpa/inet.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,11 +8,14 @@
 
 #include <wharf/dpdk.h>
 
+#include "namespace.h"
+
 uint16_t network_ring_ports[2];
 
 static unsigned int queue_count; /* Zero while there is no network. */
 static char memif_socket[64];
 static int namespaces[2];
+static char ips[2][INET_ADDRSTRLEN] = {SERVER_IP, CLIENT_IP};
 
 static const char *
 link_name(void)
@@ -36,43 +38,21 @@ network_is_damaged(void)
 }
 
 static void
-shell(const char *command)
-{
-	/* NOLINTNEXTLINE(cert-env33-c): every command is written in this file. */
-	CHECK(system(command) == 0, "`%s` failed", command);
-}
-
-/* It has no name, so it goes when this process does, and its interfaces with it. */
-static int
-namespace_create(void)
-{
-	int descriptor;
-
-	CHECK(unshare(CLONE_NEWNET) == 0, "unshare: %s", strerror(errno));
-	descriptor = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
-	CHECK(descriptor >= 0, "opening the namespace: %s", strerror(errno));
-	return descriptor;
-}
-
-static void
-namespace_enter(enum end end)
-{
-	CHECK(setns(namespaces[end], CLONE_NEWNET) == 0, "setns: %s", strerror(errno));
-}
-
-static void
 veth_create(bool apart)
 {
-	char command[128];
-
 	namespaces[SERVER_END] = namespace_create();
 	namespaces[CLIENT_END] = apart ? namespace_create() : namespaces[SERVER_END];
-	snprintf(command, sizeof(command),
-		 "ip link add wharf1 up type veth peer name wharf0 netns /proc/%d/fd/%d", getpid(),
-		 namespaces[SERVER_END]);
-	shell(command);
-	namespace_enter(SERVER_END);
-	shell("ip link set wharf0 up");
+	namespace_link("wharf1", namespaces[SERVER_END], "wharf0");
+	namespace_enter(namespaces[SERVER_END]);
+}
+
+/* Tests run side by side, and each wants the default port. */
+static void
+choose_loopback_ips(void)
+{
+	for (uint32_t end = SERVER_END; end <= CLIENT_END; end++)
+		inet_ntop(AF_INET, &(uint32_t){htonl(0x7f800000 | getpid() << 1 | end)}, ips[end],
+			  sizeof(ips[end]));
 }
 
 void
@@ -86,8 +66,10 @@ network_create(unsigned int queues, bool apart)
 			 (uintmax_t)now_us());
 	else if (network_is("af_packet"))
 		veth_create(apart);
+	else if (network_is("udp"))
+		choose_loopback_ips();
 	else
-		CHECK(network_is("sim"), "TEST_LINK=%s: use ring, memif, af_packet or sim",
+		CHECK(network_is("sim"), "TEST_LINK=%s: use ring, memif, af_packet, udp or sim",
 		      link_name());
 }
 
@@ -100,8 +82,15 @@ network_destroy(void)
 }
 
 static void
-print_driver(FILE *spec, enum end end)
+print_driver(FILE *spec, enum end end, const char *keys)
 {
+	/* Loopback's own MTU is nothing like a network's. The buffers are a stock kernel's. */
+	if (network_is("udp")) {
+		fputs("udp,buffer=212992", spec);
+		if (keys == NULL || strstr(keys, "mtu=") == NULL)
+			fputs(",mtu=1500", spec);
+		return;
+	}
 	if (network_is("sim")) {
 		fputs("sim", spec);
 		return;
@@ -117,6 +106,15 @@ print_driver(FILE *spec, enum end end)
 			queue_count);
 }
 
+const char *
+network_server(uint32_t endpoint, uint16_t port)
+{
+	static char text[WHARF_ADDRESS_TEXT_MAX];
+
+	snprintf(text, sizeof(text), "%u@%s:%u", endpoint, ips[SERVER_END], port);
+	return text;
+}
+
 int
 network_open(enum end end, const char *keys, struct wharf_device **device)
 {
@@ -124,8 +122,8 @@ network_open(enum end end, const char *keys, struct wharf_device **device)
 	FILE *spec = fmemopen(text, sizeof(text), "w");
 
 	CHECK(spec != NULL, "fmemopen: %s", strerror(errno));
-	print_driver(spec, end);
-	fprintf(spec, ",ip=%s/24", end == SERVER_END ? SERVER_IP : CLIENT_IP);
+	print_driver(spec, end, keys);
+	fprintf(spec, ",ip=%s/24", ips[end]);
 	if (keys != NULL)
 		fprintf(spec, ",%s", keys);
 	if (end == CLIENT_END && network_is_damaged())
@@ -133,6 +131,6 @@ network_open(enum end end, const char *keys, struct wharf_device **device)
 	fclose(spec);
 
 	if (network_is("af_packet"))
-		namespace_enter(end);
+		namespace_enter(namespaces[end]);
 	return wharf_device_open(text, NULL, device);
 }

@@ -2,7 +2,7 @@
  * The link under a test: two ends, wired to each other and to nothing else.
  * The environment chooses it, so one program covers every driver:
  *
- *   TEST_LINK    ring (the default), memif, af_packet or sim
+ *   TEST_LINK    ring (the default), memif, af_packet, udp or sim
  *   TEST_DAMAGE  device keys for the client's end, such as loss=1%,seed=1
  */
 #ifndef TEST_NETWORK_H
@@ -12,7 +12,7 @@
 
 #include "check.h"
 
-/* Set aside for benchmarks, and never routed. */
+/* Set aside for benchmarks, and never routed. udp's are on loopback: see network_server(). */
 #define SERVER_IP "198.18.0.1"
 #define CLIENT_IP "198.18.0.2"
 
@@ -30,6 +30,9 @@ bool network_is_damaged(void);
 /* Ends that are `apart` are for two processes: af_packet gives each a namespace of its own. */
 void network_create(unsigned int queues, bool apart);
 void network_destroy(void);
+
+/* An address at the server's end, as text that lasts until the next call. */
+const char *network_server(uint32_t endpoint, uint16_t port);
 
 /* Opens an end, the server's first, with more device `keys` unless they are NULL. */
 int network_open(enum end end, const char *keys, struct wharf_device **device);

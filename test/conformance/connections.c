@@ -218,7 +218,7 @@ Test(connections, call_fails_without_a_listener_that_has_room)
 
 	START_LISTENING(.server.endpoint.receive_depth = 2);
 	acceptor = BESIDE(server, CONNECTED);
-	OK(wharf_peer_insert(client->loop, "99@" SERVER_IP, NULL, &nobody));
+	OK(wharf_peer_insert(client->loop, network_server(99, WHARF_DEFAULT_PORT), NULL, &nobody));
 	OK(wharf_connect(client->endpoint, nobody, NULL, 0));
 	cr_assert_eq(OWN_EVENT(client, REJECTED).status, WHARF_STATUS_NO_ENDPOINT);
 	check_call_fails(BESIDE(server, RELIABLE), WHARF_STATUS_NO_ENDPOINT);

@@ -44,7 +44,8 @@ Test(endpoints, missing_one_refuses_everything_until_it_is_opened)
 
 	START();
 	remote = side_share(server, memory, PULLED_BYTES, READ_WRITE);
-	OK(wharf_peer_insert(client->loop, "9@" SERVER_IP, NULL, &client->peer));
+	OK(wharf_peer_insert(client->loop, network_server(9, WHARF_DEFAULT_PORT), NULL,
+			     &client->peer));
 	for (size_t i = 0; i < RTE_DIM(jobs); i += 4) {
 		jobs[i] = post_send(client, source, 8);
 		jobs[i + 1] = post_send(client, source, PULLED_BYTES);

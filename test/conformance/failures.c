@@ -12,12 +12,13 @@ Test(failures, request_waits_for_its_peer_to_come_up)
 	struct job *send;
 
 	START(.spare_loops = 1, .client.loop.peer_timeout_us = WHARF_FOREVER);
-	OK(wharf_peer_insert(client->loop, SERVER_IP ":7500", NULL, &client->peer));
+	OK(wharf_peer_insert(client->loop, network_server(0, 7500), NULL, &client->peer));
 	send = post_send(client, message, 100);
 	sides_run_for(5 * A_WHILE_US);
 	cr_assert_not(send->done);
 
-	late = side_open(server->device, (struct side_options){.loop.listen = SERVER_IP ":7500"});
+	late = side_open(server->device,
+			 (struct side_options){.loop.listen = network_server(0, 7500)});
 	RECEIVES(post_receive(late, blank(100), 100), message, 100);
 	SUCCEEDS(send);
 }

@@ -69,11 +69,15 @@ static struct job *
 post_lists(struct side *side, enum wharf_op op, const struct iovec *pieces, uint32_t piece_count,
 	   const struct wharf_range *ranges, uint32_t range_count)
 {
-	return post(side, (struct wharf_request){.op = op,
-						 .pieces = pieces,
-						 .piece_count = piece_count,
-						 .ranges = ranges,
-						 .range_count = range_count});
+	struct wharf_request request = {.op = op, .pieces = pieces, .piece_count = piece_count};
+
+	if (range_count != 0) {
+		/* What an initialiser that names `ranges` may leave in the rest of its union. */
+		memset(&request.remote, 0x55, sizeof(request.remote));
+		request.ranges = ranges;
+		request.range_count = range_count;
+	}
+	return post(side, request);
 }
 
 static void

@@ -13,13 +13,14 @@ links = {
     'ring': ['lcore', 'inline'],
     'memif': ['inline', 'lcore'],
     'af_packet': ['lcore', 'inline'],
+    'udp': ['inline', 'lcore'],
     'sim': ['inline', 'lcore'],
 }
 # ThreadSanitizer is slower still, and gets the families in which threads meet.
 families = 'arming|connections|counters|endpoints|groups|messages|notices|progress|regions|sets|states'
 chosen = get_option('b_sanitize') == 'thread' ? '@(' + families + ')/*' : '*'
 foreach link, modes : links
-    if not sanitized or link in ['ring', 'memif']
+    if not sanitized or link in ['ring', 'memif', 'udp']
         test('-'.join([link, modes[0], 'damaged']), conformance,
             args: [jobs, '--filter', chosen], timeout: 300,
             env: {'TEST_LINK': link, 'TEST_PROGRESS': modes[0], 'TEST_DAMAGE': damage},
@@ -40,6 +41,7 @@ test('readdressing', executable('readdressing', 'readdressing.c', dependencies: 
 processes = executable('processes', 'processes.c', dependencies: fixture)
 test('processes-memif', processes, env: {'TEST_LINK': 'memif'},
     args: ['--filter', 'processes/!(restarted*)'], suite: 'conformance', timeout: 300)
+test('processes-udp', processes, env: {'TEST_LINK': 'udp'}, suite: 'conformance', timeout: 300)
 test('processes-af_packet', processes, env: {'TEST_LINK': 'af_packet'},
     suite: 'conformance', timeout: 300)
 

@@ -289,7 +289,7 @@ Test(order, prerequisite_may_be_to_another_peer)
 	START(.spare_loops = 1, .client.loop.peer_timeout_us = SHORT_TIMEOUT_US);
 	share_memory();
 	other = side_open(server->device, (struct side_options){.loop.listen = ":7500"});
-	OK(wharf_peer_insert(client->loop, SERVER_IP ":7500", NULL, &far));
+	OK(wharf_peer_insert(client->loop, network_server(0, 7500), NULL, &far));
 
 	first = SEND(client, PULLED_BYTES, .flags = WHARF_FIRST, .peer = far);
 	dependent = post_op(WHARF_OP_WRITE, WHARF_DEPENDENT, 8);
@@ -303,7 +303,7 @@ Test(order, prerequisite_may_be_to_another_peer)
 	ENDS(dependent, DEPENDENCY);
 
 	/* Nobody listens there. */
-	OK(wharf_peer_insert(client->loop, SERVER_IP ":7501", NULL, &far));
+	OK(wharf_peer_insert(client->loop, network_server(0, 7501), NULL, &far));
 	first = SEND(client, 8, .flags = WHARF_FIRST, .peer = far);
 	check_dependents_fail();
 	ENDS(first, TIMEOUT);

@@ -12,7 +12,7 @@ Test(peers, inserting_sends_nothing_and_keeps_one_handle)
 
 	START();
 	expected = wharf_endpoint_address(server->endpoint);
-	OK(wharf_peer_insert(client->loop, SERVER_IP, &again, &again));
+	OK(wharf_peer_insert(client->loop, network_server(0, WHARF_DEFAULT_PORT), &again, &again));
 	cr_assert_eq(again, client->peer);
 	cr_assert_neq(again, WHARF_PEER_ANY);
 	OK(wharf_peer_query(client->loop, again, &address, &context));

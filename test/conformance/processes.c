@@ -96,7 +96,8 @@ connect_to(struct child child, uint64_t timeout_us)
 {
 	child_start(child);
 	fixture_open_client((struct setup){.client.loop.peer_timeout_us = timeout_us});
-	OK(wharf_peer_insert(client->loop, SERVER_IP, NULL, &client->peer));
+	OK(wharf_peer_insert(client->loop, network_server(0, WHARF_DEFAULT_PORT), NULL,
+			     &client->peer));
 	return greet();
 }
 

@@ -22,7 +22,7 @@ Test(watching, reports_a_silent_peer_and_not_an_idle_one)
 	EVENTUALLY(side_stats(server).channels == 1);
 
 	/* By the time that this one is given up, the server has been idle for as long. */
-	OK(wharf_peer_insert(client->loop, SERVER_IP ":9", &absent, &absent));
+	OK(wharf_peer_insert(client->loop, network_server(0, 9), &absent, &absent));
 	OK(wharf_peer_watch(client->loop, absent));
 	check_lost(absent, WHARF_STATUS_TIMEOUT, &absent);
 	NO_EVENT(client);
@@ -48,9 +48,12 @@ Test(watching, gives_one_event_for_each_watched_peer_that_closes)
 	wharf_peer_t others[3];
 
 	START(.client.loop.peer_timeout_us = WHARF_FOREVER);
-	OK(wharf_peer_insert(client->loop, "1@" SERVER_IP, &others[0], &others[0]));
-	OK(wharf_peer_insert(client->loop, "2@" SERVER_IP, NULL, &others[1]));
-	OK(wharf_peer_insert(client->loop, "3@" SERVER_IP, NULL, &others[2]));
+	OK(wharf_peer_insert(client->loop, network_server(1, WHARF_DEFAULT_PORT), &others[0],
+			     &others[0]));
+	OK(wharf_peer_insert(client->loop, network_server(2, WHARF_DEFAULT_PORT), NULL,
+			     &others[1]));
+	OK(wharf_peer_insert(client->loop, network_server(3, WHARF_DEFAULT_PORT), NULL,
+			     &others[2]));
 	for (size_t i = 0; i < 2 * RTE_DIM(others); i++)
 		OK(wharf_peer_watch(client->loop, others[i / 2]));
 	OK(wharf_peer_unwatch(client->loop, others[1]));

@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 
+#include "core/flow/flow.h"
 #include "seeds.h"
 
 #define CHANNELS	    1500
@@ -187,6 +188,28 @@ heed_events(void)
 	}
 }
 
+static const struct channel *
+channel_to_puppet(void)
+{
+	const struct circuit *circuit = wf_circuit_find(lab.near.loop, &puppet.address, 0);
+
+	return circuit == NULL ? NULL : &circuit->channel;
+}
+
+/* Moves, narrows, retires or ends the channel, and leaves one open. */
+static void
+shake_channel(void)
+{
+	if (below(4) == 0)
+		lab_complain(puppet.address, WHARF_CAUSE_REFUSED + below(5), below(2000));
+	throw_word();
+	if (channel_to_puppet() == NULL || !wf_channel_has_opened(channel_to_puppet())) {
+		puppet.id++;
+		puppet_connect();
+	}
+	heed_events();
+}
+
 /* Most of a channel's packets are for one role, so that they go deep. */
 static void
 run_channel(enum role chief)
@@ -209,6 +232,8 @@ run_channel(enum role chief)
 		keep_busy(role, packet >= hungry_from);
 		throw_packet(role);
 		heed_events();
+		if (below(PACKETS_PER_CHANNEL) == 0)
+			shake_channel();
 		if (below(2 * PACKETS_PER_CHANNEL) == 0) {
 			OK(wharf_endpoint_close(endpoints[role]));
 			throw_packet(role);
@@ -249,6 +274,7 @@ check_depth(void)
 	REACHED(stats.messages_held, CHANNELS);
 	REACHED(stats.messages_pulled, CHANNELS);
 	REACHED(stats.passed, CHANNELS);
+	REACHED(stats.channels_moved, often / 10);
 }
 
 Test(fuzz, mutated_packets_leave_a_loop_sound, .init = set_up, .fini = lab_close)
@@ -276,5 +302,47 @@ Test(fuzz, mutated_packets_leave_a_loop_sound, .init = set_up, .fini = lab_close
 	check_depth();
 
 	node_open_endpoint(&lab.near);
+	lab_deliver(&lab.far, &lab.near);
+}
+
+/* A busy loop never retires a channel, so this one is mostly idle, and posts at the worst time. */
+Test(fuzz, mutated_words_leave_an_idle_loop_sound, .init = set_up, .fini = lab_close)
+{
+	const unsigned int rounds = 10000;
+	const ticket *write = NULL;
+	struct wharf_loop_stats stats;
+	uint64_t succeeded = 0;
+
+	puppet_connect();
+	for (unsigned int round = 0; round < rounds; round++) {
+		const struct channel *channel = channel_to_puppet();
+
+		if (channel->state == CHANNEL_OPEN && write == NULL && below(2) == 0)
+			lab_run((channel->overdue ? SECOND : IDLE_TIMEOUT) + MILLISECOND);
+		if (write == NULL && below(4) == 0)
+			write = node_write(&lab.near, any_size(), lab.near.region);
+		shake_channel();
+		if (write != NULL && is_pending(write) && below(2) == 0) {
+			const struct circuit *circuit =
+				wf_circuit_find(lab.near.loop, &puppet.address, 0);
+
+			lab_forget();
+			SAY(PING);
+			puppet_acknowledge();
+			SAY(FLOW, OUTCOME(RESULT_OK, wf_flow_find(circuit, 0)->out.base, 1));
+			puppet_acknowledge();
+		}
+		if (write != NULL && !is_pending(write)) {
+			succeeded += write->status == WHARF_STATUS_OK;
+			write = NULL;
+		}
+	}
+	lab_run(IDLE_TIMEOUT + 2 * PEER_TIMEOUT);
+	stats = node_stats(&lab.near);
+	cr_assert(stats.channels == 0 && (write == NULL || !is_pending(write)));
+	REACHED(succeeded, rounds / 20);
+	REACHED(stats.channels_retired, rounds / 20);
+	REACHED(stats.channels_moved, rounds / 200);
+	REACHED(stats.dropped_malformed, rounds / 200);
 	lab_deliver(&lab.far, &lab.near);
 }

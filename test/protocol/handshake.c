@@ -50,6 +50,21 @@ Test(opening, survives_the_loss_of_each_packet)
 	}
 }
 
+Test(opening, waits_for_the_targets_first_endpoint, .init = lab_open, .fini = lab_close)
+{
+	const struct wharf_loop_options options = {.size = sizeof(options), .listen = ":7400"};
+	const ticket *send;
+
+	OK(wharf_loop_close(lab.far.loop));
+	send = node_send(&lab.near, 8);
+	OK(wharf_loop_open(lab.far.device, &options, &lab.far.loop));
+	OK(wharf_cq_open(lab.far.loop, NULL, &lab.far.cq));
+	lab_run(PEER_TIMEOUT / 2);
+	cr_assert(is_pending(send));
+	node_open_endpoint(&lab.far);
+	AWAIT(send, OK);
+}
+
 Test(opening, late_copies_leave_the_channel_alone, .init = lab_open, .fini = lab_close)
 {
 	lab_deliver(&lab.near, &lab.far);

@@ -52,11 +52,12 @@ node_open_endpoint(struct node *node)
 }
 
 static void
-open_node(struct node *node, const char *device)
+open_node(struct node *node, const char *device, uint64_t idle_us)
 {
 	const struct wharf_loop_options options = {.size = sizeof(options),
 						   .listen = ":7400",
-						   .peer_timeout_us = PEER_TIMEOUT / MICROSECOND};
+						   .peer_timeout_us = PEER_TIMEOUT / MICROSECOND,
+						   .idle_timeout_us = idle_us};
 	struct wharf_region *region;
 
 	OK(wharf_device_open(device, NULL, &node->device));
@@ -74,6 +75,12 @@ open_node(struct node *node, const char *device)
 void
 lab_open(void)
 {
+	lab_open_hasty(0, 0);
+}
+
+void
+lab_open_hasty(uint64_t near_idle_us, uint64_t far_idle_us)
+{
 	uint8_t *story = zeroed(REGION_BYTES);
 
 	bytes_fill(story, REGION_BYTES, 0);
@@ -81,8 +88,8 @@ lab_open(void)
 	OK(wf_sim_create("lab", 1, &lab.network));
 	wf_sim_faults(lab.network)->delay_ns = ONE_WAY;
 	wf_sim_tap(lab.network, tap, NULL);
-	open_node(&lab.near, "sim,net=lab,ip=198.18.0.1");
-	open_node(&lab.far, "sim,net=lab,ip=198.18.0.2");
+	open_node(&lab.near, "sim,net=lab,ip=198.18.0.1", near_idle_us);
+	open_node(&lab.far, "sim,net=lab,ip=198.18.0.2", far_idle_us);
 	OK(wharf_peer_insert_address(lab.near.loop, &lab.far.address, NULL, &lab.near.peer));
 	OK(wharf_peer_insert_address(lab.far.loop, &lab.near.address, NULL, &lab.far.peer));
 }
@@ -223,6 +230,14 @@ void
 lab_lose(const struct node *from, uint8_t type, unsigned int skip)
 {
 	doom = (struct doom){from, type, skip};
+}
+
+void
+lab_complain(struct wharf_address to, enum wharf_cause cause, uint32_t max_datagram)
+{
+	wf_sim_complain(lab.network, &lab.near.address,
+			&(struct complaint){to, cause, max_datagram}, 0);
+	lab_run(0);
 }
 
 void

@@ -14,6 +14,7 @@
 #define ONE_WAY	     (20 * MICROSECOND)
 #define ROUND_TRIP   (2 * ONE_WAY)
 #define PEER_TIMEOUT SECOND
+#define IDLE_TIMEOUT (30 * SECOND) /* The default. */
 #define EAGER_BYTES  2000
 #define REGION_BYTES 4096
 
@@ -56,6 +57,8 @@ extern struct lab {
 } lab;
 
 void lab_open(void);
+/* The same, with an idle timeout for each loop. */
+void lab_open_hasty(uint64_t near_idle_us, uint64_t far_idle_us);
 void lab_close(void);
 uint64_t lab_now(void);
 void lab_run(uint64_t ns);
@@ -73,6 +76,8 @@ unsigned int lab_count(const struct node *from, uint8_t type);
 const struct sim_datagram *lab_last(const struct node *from, uint8_t type);
 /* Drops one packet of that type, after letting `skip` of them pass. */
 void lab_lose(const struct node *from, uint8_t type, unsigned int skip);
+/* The network complains to lab.near of what it sent to that address. */
+void lab_complain(struct wharf_address to, enum wharf_cause cause, uint32_t max_datagram);
 /* Sends a message from one node to the other, and checks it. */
 void lab_deliver(struct node *from, struct node *to);
 

@@ -186,6 +186,7 @@ post_nop(uint32_t flags, uint64_t number, uint16_t follows)
 	lab_run(0);
 	cr_assert_eq(puppet_heard(FRAMES(FOLLOWS(follows, NOP(number)))), 1, "request %d",
 		     (int)(number - FIRST));
+	puppet_acknowledge();
 	return nop;
 }
 

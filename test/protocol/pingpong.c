@@ -78,7 +78,7 @@ warm_up(bool padded)
 		struct variant pong = usual(round);
 
 		pong.frames[0].fields[0].value = le32(ping->number);
-		pong.frames[0].fields[2].value = le32(ping->number) - FIRST + 1;
+		pong.frames[0].fields[3].value = le32(ping->number) - FIRST + 1;
 		say_padded(pong.frames, padded);
 		CHECK(!is_pending(send) && !is_pending(receive), "round %u did not end", round);
 	}

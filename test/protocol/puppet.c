@@ -45,6 +45,9 @@ put_header(struct sim_datagram *packet, uint8_t type, uint32_t number)
 	packet->from = puppet.address;
 	packet->to = lab.near.address;
 	packet->delay_ns = 0;
+	packet->dscp = 0;
+	packet->markable = true;
+	packet->marked = puppet.marked;
 	packet->length = 0;
 	put(packet, 1, type);
 	put(packet, 1, puppet.flags);
@@ -96,6 +99,14 @@ puppet_draft(struct sim_datagram *packet, const struct frame *frames)
 }
 
 void
+puppet_draft_word(struct sim_datagram *packet, enum packet_type type, uint32_t number,
+		  uint64_t word)
+{
+	put_header(packet, type, number);
+	put(packet, 8, word);
+}
+
+void
 puppet_send(struct sim_datagram *packet)
 {
 	packet->length = wf_packet_seal(packet->bytes, packet->length);
@@ -144,13 +155,28 @@ puppet_say(const struct frame *frames)
 }
 
 void
-puppet_end(enum packet_type type)
+puppet_word(enum packet_type type, uint32_t number, uint64_t word)
 {
 	struct sim_datagram packet;
 
-	put_header(&packet, type, 0);
-	put(&packet, 8, puppet.identity);
+	puppet_draft_word(&packet, type, number, word);
 	puppet_send(&packet);
+}
+
+void
+puppet_end(enum packet_type type)
+{
+	puppet_word(type, 0, puppet.identity);
+}
+
+void
+puppet_accept(void)
+{
+	puppet.remote_id = le32(header_of(lab_last(&lab.near, PACKET_HELLO))->sender);
+	puppet.next_packet = FIRST;
+	puppet.id++;
+	CHECK(puppet_greet(PACKET_CHALLENGE) == PACKET_CONFIRM, "CHALLENGE drew no CONFIRM");
+	puppet_greet(PACKET_ACCEPT);
 }
 
 void

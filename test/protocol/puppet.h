@@ -41,8 +41,12 @@ struct frame {
 
 #define FRAMES(...) ((struct frame[FRAMES_MAX + 1]){__VA_ARGS__})
 
+#define ACK_WITH(code, largest, count, waited_us, marked)                                          \
+	FRAME(FRAME_ACK, code, 0, U32(largest), U32(0), U16(waited_us), U16(marked), U16(count),   \
+	      U16(0))
+
 #define PING			     BARE(FRAME_PING, 4)
-#define ACK(largest, count)	     FRAME(FRAME_ACK, 0, 0, U32(largest), U32(0), U16(count), U16(0))
+#define ACK(largest, count)	     ACK_WITH(0, largest, count, 0, 0)
 #define BETWEEN(source, destination) FRAME(FRAME_FLOW, 0, 0, U32(source), U32(destination))
 #define FLOW			     BETWEEN(0, 0)
 #define REQUEST(op, number, options, payload, ...)                                                 \
@@ -120,6 +124,7 @@ struct puppet {
 	uint32_t id;
 	uint32_t remote_id;
 	uint32_t next_packet;
+	bool marked;
 	uint8_t flags;
 	uint8_t key;
 	uint16_t version_least;
@@ -141,6 +146,8 @@ void puppet_set_up_connected(void);
 /* These make a packet with no checksum. */
 void puppet_draft_greeting(struct sim_datagram *packet, enum packet_type type);
 void puppet_draft(struct sim_datagram *packet, const struct frame *frames);
+void puppet_draft_word(struct sim_datagram *packet, enum packet_type type, uint32_t number,
+		       uint64_t word);
 /* Adds the checksum, sends it, and gives the loop time to answer. */
 void puppet_send(struct sim_datagram *packet);
 
@@ -148,7 +155,11 @@ void puppet_send(struct sim_datagram *packet);
 uint8_t puppet_greet(enum packet_type type);
 void puppet_connect(void);
 void puppet_say(const struct frame *frames);
+/* Any packet from CLOSE on. */
+void puppet_word(enum packet_type type, uint32_t number, uint64_t word);
 void puppet_end(enum packet_type type);
+/* Answers the HELLO that is in the log, and its CONFIRM. The log keeps what follows them. */
+void puppet_accept(void);
 /* Acknowledges the newest packet in the log, and all before it. */
 void puppet_acknowledge(void);
 /* Waits for a probe, empties the log, and acknowledges the probe alone. */
@@ -165,6 +176,13 @@ static inline const struct wire_header *
 header_of(const struct sim_datagram *packet)
 {
 	return (const void *)packet->bytes;
+}
+
+/* The body of a packet from CLOSE on. */
+static inline uint64_t
+word_of(const struct sim_datagram *packet)
+{
+	return le64(((const struct wire_word *)(header_of(packet) + 1))->word);
 }
 
 /* The frame of that type that follows `after`, or the first if that is NULL. */

@@ -1,6 +1,8 @@
 /* How many packets things take, and what loss, delay and silence do. */
 #include "puppet.h"
 
+#include "core/loop.h"
+
 /* With a round trip measured and credit granted both ways, and nothing left in flight. */
 static void
 set_up_warm(void)
@@ -79,6 +81,42 @@ Test(reliability, ping_pong_is_one_packet_each_way)
 	cr_assert_eq(lab_now() - start, 200 * ROUND_TRIP);
 }
 
+static uint16_t (*transmit_at_once)(struct queue *, struct rte_mbuf **, uint16_t);
+
+/* As a system call may, it takes longer than an acknowledgement waits for a reply. */
+static uint16_t
+transmit_slowly(struct queue *queue, struct rte_mbuf **packets, uint16_t count)
+{
+	uint16_t sent = transmit_at_once(queue, packets, count);
+
+	wf_sim_advance(lab.network, lab_now() + CHANNEL_ACK_DELAY + MICROSECOND);
+	return sent;
+}
+
+Test(reliability, ping_pong_is_one_packet_each_way_when_sending_is_slow)
+{
+	static struct queue_ops slow;
+
+	slow = *lab.far.loop->queue->ops;
+	transmit_at_once = slow.transmit;
+	slow.transmit = transmit_slowly;
+	lab.far.loop->queue->ops = &slow;
+	play_ping_pong(3);
+	lab_forget();
+	play_ping_pong(20);
+	cr_assert_eq(lab_count(&lab.near, ANY_PACKET), 20);
+	cr_assert_eq(lab_count(&lab.far, ANY_PACKET), 20);
+}
+
+Test(reliability, message_with_no_reply_draws_one_packet)
+{
+	for (unsigned int i = 1; i <= 3; i++) {
+		lab_deliver(&lab.near, &lab.far);
+		lab_run(MILLISECOND);
+		cr_assert_eq(lab_count(&lab.far, ANY_PACKET), i);
+	}
+}
+
 Test(reliability, idle_channel_is_silent)
 {
 	lab_run(10 * PEER_TIMEOUT);
@@ -143,11 +181,77 @@ Test(reliability, slow_peer_draws_probes_and_no_retransmission)
 Test(reliability, mild_reordering_draws_no_retransmission)
 {
 	wf_sim_faults(lab.network)->reorder = 0.3;
-	wf_sim_faults(lab.network)->reorder_ns = ROUND_TRIP / 5;
-	for (unsigned int i = 0; i < 100; i++)
+	/* A packet and its acknowledgement can both be late: by a fifth of a round trip in all. */
+	wf_sim_faults(lab.network)->reorder_ns = ROUND_TRIP / 10;
+	for (unsigned int i = 0; i < 1000; i++)
 		AWAIT(node_write(&lab.near, REGION_BYTES, lab.far.region), OK);
 	cr_assert_gt(node_stats(&lab.far).frames_parked, 0);
 	cr_assert_eq(node_stats(&lab.near).retransmits, 0);
+}
+
+static void
+set_up_rough(void)
+{
+	lab_open();
+	*wf_sim_faults(lab.network) = (struct sim_faults){.delay_ns = ONE_WAY,
+							  .loss = 0.1,
+							  .duplicate = 0.1,
+							  .reorder = 0.5,
+							  .reorder_ns = 2 * ROUND_TRIP};
+}
+
+TestSuite(rough_path, .init = set_up_rough, .fini = lab_close);
+
+/* Each channel's packets, requests and credit wrap after 64. */
+Test(rough_path, messages_cross_the_wrap_in_order_and_once)
+{
+	enum {
+		COUNT = 128,
+		SIZE = 1000
+	};
+
+	for (uint32_t priority = 0; priority <= WIRE_CLASS_MAX; priority++) {
+		struct wharf_endpoint *sender = OPEN(.priority = priority);
+		uint8_t *buffers = blank(COUNT * SIZE);
+		const ticket *receives[COUNT];
+
+		for (size_t i = 0; i < COUNT; i++) {
+			receives[i] = node_receive(&lab.far, buffers + i * SIZE, SIZE);
+			POST(sender, .op = WHARF_OP_SEND, .peer = lab.near.peer,
+			     .buffer = (void *)(lab.story + i), .length = SIZE);
+		}
+		for (size_t i = 0; i < COUNT; i++) {
+			AWAIT(receives[i], OK);
+			SAME(buffers + i * SIZE, lab.story + i, SIZE);
+		}
+		lab_run(PEER_TIMEOUT);
+	}
+	cr_assert_gt(node_stats(&lab.far).frames_parked, COUNT);
+	cr_assert_eq(node_stats(&lab.far).held_messages, 0);
+}
+
+Test(rough_path, fenced_nop_ends_after_every_fetched_value_has_landed)
+{
+	static const uint8_t one = 1;
+	enum {
+		BATCH = 25
+	};
+
+	lab.far.memory[0] = 0;
+	for (unsigned int count = 0; count < 100 * BATCH; count += BATCH) {
+		uint8_t *old = blank(BATCH);
+
+		for (size_t i = 0; i < BATCH; i++)
+			POST(lab.near.endpoint, .op = WHARF_OP_ATOMIC, .peer = lab.near.peer,
+			     .buffer = old + i, .length = 1, .remote = lab.far.region,
+			     .atomic = {&one, NULL, WHARF_ATOMIC_ADD, WHARF_TYPE_UINT8});
+		AWAIT(POST(lab.near.endpoint, .op = WHARF_OP_NOP, .flags = WHARF_FENCE,
+			   .peer = lab.near.peer),
+		      OK);
+		for (unsigned int i = 0; i < BATCH; i++)
+			CHECK(old[i] == (uint8_t)(count + i), "value %u has not landed", count + i);
+	}
+	cr_assert_gt(node_stats(&lab.far).retransmits, 0);
 }
 
 static bool
@@ -212,4 +316,29 @@ Test(silence, is_broken_by_keep_alives_while_an_outcome_is_awaited)
 	cr_assert(is_pending(send), "an acknowledgement is not an outcome");
 	SAY(FLOW, OUTCOME(RESULT_OK, FIRST, 1));
 	AWAIT(send, OK);
+}
+
+static uint8_t refused_type;
+
+static bool
+refuse_type(struct sim_datagram *datagram, void *context __rte_unused)
+{
+	return frame_in(datagram, refused_type, NULL) == NULL;
+}
+
+/* A receiver may have no room for it until the earlier request is done. */
+Test(reliability, release_that_is_refused_does_not_hold_an_earlier_request_back)
+{
+	ticket *earlier, *given_up;
+
+	lab.meddler = refuse_type;
+	refused_type = FRAME_FLOW;
+	earlier = node_write(&lab.near, 100, lab.far.region);
+	given_up = node_write(&lab.near, 100, lab.far.region);
+	lab_run(MICROSECOND);
+	OK(wharf_cancel(lab.near.endpoint, given_up));
+	lab_run(MICROSECOND);
+	refused_type = FRAME_RELEASE;
+	lab_run(100 * ROUND_TRIP);
+	cr_assert(!is_pending(earlier) && earlier->status == WHARF_STATUS_OK);
 }

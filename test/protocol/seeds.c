@@ -223,7 +223,8 @@ any_frame(const struct view *view, uint64_t packet)
 
 	switch (below(16)) {
 	case 0:
-		return (struct frame)ACK(packet, 1 + offset);
+		return (struct frame)ACK_WITH(bit * below(256), packet, 1 + offset, size,
+					      bit * below(UINT16_MAX));
 	case 1:
 	case 2:
 		return bit ? (struct frame)MORE(ours, offset, size) : any_rest(view);
@@ -342,8 +343,39 @@ throw_packet(enum role role)
 	}
 	for (uint64_t left = below(3); left > 0; left--)
 		mutate(&frames[below(count)]);
-	puppet.flags = below(2);
+	puppet.flags = below(8);
+	puppet.marked = below(16) == 0;
 	if (below(50) == 0)
 		puppet.next_packet += below(7) - 3;
 	puppet_say(frames + (below(3) == 0));
+}
+
+void
+throw_word(void)
+{
+	static const uint8_t types[] = {PACKET_RETIRE, PACKET_RETIRE, PACKET_RETIRE,
+					PACKET_RESET,  PACKET_CHECK,  PACKET_ECHO,
+					PACKET_ECHO,   PACKET_ECHO,   PACKET_TOO_LARGE};
+	const struct circuit *circuit = wf_circuit_find(lab.near.loop, &puppet.address, 0);
+	const struct puppet honest = puppet;
+	const uint8_t type = types[below(RTE_DIM(types))];
+	struct sim_datagram packet;
+	uint32_t number;
+	uint64_t word;
+
+	puppet.address.port += below(2);
+	if (type == PACKET_ECHO && below(2) == 0)
+		SAY(PING);
+	number = (uint32_t)circuit->channel.next_packet;
+	word = type == PACKET_ECHO ? circuit->path.nonce : puppet.identity;
+	number = below(4) == 0 ? mutated(number) : number;
+	word = below(4) == 0 ? mutated(word) : word;
+	puppet.id ^= below(8) == 0;
+	puppet.remote_id ^= below(8) == 0;
+	puppet_draft_word(&packet, type, number, word);
+	packet.length -= below(8) == 0 ? below(packet.length) : 0;
+	puppet_send(&packet);
+	puppet.address = honest.address;
+	puppet.id = honest.id;
+	puppet.remote_id = honest.remote_id;
 }

@@ -29,6 +29,8 @@ extern struct wharf_remote revocable;
 uint64_t below(uint64_t limit);
 uint16_t any_size(void);
 void throw_packet(enum role role);
+/* A packet that is about the channel, from either of two ports. It may end the channel. */
+void throw_word(void);
 
 /* The one that a role talks to. Resolving a peer diverts its requests, so that has its own. */
 static inline uint32_t

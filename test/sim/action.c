@@ -19,9 +19,13 @@ void
 act(void)
 {
 	static void (*const on_pair[ACTION_COUNT])(struct pair *) = {
-		[ACTION_CANCEL_PEER] = cancel_peer,   [ACTION_WATCH] = change_watch,
-		[ACTION_CHANGE_TOKEN] = change_token, [ACTION_RENEW] = grant_renew,
-		[ACTION_USE_GROUP] = group_use,	      [ACTION_REMOVE_PEER] = remove_peer,
+		[ACTION_CANCEL_PEER] = cancel_peer,
+		[ACTION_WATCH] = change_watch,
+		[ACTION_CHANGE_TOKEN] = change_token,
+		[ACTION_RENEW] = grant_renew,
+		[ACTION_USE_GROUP] = group_use,
+		[ACTION_REMOVE_PEER] = remove_peer,
+		[ACTION_FORGE_COMPLAINT] = forge_complaint,
 	};
 	enum action action = draw_action();
 	struct pair *pair = ONE_OF(sim.pairs, sim.pair_count);
@@ -43,6 +47,9 @@ act(void)
 		break;
 	case ACTION_WATERMARK:
 		arm_watermark(pair->target->queue);
+		break;
+	case ACTION_REBIND:
+		rebind(endpoint->node);
 		break;
 	case ACTION_SHUT_DOWN:
 		connection_shut_down(endpoint);

@@ -33,9 +33,11 @@ static void
 check_cancelled(const struct request *request)
 {
 	bool may_go_on = request->is_cancelled ? request->flags & WHARF_MULTI : may_linger(request);
+	enum wharf_status status = request->completion.status;
 
-	CHECK(request->is_done ? !request->is_cancelled ||
-					 request->completion.status == WHARF_STATUS_CANCELLED :
+	/* One that goes on can be flushed meanwhile, which needs a cause like any other flush. */
+	CHECK(request->is_done ? !request->is_cancelled || status == WHARF_STATUS_CANCELLED ||
+					 (may_go_on && status == WHARF_STATUS_FLUSHED) :
 				 may_go_on,
 	      "cancel", "%s does not agree with what cancelling it returned", describe(request));
 }

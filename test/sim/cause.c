@@ -1,6 +1,9 @@
 /* A failure needs a cause that the scenario supplied. */
 #include "scenario.h"
 
+/* No complaint brings packets below this. */
+#define LEAST_PATH_MTU (512 + DRIVER_IP_OVERHEAD)
+
 struct path *
 path_between(const struct node *a, const struct node *b)
 {
@@ -50,6 +53,13 @@ outage_end(struct node *a, struct node *b)
 	path->outages--;
 }
 
+void
+outage_note(struct node *a, struct node *b, uint64_t since_ns)
+{
+	if (now_ns() - since_ns >= timeout_between_ns(a, b) / 3)
+		path_between(a, b)->silenced_ns = now_ns();
+}
+
 /*
  * A loop may hear of trouble long after it, when it next uses the channel. So
  * trouble explains failures until a request that was posted after it has succeeded.
@@ -70,8 +80,13 @@ trouble_explains(const struct node *near, const struct node *far, enum wharf_sta
 	case WHARF_STATUS_REMOTE_OPERATION:
 		return explains(far->short_ns, since_ns);
 	case WHARF_STATUS_TIMEOUT:
-		/* A shortage may end a channel, and a restarted client may have moved. */
+		/*
+		 * A shortage may end a channel, and a restarted client may have moved. A channel to
+		 * a client's new port displaces the one that followed it there.
+		 */
 		return explains(silenced_ns(near, far), since_ns) ||
+		       path_between(near, far)->has_two_names ||
+		       explains(path_between(near, far)->swallowed_ns, since_ns) ||
 		       explains(near->short_ns, since_ns) || explains(far->short_ns, since_ns) ||
 		       (far->is_client && explains(far->closed_ns, since_ns));
 	case WHARF_STATUS_PEER_RESTARTED:
@@ -80,6 +95,22 @@ trouble_explains(const struct node *near, const struct node *far, enum wharf_sta
 	default:
 		return false;
 	}
+}
+
+/* A timeout's cause is what the network said, or a black hole that is really there. */
+static bool
+timeout_is_as_told(const struct node *near, const struct node *far, enum wharf_cause cause)
+{
+	if (cause == WHARF_CAUSE_MTU)
+		return path_between(near, far)->swallowed_ns != 0;
+	return cause == WHARF_CAUSE_NONE || (near->complaints[far - sim.nodes] >> cause & 1);
+}
+
+/* A new channel cannot reach a client at a port that it has lost, or from a peer it forgot. */
+static bool
+may_be_out_of_reach(const struct node *node)
+{
+	return node->is_client && (node->has_moved || node->removal_count > 0);
 }
 
 static bool
@@ -138,6 +169,16 @@ has_left_session(const struct endpoint *far, const struct request *request)
 		 far->node->short_ns >= connection->called_ns));
 }
 
+/* A connection stays with the port that a client had, however well the new one answers. */
+static bool
+may_be_stranded(const struct request *request, const struct endpoint *far)
+{
+	if (request->session == 0)
+		return may_be_out_of_reach(far->node);
+	return far->node->is_client && (far->node->closes > 0 || far->node->has_moved) &&
+	       has_left_session(far, request);
+}
+
 static bool
 absence_has_cause(const struct request *request, struct endpoint *far)
 {
@@ -158,6 +199,18 @@ ran_out_of_retries(const struct request *request, const struct endpoint *queue)
 	       options->retry_limit != WHARF_UNLIMITED &&
 	       now_ns() - request->posted_ns >=
 		       options->retry_limit * options->retry_delay_us * MICROSECOND;
+}
+
+static uint64_t
+least_one_packet(const struct node *near, const struct node *far)
+{
+	const struct host *host = far->host;
+	bool is_narrowed =
+		(near->complaints[far - sim.nodes] | far->complaints[near - sim.nodes]) >>
+			WHARF_CAUSE_MTU &
+		1;
+
+	return host->info.max_one_packet - (is_narrowed ? host->mtu - LEAST_PATH_MTU : 0);
 }
 
 static bool
@@ -186,7 +239,12 @@ send_failure_has_cause(const struct request *request)
 	case WHARF_STATUS_LOCAL_LENGTH:
 		return did_nothing && is_kind(near, WHARF_KIND_UNRELIABLE) &&
 		       request->buffer.length + sizeof(uint64_t) >
-			       far->node->host->info.max_one_packet;
+			       least_one_packet(near->node, far->node);
+	case WHARF_STATUS_TIMEOUT:
+		return timeout_is_as_told(near->node, far->node, completion->cause) &&
+		       (may_be_stranded(request, far) ||
+			trouble_explains(near->node, far->node, WHARF_STATUS_TIMEOUT,
+					 request->proved_ns));
 	default:
 		return trouble_explains(near->node, far->node, completion->status,
 					request->proved_ns);

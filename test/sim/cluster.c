@@ -1,10 +1,12 @@
 /* Opens, polls and closes the loops and their endpoints, and watches their gauges. */
 #include <stdio.h>
 
+#include "core/device.h"
+#include "due.h"
 #include "scenario.h"
 
-/* From core/loop.h, whose types have the same names as the model's. */
-uint64_t wf_loop_deadline(const struct wharf_loop *loop);
+/* That a loop is polled though it has no reason to be. */
+#define RESTLESS_CHANCE 0.05
 
 /* A region is scanned after every poll if it is this small, and less often if not. */
 #define SCAN_BYTES_PER_POLL (32 * KIB)
@@ -170,6 +172,8 @@ node_open(struct node *node)
 		endpoint_open(endpoint);
 	node->opened_at = next_moment();
 	node->address = wharf_endpoint_address(node->endpoints[0].handle);
+	node->inner_address = node->address;
+	node->has_moved = false;
 	peers_forget(node);
 	/* A table that has some room, or a shortage could leave a message with no sender. */
 	MUST(wharf_peer_insert(node->loop, "192.0.2.1", NULL, &unused));
@@ -231,6 +235,7 @@ cluster_open(void)
 			 "sim,net=scenario,mtu=%u,window=%u,udp_ports=50000-50001", host->mtu,
 			 host->window);
 		MUST(wharf_device_open(spec, NULL, &host->device));
+		MUST(wf_sim_wire(host->device->link, &host->cables));
 		host->info.size = sizeof(host->info);
 		MUST(wharf_device_query(host->device, &host->info));
 		if (!sim.plan.is_plain)
@@ -329,22 +334,36 @@ node_poll(struct node *node, bool leaves_completions)
 	return leaves_completions || take_some(node) > 0 || work > 0;
 }
 
+void
+cluster_wake(void)
+{
+	ARRAY_EACH(node, sim.nodes, sim.node_count)
+		node->is_asleep = false;
+}
+
+/* A loop sleeps until it is due, so that others' traffic does not hide a deadline that it forgot.
+ */
 uint64_t
 cluster_poll(void)
 {
+	bool is_restless = chance(RESTLESS_CHANCE);
 	uint32_t first = between(0, sim.node_count - 1);
 	const struct node *lazy =
 		chance(sim.plan.lazy_chance) ? ONE_OF(sim.nodes, sim.node_count) : NULL;
-	uint64_t next_ns = NEVER;
+	uint64_t now = now_ns(), next_ns = NEVER;
 
 	for (uint32_t i = 0; i < sim.node_count; i++) {
 		struct node *node = &sim.nodes[(first + i) % sim.node_count];
 
 		if (node->loop == NULL || node->is_stalled)
 			continue;
-		if ((node == lazy && chance(0.5)) || node_poll(node, node == lazy))
-			next_ns = now_ns();
-		next_ns = RTE_MIN(next_ns, wf_loop_deadline(node->loop));
+		if (!node->is_asleep || is_restless || loop_due_ns(node->loop) <= now)
+			node->is_asleep =
+				!(node == lazy && chance(0.5)) && !node_poll(node, node == lazy);
 	}
+	/* Only now, since a later loop may have sent to an earlier one. */
+	ARRAY_EACH(node, sim.nodes, sim.node_count)
+		if (node->loop != NULL && !node->is_stalled)
+			next_ns = RTE_MIN(next_ns, node->is_asleep ? loop_due_ns(node->loop) : now);
 	return next_ns;
 }

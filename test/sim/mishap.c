@@ -2,6 +2,7 @@
 #include <isa-l/crc.h>
 
 #include "scenario.h"
+#include "transport/wire.h"
 
 #define MAX_MISHAPS 4
 #define KEEPSAKES   32
@@ -44,11 +45,25 @@ is_class_cut(const struct sim_datagram *datagram)
 	return false;
 }
 
+static void
+trace_datagram(const struct sim_datagram *datagram)
+{
+	const struct wire_header *header = (const void *)datagram->bytes;
+
+	trace("  port %u to %u, DSCP %u: type %#x, number %#x, channel %#x to %#x, %u B",
+	      datagram->from.port, datagram->to.port, datagram->dscp, header->type,
+	      le32(header->number), le32(header->sender), le32(header->receiver), datagram->length);
+}
+
 static bool
 tap(struct sim_datagram *datagram, void *context __rte_unused)
 {
 	digest(now_ns());
 	digest(crc32_ieee(datagram->to.port, datagram->bytes, datagram->length));
+	if (sim.traces_packets)
+		trace_datagram(datagram);
+	if (!middlebox_pass(datagram))
+		return false;
 	if (sim.plan.weights[ACTION_REPLAY_DATAGRAM] != 0) {
 		if (state.keepsake_count < KEEPSAKES)
 			state.keepsakes[state.keepsake_count++] = *datagram;
@@ -105,6 +120,15 @@ for_each_path(struct node *node, void (*change)(struct node *, struct node *))
 		change(node, other);
 }
 
+/* A loop does not count the time that it was itself stopped, so only its peers can give up. */
+static void
+for_each_waiter(struct node *stalled, void (*change)(struct node *, struct node *))
+{
+	ARRAY_EACH(other, sim.nodes, sim.node_count)
+		if (other != stalled && other->options.peer_timeout_us != WHARF_FOREVER)
+			change(stalled, other);
+}
+
 static void
 stop_node(struct mishap *mishap)
 {
@@ -120,16 +144,38 @@ stop_node(struct mishap *mishap)
 		mishap->ends_ns += faults->delay_ns + faults->jitter_ns + faults->reorder_ns;
 }
 
-static void
-partition(struct mishap *mishap)
+/* Picks one direction of a pair's path. */
+static const struct pair *
+draw_path(struct mishap *mishap)
 {
 	const struct pair *pair = ONE_OF(sim.pairs, sim.pair_count);
 	bool is_forward = chance(0.5);
 
 	mishap->node = (is_forward ? pair->source : pair->target)->node;
 	mishap->other = (is_forward ? pair->target : pair->source)->node;
+	return pair;
+}
+
+static void
+narrow(struct mishap *mishap)
+{
+	struct narrows narrows = {.is_silent = mishap->action == ACTION_BLACK_HOLE};
+
+	draw_path(mishap);
+	narrows.max_datagram = scaled(DRIVER_MTU_MIN, mishap->node->host->mtu) - DRIVER_IP_OVERHEAD;
+	trace("node %td reaches node %td with %u B at most%s", mishap->node - sim.nodes,
+	      mishap->other - sim.nodes, narrows.max_datagram,
+	      narrows.is_silent ? ", and is not told" : "");
+	mishap->node->narrows[mishap->other - sim.nodes] = narrows;
+}
+
+static void
+partition(struct mishap *mishap)
+{
+	const struct pair *pair = draw_path(mishap);
+
 	mishap->from = mishap->node->address;
-	mishap->to = mishap->other->address;
+	mishap->to = mishap->other->inner_address;
 	outage_begin(mishap->node, mishap->other);
 	mishap->is_for_one_class =
 		!sim.plan.is_plain && pair->source->handle != NULL && chance(0.5);
@@ -140,6 +186,9 @@ partition(struct mishap *mishap)
 		return;
 	}
 	mishap->is_two_way = chance(0.5);
+	if (sim.plan.has_complaints)
+		mishap->node->barriers[mishap->other - sim.nodes] =
+			between(WHARF_CAUSE_UNREACHABLE, WHARF_CAUSE_FORBIDDEN);
 	trace("node %td is cut off from node %td%s", mishap->node - sim.nodes,
 	      mishap->other - sim.nodes, mishap->is_two_way ? ", both ways" : "");
 	MUST(wf_sim_cut(sim.network, &mishap->from, &mishap->to));
@@ -176,7 +225,7 @@ begin(struct mishap *mishap, enum action action)
 	case ACTION_STALL_LOOP:
 		trace("node %td stalls", node - sim.nodes);
 		node->is_stalled = true;
-		for_each_path(node, outage_begin);
+		for_each_waiter(node, outage_begin);
 		break;
 	case ACTION_NEGLECT:
 		trace("node %td takes no completions", node - sim.nodes);
@@ -184,6 +233,10 @@ begin(struct mishap *mishap, enum action action)
 		break;
 	case ACTION_PARTITION:
 		partition(mishap);
+		break;
+	case ACTION_NARROW:
+	case ACTION_BLACK_HOLE:
+		narrow(mishap);
 		break;
 	default:
 		stop_node(mishap);
@@ -203,7 +256,7 @@ end(struct mishap *mishap)
 	case ACTION_STALL_LOOP:
 		trace("node %td goes on", node - sim.nodes);
 		node->is_stalled = false;
-		for_each_path(node, outage_end);
+		for_each_waiter(node, outage_end);
 		break;
 	case ACTION_NEGLECT:
 		node->is_negligent = false;
@@ -214,7 +267,14 @@ end(struct mishap *mishap)
 			wf_sim_mend(sim.network, &mishap->from, &mishap->to);
 		if (mishap->is_two_way)
 			wf_sim_mend(sim.network, &mishap->to, &mishap->from);
+		node->barriers[mishap->other - sim.nodes] = WHARF_CAUSE_NONE;
 		outage_end(node, mishap->other);
+		break;
+	case ACTION_NARROW:
+	case ACTION_BLACK_HOLE:
+		trace("node %td reaches node %td with any size", node - sim.nodes,
+		      mishap->other - sim.nodes);
+		node->narrows[mishap->other - sim.nodes] = (struct narrows){0};
 		break;
 	default:
 		node_open(node);
@@ -222,6 +282,7 @@ end(struct mishap *mishap)
 		break;
 	}
 	mishap->ends_ns = 0;
+	cluster_wake();
 }
 
 void

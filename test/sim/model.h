@@ -27,6 +27,8 @@
 #define LAST_STATUS    WHARF_STATUS_REMOTE_FAULT
 #define COUNTED_KINDS  (WHARF_COUNT_REMOTE_READS + 1)
 #define REQUEST_FLAGS  20
+#define LAST_CAUSE     WHARF_CAUSE_MTU
+#define DSCPS	       64
 
 /* Numbers what the model does and sees, as much happens in one nanosecond. 0 is "not yet". */
 typedef uint64_t moment_t;
@@ -36,6 +38,7 @@ struct host {
 	struct wharf_device_info info;
 	uint32_t mtu;
 	uint32_t window;
+	struct sim_host cables;
 	bool has_client;
 	struct cells *cells;
 };
@@ -101,7 +104,9 @@ struct path {
 	uint32_t outages;
 	uint64_t outage_began_ns;
 	uint64_t outage_ended_ns;
-	uint64_t silenced_ns; /* The end of the last outage that was long enough to time out. */
+	uint64_t silenced_ns;  /* The end of the last outage that was long enough to time out. */
+	bool has_two_names;    /* One end has inserted the other at a port that it has moved to. */
+	uint64_t swallowed_ns; /* When it last dropped a packet for its size, in silence. */
 	/* When the last request to succeed was posted. Each priority may have its own channel. */
 	uint64_t proved_ns[WHARF_PRIORITY_MAX + 1];
 };
@@ -111,9 +116,13 @@ struct node {
 	struct host *host;
 	struct wharf_loop *loop;
 	struct wharf_loop_options options;
-	struct wharf_address address;
+	struct wharf_address address; /* As its peers see it. */
+	struct wharf_address inner_address;
 	bool is_client;
+	bool is_translated; /* It is behind a NAT. */
+	bool has_moved;
 	bool is_stalled;
+	bool is_asleep;	   /* Its last poll found nothing, and the model has not acted since. */
 	bool is_negligent; /* It runs, and takes no completions or events. */
 	bool is_counted;
 	struct cq cq;
@@ -127,6 +136,15 @@ struct node {
 	struct request *unsignalled; /* Those that are not known to have ended. */
 	struct request *resolve;     /* The last. */
 	struct path paths[MAX_NODES];
+	/* On the way to each other node. */
+	struct narrows {
+		uint32_t max_datagram; /* 0 for no limit. */
+		bool is_silent;
+	} narrows[MAX_NODES];
+	enum wharf_cause barriers[MAX_NODES]; /* What the network says of a partition. */
+	uint32_t complaints[MAX_NODES];	      /* A bit for each cause that it has been told of. */
+	/* Since when each has been sending to a port that it no longer has. */
+	uint64_t unheard_ns[MAX_NODES][DSCPS];
 	struct known_peer {
 		wharf_peer_t handle;
 		bool is_guest;
@@ -321,6 +339,10 @@ enum action {
 	ACTION_PARTITION,
 	ACTION_DROP_BURST,
 	ACTION_REPLAY_DATAGRAM,
+	ACTION_REBIND,
+	ACTION_FORGE_COMPLAINT,
+	ACTION_NARROW,
+	ACTION_BLACK_HOLE,
 	ACTION_COUNT,
 };
 
@@ -335,6 +357,9 @@ struct plan {
 	uint64_t max_length;
 	uint64_t byte_budget;
 	uint64_t timeout_ns; /* The shortest that a loop has, or would have if it had one. */
+	uint64_t idle_ns;    /* The shortest idle timeout, or 0 if the loops have the usual one. */
+	bool has_nat;
+	bool has_complaints;		    /* Of closed ports and partitions. */
 	double flag_chances[REQUEST_FLAGS]; /* That a request which can have the flag does. */
 	double word_chance;
 	double directed_chance;
@@ -345,6 +370,7 @@ struct plan {
 	double lazy_chance;   /* That in a round one loop is skipped, or leaves its completions. */
 	double long_chance;   /* That an outage outlasts the timeout. */
 	double lull_chance;   /* That nothing is posted for a long time. */
+	double ambush_chance; /* That the next action waits for a channel to begin retiring. */
 	double snatch_chance; /* That a region goes just as bytes are landing in it. */
 	double shortage_chance; /* That an allocation fails. */
 };
@@ -353,7 +379,7 @@ struct plan {
 struct coverage {
 	struct wharf_loop_stats loops;
 	uint64_t statuses[LAST_STATUS + 1];
-	uint64_t causes[WHARF_CAUSE_KIND + 1];
+	uint64_t causes[LAST_CAUSE + 1];
 	uint64_t effects[WHARF_EFFECT_UNKNOWN + 1];
 	uint64_t events[WHARF_EVENT_DISCONNECTED + 1];
 	/* Of requests that succeeded. */
@@ -381,11 +407,14 @@ struct coverage {
 	uint64_t automatic_suspensions;
 	uint64_t group_rounds;
 	uint64_t counted;
+	uint64_t too_big;
+	uint64_t ambushes;
 };
 
 struct scenario {
 	uint64_t chance;
 	bool is_tracing;
+	bool traces_packets;
 	bool is_healed;
 	struct plan plan;
 	struct sim_network *network;
@@ -404,6 +433,7 @@ struct scenario {
 	struct endpoint *group;
 	struct pair group_pairs[MAX_PAIRS]; /* From each pair's source. They have no regions. */
 	uint32_t sessions;
+	uint32_t rebindings;
 
 	uint32_t request_count;
 	uint32_t pending; /* Requests other than receives and peeks. */

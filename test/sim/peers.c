@@ -7,6 +7,15 @@ known(struct node *node, const struct endpoint *endpoint)
 	return &node->peers[endpoint - sim.endpoints];
 }
 
+bool
+peer_is_known(const struct node *node, const struct endpoint *endpoint)
+{
+	wharf_peer_t handle = node->peers[endpoint - sim.endpoints].handle;
+
+	return node->loop != NULL && handle != 0 &&
+	       wharf_peer_query(node->loop, handle, NULL, NULL) == 0;
+}
+
 wharf_peer_t
 peer_of(struct node *node, const struct endpoint *endpoint)
 {
@@ -19,6 +28,7 @@ peer_of(struct node *node, const struct endpoint *endpoint)
 	} else if (peer->is_guest || peer->handle == 0) {
 		MUST(wharf_peer_insert_address(node->loop, &address, NULL, &peer->handle));
 		peer->is_guest = false;
+		path_between(node, endpoint->node)->has_two_names |= endpoint->node->has_moved;
 	}
 	if (endpoint->options.policy == WHARF_POLICY_PLAIN)
 		MUST(wharf_peer_set_token(node->loop, peer->handle,
@@ -35,6 +45,10 @@ wrong_peer(const struct request *request)
 	struct wharf_address address = endpoint_address(request->pair->target);
 	wharf_peer_t handle;
 
+	if (far->has_moved)
+		MUST(wharf_peer_query(request->endpoint->node->loop,
+				      peer_of(request->endpoint->node, request->pair->target),
+				      &address, NULL));
 	address.endpoint += NODE_ENDPOINTS;
 	ARRAY_EACH(other, far->endpoints, far->endpoint_count)
 		if (request->flaw == FLAW_KIND && other->options.kind >= WHARF_KIND_UNRELIABLE &&
@@ -67,16 +81,11 @@ peer_aim(struct request *request)
 static struct endpoint *
 endpoint_at(const struct wharf_address *address)
 {
-	ARRAY_EACH(node, sim.nodes, sim.node_count) {
-		/* A client's port changes, but it is its host's only one outside the listeners'. */
-		bool has_port = node->is_client ? address->port >= FIRST_PORT + MAX_NODES :
-						  address->port == node->address.port;
+	struct node *node = node_at(address);
 
-		if (has_port && memcmp(address->ip, node->address.ip, sizeof(address->ip)) == 0 &&
-		    address->endpoint < node->endpoint_count)
-			return &node->endpoints[address->endpoint];
-	}
-	return NULL;
+	return node != NULL && address->endpoint < node->endpoint_count ?
+		       &node->endpoints[address->endpoint] :
+		       NULL;
 }
 
 static struct endpoint *
@@ -170,6 +179,14 @@ change_token(struct pair *pair)
 		known(pair->source->node, pair->target)->has_wrong_token = chance(0.3);
 }
 
+static void
+unwatch(struct node *node, const struct endpoint *target)
+{
+	trace("node %td unwatches peer %td", node - sim.nodes, target - sim.endpoints);
+	MUST(wharf_peer_unwatch(node->loop, node->watches[target - sim.endpoints]));
+	end_watch(node, target);
+}
+
 void
 change_watch(struct pair *pair)
 {
@@ -183,11 +200,16 @@ change_watch(struct pair *pair)
 		*watch = peer_of(node, pair->target);
 		MUST(wharf_peer_watch(node->loop, *watch));
 	} else if (chance(0.3)) {
-		trace("node %td unwatches peer %td", node - sim.nodes,
-		      pair->target - sim.endpoints);
-		MUST(wharf_peer_unwatch(node->loop, *watch));
-		end_watch(node, pair->target);
+		unwatch(node, pair->target);
 	}
+}
+
+void
+unwatch_all(struct node *node)
+{
+	ARRAY_EACH(target, sim.endpoints, sim.endpoint_count)
+		if (node->loop != NULL && node->watches[target - sim.endpoints] != 0)
+			unwatch(node, target);
 }
 
 void

@@ -12,7 +12,7 @@
 /* What a cluster is made of. */
 struct mix {
 	bool has_clients;
-	bool has_timeouts;
+	double patience_chance; /* That a loop has no peer timeout. */
 	bool has_unreliable;
 	bool has_connections;
 	bool has_shared_queues;
@@ -44,15 +44,17 @@ draw_network(void)
 	faults->corrupt = level(3, 0.05);
 	faults->reorder = level(2, 0.5);
 	faults->reorder_ns = scaled(MICROSECOND, 10 * MILLISECOND);
+	faults->mark = level(3, 0.5);
 	faults->transmit_full = level(4, 0.5);
 	faults->no_mbuf = level(4, 0.5);
 	faults->bytes_per_s = limit(0, 10 * MIB, 10000 * MIB);
 	faults->queue_packets = limit(0, 8, 256);
 	trace("network: delay %" PRIu64 " ns + %" PRIu64 ", loss %g, duplicate %g, corrupt %g, "
+	      "mark %g, "
 	      "reorder %g by %" PRIu64 " ns, full %g, no mbuf %g, %" PRIu64 " B/s, queue %u",
 	      faults->delay_ns, faults->jitter_ns, faults->loss, faults->duplicate, faults->corrupt,
-	      faults->reorder, faults->reorder_ns, faults->transmit_full, faults->no_mbuf,
-	      faults->bytes_per_s, faults->queue_packets);
+	      faults->mark, faults->reorder, faults->reorder_ns, faults->transmit_full,
+	      faults->no_mbuf, faults->bytes_per_s, faults->queue_packets);
 }
 
 static void
@@ -106,6 +108,9 @@ draw_workload(struct plan *plan)
 	plan->lull_chance = chance(0.2) ? 0.02 : 0;
 	plan->snatch_chance = !is_calm && chance(0.3) ? 0.1 : 0;
 	plan->shortage_chance = is_calm ? 0 : level(4, 0.2);
+	plan->has_complaints = chance(0.5);
+	plan->idle_ns = chance(0.5) ? scaled(MILLISECOND, 2 * SECOND) : 0;
+	plan->ambush_chance = plan->idle_ns != 0 && chance(0.7) ? 0.2 : 0;
 	plan->is_plain = chance(0.3);
 	if (!plan->is_plain)
 		draw_features(plan);
@@ -142,6 +147,9 @@ draw_send_queue(struct wharf_endpoint_options *options)
 	options->priority = has_extra(options->kind == WHARF_KIND_CONNECTED ? 0.5 : 0.2) ?
 				    between(1, WHARF_PRIORITY_MAX) :
 				    0;
+	/* A move is one channel's: one of another priority would look for the old port. */
+	if (sim.plan.has_nat)
+		options->priority = 0;
 	options->flags |= has_extra(0.15) ? WHARF_ENDPOINT_SUSPEND_ON_ERROR : 0;
 	options->flags |= has_extra(0.05) ? WHARF_ENDPOINT_RESET : 0;
 	if (options->kind != WHARF_KIND_CONNECTED && has_extra(0.15)) {
@@ -230,6 +238,15 @@ add_other_kinds(struct node *node, const struct mix *mix)
 		add_shared_queue(node);
 }
 
+static uint64_t
+draw_idle_timeout_us(void)
+{
+	if (sim.plan.idle_ns == 0 || chance(0.1))
+		return chance(0.7) ? 30 * SECOND / MICROSECOND : WHARF_FOREVER;
+	/* Often the same on both sides, which then retire at once. */
+	return sim.plan.idle_ns / MICROSECOND * (chance(0.6) ? 1 : 2);
+}
+
 static void
 add_node(const struct mix *mix)
 {
@@ -242,15 +259,19 @@ add_node(const struct mix *mix)
 		mix->has_clients && sim.node_count > 0 && !node->host->has_client && chance(0.7);
 	node->host->has_client |= node->is_client;
 	node->options.size = sizeof(node->options);
+	node->is_translated = node->is_client && sim.plan.has_nat;
 	node->options.peer_timeout_us =
-		mix->has_timeouts ? timeout_us * between(1, 2) : WHARF_FOREVER;
+		chance(mix->patience_chance) ? WHARF_FOREVER : timeout_us * between(1, 2);
+	node->options.idle_timeout_us = draw_idle_timeout_us();
 	node->options.park_bytes = limit(4 * MIB, 1, 64 * KIB);
 	node->cq.depth = chance(0.25) ? scaled(1, 32) : LARGE_CQ;
 	node->is_counted = has_extra(0.4);
 	node->endpoints = &sim.endpoints[sim.endpoint_count];
-	trace("node %u: %s on host %td, timeout %" PRIu64 " us, parks %" PRIu64 " B",
+	trace("node %u: %s on host %td, timeout %" PRIu64 " us, idle %" PRIu64 " us, parks %" PRIu64
+	      " B",
 	      sim.node_count, node->is_client ? "client" : "listener", node->host - sim.hosts,
-	      node->options.peer_timeout_us, node->options.park_bytes);
+	      node->options.peer_timeout_us, node->options.idle_timeout_us,
+	      node->options.park_bytes);
 	sim.node_count++;
 	for (uint64_t left = between(1, RELIABLE_ENDPOINTS); left > 0; left--)
 		add_endpoint(node, WHARF_KIND_RELIABLE);
@@ -318,14 +339,28 @@ draw_pairs(void)
 }
 
 static void
+draw_cables(struct sim_host *cables)
+{
+	cables->link_bits_per_s = scaled(100 * MIB, 100000 * MIB);
+	cables->ring_packets = scaled(4, 512);
+	cables->port_bits_per_s = scaled(100 * MIB, 100000 * MIB);
+	cables->buffer_bytes = scaled(32 * KIB, MIB);
+	cables->mark_bytes = limit(0, KIB, cables->buffer_bytes);
+	cables->has_priorities = chance(0.5);
+	cables->socket_bytes = limit(0, 64 * KIB, SIM_STOCK_SOCKET_BYTES);
+}
+
+static void
 draw_cluster(void)
 {
 	static const uint32_t mtus[] = {DRIVER_MTU_MIN, 1500, 1500, DRIVER_MTU_MAX};
 	struct mix mix = {.has_clients = chance(0.4)};
+	bool has_switch = chance(0.2);
 	uint32_t node_count;
 
+	sim.plan.has_nat = mix.has_clients && sim.plan.weights[ACTION_REBIND] != 0;
 	/* Only a timeout ends a request to a client that has gone. */
-	mix.has_timeouts = mix.has_clients || chance(0.9);
+	mix.patience_chance = mix.has_clients || chance(0.7) ? 0 : 0.6;
 	mix.has_unreliable = has_extra(0.2);
 	mix.has_connections = has_extra(0.3);
 	mix.has_shared_queues = has_extra(0.3);
@@ -333,7 +368,12 @@ draw_cluster(void)
 	ARRAY_EACH(host, sim.hosts, sim.host_count) {
 		host->mtu = limit(*ONE_OF(mtus, RTE_DIM(mtus)), DRIVER_MTU_MIN, DRIVER_MTU_MAX);
 		host->window = limit(256, 4, 1024);
-		trace("host %td: mtu %u, window %u", host - sim.hosts, host->mtu, host->window);
+		if (has_switch)
+			draw_cables(&host->cables);
+		trace("host %td: mtu %u, window %u, port of %" PRIu64 " b/s, socket of %" PRIu64
+		      " B",
+		      host - sim.hosts, host->mtu, host->window, host->cables.port_bits_per_s,
+		      host->cables.socket_bytes);
 	}
 	node_count = between(RTE_MAX(sim.host_count, 2U), sim.host_count + 2);
 	while (sim.node_count < node_count)

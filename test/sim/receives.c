@@ -116,10 +116,11 @@ draw_peek(struct endpoint *queue, uint32_t flags)
 			   flags | (way ? way : draw_flags(WHARF_DISCARD)));
 }
 
+/* Behind a NAT, each of a sender's channels may have another address, and so another handle. */
 static bool
-has_many_senders(const struct endpoint *endpoint)
+can_be_named(const struct endpoint *sender)
 {
-	return is_kind(endpoint, WHARF_KIND_RELIABLE);
+	return is_kind(sender, WHARF_KIND_RELIABLE) && !sender->node->is_translated;
 }
 
 struct request *
@@ -140,8 +141,8 @@ draw_receive(struct endpoint *queue, enum wharf_op op)
 	if (op == WHARF_OP_PEEK && is_reliable) {
 		receive = draw_peek(queue, flags);
 		queue->next_to_provide = next;
-	} else if (send != NULL && (send->match.tag & TAG_UNIQUE) &&
-		   has_many_senders(send->endpoint) && draw_flags(WHARF_UNSIGNALLED)) {
+	} else if (send != NULL && (send->match.tag & TAG_UNIQUE) && can_be_named(send->endpoint) &&
+		   draw_flags(WHARF_UNSIGNALLED)) {
 		return draw_unsignalled(queue, send);
 	} else {
 		receive = draw_buffered(queue, send, flags);
@@ -151,7 +152,7 @@ draw_receive(struct endpoint *queue, enum wharf_op op)
 		receive->match.tag = send != NULL ? send->match.tag : draw_tag(NULL);
 		receive->match.tag ^= wf_random(&sim.chance) & receive->match.ignore;
 	}
-	if (is_reliable && !is_kind(queue, WHARF_KIND_CONNECTED) && has_many_senders(from) &&
+	if (is_reliable && !is_kind(queue, WHARF_KIND_CONNECTED) && can_be_named(from) &&
 	    chance(sim.plan.directed_chance))
 		direct(receive, from);
 	return receive;

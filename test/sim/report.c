@@ -127,6 +127,8 @@ describe(const struct request *request)
 	if (request->is_done || request->done_at != 0)
 		fprintf(stream, ": %s, %s", wharf_status_name(completion->status),
 			effects[completion->effect % RTE_DIM(effects)]);
+	if (completion->cause != WHARF_CAUSE_NONE)
+		fprintf(stream, ", cause %u", completion->cause);
 	fputc(')', stream);
 	fclose(stream);
 	return text;

@@ -42,44 +42,54 @@ trace(const char *format, ...)
 	fputc('\n', stderr);
 }
 
-static bool
-has_stalled_node(void)
-{
-	ARRAY_EACH(node, sim.nodes, sim.node_count)
-		if (node->is_stalled)
-			return true;
-	return false;
-}
-
-/* Polls every loop, then moves time on to whatever is next, but not past `limit_ns`. */
+/* Polls the loops, then moves time on to whatever is next, but not past `limit_ns`. */
 static void
 step(uint64_t limit_ns)
 {
 	uint64_t sent = wf_sim_stats(sim.network)->sent;
 	uint64_t mishap_ns = mishaps_end(now_ns());
 	uint64_t next_ns = cluster_poll();
-	uint64_t network_ns = wf_sim_next_ns(sim.network);
 
 	sim.barren_rounds = wf_sim_stats(sim.network)->sent == sent ? sim.barren_rounds + 1 : 0;
 	CHECK(sim.barren_rounds < MAX_BARREN_ROUNDS, "progress",
 	      "a loop is busy and sends nothing");
 	CHECK(sent < MAX_DATAGRAMS, "progress", "the loops never stop sending");
-	/* What waits for a stalled loop is always due, and hides what is due for the others. */
-	if (has_stalled_node())
-		network_ns = RTE_MAX(network_ns, now_ns() + MILLISECOND);
-	next_ns = RTE_MIN(next_ns, network_ns);
+	next_ns = RTE_MIN(next_ns, wf_sim_next_in_flight_ns(sim.network));
 	next_ns = RTE_MIN(next_ns, mishap_ns);
 	next_ns = RTE_MIN(next_ns, limit_ns);
 	wf_sim_advance(sim.network, RTE_MAX(next_ns, now_ns() + sim.plan.turn_ns));
 }
 
-static void
+void
 pass(uint64_t duration_ns)
 {
 	uint64_t until_ns = now_ns() + duration_ns;
 
+	cluster_wake();
 	while (now_ns() < until_ns)
 		step(until_ns);
+}
+
+/* Waits for a long quiet to be broken. With short idle timeouts, a retirement has then begun. */
+static void
+lie_in_wait(void)
+{
+	const struct sim_stats *stats = wf_sim_stats(sim.network);
+	uint64_t until_ns = now_ns() + 3 * sim.plan.idle_ns + 10 * MILLISECOND;
+
+	cluster_wake();
+	for (uint64_t quiet_ns = now_ns(); now_ns() < until_ns;) {
+		uint64_t sent = stats->sent, polled_ns = now_ns();
+
+		step(until_ns);
+		if (stats->sent == sent)
+			continue;
+		if (polled_ns - quiet_ns > sim.plan.idle_ns / 2) {
+			sim.coverage->ambushes++;
+			return;
+		}
+		quiet_ns = polled_ns;
+	}
 }
 
 static uint64_t
@@ -90,6 +100,10 @@ draw_gap_ns(void)
 	/* Mishaps last far longer than requests, so skip ahead, or the run would end inside one. */
 	if (mishap_ns != NEVER && chance(0.15))
 		return between(0, 2 * (mishap_ns - now_ns()));
+	if (chance(sim.plan.ambush_chance)) {
+		lie_in_wait();
+		return chance(0.5) ? 0 : between(0, 3 * wf_sim_faults(sim.network)->delay_ns);
+	}
 	if (chance(sim.plan.lull_chance))
 		return scaled(MILLISECOND, 100 * SECOND);
 	return chance(0.4) ? 0 : scaled(1, sim.plan.pace_ns);
@@ -173,6 +187,7 @@ drain(void)
 		tend(1);
 		ARRAY_EACH(pair, sim.pairs, sim.pair_count)
 			provide(pair->target->queue);
+		cluster_wake();
 		/* The model may have the next move, when no loop has. */
 		step(now_ns() + 100 * MILLISECOND);
 	}
@@ -221,6 +236,7 @@ fill_hold(struct pair *pair)
 	while (left + sim.pending > 0 && now_ns() < until_ns) {
 		for (; left > 0 && !is_full(pair->source, false); left--)
 			post_empty_message(pair);
+		cluster_wake();
 		step(until_ns);
 	}
 	CHECK(left + sim.pending == 0, "room", "endpoint %td holds fewer messages than it may",
@@ -237,33 +253,6 @@ is_worth_filling(const struct endpoint *target)
 	       !(options->flags & WHARF_ENDPOINT_RETRY) && !is_kind(target, WHARF_KIND_UNRELIABLE);
 }
 
-/* With nothing in flight, only a watch or a connection can tell that a loop has died. */
-static void
-prove_watches(struct node *victim)
-{
-	if (victim->options.peer_timeout_us == WHARF_FOREVER)
-		return;
-	trace("node %td is killed for good", victim - sim.nodes);
-	node_kill(victim);
-	ARRAY_EACH(node, sim.nodes, sim.node_count)
-		outage_begin(node, victim);
-	pass(3 * sim.plan.timeout_ns + SECOND);
-	ARRAY_EACH(node, sim.nodes, sim.node_count) {
-		if (node == victim)
-			continue;
-		collect(node);
-		ARRAY_EACH(lost, victim->endpoints, victim->endpoint_count) {
-			const struct endpoint *partner = lost->connection.partner;
-
-			CHECK(node->watches[lost - sim.endpoints] == 0 &&
-				      (partner == NULL || partner->node != node ||
-				       partner->connection.stage == STAGE_NONE),
-			      "event", "node %td never heard that endpoint %td was lost",
-			      node - sim.nodes, lost - sim.endpoints);
-		}
-	}
-}
-
 static void
 prove_progress(void)
 {
@@ -277,6 +266,10 @@ prove_progress(void)
 	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
 		if (is_worth_filling(pair->target))
 			fill_hold(pair);
+	if (sim.plan.weights[ACTION_BLACK_HOLE] != 0)
+		prove_black_hole(&sim.pairs[0]);
+	else if (sim.plan.weights[ACTION_PARTITION] != 0 && sim.plan.has_complaints)
+		prove_complaint(&sim.pairs[0]);
 	/* Whatever is still on the wire gets its chance to do harm. */
 	pass(scaled(20 * MILLISECOND, 100 * SECOND));
 	drain();
@@ -336,9 +329,11 @@ uint64_t
 scenario_run(uint64_t seed, struct coverage *coverage)
 {
 	static struct request requests[MAX_REQUESTS];
+	const char *tracing = getenv("WHARF_SIM_TRACE");
 
 	sim = (struct scenario){.chance = wf_mix(seed), .coverage = coverage, .requests = requests};
-	sim.is_tracing = getenv("WHARF_SIM_TRACE") != NULL;
+	sim.is_tracing = tracing != NULL;
+	sim.traces_packets = tracing != NULL && strcmp(tracing, "packets") == 0;
 	report_begin(seed);
 	MUST(wf_sim_create("scenario", seed, &sim.network));
 	plan_draw();
@@ -350,6 +345,7 @@ scenario_run(uint64_t seed, struct coverage *coverage)
 	check_history();
 	if (!sim.plan.is_plain)
 		prove_watches(ONE_OF(sim.nodes, sim.node_count));
+	prove_retirement();
 	settle_accounts();
 	wf_sim_destroy(sim.network);
 	report_end();

@@ -29,8 +29,17 @@ extern uint8_t noise[MAX_LENGTH + NOISE_SALTS];
 
 /* Runs a seed, and returns a digest of every datagram and completion in it. */
 uint64_t scenario_run(uint64_t seed, struct coverage *coverage);
+/* Runs the cluster for a while. */
+void pass(uint64_t duration_ns);
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* ending.c: the last trials of a run. */
+
+void prove_black_hole(struct pair *pair);
+void prove_complaint(struct pair *pair);
+void prove_watches(struct node *victim);
+void prove_retirement(void);
 
 /* report.c: says which seed failed, and why. */
 
@@ -71,11 +80,14 @@ struct wharf_address endpoint_address(const struct endpoint *endpoint);
 struct wharf_loop_stats node_stats(const struct node *node);
 /* Takes all its completions and events. */
 void collect(struct node *node);
-/* Polls the loops once. Returns when they next need it. */
+/* After the model has acted. */
+void cluster_wake(void);
+/* Polls the loops that are awake or due, once. Returns when they next need it. */
 uint64_t cluster_poll(void);
 
 /* peers.c: the address tables, with their tokens and watches. */
 
+bool peer_is_known(const struct node *node, const struct endpoint *endpoint);
 wharf_peer_t peer_of(struct node *node, const struct endpoint *endpoint);
 /* Gives a request the handle to post it to. */
 void peer_aim(struct request *request);
@@ -85,6 +97,7 @@ void peers_forget(struct node *node);
 void remove_peer(struct pair *pair);
 void change_token(struct pair *pair);
 void change_watch(struct pair *pair);
+void unwatch_all(struct node *node);
 void peer_lost(struct node *node, const struct wharf_event *event);
 
 /* workload.c: makes up requests for send queues, and bursts of all kinds. */
@@ -137,6 +150,15 @@ void replace_region(struct pair *pair);
 /* Ends the mishaps that are due by then. Returns when the next is. */
 uint64_t mishaps_end(uint64_t by_ns);
 
+/* middlebox.c: NAT, narrow paths and complaints. */
+
+/* The node that has, or had, an address on either side of its NAT. */
+struct node *node_at(const struct wharf_address *address);
+/* It may change the datagram's ports. False drops it. */
+bool middlebox_pass(struct sim_datagram *datagram);
+void rebind(struct node *node);
+void forge_complaint(struct pair *pair);
+
 /* shortage.c: fails allocations. */
 
 /* Allocations are now this node's, and may fail. */
@@ -150,6 +172,8 @@ int shortage_end(int result);
 
 void outage_begin(struct node *a, struct node *b);
 void outage_end(struct node *a, struct node *b);
+/* One that has lasted from then until now. */
+void outage_note(struct node *a, struct node *b, uint64_t since_ns);
 struct path *path_between(const struct node *a, const struct node *b);
 /* Whether trouble between two nodes, from then on, explains the status. */
 bool trouble_explains(const struct node *near, const struct node *far, enum wharf_status status,

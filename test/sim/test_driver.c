@@ -1,4 +1,5 @@
 /* The sim driver alone, through the driver interface. */
+#include <ctype.h>
 #include <errno.h>
 
 #include <criterion/criterion.h>
@@ -22,6 +23,8 @@ static struct sim_network *network;
 static struct sim_faults *faults;
 static const struct sim_stats *stats;
 static struct end left, right;
+static int dscp = -1;	/* Of what is sent, or -1 for a route that is not marked. */
+static bool was_marked; /* The last to be received. */
 
 static int
 open_link(const char *text, struct link **link)
@@ -35,7 +38,10 @@ open_link(const char *text, struct link **link)
 static void
 open_queue(struct end *end)
 {
-	cr_assert_eq(end->link->ops->open_queue(end->link, PORT, &end->queue), 0);
+	struct wharf_address address = end->link->address;
+
+	address.port = PORT;
+	cr_assert_eq(end->link->ops->open_queue(end->link, &address, &end->queue), 0);
 }
 
 static struct end
@@ -87,6 +93,8 @@ send_bytes(const struct end *from, const struct end *to, uint8_t value, uint16_t
 		return false;
 	memset(rte_pktmbuf_append(packet, length), value, length);
 	queue->ops->route_to(queue, &to->queue->address, &route);
+	if (dscp >= 0)
+		queue->ops->mark(queue, &route, dscp);
 	queue->ops->address(queue, packet, &route);
 	if (queue->ops->transmit(queue, &packet, 1) == 1)
 		return true;
@@ -104,6 +112,7 @@ receive_byte(const struct end *end)
 	if (end->queue->ops->receive(end->queue, &packet, 1) == 0)
 		return -1;
 	value = packet->data_len > 0 ? *rte_pktmbuf_mtod(packet, uint8_t *) : 0;
+	was_marked = wf_stamp_of(packet) & STAMP_CONGESTED;
 	end->queue->ops->release(end->queue, &packet, 1);
 	return value;
 }
@@ -180,6 +189,83 @@ Test(driver, bottleneck_spaces_datagrams_and_drops_the_excess)
 	cr_assert_eq(stats->overflowed, 2);
 }
 
+/* It takes 1000 ns at 1 Gb/s. */
+#define SLOT_BYTES  125
+#define SLOT_LENGTH (SLOT_BYTES - SIM_ETHERNET_OVERHEAD - DRIVER_IP_OVERHEAD)
+#define GIGABIT	    UINT64_C(1000000000)
+
+Test(driver, link_is_shared_and_its_ring_pushes_back)
+{
+	struct wharf_address address = left.link->address;
+	uint64_t began_ns = wf_sim_now_ns(network);
+	struct end twin = left;
+
+	address.port = PORT + 1;
+	cr_assert_eq(left.link->ops->open_queue(left.link, &address, &twin.queue), 0);
+	wf_sim_wire(left.link, &(struct sim_host){.link_bits_per_s = GIGABIT, .ring_packets = 2});
+	cr_assert(send_bytes(&left, &right, 1, SLOT_LENGTH));
+	cr_assert(send_bytes(&twin, &right, 2, SLOT_LENGTH));
+	cr_assert_not(send_bytes(&left, &right, 3, SLOT_LENGTH));
+	cr_assert_eq(await_byte(&right), 1);
+	cr_assert(send_bytes(&left, &right, 3, SLOT_LENGTH));
+	cr_assert_eq(await_byte(&right), 2);
+	cr_assert_eq(await_byte(&right), 3);
+	cr_assert_eq(wf_sim_now_ns(network), began_ns + 3 * MICROSECOND);
+	left.link->ops->close_queue(left.link, twin.queue);
+}
+
+/* The first leaves at once, three more fit, and the fourth finds enough queued to be marked. */
+Test(driver, switch_port_marks_drops_and_sorts)
+{
+	static const struct {
+		bool has_priorities;
+		int dscps[5];
+		const char *order; /* A capital is marked. */
+	} cases[] = {
+		{false, {0, 0, 0, 0, 46}, "abcD"},
+		{false, {0, 0, 0, -1, 0}, "abcd"},
+		{true, {0, 0, 0, 0, 46}, "aebcD"},
+	};
+	struct sim_host host = {.port_bits_per_s = GIGABIT, .mark_bytes = SLOT_BYTES};
+
+	host.buffer_bytes = 3 * host.mark_bytes;
+	for (size_t i = 0; i < RTE_DIM(cases); i++) {
+		uint64_t began_ns = wf_sim_now_ns(network);
+		char order[6] = "";
+
+		host.has_priorities = cases[i].has_priorities;
+		wf_sim_wire(right.link, &host);
+		for (int j = 0; j < 5; j++) {
+			dscp = cases[i].dscps[j];
+			send_bytes(&left, &right, 'a' + j, SLOT_LENGTH);
+		}
+		for (int j = 0, value; j < 5 && (value = await_byte(&right)) >= 0; j++)
+			order[j] = (char)(was_marked ? toupper(value) : value);
+		cr_assert_str_eq(order, cases[i].order);
+		cr_assert_eq(wf_sim_now_ns(network), began_ns + strlen(order) * MICROSECOND);
+	}
+	cr_assert_eq(stats->congested, 2);
+}
+
+Test(driver, socket_holds_its_window_and_times_the_wait)
+{
+	wf_sim_wire(left.link, &(struct sim_host){.port_bits_per_s = GIGABIT,
+						  .socket_bytes = SIM_STOCK_SOCKET_BYTES});
+	left.link->ops->close_queue(left.link, left.queue);
+	open_queue(&left);
+	cr_assert_eq(left.queue->window, 92);
+	for (int i = 0; i < 93; i++)
+		send_bytes(&left, &left, 1, left.queue->max_datagram);
+	cr_assert_eq(stats->overflowed, 1);
+	while (receive_byte(&left) >= 0)
+		continue;
+
+	send_bytes(&right, &left, 2, SLOT_LENGTH);
+	wf_sim_advance(network, wf_sim_now_ns(network) + 5 * MICROSECOND);
+	cr_assert_eq(receive_byte(&left), 2);
+	cr_assert_eq(left.queue->waited_ns, 4 * MICROSECOND);
+}
+
 Test(driver, drops_what_is_too_long_for_the_receiver)
 {
 	send_bytes(&left, &right, 1, 600 - DRIVER_IP_OVERHEAD + 1);
@@ -253,7 +339,8 @@ Test(driver, refuses_what_is_taken_or_wrong)
 	struct link *link;
 
 	cr_assert_eq(wf_sim_create("test", 2, &twin), -EEXIST);
-	cr_assert_eq(left.link->ops->open_queue(left.link, PORT, &queue), -EADDRINUSE);
+	cr_assert_eq(left.link->ops->open_queue(left.link, &left.queue->address, &queue),
+		     -EADDRINUSE);
 	cr_assert_eq(open_link("sim,net=test,ip=198.18.0.2", &link), -EBUSY);
 	cr_assert_eq(open_link("sim,net=test,delay_us=soon", &link), -EINVAL);
 	cr_assert_not_null(strstr(wharf_error(), "delay_us"));

@@ -44,7 +44,7 @@ expect_every_name(const struct coverage *coverage)
 	for (enum wharf_status status = 0; status <= LAST_STATUS; status++)
 		if (!is_out_of_reach(status))
 			expect_reached(coverage->statuses[status], wharf_status_name(status));
-	for (enum wharf_cause cause = 0; cause <= WHARF_CAUSE_KIND; cause++)
+	for (enum wharf_cause cause = 0; cause <= LAST_CAUSE; cause++)
 		cr_expect(coverage->causes[cause] > 0 || cause == WHARF_CAUSE_ALIGNMENT,
 			  "no seed reached cause %d", cause);
 	for (enum wharf_op op = WHARF_OP_SEND; op <= WHARF_OP_FLUSHED; op++)
@@ -74,6 +74,12 @@ expect_coverage(const struct coverage *coverage)
 	EXPECT_REACHED(loops.channels_failed);
 	EXPECT_REACHED(loops.dropped_unreceived);
 	EXPECT_REACHED(loops.passed);
+	EXPECT_REACHED(loops.channels_retired);
+	EXPECT_REACHED(loops.channels_moved);
+	EXPECT_REACHED(loops.congestion_marks);
+	EXPECT_REACHED(loops.slowdowns);
+	EXPECT_REACHED(too_big);
+	EXPECT_REACHED(ambushes);
 	EXPECT_REACHED(effects[WHARF_EFFECT_NONE]);
 	EXPECT_REACHED(effects[WHARF_EFFECT_UNKNOWN]);
 	EXPECT_REACHED(full_queues);

@@ -147,7 +147,7 @@ has_sound_fields(const struct request *request, const struct wharf_completion *c
 	       (request->is_done || (request->flags & WHARF_MULTI)) &&
 	       (completion->endpoint == request->endpoint->options.id ||
 		is_kind(request->endpoint, WHARF_KIND_RECEIVE_QUEUE)) &&
-	       completion->status <= LAST_STATUS && completion->cause <= WHARF_CAUSE_KIND &&
+	       completion->status <= LAST_STATUS && completion->cause <= LAST_CAUSE &&
 	       completion->effect <= WHARF_EFFECT_UNKNOWN;
 }
 

@@ -327,6 +327,9 @@ is_reachable(const struct pair *pair)
 
 	if (!target->is_client || is_kind(pair->source, WHARF_KIND_CONNECTED))
 		return true;
+	/* Nobody is told its new port. */
+	if (target->has_moved && !peer_is_known(source, pair->target))
+		return false;
 	ARRAY_EACH(each_ns, path_between(source, target)->proved_ns, WHARF_PRIORITY_MAX + 1)
 		proved_ns = RTE_MAX(proved_ns, *each_ns);
 	return proved_ns > RTE_MAX(source->closed_ns, target->closed_ns) &&

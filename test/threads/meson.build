@@ -1,4 +1,4 @@
-threaded = executable('threads', 'moving.c', 'sharing.c', 'sleeping.c', 'traffic.c',
+threaded = executable('threads', 'moving.c', 'sharing.c', 'sleeping.c', 'switches.c', 'traffic.c',
     'waking.c',
     dependencies: [fixture, threads])
 
@@ -9,3 +9,9 @@ foreach name, env : {
 }
     test('threads-' + name, threaded, env: env, suite: ['threads', 'threaded'], timeout: 300)
 endforeach
+
+# On sockets nobody naps, so a wake-up that is lost stays lost.
+test('threads-udp', threaded, args: ['--filter', '@(waking/no_wake_up*|moving/*)'],
+    env: {'TEST_LINK': 'udp'}, suite: ['threads', 'threaded'], timeout: 300)
+test('threads-dozing', executable('dozing', 'dozing.c', 'switches.c', dependencies: [fixture, threads]),
+    args: jobs, env: {'TEST_LINK': 'udp'}, suite: ['threads', 'threaded'], timeout: 300)

@@ -2,11 +2,11 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "fixture.h"
+#include "switches.h"
 
 SUITE(waking);
 
@@ -188,24 +188,15 @@ static uint64_t
 switches_of_sleepers(const struct waiter *waiters, size_t count)
 {
 	uint64_t switches = 0;
-	bool asleep = true;
 
 	for (size_t i = 0; i < count; i++) {
-		char line[256];
-		FILE *status;
+		uint64_t own = switches_of_sleeper(waiters[i].id);
 
-		snprintf(line, sizeof(line), "/proc/self/task/%d/status", waiters[i].id);
-		status = fopen(line, "r");
-		CHECK(status != NULL, "%s: %s", line, strerror(errno));
-		while (fgets(line, sizeof(line), status) != NULL) {
-			if (strstr(line, "State:") != NULL)
-				asleep &= strstr(line, "sleeping") != NULL;
-			else if (strstr(line, "ctxt_switches:") != NULL)
-				switches += strtoull(strchr(line, ':') + 1, NULL, 10);
-		}
-		fclose(status);
+		if (own == 0)
+			return 0;
+		switches += own;
 	}
-	return asleep ? switches : 0;
+	return switches;
 }
 
 /* Their loop serves writes meanwhile, which are nothing to them. */

@@ -1,0 +1,59 @@
+/* On udp, over loopback, as any user. */
+#include <signal.h>
+
+#include "program.h"
+
+SUITE(sockets);
+
+static char address[64];
+
+static struct program *
+serve(const char *options)
+{
+	struct program *server = start("$PERF --listen %s", options);
+
+	await(server, "\n");
+	cr_assert(sscanf(server->out, "listening on %63s", address) == 1, "%s", server->err);
+	return server;
+}
+
+Test(sockets, both_ends_in_one_process)
+{
+	struct program *run = RUN(0, "$PERF --dev udp --loops 2 --op write --test bw --size 100K "
+				     "--count 40 --verify --impair loss=2%% --json");
+
+	cr_assert_gt(expect_counts(run, 1, 40), 0);
+	cr_assert_str_eq(string(run, 0, "driver"), "udp");
+}
+
+Test(sockets, both_ends_in_two)
+{
+	struct program *server = serve(":0 --once");
+
+	EXPECT_TEXT(address, "127.0.0.1:");
+	expect_counts(RUN(0,
+			  "$PERF --connect %s --op connected --size 20K --count 9 --verify --json",
+			  address),
+		      1, 9);
+	cr_assert_str_empty(finish(server, 0)->err);
+}
+
+Test(sockets, a_server_outlives_a_killed_client)
+{
+	struct program *server = serve("127.0.0.2:0 --loops 2 --peer-timeout 1");
+	struct program *client = start("$PERF -i --connect %s --op write --size 1M", address);
+
+	EXPECT_TEXT(address, "127.0.0.2:");
+	type(client, "start\nshow stats\n");
+	await(client, "running");
+	kill(client->pid, SIGKILL);
+	finish(client, 128 + SIGKILL);
+	await(server, "dropped the client at 127.0.0.1");
+	expect_counts(RUN(0, "$PERF --connect %s --loops 2 --op raw --test bw --count 20 --json",
+			  address),
+		      1, 20);
+	expect_error(RUN(1, "$PERF --listen %s", address), "is in use");
+	kill(server->pid, SIGINT);
+	finish(server, 0);
+	expect_error(RUN(1, "$PERF --connect %s --peer-timeout 200ms", address), "listens");
+}
