@@ -70,6 +70,9 @@ static const struct {
 	[WHARF_STATUS_REMOTE_FAULT] =
 		{"remote memory fault",
 		 "the pages of the peer's region cannot be touched: check there that they are mapped, and their file is whole"},
+	[WHARF_STATUS_DENIED] =
+		{"denied",
+		 "the peer refused the channel, for a reason that this release does not know: upgrade this side"},
 };
 
 static const char *const causes[] = {
@@ -94,6 +97,12 @@ static const char *const causes[] = {
 		"a firewall forbade the packets until the timeout: allow UDP to the peer's port, and its replies",
 	[WHARF_CAUSE_MTU] =
 		"the path to the peer drops large packets: lower mtu= on either side, to 1280 or else 576; or, from udp to af_packet on a veth, set gso=0",
+	[WHARF_CAUSE_AUTHENTICATION] =
+		"the peer has no key in common with this side, or has no key at all: give both the same key file",
+	[WHARF_CAUSE_POLICY] =
+		"the channel is weaker than the policy of a device, an endpoint or a region: give both sides the same key file, and raise this side's policy",
+	[WHARF_CAUSE_LIMIT] =
+		"the peer is at a limit, for this host or in all: have less under way and try again, or raise its max_channels, max_host_channels or state_bytes",
 };
 
 const char *

@@ -62,6 +62,8 @@ enum wharf_status {
 	/** The kernel says that memory cannot be touched: see WHARF_REGION_CHECKED. */
 	WHARF_STATUS_LOCAL_FAULT,
 	WHARF_STATUS_REMOTE_FAULT,
+	/** The two sides may not have, or keep, a channel that would carry it: `cause` says why. */
+	WHARF_STATUS_DENIED,
 };
 
 /** Why the peer refused, or was silent. */
@@ -88,6 +90,15 @@ enum wharf_cause {
 	WHARF_CAUSE_FORBIDDEN,
 	/** Small packets arrive and large ones do not. This one need not wait for the timeout. */
 	WHARF_CAUSE_MTU,
+
+	/* With WHARF_STATUS_DENIED, or for one request that the peer refused. */
+
+	/** The two sides' key files have no key in common, or the peer has none. */
+	WHARF_CAUSE_AUTHENTICATION,
+	/** The channel is weaker than the policy of a device, an endpoint or a region. */
+	WHARF_CAUSE_POLICY,
+	/** The peer's loop has as many channels, or keeps as much, as it may for this host. */
+	WHARF_CAUSE_LIMIT,
 };
 
 /** What a request did to the memory that it was to fill. */

@@ -15,9 +15,28 @@
 extern "C" {
 #endif
 
+/** The least that a device, a region or an endpoint accepts. docs/security.md has more. */
+enum wharf_policy {
+	WHARF_POLICY_DEFAULT,
+	WHARF_POLICY_NONE,  /**< A request need only name it. */
+	WHARF_POLICY_PLAIN, /**< A request must have its token. */
+	/** As plain, on a channel whose packets are authenticated with a shared key. */
+	WHARF_POLICY_SIGNED,
+	WHARF_POLICY_ENCRYPTED, /**< As signed, and they are encrypted. */
+};
+
 struct wharf_device_options {
 	size_t size;
 	void *context;
+	/** See wharf/key.h. The device's string may give it instead, as `key=`. */
+	const char *key_file;
+	/**
+	 * enum wharf_policy, or `policy=`: encrypted if there is a key, and otherwise plain. No
+	 * channel is weaker, whichever side opens it, and each has the stronger of its two sides'
+	 * policies. A device has no token, so none is the same as plain.
+	 */
+	uint32_t policy;
+	uint32_t reserved; /**< Zero. */
 };
 
 /** It can have several loops. */
@@ -28,6 +47,8 @@ struct wharf_device_options {
 #define WHARF_DEVICE_RESETTING (1u << 2)
 /** There has been a WHARF_EVENT_DEVICE_FAILED. */
 #define WHARF_DEVICE_FAILED (1u << 3)
+/** It has a key file. */
+#define WHARF_DEVICE_HAS_KEY (1u << 4)
 
 struct wharf_device_info {
 	size_t size;
@@ -41,6 +62,8 @@ struct wharf_device_info {
 	uint32_t max_loops;	 /**< How many loops can be open at once. */
 	uint32_t max_list;	 /**< The most pieces, or ranges, in one request. */
 	uint64_t max_length;	 /**< The most bytes in one request. */
+	uint32_t policy;	 /**< Plain, signed or encrypted. */
+	uint32_t reserved;
 };
 
 /**
@@ -56,7 +79,8 @@ WHARF_API int wharf_device_discover(unsigned int index, struct wharf_device_info
  * -EADDRNOTAVAIL: the address is not this host's, or the interface has none.
  * -ENETDOWN: the interface is down. -EBUSY: the port is in use. -EMFILE: too many
  * files are open. -ENOMEM: EAL's memory is too small. -EIO: the port or EAL did
- * not start.
+ * not start. -ENOKEY: the policy needs a key file. For what can be wrong with one,
+ * see wharf_device_reload_keys().
  */
 WHARF_API int wharf_device_open(const char *spec, const struct wharf_device_options *options,
 				struct wharf_device **device);

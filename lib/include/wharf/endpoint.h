@@ -114,10 +114,13 @@ struct wharf_endpoint_options {
 	/** A WHARF_KIND_RECEIVE_QUEUE to use. Its options then count, from here to `retry_limit`.
 	 */
 	struct wharf_endpoint *receive_queue;
-	/** Bytes held of messages with no receive: 16 MiB. More stay with their senders. */
+	/**
+	 * Bytes held of messages with no receive: 32 MiB, and half for one host. More stay with
+	 * their senders.
+	 */
 	uint64_t hold_bytes;
 	/**
-	 * Messages held before their senders must wait: 4096. Each channel may add 4, and
+	 * Messages held before their senders must wait: 4096. Each flow may add 4, and
 	 * senders keep the credit that an earlier endpoint with this id gave them.
 	 */
 	uint64_t hold_messages;
@@ -125,15 +128,20 @@ struct wharf_endpoint_options {
 	uint64_t retry_delay_us;
 	/** With WHARF_ENDPOINT_RETRY: none, so that the send fails at once. */
 	uint64_t retry_limit;
-	/** Receives posted, or a listener's calls that are not yet answered: 1024, at most 2^20. */
+	/**
+	 * Receives posted: 1024, at most 2^20. Or a listener's calls that are not yet answered, and
+	 * half for one host.
+	 */
 	uint32_t receive_depth;
 
 	/**
-	 * enum wharf_policy: none. With plain, peers need `token`: see wharf_peer_set_token(). A
-	 * connection has its listener's policy, and a shared queue those of its endpoints.
+	 * enum wharf_policy: none. From plain up, peers need `token`: see wharf_peer_set_token().
+	 * If it is signed or encrypted, nothing leaves the endpoint on a weaker channel either. A
+	 * connection has its listener's policy too, and no token of its own. A shared queue has
+	 * the policies of its endpoints.
 	 */
 	uint32_t policy;
-	/** With WHARF_POLICY_PLAIN: a random one. */
+	/** From WHARF_POLICY_PLAIN up: a random one. */
 	uint64_t token;
 
 	/** By enum wharf_counted, and the rest NULL. One counter may be in several places. */
@@ -161,7 +169,7 @@ struct wharf_endpoint_info {
  * Opens an endpoint whose requests complete on `cq`.
  *
  * -EINVAL: an option is wrong, or names something of another loop's.
- * -EADDRINUSE: the id is taken.
+ * -EADDRINUSE: the id is taken. -ENOKEY: the policy needs a device that has a key file.
  */
 WHARF_API int wharf_endpoint_open(struct wharf_loop *loop, struct wharf_cq *cq,
 				  const struct wharf_endpoint_options *options,

@@ -34,7 +34,7 @@ struct wharf_loop_options {
 	const char *listen;
 	/** The silence after which a peer's requests fail: 5 s, or WHARF_FOREVER for never. */
 	uint64_t peer_timeout_us;
-	/** Bytes kept of packets that came ahead of a lost one: 4 MiB. */
+	/** Bytes kept of packets that came ahead of a lost one: 8 MiB, and half for one host. */
 	uint64_t park_bytes;
 	uint32_t flags;	   /**< WHARF_LOOP_* */
 	uint32_t reserved; /**< Zero. */
@@ -43,6 +43,14 @@ struct wharf_loop_options {
 	 * to the peer. The next request opens another, and no request fails for it.
 	 */
 	uint64_t idle_timeout_us;
+	/**
+	 * Bytes of all else that peers make it keep, such as their flows, reads, lists of ranges
+	 * and envelopes: 1 GiB, and half for one host. Past that they get WHARF_CAUSE_LIMIT.
+	 */
+	uint64_t state_bytes;
+	/** Channels that peers have opened: 131,072. Past that they get WHARF_STATUS_DENIED. */
+	uint32_t max_channels;
+	uint32_t max_host_channels; /**< Of those, from one IP address: 4096, or half if less. */
 };
 
 struct wharf_loop_stats {
@@ -58,15 +66,25 @@ struct wharf_loop_stats {
 	uint64_t dropped_corrupt;   /**< The checksum was wrong. */
 	uint64_t dropped_malformed; /**< The checksum was right, and the contents were not. */
 	uint64_t dropped_stray;	    /**< For a channel that this loop does not have or accept. */
+	/** Not authentic: forged, damaged, under another key, or without its channel's protection.
+	 */
+	uint64_t dropped_forged;
 	uint64_t dropped_duplicate;
 	uint64_t dropped_unreceived; /**< Unreliable messages that found no receive. */
 	uint64_t refused;	     /**< Packets left unacknowledged for want of room. */
-	uint64_t frames_parked;	     /**< Frames that came too early and were kept. */
-	uint64_t passed;	     /**< Requests that were carried out ahead of an earlier one. */
-	uint64_t messages_held;	     /**< Messages that came before their receive. */
-	uint64_t messages_pulled;    /**< Messages whose bytes this loop fetched. */
-	uint64_t credit_stalls;	     /**< Times that a flow had to wait for credit. */
+	/** Peers' requests that were refused for their key, token, policy, rights or range. */
+	uint64_t requests_denied;
+	/** Peers' requests and channels that were refused for a limit. */
+	uint64_t over_limit;
+	uint64_t frames_parked;	  /**< Frames that came too early and were kept. */
+	uint64_t passed;	  /**< Requests that were carried out ahead of an earlier one. */
+	uint64_t messages_held;	  /**< Messages that came before their receive. */
+	uint64_t messages_pulled; /**< Messages whose bytes this loop fetched. */
+	uint64_t credit_stalls;	  /**< Times that a flow had to wait for credit. */
 	uint64_t channels_opened;
+	uint64_t channels_signed;    /**< Of those. */
+	uint64_t channels_encrypted; /**< Of those, too. */
+	uint64_t channels_denied; /**< Peers' greetings that were refused for a key or a policy. */
 	uint64_t channels_failed;
 	uint64_t channels_retired; /**< Freed, by agreement, for being idle. */
 	uint64_t channels_moved;   /**< Times that a peer's packets began to come from elsewhere. */
@@ -77,6 +95,7 @@ struct wharf_loop_stats {
 	/* Now. */
 	uint64_t channels;
 	uint64_t parked_bytes;
+	uint64_t state_bytes;
 	uint64_t held_bytes;
 	uint64_t held_messages;
 	uint64_t transfers; /**< Reads and pulls that are under way, either side. */

@@ -57,7 +57,7 @@ WHARF_API int wharf_peer_watch(struct wharf_loop *loop, wharf_peer_t peer);
 WHARF_API int wharf_peer_unwatch(struct wharf_loop *loop, wharf_peer_t peer);
 
 /**
- * Gives the token that later requests present to an endpoint with WHARF_POLICY_PLAIN. A
+ * Gives the token that later requests present to an endpoint whose policy needs one. A
  * group's serves for its members too, unless they are given their own. -ENOENT: no such handle.
  */
 WHARF_API int wharf_peer_set_token(struct wharf_loop *loop, wharf_peer_t peer, uint64_t token);

@@ -4,12 +4,13 @@
  *
  * Each access is checked for key, token, rights and bounds before it touches a
  * byte. The token is a random secret: whoever is told it has the region's
- * rights. It crosses the network in the clear.
+ * rights. On a plain channel it crosses the network in the clear. On a signed or
+ * encrypted one it is proved, and never sent.
  */
 #ifndef WHARF_REGION_H
 #define WHARF_REGION_H
 
-#include <wharf/base.h>
+#include <wharf/device.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -30,13 +31,6 @@ extern "C" {
  * that has been cut short cannot. If not, the request fails with a memory fault.
  */
 #define WHARF_REGION_CHECKED (1u << 2)
-
-/** The least that a region or an endpoint accepts. */
-enum wharf_policy {
-	WHARF_POLICY_DEFAULT,
-	WHARF_POLICY_NONE,  /**< A request need only name it. */
-	WHARF_POLICY_PLAIN, /**< A request must have its token. */
-};
 
 enum wharf_memory_kind {
 	WHARF_MEMORY_HOST,
@@ -93,7 +87,8 @@ struct wharf_descriptor {
  * none it is local-only: requests here may name it, and peers are refused. Regions may overlap.
  *
  * -EINVAL: the memory, the rights or an option is wrong. -EEXIST: another region of the device
- * has the chosen key. -EOPNOTSUPP: the kernel is too old for WHARF_REGION_CHECKED.
+ * has the chosen key. -EOPNOTSUPP: the kernel is too old for WHARF_REGION_CHECKED. -ENOKEY: the
+ * policy needs a device that has a key file.
  */
 WHARF_API int wharf_region_register(struct wharf_device *device, void *base, size_t length,
 				    uint32_t access, const struct wharf_region_options *options,

@@ -36,6 +36,7 @@
 #include <wharf/endpoint.h>
 #include <wharf/event.h>
 #include <wharf/group.h>
+#include <wharf/key.h>
 #include <wharf/lcore.h>
 #include <wharf/loop.h>
 #include <wharf/peer.h>
