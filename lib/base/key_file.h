@@ -16,4 +16,10 @@ struct key_file {
 /* Gives at least one key, or fails as wharf_device_reload_keys() says and leaves none. */
 int wf_key_file_read(const char *path, struct key_file *file);
 
+struct key_text;
+
+/* Its two steps, for one who changes the file. The first returns a descriptor. Wipe `text` too. */
+int wf_key_file_open(const char *path, struct key_text *text);
+int wf_key_file_load(int fd, const char *path, struct key_text *text, struct key_file *file);
+
 #endif
