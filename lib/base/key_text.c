@@ -47,6 +47,12 @@ lower(char c)
 	return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
+static bool
+ends_line(char c)
+{
+	return c == '\r' || c == '\n';
+}
+
 /* Steps to the next line, from one that is zeroed at first. */
 static bool
 next_line(const struct key_text *text, struct line *line)
@@ -62,13 +68,13 @@ next_line(const struct key_text *text, struct line *line)
 	line->number++;
 	line->start = at;
 	line->length = 0;
-	for (; at < text->length && memchr("#\r\n", bytes[at], 3) == NULL; at++) {
+	for (; at < text->length && bytes[at] != '#' && !ends_line(bytes[at]); at++) {
 		if (bytes[at] != ' ' && bytes[at] != '\t')
 			line->word[line->length++] = lower(bytes[at]);
 	}
 	line->word[line->length] = '\0';
 	line->word_end = at;
-	while (at < text->length && bytes[at] != '\r' && bytes[at] != '\n')
+	while (at < text->length && !ends_line(bytes[at]))
 		at++;
 	line->end = at;
 	at += at < text->length && bytes[at] == '\r';
@@ -137,8 +143,9 @@ static bool
 is_binary(const struct key_text *text)
 {
 	for (size_t i = 0; i < text->length; i++) {
-		if ((unsigned char)text->bytes[i] < ' ' &&
-		    memchr("\t\r\n", text->bytes[i], 3) == NULL)
+		char c = text->bytes[i];
+
+		if ((unsigned char)c < ' ' && c != '\t' && !ends_line(c))
 			return true;
 	}
 	return false;
