@@ -1,6 +1,11 @@
+subdir('common')
+subdir('cli')
 subdir('perf')
 
-wharf_perf = executable('wharf-perf', perf_sources, dependencies: perf_dependencies, install: true)
+wharf_cli = executable('wharf', cli_sources,
+    include_directories: app_includes, dependencies: wharf_dep, install: true)
+wharf_perf = executable('wharf-perf', perf_sources,
+    include_directories: app_includes, dependencies: perf_dependencies, install: true)
 hello = executable('hello', 'examples/hello.c', dependencies: wharf_dep)
 
 # These check their own results.

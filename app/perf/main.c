@@ -16,6 +16,7 @@
 #include <rte_errno.h>
 #include <rte_log.h>
 
+#include "arguments.h"
 #include "job.h"
 #include "prompt.h"
 #include "stop.h"
@@ -25,6 +26,8 @@
 
 #define HELP_INDENT  24
 #define HELP_COLUMNS 80
+
+const char program_name[] = "wharf-perf";
 
 static const char help_head[] =
 	"Usage: wharf-perf [EAL options --] [options]\n"
@@ -91,7 +94,7 @@ take_option(int option, const char *word, struct settings *settings, struct faul
 		print_help();
 		exit(EXIT_SUCCESS);
 	case 'V':
-		printf("wharf-perf %s\n", wharf_version());
+		arguments_print_version();
 		exit(EXIT_SUCCESS);
 	case 'i':
 		settings->interactive = true;
@@ -212,12 +215,9 @@ main(int argc, char **argv)
 {
 	struct settings settings;
 	struct fault fault = {0};
-	int divider = 0; /* Where "--" is. */
+	int divider = arguments_divider(argc, argv);
 	int status = EXIT_SUCCESS;
 
-	for (int i = argc - 1; i > 0; i--)
-		if (strcmp(argv[i], "--") == 0)
-			divider = i;
 	settings_init(&settings);
 	settings.own_eal = divider > 1;
 	if (parse_options(argc - divider, argv + divider, &settings, &fault) != 0)

@@ -1,6 +1,6 @@
-perf_includes = include_directories('.')
+perf_includes = [app_includes, include_directories('.')]
 perf_histogram = files('histogram.c')
-perf_sources = perf_histogram + files(
+perf_sources = app_sources + perf_histogram + files(
     'buffers.c',
     'checked_memory.c',
     'checked_messages.c',
@@ -9,7 +9,6 @@ perf_sources = perf_histogram + files(
     'cores.c',
     'devices.c',
     'exchange.c',
-    'fault.c',
     'job.c',
     'lane.c',
     'main.c',

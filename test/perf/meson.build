@@ -6,8 +6,8 @@ faulty_perf = executable('faulty-perf', 'faulty.c',
     dependencies: perf_dependencies)
 
 perf_tests = executable('perf',
-    'histogram.c', 'measuring.c', 'operations.c', 'program.c', 'prompt.c', 'scripts.c',
-    'serving.c', 'sockets.c', 'usage.c', 'verifying.c',
+    'histogram.c', 'keygen.c', 'measuring.c', 'operations.c', 'program.c', 'prompt.c',
+    'scripts.c', 'serving.c', 'sockets.c', 'usage.c', 'verifying.c',
     objects: wharf_perf.extract_objects(perf_histogram),
     include_directories: perf_includes,
     dependencies: [criterion, jansson])
@@ -21,10 +21,11 @@ test('perf', perf_tests,
     env: {
         'BUILD': meson.project_build_root(),
         'SOURCE': meson.project_source_root(),
+        'WHARF': wharf_cli.full_path(),
         'PERF': wharf_perf.full_path(),
         'FAULTY_PERF': faulty_perf.full_path(),
     },
-    depends: [wharf_perf, faulty_perf, hello],
+    depends: [wharf_cli, wharf_perf, faulty_perf, hello],
     suite: ['perf', 'threaded'],
     is_parallel: false,
     timeout: 300)

@@ -1,6 +1,7 @@
 #include "program.h"
 
 #include <fcntl.h>
+#include <ftw.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/mman.h>
@@ -14,6 +15,7 @@
 
 static struct program programs[PROGRAMS_MAX];
 static unsigned int program_count;
+static char scratch[] = "/tmp/wharf-scratch-XXXXXX";
 
 static void
 become(const struct program *program, int input)
@@ -106,13 +108,19 @@ finish(struct program *program, int status)
 }
 
 void
-expect_error(const struct program *program, const char *words)
+expect_error_from(const struct program *program, const char *prefix, const char *words)
 {
 	const char *err = program->err;
 
-	cr_assert(strstr(err, "wharf-perf: ") == err &&
-			  strchr(err, '\n') == err + strlen(err) - 1 && strstr(err, words) != NULL,
+	cr_assert(strstr(err, prefix) == err && strchr(err, '\n') == err + strlen(err) - 1 &&
+			  strstr(err, words) != NULL,
 		  "%s: not one line with '%s':\n%s", program->command, words, err);
+}
+
+void
+expect_error(const struct program *program, const char *words)
+{
+	expect_error_from(program, "wharf-perf: ", words);
 }
 
 size_t
@@ -178,4 +186,24 @@ programs_forget(void)
 {
 	for (unsigned int i = 0; i < program_count; i++)
 		json_decref(programs[i].rows);
+}
+
+void
+scratch_enter(void)
+{
+	cr_assert(mkdtemp(scratch) != NULL && chdir(scratch) == 0);
+}
+
+static int
+remove_one(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+	(void)status, (void)kind, (void)place;
+	return remove(path);
+}
+
+void
+scratch_leave(void)
+{
+	nftw(scratch, remove_one, 4, FTW_DEPTH | FTW_PHYS);
+	programs_forget();
 }

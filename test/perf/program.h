@@ -1,5 +1,5 @@
 /*
- * Runs a command as a user would. It is a line of shell, in which $PERF and
+ * Runs a command as a user would. It is a line of shell, in which $WHARF, $PERF and
  * $FAULTY_PERF are the programs, and $BUILD and $SOURCE the two trees.
  */
 #ifndef TEST_PROGRAM_H
@@ -39,6 +39,7 @@ struct program *finish(struct program *program, int status);
 
 /* Standard error must be one line of wharf-perf's, with `words` in it. */
 void expect_error(const struct program *program, const char *words);
+void expect_error_from(const struct program *program, const char *prefix, const char *words);
 
 /* Standard output must be nothing but JSON objects, a line each. Returns how many. */
 size_t rows(struct program *program);
@@ -49,5 +50,9 @@ const char *string(struct program *program, size_t row, const char *key);
 double expect_counts(struct program *program, size_t row_count, double count);
 
 void programs_forget(void);
+
+/* A suite's set-up and teardown, for tests that run in an empty directory of their own. */
+void scratch_enter(void);
+void scratch_leave(void);
 
 #endif

@@ -1,5 +1,6 @@
 #include "fault.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -17,6 +18,10 @@ fault_set(struct fault *fault, int status, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(fault->text, sizeof(fault->text), format, arguments);
 	va_end(arguments);
+	/* It may quote the user's text, and must stay one line. */
+	for (char *c = fault->text; *c != '\0'; c++)
+		if (iscntrl((unsigned char)*c))
+			*c = '?';
 	return -1;
 }
 
@@ -44,6 +49,6 @@ int
 fault_print(const struct fault *fault)
 {
 	if (fault->status != 0)
-		fprintf(stderr, "wharf-perf: %s\n", fault->text);
+		fprintf(stderr, "%s: %s\n", program_name, fault->text);
 	return fault->status;
 }

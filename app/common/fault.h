@@ -1,14 +1,17 @@
 /* Why something failed, carried up to whoever prints it. */
-#ifndef PERF_FAULT_H
-#define PERF_FAULT_H
+#ifndef APP_FAULT_H
+#define APP_FAULT_H
 
 #include <stdlib.h>
 
 #define EXIT_USAGE 2
 
+/* Each program defines it. */
+extern const char program_name[];
+
 struct fault {
-	int status; /* For exit(): 0 while all is well. */
-	char text[400];
+	int status;	/* For exit(): 0 while all is well. */
+	char text[512]; /* Any of the library's sentences fits, so no cure is cut. */
 };
 
 /* Keeps the first fault, since later ones follow from it. Returns -1. */

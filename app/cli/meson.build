@@ -1,0 +1,4 @@
+cli_sources = app_sources + files(
+    'keygen.c',
+    'main.c',
+)
