@@ -11,8 +11,8 @@
 #include "base/error.h"
 
 static const char *const common_keys[] = {
-	"ip",  "mtu",	  "udp_ports", "advertise", "memory", "loss",
-	"dup", "reorder", "corrupt",   "seed",	    NULL,
+	"ip",	   "mtu",     "udp_ports", "advertise", "memory", "loss", "dup",
+	"reorder", "corrupt", "seed",	   "key",	"policy", NULL,
 };
 
 const char *const wf_spec_unhosted_keys[] = {"port", "vdev", "queues", "offloads", "memory", NULL};

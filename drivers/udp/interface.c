@@ -102,19 +102,12 @@ fail_down(const char *name)
 	return wf_fail(ENETDOWN, "the interface %s is down: run `ip link set %s up`", name, name);
 }
 
-static bool
-is_loopback(const struct wharf_address *address)
-{
-	return wf_address_is_v4(address) ?
-		       address->ip[ADDRESS_V4_AT] == IN_LOOPBACKNET :
-		       memcmp(address->ip, &in6addr_loopback, sizeof(address->ip)) == 0;
-}
-
 static int
 fail_wish(const struct ifaddrs *list, const struct wish *wish)
 {
 	/* In a new namespace it is down, and so has no address yet. */
-	const char *name = wish->name == NULL && is_loopback(&wish->ip) ? "lo" : wish->name;
+	const char *name =
+		wish->name == NULL && wf_address_is_loopback(&wish->ip) ? "lo" : wish->name;
 
 	while (name != NULL && list != NULL && strcmp(list->ifa_name, name) != 0)
 		list = list->ifa_next;

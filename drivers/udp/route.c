@@ -140,14 +140,6 @@ wf_udp_path_limit(struct queue *base, const struct wharf_address *to)
 		       base->max_datagram);
 }
 
-static bool
-is_loopback(const struct wharf_address *address)
-{
-	return wf_address_is_v4(address) ?
-		       address->ip[ADDRESS_V4_AT] == IN_LOOPBACKNET :
-		       memcmp(address->ip, &in6addr_loopback, sizeof(address->ip)) == 0;
-}
-
 /* A missing route is not refused, since it may come before the timeout. */
 int
 wf_udp_check_peer(struct queue *base, const struct wharf_address *to)
@@ -162,7 +154,7 @@ wf_udp_check_peer(struct queue *base, const struct wharf_address *to)
 			       "link, as ip=fe80::...",
 			       wf_address_text(to).text);
 	/* The kernel reaches each of the host's own addresses from that very one. */
-	if (is_loopback(&queue->bound) && !is_loopback(to) &&
+	if (wf_address_is_loopback(&queue->bound) && !wf_address_is_loopback(to) &&
 	    memcmp(forecast(queue->link, to).source.ip, to->ip, sizeof(to->ip)) != 0)
 		return wf_fail(ENETUNREACH,
 			       "the loop is on loopback, at %s, and %s is another host: listen on "

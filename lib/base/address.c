@@ -144,6 +144,14 @@ wharf_address_parse(const char *text, struct wharf_address *address)
 }
 
 bool
+wf_address_is_loopback(const struct wharf_address *address)
+{
+	return wf_address_is_v4(address) ?
+		       address->ip[ADDRESS_V4_AT] == IN_LOOPBACKNET :
+		       memcmp(address->ip, &in6addr_loopback, sizeof(address->ip)) == 0;
+}
+
+bool
 wf_address_is_one_host(const struct wharf_address *address)
 {
 	static const uint8_t unspecified[sizeof(address->ip)];

@@ -16,6 +16,15 @@ wf_zalloc_aligned(size_t size)
 	return memory == NULL ? NULL : memset(memory, 0, size);
 }
 
+/* For a block that holds a key or a token. */
+static inline void
+wf_free_secret(void *memory, size_t size)
+{
+	if (memory != NULL)
+		explicit_bzero(memory, size);
+	free(memory);
+}
+
 /*
  * Copies payload. With no bytes, either pointer may be NULL. For a small message the
  * call would cost more than the copy, so those are two moves that overlap.

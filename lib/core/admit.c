@@ -1,51 +1,32 @@
-/* What handshake and end packets do to a loop's circuits. */
+/* What greetings do to a loop's circuits. */
 #include "core/alias.h"
+#include "core/caller.h"
+#include "core/flow/outbound.h"
 #include "core/path.h"
 #include "core/progress/output.h"
-#include "core/retire.h"
 
-/* A packet's sender, who may not be who it says. */
-struct caller {
-	const struct rte_mbuf *mbuf;
-	struct wharf_address address;
-	struct route route;
-};
-
-static struct caller
-caller_of(struct wharf_loop *loop, const struct rte_mbuf *mbuf)
-{
-	struct caller caller = {.mbuf = mbuf};
-
-	loop->queue->ops->route_back(loop->queue, mbuf, &caller.address, &caller.route);
-
-	return caller;
-}
-
-/* Whoever is at its address has no such channel. Returns the circuit if it is greeting again. */
-static struct circuit *
-lose(struct circuit *circuit, uint64_t identity)
-{
-	if (circuit->channel.state == CHANNEL_RETIRING)
-		return wf_retire(circuit);
-	wf_circuit_end(circuit, identity == circuit->channel.remote_identity ?
-					WHARF_STATUS_TIMEOUT :
-					WHARF_STATUS_PEER_RESTARTED);
-	return NULL;
-}
-
-static void
+/* False if there is no memory. */
+static bool
 open_circuit(struct circuit *circuit, const struct greeting *greeting, const struct caller *caller)
 {
+	struct wharf_loop *loop = circuit->loop;
+
+	if (!wf_channel_open(&circuit->channel, greeting))
+		return false;
 	wf_path_adopt(circuit, caller->mbuf);
-	circuit->serial = ++circuit->loop->gate.serial;
-	wf_channel_open(&circuit->channel, greeting);
-	circuit->channel.quiet_since = circuit->loop->now;
+	circuit->serial = ++loop->gate.serial;
+	circuit->channel.quiet_since = loop->now;
+	loop->stats.channels_signed += greeting->protection == PROTECTION_SIGNED;
+	loop->stats.channels_encrypted += greeting->protection == PROTECTION_ENCRYPTED;
+	wf_routes_review(circuit);
 	wf_circuit_touch(circuit);
+	return true;
 }
 
 static void
-challenge(struct wharf_loop *loop, const struct caller *caller, const struct greeting *greeting)
+challenge(const struct caller *caller, const struct greeting *greeting)
 {
+	struct wharf_loop *loop = caller->loop;
 	struct rte_mbuf *mbuf = wf_output_allocate(loop);
 
 	if (mbuf != NULL)
@@ -55,26 +36,76 @@ challenge(struct wharf_loop *loop, const struct caller *caller, const struct gre
 						rte_pktmbuf_mtod(mbuf, void *)));
 }
 
+static void
+deny(const struct caller *caller, enum wire_refusal refusal)
+{
+	caller->loop->stats.channels_denied++;
+	wf_caller_answer(caller, PACKET_REFUSE, refusal);
+}
+
+/* What a greeting needs to take a circuit over, or to put it out. */
+static uint8_t
+protection_needed(const struct channel *channel)
+{
+	if (wf_channel_has_opened(channel))
+		return RTE_MIN(channel->protection, (uint8_t)PROTECTION_SIGNED);
+	return RTE_MAX(channel->protection, channel->least_protection);
+}
+
 /*
  * An address names one loop. Channels to the last one there are reset as soon as they are used,
  * unless it has moved: those would take it what is meant for the newcomer.
  */
 static void
-displace_moved(struct wharf_loop *loop, const struct wharf_address *address,
-	       const struct caller *caller, const struct greeting *greeting)
+displace_moved(const struct wharf_address *address, const struct caller *caller,
+	       const struct greeting *greeting)
 {
+	struct wharf_loop *loop = caller->loop;
+
 	for (uint32_t traffic_class = 0; traffic_class <= WIRE_CLASS_MAX; traffic_class++) {
 		struct circuit *circuit = wf_circuit_find(loop, address, traffic_class);
 
 		if (circuit == NULL || !wf_channel_has_opened(&circuit->channel) ||
 		    circuit->channel.remote_identity == greeting->identity ||
+		    greeting->protection < protection_needed(&circuit->channel) ||
 		    wf_path_leads_to(circuit, caller->mbuf) ||
 		    !wf_gate_admits(&loop->gate, &caller->address, greeting, circuit->serial,
 				    loop->now))
 			continue;
-		circuit = lose(circuit, greeting->identity);
+		circuit = wf_circuit_lose(circuit, greeting->identity);
 		if (circuit != NULL)
 			wf_path_adopt(circuit, caller->mbuf);
+	}
+}
+
+/* Whether the channel came of this very CONFIRM, and can still sign the answer to it. */
+static bool
+has_accepted(const struct channel *channel, const struct greeting *greeting)
+{
+	return channel->ids.theirs == greeting->channel &&
+	       channel->remote_identity == greeting->identity &&
+	       (channel->shield == NULL || wf_channel_key(channel) != NULL);
+}
+
+/* `circuit` is ours to that address that is opening, if there is one. */
+static void
+accept_caller(struct circuit *circuit, const struct wharf_address *address,
+	      const struct caller *caller, const struct greeting *greeting)
+{
+	bool is_new = circuit == NULL;
+
+	if (is_new)
+		circuit = wf_circuit_create(caller->loop, address, greeting->traffic_class);
+	if (circuit == NULL)
+		return;
+	wf_circuit_protect(circuit, greeting->protection);
+	if (circuit->channel.shield != NULL)
+		circuit->channel.shield->sites[DIRECTION_OUT] = wf_caller_site(caller);
+	if (!circuit->channel.broken && open_circuit(circuit, greeting, caller)) {
+		wf_output_greeting(circuit);
+		displace_moved(address, caller, greeting);
+	} else if (is_new) {
+		wf_circuit_end(circuit, WHARF_STATUS_FLUSHED);
 	}
 }
 
@@ -83,31 +114,24 @@ displace_moved(struct wharf_loop *loop, const struct wharf_address *address,
  * own, and they end up with one channel. A loop that greets itself does the same.
  */
 static void
-confirm(struct wharf_loop *loop, const struct caller *caller, const struct greeting *greeting)
+confirm(const struct caller *caller, const struct greeting *greeting)
 {
+	struct wharf_loop *loop = caller->loop;
 	const struct wharf_address address =
 		wf_alias_of_caller(loop, &caller->address, &caller->route, greeting->identity);
 	struct circuit *circuit = wf_circuit_find(loop, &address, greeting->traffic_class);
 	bool open = circuit != NULL && wf_channel_has_opened(&circuit->channel);
 
-	if (open && circuit->channel.ids.theirs == greeting->channel &&
-	    circuit->channel.remote_identity == greeting->identity) {
+	if (circuit != NULL && greeting->protection < protection_needed(&circuit->channel)) {
+		deny(caller, protection_needed(&circuit->channel));
+	} else if (open && has_accepted(&circuit->channel, greeting)) {
 		wf_output_greeting(circuit);
-		return;
-	}
-	if (!wf_gate_admits(&loop->gate, &caller->address, greeting, open ? circuit->serial : 0,
-			    loop->now)) {
-		challenge(loop, caller, greeting);
-		return;
-	}
-	if (open)
-		circuit = lose(circuit, greeting->identity);
-	if (circuit == NULL)
-		circuit = wf_circuit_create(loop, &address, greeting->traffic_class);
-	if (circuit != NULL) {
-		open_circuit(circuit, greeting, caller);
-		wf_output_greeting(circuit);
-		displace_moved(loop, &address, caller, greeting);
+	} else if (!wf_gate_admits(&loop->gate, &caller->address, greeting,
+				   open ? circuit->serial : 0, loop->now)) {
+		challenge(caller, greeting);
+	} else {
+		accept_caller(open ? wf_circuit_lose(circuit, greeting->identity) : circuit,
+			      &address, caller, greeting);
 	}
 }
 
@@ -116,124 +140,89 @@ static bool
 is_welcome(struct wharf_loop *loop, const struct wharf_address *from)
 {
 	/* A peer that has been waiting for this program must not find it half started. */
-	if (!loop->has_had_endpoint && !loop->raw_wanted)
+	if (loop->closing || (!loop->has_had_endpoint && !loop->raw_wanted))
 		return false;
 	return loop->listening || wf_circuit_find(loop, from, CLASS_ANY) != NULL ||
 	       wf_peers_welcome(loop, from);
 }
 
-/* Each of these returns false if the packet is a stray. */
-
+/* Our own greetings are authentic too, and must not pass for those of whoever is at `address`. */
 static bool
-take_request(struct wharf_loop *loop, const struct caller *caller, enum packet_type type,
-	     const struct greeting *greeting, bool compatible)
+is_reflected(const struct caller *caller, const struct greeting *greeting,
+	     const struct wharf_address *address)
 {
-	if (loop->closing || !is_welcome(loop, &caller->address))
-		return false;
-	if (!compatible)
-		wf_output_end(loop, &caller->route, PACKET_INCOMPATIBLE,
-			      (struct channel_ids){.theirs = greeting->channel});
-	else if (type == PACKET_HELLO)
-		challenge(loop, caller, greeting);
-	else
-		confirm(loop, caller, greeting);
-	return true;
+	return caller->is_signed && greeting->identity == caller->loop->transport.identity &&
+	       !wf_caller_is_here(caller, address);
 }
 
-static bool
-take_answer(struct circuit *circuit, const struct caller *caller, enum packet_type type,
-	    const struct greeting *greeting, bool compatible)
+static void
+take_request(struct caller *caller, const struct packet *packet, struct greeting *greeting)
 {
-	if (circuit == NULL)
-		return false;
-	if (wf_channel_has_opened(&circuit->channel))
-		return true;
-	if (!compatible) {
-		wf_circuit_end(circuit, WHARF_STATUS_INCOMPATIBLE);
-	} else if (type == PACKET_CHALLENGE) {
-		wf_path_adopt(circuit, caller->mbuf);
-		wf_channel_challenged(&circuit->channel, greeting, circuit->loop->now);
-		wf_circuit_touch(circuit);
+	struct wharf_loop *loop = caller->loop;
+
+	greeting->key = wf_caller_verify(caller, packet);
+	if (greeting->protection != PROTECTION_NONE && greeting->key == NULL) {
+		loop->stats.dropped_forged++;
+		deny(caller, REFUSAL_KEY);
+	} else if (is_reflected(caller, greeting, &caller->address)) {
+		loop->stats.dropped_forged++;
+	} else if (greeting->protection < loop->transport.least_protection) {
+		deny(caller, loop->transport.least_protection);
+	} else if (packet->header->type == PACKET_HELLO) {
+		challenge(caller, greeting);
 	} else {
-		open_circuit(circuit, greeting, caller);
+		confirm(caller, greeting);
 	}
-	return true;
 }
 
-static bool
-take_word(struct wharf_loop *loop, struct circuit *circuit, const struct caller *caller,
-	  const struct packet *packet)
+static void
+take_answer(struct circuit *circuit, struct caller *caller, const struct packet *packet,
+	    struct greeting *greeting)
 {
-	const struct wire_word *body = (const void *)packet->body;
-	const struct wire_header *header = packet->header;
-	bool known = circuit != NULL && wf_channel_is_from(&circuit->channel, header);
+	const struct wharf_address address = wf_alias_plain(circuit->address);
+	struct channel *channel = &circuit->channel;
 
-	if (header->type == PACKET_INCOMPATIBLE)
-		return take_answer(circuit, caller, header->type, NULL, false);
-	if (known && header->type == PACKET_RETIRE && !wf_retire_consider(circuit, header)) {
-		wf_path_check(circuit, caller->mbuf);
-		return true;
+	greeting->key = wf_caller_verify(caller, packet);
+	if ((greeting->protection != PROTECTION_NONE && greeting->key == NULL) ||
+	    !wf_channel_is_answered_by(channel, greeting) ||
+	    is_reflected(caller, greeting, &address)) {
+		circuit->loop->stats.dropped_forged++;
+	} else if (packet->header->type == PACKET_ACCEPT) {
+		open_circuit(circuit, greeting, caller);
+	} else {
+		if (channel->shield != NULL)
+			channel->shield->sites[DIRECTION_OUT] = wf_caller_site(caller);
+		circuit->refused_since = NEVER;
+		wf_path_adopt(circuit, caller->mbuf);
+		wf_channel_challenged(channel, greeting, circuit->loop->now);
+		wf_circuit_touch(circuit);
 	}
-	/* Its sender repeats it until it hears that the channel is gone. */
-	if (header->type == PACKET_CLOSE || header->type == PACKET_RETIRE)
-		wf_output_end(loop, &caller->route, PACKET_RESET, wf_packet_ids(header));
-	/* It has passed the ACCEPT, which must not now open a channel that the peer has freed. */
-	if (header->type == PACKET_RETIRE && circuit != NULL &&
-	    circuit->channel.state == CHANNEL_CONFIRMING)
-		wf_circuit_renew(circuit);
-	if (!known)
-		return false;
-
-	switch (header->type) {
-	case PACKET_CLOSE:
-		wf_circuit_end(circuit, WHARF_STATUS_PEER_CLOSED);
-		break;
-	case PACKET_RESET:
-		lose(circuit, le64(body->word));
-		break;
-	case PACKET_RETIRE:
-		wf_retire(circuit);
-		break;
-	case PACKET_TOO_LARGE:
-		wf_circuit_time_out(circuit, WHARF_CAUSE_MTU);
-		break;
-	default:
-		wf_path_take(circuit, caller->mbuf, packet);
-	}
-	return true;
 }
 
 void
-wf_admit(struct wharf_loop *loop, const struct rte_mbuf *mbuf, const struct packet *packet)
+wf_admit_greeting(struct caller *caller, const struct packet *packet)
 {
-	struct circuit *named = wf_circuit_by_id(loop, le32(packet->header->receiver));
-	const struct caller caller = caller_of(loop, mbuf);
+	struct wharf_loop *loop = caller->loop;
 	enum packet_type type = packet->header->type;
+	bool asks = type == PACKET_HELLO || type == PACKET_CONFIRM;
+	struct circuit *circuit = wf_circuit_by_id(loop, le32(packet->header->receiver));
 	struct greeting greeting;
-	enum greeting_fault fault;
+	enum greeting_fault fault = wf_greeting_read(packet, &greeting);
 
-	if (type > PACKET_ACCEPT) {
-		loop->stats.dropped_stray += !take_word(loop, named, &caller, packet);
-		return;
-	}
-	fault = wf_greeting_read(packet, &greeting);
 	if (fault == GREETING_MALFORMED)
 		loop->stats.dropped_malformed++;
-	else if (type == PACKET_HELLO || type == PACKET_CONFIRM)
-		loop->stats.dropped_stray +=
-			!take_request(loop, &caller, type, &greeting, fault == GREETING_SOUND);
+	else if (asks ? !is_welcome(loop, &caller->address) : circuit == NULL)
+		loop->stats.dropped_stray++;
+	else if (asks && fault == GREETING_INCOMPATIBLE)
+		wf_caller_answer(caller, PACKET_INCOMPATIBLE, 0);
+	else if (asks)
+		take_request(caller, packet, &greeting);
+	else if (wf_channel_has_opened(&circuit->channel))
+		return;
+	else if (fault == GREETING_SOUND)
+		take_answer(circuit, caller, packet, &greeting);
+	else if (circuit->channel.least_protection == 0 || wf_caller_verify(caller, packet) != NULL)
+		wf_circuit_end(circuit, WHARF_STATUS_INCOMPATIBLE);
 	else
-		loop->stats.dropped_stray +=
-			!take_answer(named, &caller, type, &greeting, fault == GREETING_SOUND);
-}
-
-void
-wf_admit_stray(struct wharf_loop *loop, const struct rte_mbuf *mbuf, const struct packet *packet)
-{
-	const struct caller caller = caller_of(loop, mbuf);
-
-	loop->stats.dropped_stray++;
-	/* A stranger is never sent more than it sent. */
-	if (mbuf->data_len >= END_PACKET_SIZE)
-		wf_output_end(loop, &caller.route, PACKET_RESET, wf_packet_ids(packet->header));
+		loop->stats.dropped_forged++;
 }

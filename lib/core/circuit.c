@@ -43,9 +43,8 @@ static void
 give_up_too_large(struct circuit *circuit)
 {
 	for (int i = 0; i < TOO_LARGE_COPIES; i++)
-		wf_output_end(circuit->loop, &circuit->route, PACKET_TOO_LARGE,
-			      circuit->channel.ids);
-	wf_circuit_time_out(circuit, WHARF_CAUSE_MTU);
+		wf_output_end(circuit, PACKET_TOO_LARGE, 0);
+	wf_circuit_fail(circuit, WHARF_STATUS_TIMEOUT, WHARF_CAUSE_MTU);
 }
 
 static void
@@ -60,7 +59,7 @@ expire(struct timer *timer)
 		wf_circuit_end(circuit, WHARF_STATUS_LOCAL_OPERATION);
 		return;
 	case CHANNEL_SILENT:
-		wf_circuit_time_out(circuit, wf_path_cause(circuit));
+		wf_circuit_fail(circuit, WHARF_STATUS_TIMEOUT, wf_path_cause(circuit));
 		return;
 	case CHANNEL_TOO_LARGE:
 		give_up_too_large(circuit);
@@ -84,8 +83,37 @@ expire(struct timer *timer)
 		wf_circuit_touch(circuit);
 }
 
+void
+wf_circuit_protect(struct circuit *circuit, uint8_t protection)
+{
+	struct channel *channel = &circuit->channel;
+	struct wharf_loop *loop = circuit->loop;
+
+	if (protection <= channel->protection)
+		return;
+	if (channel->shield == NULL) {
+		uint64_t nonce[WIRE_NONCE_SIZE / sizeof(uint64_t)];
+
+		for (size_t i = 0; i < RTE_DIM(nonce); i++)
+			nonce[i] = wf_device_random(loop->device);
+		channel->shield = wf_shield_create(loop->transport.shields, (uint8_t *)nonce);
+	}
+	if (channel->shield != NULL)
+		channel->protection = protection;
+	channel->broken |= channel->shield == NULL;
+	channel->probe_due = !channel->broken;
+	wf_circuit_touch(circuit);
+}
+
+void
+wf_circuit_insist(struct circuit *circuit, uint8_t protection)
+{
+	circuit->channel.least_protection = RTE_MAX(circuit->channel.least_protection, protection);
+	wf_circuit_protect(circuit, protection);
+}
+
 static void
-start_channel(struct circuit *circuit, uint8_t traffic_class)
+start_channel(struct circuit *circuit, uint8_t traffic_class, uint8_t protection)
 {
 	struct wharf_loop *loop = circuit->loop;
 	struct queue *queue = loop->queue;
@@ -105,6 +133,8 @@ start_channel(struct circuit *circuit, uint8_t traffic_class)
 	circuit->waking = WAKING_FREE;
 	circuit->unheld_end = 0;
 	circuit->doubt_at = wf_loop_clock(loop) + DOUBT_AFTER;
+	circuit->refused_since = NEVER;
+	wf_circuit_insist(circuit, protection);
 	wf_circuit_touch(circuit);
 }
 
@@ -141,7 +171,7 @@ wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address,
 	wf_list_init(&circuit->ready_link);
 	wf_list_init(&circuit->sending);
 	wf_list_init(&circuit->reporting);
-	start_channel(circuit, (uint8_t)traffic_class);
+	start_channel(circuit, (uint8_t)traffic_class, loop->transport.least_protection);
 	wf_table_insert(&loop->circuits_by_address, &circuit->by_address,
 			wf_address_hash(&circuit->address, loop->hash_seed));
 	return circuit;
@@ -153,7 +183,7 @@ wf_circuit_renew(struct circuit *circuit)
 	uint32_t awaited = circuit->channel.awaited;
 
 	end_channel(circuit);
-	start_channel(circuit, circuit->channel.traffic_class);
+	start_channel(circuit, circuit->channel.traffic_class, circuit->channel.least_protection);
 	circuit->channel.awaited = awaited;
 }
 
@@ -201,13 +231,13 @@ wf_circuit_end(struct circuit *circuit, enum wharf_status status)
 }
 
 void
-wf_circuit_time_out(struct circuit *circuit, enum wharf_cause cause)
+wf_circuit_fail(struct circuit *circuit, enum wharf_status status, enum wharf_cause cause)
 {
 	struct wharf_loop *loop = circuit->loop;
 
-	loop->timeout_cause = cause;
-	wf_circuit_end(circuit, WHARF_STATUS_TIMEOUT);
-	loop->timeout_cause = WHARF_CAUSE_NONE;
+	loop->ending_cause = cause;
+	wf_circuit_end(circuit, status);
+	loop->ending_cause = WHARF_CAUSE_NONE;
 }
 
 void

@@ -45,6 +45,7 @@ struct circuit {
 	uint64_t unheld_end;	  /* Past the newest packet that was read and not held. */
 	struct path path;
 	uint64_t doubt_at;
+	uint64_t refused_since; /* See word.c. NEVER if it has not been. */
 	uint64_t close_at;
 	uint32_t closes_sent;
 	uint8_t waking;
@@ -69,14 +70,18 @@ struct circuit *wf_circuit_create(struct wharf_loop *loop, const struct wharf_ad
 
 /* Gives it a new channel, on which it starts greeting. */
 void wf_circuit_renew(struct circuit *circuit);
+/* One that has not opened asks for at least so much. With no memory, its channel is broken. */
+void wf_circuit_protect(struct circuit *circuit, uint8_t protection);
+/* The same, and it takes no less. */
+void wf_circuit_insist(struct circuit *circuit, uint8_t protection);
 /* Joins the loop's ready list, ahead of lower classes. */
 void wf_circuit_overtake(struct circuit *circuit);
 
 /* Fails whatever depends on the circuit with `status`, and frees it. */
 void wf_circuit_end(struct circuit *circuit, enum wharf_status status);
 
-/* The same with WHARF_STATUS_TIMEOUT, for that cause. */
-void wf_circuit_time_out(struct circuit *circuit, enum wharf_cause cause);
+/* The same, for WHARF_STATUS_TIMEOUT or WHARF_STATUS_DENIED, which have a cause. */
+void wf_circuit_fail(struct circuit *circuit, enum wharf_status status, enum wharf_cause cause);
 
 /* Sends whatever is owed at the next turn, without waiting for company. */
 void wf_circuit_hurry(struct circuit *circuit);
@@ -84,11 +89,10 @@ void wf_circuit_hurry(struct circuit *circuit);
 /* Whether the peer has acknowledged everything that it was owed. */
 bool wf_circuit_drained(const struct circuit *circuit);
 
-/* A packet that is about a channel rather than on one: admit.c */
+/* A packet that is about a channel rather than on one: caller.c */
 void wf_admit(struct wharf_loop *loop, const struct rte_mbuf *mbuf, const struct packet *packet);
 /* A packet on a channel that this loop does not have. */
-void wf_admit_stray(struct wharf_loop *loop, const struct rte_mbuf *mbuf,
-		    const struct packet *packet);
+void wf_admit_stray(struct wharf_loop *loop, const struct rte_mbuf *mbuf);
 
 static inline struct circuit *
 wf_circuit_by_id(const struct wharf_loop *loop, uint32_t id)

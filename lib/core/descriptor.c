@@ -148,7 +148,7 @@ read_form(const void *bytes, size_t size, struct wharf_descriptor *descriptor)
 	    read.policy == WHARF_POLICY_DEFAULT)
 		return wf_fail(EINVAL,
 			       "no release of Wharf wrote this descriptor: export it again");
-	if (read.policy > WHARF_POLICY_PLAIN || (read.access & ~REGION_RIGHTS) != 0)
+	if (read.policy > WHARF_POLICY_ENCRYPTED || (read.access & ~REGION_RIGHTS) != 0)
 		return wf_fail(
 			EPROTONOSUPPORT,
 			"the descriptor's policy, %u, or its rights, %#x, are newer than this release: upgrade Wharf",

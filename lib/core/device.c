@@ -9,9 +9,11 @@
 
 #include "base/address.h"
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/sized.h"
 #include "common/spec.h"
 #include "core/loop.h"
+#include "core/policy.h"
 #include "core/region.h"
 
 /* IANA's range for ports that nobody chose. */
@@ -37,7 +39,8 @@ give_info(const struct driver *driver, struct wharf_device_info *ours,
 	rte_strscpy(ours->driver, driver->name, sizeof(ours->driver));
 	if (ours->max_datagram == 0)
 		ours->max_datagram = ours->mtu - DRIVER_IP_OVERHEAD;
-	ours->max_one_packet = wf_message_room(ours->max_datagram);
+	ours->max_one_packet =
+		wf_message_room(ours->max_datagram, ours->flags & WHARF_DEVICE_HAS_KEY);
 	ours->max_list = WHARF_LIST_MAX;
 	ours->max_length = WHARF_LENGTH_MAX;
 	return wf_sized_out(theirs, ours, sizeof(*ours));
@@ -51,7 +54,7 @@ wharf_device_discover(unsigned int index, struct wharf_device_info *info)
 	WF_REQUIRE(info);
 	for (const struct driver *const *driver = wf_drivers; *driver != NULL; driver++) {
 		for (unsigned int i = 0;; i++) {
-			struct wharf_device_info ours = {0};
+			struct wharf_device_info ours = {.policy = WHARF_POLICY_PLAIN};
 
 			if (!(*driver)->discover(i, &ours))
 				break;
@@ -73,6 +76,8 @@ wharf_device_query(struct wharf_device *device, struct wharf_device_info *info)
 	device->link->ops->describe(device->link, &ours);
 	pthread_mutex_unlock(&device->mutex);
 	ours.max_datagram = device->link->max_datagram;
+	ours.flags |= device->has_key ? WHARF_DEVICE_HAS_KEY : 0;
+	ours.policy = device->policy;
 	return give_info(device->driver, &ours, info);
 }
 
@@ -129,17 +134,23 @@ tell_loops(void *context, enum wharf_event_kind kind)
 }
 
 int
-wf_device_open(const struct spec *spec, void *context, struct wharf_device **device)
+wf_device_open(const struct spec *spec, const struct wharf_device_options *options,
+	       struct wharf_device **device)
 {
 	struct wharf_device *made = calloc(1, sizeof(*made));
-	int error = made == NULL ? wf_fail_memory() : open_link(made, spec);
+	int error;
 
+	if (made == NULL)
+		return wf_fail_memory();
+	error = wf_policy_read(made, spec, options);
+	if (error == 0)
+		error = open_link(made, spec);
 	if (error < 0) {
-		free(made);
+		wf_free_secret(made, sizeof(*made));
 		return error;
 	}
 
-	made->context = context;
+	made->context = options->context;
 	made->key_state = wf_device_random(made);
 	pthread_mutex_init(&made->mutex, NULL);
 	wf_list_init(&made->loops);
@@ -163,10 +174,12 @@ wharf_device_open(const char *spec, const struct wharf_device_options *options,
 
 	WF_REQUIRE(device);
 	error = wf_sized_in(&settings, sizeof(settings), options);
+	if (error == 0 && settings.reserved != 0)
+		error = wf_fail_reserved();
 	if (error == 0)
 		error = wf_spec_parse(spec == NULL || *spec == '\0' ? DEFAULT_DEVICE : spec,
 				      &parsed);
-	return error != 0 ? error : wf_device_open(&parsed, settings.context, device);
+	return error != 0 ? error : wf_device_open(&parsed, &settings, device);
 }
 
 int
@@ -180,7 +193,7 @@ wharf_device_close(struct wharf_device *device)
 	wf_table_free(&device->regions);
 	device->link->ops->close(device->link);
 	pthread_mutex_destroy(&device->mutex);
-	free(device);
+	wf_free_secret(device, sizeof(*device));
 	return 0;
 }
 

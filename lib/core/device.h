@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "core/impair.h"
 #include "driver.h"
+#include "transport/keyring.h"
 
 struct wharf_device {
 	const struct driver *driver;
@@ -20,18 +21,22 @@ struct wharf_device {
 	/* What peers call its loops, if `advertises`. Port 0 leaves each its own. */
 	struct wharf_address advertised;
 	bool advertises;
+	bool has_key;
+	uint32_t policy;
 
 	/* Guards the rest, and the link's control calls. It is taken before any loop's lock. */
 	pthread_mutex_t mutex;
 	struct list loops;
 	struct table regions; /* By key. */
 	uint64_t key_state;
+	struct keyring keyring;
 
 	/* Held as well to change `loops`, so that a driver can report without the mutex. */
 	struct lock loops_lock;
 };
 
-int wf_device_open(const struct spec *spec, void *context, struct wharf_device **device);
+int wf_device_open(const struct spec *spec, const struct wharf_device_options *options,
+		   struct wharf_device **device);
 
 /* Unguessable, except in a simulation. */
 uint64_t wf_device_random(const struct wharf_device *device);

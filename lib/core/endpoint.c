@@ -29,7 +29,7 @@ destroy(struct wharf_endpoint *endpoint)
 	wf_queue_free(&endpoint->own_queue);
 	wf_table_free(&endpoint->calls);
 	free(endpoint->memory);
-	free(endpoint);
+	wf_free_secret(endpoint, sizeof(*endpoint));
 }
 
 static struct wharf_endpoint *
@@ -56,6 +56,9 @@ create(struct wharf_loop *loop, struct wharf_cq *cq, const struct wharf_endpoint
 	endpoint->suspends = options->flags & WHARF_ENDPOINT_SUSPEND_ON_ERROR;
 	endpoint->state =
 		options->flags & WHARF_ENDPOINT_RESET ? WHARF_STATE_RESET : WHARF_STATE_READY;
+	endpoint->demand = (struct demand){.token = options->token,
+					   .has_token = options->token != 0,
+					   .protection = wf_policy_protection(options->policy)};
 	endpoint->timer.expire = expire;
 	/* So that a call to an earlier listener with this id is not taken for a new one. */
 	if (options->kind == WHARF_KIND_LISTENER)
@@ -138,8 +141,9 @@ wharf_endpoint_open(struct wharf_loop *loop, struct wharf_cq *cq,
 
 	WF_REQUIRE(loop);
 	WF_REQUIRE(endpoint);
-	if (wf_endpoint_read_options(&settings, options, loop, cq) < 0)
-		return -EINVAL;
+	error = wf_endpoint_read_options(&settings, options, loop, cq);
+	if (error < 0)
+		return error;
 	if (has_queues(&settings))
 		WF_REQUIRE(cq);
 	made = create(loop, cq, &settings);

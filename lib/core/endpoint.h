@@ -8,6 +8,7 @@
 #include "core/cq.h"
 #include "core/operation/connection.h"
 #include "core/operation/receive_queue.h"
+#include "core/policy.h"
 #include "core/request.h"
 
 struct wharf_endpoint {
@@ -23,6 +24,7 @@ struct wharf_endpoint {
 	_Atomic uint8_t state;
 	bool suspends; /* On error. */
 	_Atomic wharf_peer_t connected_to;
+	struct demand demand; /* A connection raises it to its listener's. */
 
 	/* Written by callers. */
 	alignas(RTE_CACHE_LINE_SIZE) uint32_t posted[SIDES];

@@ -73,18 +73,31 @@ check_choices(const struct wharf_endpoint_options *options)
 			       "an unreliable endpoint cannot retry: drop WHARF_ENDPOINT_RETRY");
 	if (options->kind == WHARF_KIND_RECEIVE_QUEUE && options->id != 0)
 		return wf_fail(EINVAL, "a receive queue has no address: leave its id 0");
-	if (options->policy > WHARF_POLICY_PLAIN)
-		return wf_fail(EINVAL, "there is no policy %u: give a WHARF_POLICY_* one",
-			       options->policy);
-	if (options->policy != WHARF_POLICY_PLAIN && options->token != 0)
-		return wf_fail(EINVAL,
-			       "the token would not be checked: set policy to WHARF_POLICY_PLAIN");
-	if (options->policy == WHARF_POLICY_PLAIN &&
-	    (options->kind == WHARF_KIND_CONNECTED || options->kind == WHARF_KIND_RECEIVE_QUEUE))
+	return 0;
+}
+
+static bool
+has_token(const struct wharf_endpoint_options *options)
+{
+	return options->policy >= WHARF_POLICY_PLAIN && options->kind != WHARF_KIND_CONNECTED;
+}
+
+static int
+check_policy(const struct wharf_endpoint_options *options, const struct wharf_loop *loop)
+{
+	if (options->kind == WHARF_KIND_RECEIVE_QUEUE && options->policy >= WHARF_POLICY_PLAIN)
 		return wf_fail(
 			EINVAL,
-			"this kind of endpoint has no policy: set it on the listener, or on those that share the queue");
-	return 0;
+			"a receive queue has no policy: set it on those that share the queue");
+	if (options->kind == WHARF_KIND_CONNECTED &&
+	    (options->policy == WHARF_POLICY_PLAIN || options->token != 0))
+		return wf_fail(
+			EINVAL,
+			"a connected endpoint has no token: set that policy on the listener");
+	if (!has_token(options) && options->token != 0)
+		return wf_fail(EINVAL,
+			       "the token would not be checked: set policy to WHARF_POLICY_PLAIN");
+	return wf_policy_check(loop->device, options->policy);
 }
 
 static int
@@ -119,7 +132,7 @@ fill_defaults(struct wharf_endpoint_options *options, const struct wharf_loop *l
 	if (options->policy == WHARF_POLICY_DEFAULT)
 		options->policy = WHARF_POLICY_NONE;
 	/* Not 0, which is what a flow has before any token is presented. */
-	while (options->policy == WHARF_POLICY_PLAIN && options->token == 0)
+	while (has_token(options) && options->token == 0)
 		options->token = wf_device_random(loop->device);
 	if (cq != NULL && (cq->loop != loop || options->receive_cq->loop != loop))
 		return wf_fail(
@@ -133,8 +146,11 @@ wf_endpoint_read_options(struct wharf_endpoint_options *settings,
 			 const struct wharf_endpoint_options *options,
 			 const struct wharf_loop *loop, struct wharf_cq *cq)
 {
+	int error;
+
 	if (wf_sized_in(settings, sizeof(*settings), options) < 0 || check_choices(settings) < 0 ||
 	    check_sharing(settings, loop) < 0 || check_counters(settings, loop) < 0)
 		return -EINVAL;
-	return fill_defaults(settings, loop, cq);
+	error = check_policy(settings, loop);
+	return error < 0 ? error : fill_defaults(settings, loop, cq);
 }

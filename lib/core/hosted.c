@@ -39,7 +39,9 @@ wharf_hosted_open(const char *keys, const struct wharf_hosted_options *options,
 	if (error != 0)
 		return error;
 	hosted.spec.driver = &wf_hosted_driver;
-	return wf_device_open(&hosted.spec, hosted.options.context, device);
+	return wf_device_open(&hosted.spec,
+			      &(struct wharf_device_options){.context = hosted.options.context},
+			      device);
 }
 
 int

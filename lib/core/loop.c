@@ -14,6 +14,7 @@
 #include "core/endpoint.h"
 #include "core/notify/set.h"
 #include "core/path.h"
+#include "core/policy.h"
 #include "core/progress/background.h"
 #include "core/progress/output.h"
 #include "core/region.h"
@@ -76,6 +77,7 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	loop->polled = true;
 	loop->transport = (struct transport){
 		.identity = wf_device_random(device),
+		.least_protection = wf_policy_protection(device->policy),
 		.limits = {.max_datagram = loop->queue->max_datagram,
 			   .window = RTE_MAX(window, (uint32_t)WIRE_WINDOW_MIN),
 			   .ack_delay_ns = CHANNEL_ACK_DELAY},
@@ -129,8 +131,19 @@ destroy(struct wharf_loop *loop)
 	wf_table_free(&loop->endpoints);
 	wf_store_free(&loop->store);
 	wf_events_free(loop);
+	wf_shield_common_destroy(loop->transport.shields);
 	free(loop->submissions);
-	free(loop);
+	wf_free_secret(loop, sizeof(*loop));
+}
+
+/* False if there is no memory. */
+static bool
+copy_keys(struct wharf_loop *loop)
+{
+	if (loop->device->has_key)
+		loop->transport.shields =
+			wf_shield_common_create(&loop->device->keyring, loop->queue->max_datagram);
+	return !loop->device->has_key || loop->transport.shields != NULL;
 }
 
 /* The caller holds the device's mutex. */
@@ -152,7 +165,8 @@ create(struct wharf_device *device, const struct wharf_loop_options *settings,
 	init(loop, settings);
 	loop->submissions = wf_ring_create(SUBMISSION_SLOTS, sizeof(struct work),
 					   RING_F_SP_ENQ | RING_F_SC_DEQ);
-	error = loop->submissions == NULL ? wf_fail_memory() : wf_grants_copy(loop);
+	error = loop->submissions == NULL || !copy_keys(loop) ? wf_fail_memory() :
+								wf_grants_copy(loop);
 	if (error == 0)
 		error = wf_background_add(loop);
 	if (error < 0) {
@@ -198,7 +212,7 @@ say_close(struct circuit *circuit, bool last)
 	bool open = wf_channel_has_opened(&circuit->channel);
 
 	if (open)
-		wf_output_end(loop, &circuit->route, PACKET_CLOSE, circuit->channel.ids);
+		wf_output_end(circuit, PACKET_CLOSE, 0);
 	circuit->close_at = loop->now + CLOSE_INTERVAL + circuit->channel.rtt_mean;
 	if (!open || last || ++circuit->closes_sent == CLOSE_TRIES)
 		wf_circuit_end(circuit, WHARF_STATUS_FLUSHED);

@@ -91,9 +91,9 @@ struct wharf_loop {
 	struct table circuits_by_id;
 	struct table grants;
 	struct transport transport;
-	uint64_t emptied_at;   /* When the queue was last found to have no more. */
-	uint32_t handled;      /* Packets in and out, since the last output. */
-	uint8_t timeout_cause; /* For whatever times out now, while a circuit is ending. */
+	uint64_t emptied_at;  /* When the queue was last found to have no more. */
+	uint32_t handled;     /* Packets in and out, since the last output. */
+	uint8_t ending_cause; /* While a circuit is ending. */
 	bool closing;
 	bool raw_wanted;
 	uint16_t batch_count;
@@ -120,6 +120,18 @@ static inline struct wharf_lcore *
 wf_loop_lcore(const struct wharf_loop *loop)
 {
 	return atomic_load_explicit(&loop->lcore, memory_order_relaxed);
+}
+
+/* For a request or an event that has that status now. Any other keeps its own. */
+static inline enum wharf_cause
+wf_loop_cause(const struct wharf_loop *loop, enum wharf_status status, enum wharf_cause own)
+{
+	/* With no circuit ending, it is an endpoint's own policy that denies it. */
+	if (status == WHARF_STATUS_DENIED && loop->ending_cause == WHARF_CAUSE_NONE)
+		return WHARF_CAUSE_POLICY;
+	return status == WHARF_STATUS_TIMEOUT || status == WHARF_STATUS_DENIED ?
+		       loop->ending_cause :
+		       own;
 }
 
 /* For the runner: progress/turn.c */

@@ -103,10 +103,11 @@ wf_path_check(struct circuit *circuit, const struct rte_mbuf *mbuf)
 	struct wharf_loop *loop = circuit->loop;
 	struct path *path = &circuit->path;
 	struct route route;
+	struct word check;
 	uint64_t source;
 
 	if (wf_path_leads_to(circuit, mbuf) || loop->now < path->check_at ||
-	    mbuf->data_len < END_PACKET_SIZE)
+	    mbuf->data_len < wf_word_size(circuit->channel.shield != NULL))
 		return;
 	source = identify(loop, mbuf, &route);
 	if (path->nonce == 0 || path->candidate != source) {
@@ -114,7 +115,8 @@ wf_path_check(struct circuit *circuit, const struct rte_mbuf *mbuf)
 		path->nonce = wf_device_random(loop->device) | 1;
 	}
 	path->check_at = loop->now + CHECK_INTERVAL + circuit->channel.congestion.base_ns;
-	wf_output_word(loop, &route, PACKET_CHECK, circuit->channel.ids, path->nonce);
+	check = wf_word_on(circuit, PACKET_CHECK, path->nonce);
+	wf_output_word(loop, &route, &check);
 }
 
 void
@@ -148,7 +150,8 @@ follow_in_every_class(const struct circuit *proved, const struct rte_mbuf *mbuf)
 			wf_circuit_find(proved->loop, &proved->address, traffic_class);
 
 		if (circuit != NULL && wf_channel_has_opened(&circuit->channel) &&
-		    circuit->channel.remote_identity == proved->channel.remote_identity)
+		    circuit->channel.remote_identity == proved->channel.remote_identity &&
+		    (circuit->channel.shield == NULL || proved->channel.shield != NULL))
 			follow(circuit, mbuf);
 	}
 }
@@ -161,8 +164,9 @@ wf_path_take(struct circuit *circuit, const struct rte_mbuf *mbuf, const struct 
 	struct route route;
 
 	if (packet->header->type == PACKET_CHECK) {
-		wf_output_word(circuit->loop, &circuit->route, PACKET_ECHO, circuit->channel.ids,
-			       le64(body->word));
+		const struct word echo = wf_word_on(circuit, PACKET_ECHO, le64(body->word));
+
+		wf_output_word(circuit->loop, &circuit->route, &echo);
 	} else if (path->nonce != 0 && le64(body->word) == path->nonce &&
 		   identify(circuit->loop, mbuf, &route) == path->candidate) {
 		follow_in_every_class(circuit, mbuf);

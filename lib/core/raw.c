@@ -12,8 +12,18 @@
 _Static_assert(WHARF_RAW_OVERHEAD == 1 + WIRE_CHECKSUM_SIZE, "a type and a checksum");
 
 static int
+fail_protected(void)
+{
+	return wf_fail(
+		EPERM,
+		"raw datagrams cannot be signed or encrypted: use messages, or the policy plain");
+}
+
+static int
 lock_inline(struct wharf_loop *loop)
 {
+	if (unlikely(loop->transport.least_protection != PROTECTION_NONE))
+		return fail_protected();
 	wf_lock(&loop->lock);
 	if (likely(wf_loop_lcore(loop) == NULL)) {
 		loop->raw_wanted = true;
@@ -46,6 +56,8 @@ send_locked(struct wharf_loop *loop, wharf_peer_t handle, const struct iovec *da
 	if (circuit == NULL || !wf_channel_has_opened(&circuit->channel))
 		return wf_fail(ENOTCONN,
 			       "the route to that peer is not known: send it a message first");
+	if (circuit->channel.shield != NULL)
+		return fail_protected();
 	for (done = 0; done < count && done < DRIVER_BURST; done++) {
 		size_t most = circuit->channel.limits.max_datagram - WHARF_RAW_OVERHEAD;
 
@@ -81,8 +93,9 @@ wharf_raw_send(struct wharf_loop *loop, wharf_peer_t peer, const struct iovec *d
 	WF_REQUIRE(datagrams);
 	if ((flags & ~WHARF_RAW_CHECKSUM) != 0)
 		return wf_fail(EINVAL, "the flags, %#x, are not all WHARF_RAW_* flags", flags);
-	if (lock_inline(loop) < 0)
-		return -EBUSY;
+	result = lock_inline(loop);
+	if (result < 0)
+		return result;
 	result = send_locked(loop, peer, datagrams, count, flags);
 	wf_loop_unlock(loop);
 	return result;
@@ -126,11 +139,13 @@ wharf_raw_receive(struct wharf_loop *loop, struct iovec *datagrams, unsigned int
 {
 	unsigned int done = 0;
 	uint16_t used = 0;
+	int error;
 
 	WF_REQUIRE(loop);
 	WF_REQUIRE(datagrams);
-	if (lock_inline(loop) < 0)
-		return -EBUSY;
+	error = lock_inline(loop);
+	if (error < 0)
+		return error;
 	if (loop->raw_count == 0) {
 		wf_loop_note_poll(loop);
 		wf_loop_turn(loop);

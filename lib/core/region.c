@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/random.h"
 #include "base/sized.h"
 #include "core/loop.h"
@@ -34,7 +35,7 @@ revoke_grant(struct wharf_loop *loop, void *argument)
 
 	if (link != NULL) {
 		wf_table_remove(&loop->grants, link);
-		free(OWNER(link, struct grant, link));
+		wf_free_secret(OWNER(link, struct grant, link), sizeof(struct grant));
 	}
 	return 0;
 }
@@ -53,7 +54,7 @@ void
 wf_grants_free(struct wharf_loop *loop)
 {
 	TABLE_EACH(link, &loop->grants)
-		free(OWNER(link, struct grant, link));
+		wf_free_secret(OWNER(link, struct grant, link), sizeof(struct grant));
 	wf_table_free(&loop->grants);
 }
 
@@ -82,10 +83,6 @@ check_options(const struct wharf_region_options *settings)
 			       settings->flags);
 	if (settings->key != 0 && !(settings->flags & WHARF_REGION_KEYED))
 		return wf_fail(EINVAL, "the region's key would be ignored: add WHARF_REGION_KEYED");
-	if (settings->policy > WHARF_POLICY_PLAIN)
-		return wf_fail(EINVAL,
-			       "policy %u is unknown: use WHARF_POLICY_NONE or WHARF_POLICY_PLAIN",
-			       settings->policy);
 	if (settings->reserved != 0)
 		return wf_fail_reserved();
 	/* With no bytes, only the advice itself can be refused. */
@@ -113,7 +110,8 @@ make(struct wharf_device *device, void *base, size_t length, uint32_t access,
      const struct wharf_region_options *settings)
 {
 	bool rare = (access & WHARF_ACCESS_INVALIDATE) || (settings->flags & WHARF_REGION_CHECKED);
-	bool open = settings->policy == WHARF_POLICY_NONE;
+	uint32_t policy =
+		settings->policy == WHARF_POLICY_DEFAULT ? WHARF_POLICY_PLAIN : settings->policy;
 	struct wharf_region *region = malloc(sizeof(*region));
 
 	if (region == NULL)
@@ -122,9 +120,10 @@ make(struct wharf_device *device, void *base, size_t length, uint32_t access,
 		.device = device,
 		.context = settings->context,
 		.flags = settings->flags,
-		.policy = open ? WHARF_POLICY_NONE : WHARF_POLICY_PLAIN,
-		.grant = {.token = wf_device_random(device),
-			  .token_mask = open ? 0 : UINT64_MAX,
+		.policy = policy,
+		.grant = {.demand = {.token = wf_device_random(device),
+				     .has_token = policy != WHARF_POLICY_NONE,
+				     .protection = wf_policy_protection(policy)},
 			  .base = base,
 			  .first = settings->flags & WHARF_REGION_VIRTUAL ? (uintptr_t)base : 0,
 			  .length = length,
@@ -180,6 +179,8 @@ wharf_region_register(struct wharf_device *device, void *base, size_t length, ui
 	error = wf_sized_in(&settings, sizeof(settings), options);
 	if (error == 0)
 		error = check(base, length, access, &settings);
+	if (error == 0)
+		error = wf_policy_check(device, settings.policy);
 	if (error != 0)
 		return error;
 	made = make(device, base, length, access, &settings);
@@ -190,7 +191,7 @@ wharf_region_register(struct wharf_device *device, void *base, size_t length, ui
 	error = publish(made, settings.key);
 	pthread_mutex_unlock(&device->mutex);
 	if (error < 0) {
-		free(made);
+		wf_free_secret(made, sizeof(*made));
 		return error;
 	}
 	*region = made;
@@ -204,7 +205,7 @@ wharf_region_deregister(struct wharf_region *region)
 	pthread_mutex_lock(&region->device->mutex);
 	withdraw(region);
 	pthread_mutex_unlock(&region->device->mutex);
-	free(region);
+	wf_free_secret(region, sizeof(*region));
 	return 0;
 }
 
@@ -215,7 +216,7 @@ renew_grant(struct wharf_loop *loop, void *argument)
 	struct table_link *link = wf_table_find(&loop->grants, region->grant.link.key);
 
 	if (link != NULL)
-		OWNER(link, struct grant, link)->token = region->grant.token;
+		OWNER(link, struct grant, link)->demand.token = region->grant.demand.token;
 	return 0;
 }
 
@@ -225,7 +226,8 @@ wharf_region_renew(struct wharf_region *region)
 	WF_REQUIRE(region);
 	pthread_mutex_lock(&region->device->mutex);
 	/* wharf_region_remote() takes no lock. */
-	__atomic_store_n(&region->grant.token, wf_device_random(region->device), __ATOMIC_RELAXED);
+	__atomic_store_n(&region->grant.demand.token, wf_device_random(region->device),
+			 __ATOMIC_RELAXED);
 	on_each_loop(region, renew_grant);
 	/* Last, when no loop has the revoked token any more. */
 	atomic_store(&region->revoked, false);
@@ -238,7 +240,7 @@ wharf_region_remote(const struct wharf_region *region)
 {
 	return (struct wharf_remote){
 		.key = region->grant.link.key,
-		.token = __atomic_load_n(&region->grant.token, __ATOMIC_RELAXED),
+		.token = __atomic_load_n(&region->grant.demand.token, __ATOMIC_RELAXED),
 		.offset = region->grant.first,
 	};
 }

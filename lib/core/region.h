@@ -7,14 +7,14 @@
 
 #include "base/table.h"
 #include "base/thread.h"
+#include "core/policy.h"
 
 #define REGION_RIGHTS                                                                              \
 	(WHARF_ACCESS_READ | WHARF_ACCESS_WRITE | WHARF_ACCESS_ATOMIC | WHARF_ACCESS_INVALIDATE)
 
 struct grant {
 	struct table_link link; /* Keyed by the region's key. */
-	uint64_t token;
-	uint64_t token_mask; /* The bits that must match: all, or none. */
+	struct demand demand;
 	char *base;
 	uint64_t first; /* The offset by which peers name `base`. */
 	uint64_t length;

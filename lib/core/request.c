@@ -206,8 +206,7 @@ wf_request_end(struct request *request, struct ending ending)
 	struct wharf_endpoint *endpoint = request->work.endpoint;
 	const struct work *work = &wf_request_promote(request)->work;
 
-	if (ending.status == WHARF_STATUS_TIMEOUT)
-		ending.cause = endpoint->loop->timeout_cause;
+	ending.cause = wf_loop_cause(endpoint->loop, ending.status, ending.cause);
 	request->ending = ending;
 	if (work->op >= OP_CONTROL) {
 		wf_connection_step_ended(request);

@@ -65,7 +65,7 @@ refuse(struct circuit *circuit)
 	if (channel->state != CHANNEL_RETIRING || (mbuf = wf_output_allocate(loop)) == NULL)
 		return;
 	wf_channel_begin(channel, &writer, rte_pktmbuf_mtod(mbuf, void *), loop->now);
-	wf_output_add(loop, mbuf, &circuit->route, wf_channel_seal(&writer, 0));
+	wf_output_add(loop, mbuf, &circuit->route, wf_channel_seal(channel, &writer, 0));
 	wf_channel_finish(channel, 1);
 }
 

@@ -8,21 +8,22 @@
 /* Old ranges go out in this many acknowledgements after they change, and are then left out. */
 #define ACK_REPEATS 4
 
-static bool
-has_seen(const struct received *received, uint64_t number)
+bool
+wf_channel_has_seen(const struct channel *channel, uint64_t number)
 {
-	return number >= received->newest.start || number < received->floor ||
-	       (received->older != NULL && wf_ranges_contain(received->older, number));
+	const struct received *received = &channel->received;
+
+	return unlikely(number < received->newest.end) &&
+	       (number >= received->newest.start || number < received->floor ||
+		(received->older != NULL && wf_ranges_contain(received->older, number)));
 }
 
 bool
 wf_channel_admit(struct channel *channel, const struct wire_header *header, uint64_t now,
 		 uint64_t *number)
 {
-	uint64_t expected = wf_channel_expected(channel);
-
-	*number = wf_widen(le32(header->number), expected);
-	if (unlikely(*number < expected) && has_seen(&channel->received, *number))
+	*number = wf_widen(le32(header->number), wf_channel_expected(channel));
+	if (wf_channel_has_seen(channel, *number))
 		return false;
 	wf_channel_heard(channel, now);
 	return true;

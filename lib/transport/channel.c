@@ -1,6 +1,8 @@
 /* A channel's life, and its backlog. */
 #include "transport/channel.h"
 
+#include <string.h>
+
 void
 wf_channel_init(struct channel *channel, struct transport *transport, uint32_t id)
 {
@@ -22,11 +24,20 @@ wf_channel_init(struct channel *channel, struct transport *transport, uint32_t i
 }
 
 void
-wf_channel_free(struct channel *channel)
+wf_channel_trim(struct channel *channel)
 {
 	wf_deque_free(&channel->sent);
 	wf_deque_free(&channel->backlog);
 	wf_channel_forget_older(channel);
+	if (channel->shield != NULL)
+		wf_shield_rest(channel->shield);
+}
+
+void
+wf_channel_free(struct channel *channel)
+{
+	wf_channel_trim(channel);
+	wf_shield_destroy(channel->shield);
 }
 
 void
@@ -89,9 +100,12 @@ wf_channel_requeue(struct channel *channel, const struct span *span)
 void
 wf_channel_write_ping(struct channel *channel, struct writer *writer, uint64_t now)
 {
-	struct wire_ping *ping = wf_writer_frame(writer, FRAME_PING, 0, sizeof(*ping));
+	/* Padded, so that even this packet is as large as the RESET that may answer it. */
+	size_t length = wf_word_size(channel->shield != NULL) - sizeof(struct wire_header) -
+			WIRE_CHECKSUM_SIZE - wf_channel_overhead(channel);
+	struct wire_frame *ping = wf_writer_frame(writer, FRAME_PING, 0, length);
 
-	ping->padding = 0;
+	memset(ping + 1, 0, length - sizeof(*ping));
 	channel->probe_due = false;
 	channel->probe_packet = channel->next_packet;
 	channel->probed_at = now;

@@ -23,6 +23,7 @@
 #include "transport/congestion.h"
 #include "transport/intake.h"
 #include "transport/packet.h"
+#include "transport/shield.h"
 
 /* How long an acknowledgement waits for a packet to ride on. */
 #define CHANNEL_ACK_DELAY (10 * MICROSECOND)
@@ -38,6 +39,8 @@ struct limits {
 /* What one loop's channels share. */
 struct transport {
 	uint64_t identity;
+	struct shield_common *shields; /* NULL if the loop has no key. */
+	uint8_t least_protection;
 	struct limits limits;
 	uint64_t timeout_ns;
 	uint64_t idle_ns; /* Or NEVER. */
@@ -101,9 +104,11 @@ struct narrows {
 
 struct channel {
 	struct transport *transport;
+	struct shield *shield; /* NULL unless it is protected, or is asking to be. */
 	struct channel_ids ids;
 	enum channel_state state;
-	struct limits limits; /* As agreed; the delay is the peer's. */
+	/* As agreed; the delay is the peer's. A shield's overhead has been taken off. */
+	struct limits limits;
 	/* How many things the caller is waiting for. While there are any, silence times out. */
 	uint32_t awaited;
 	uint8_t traffic_class;
@@ -166,12 +171,15 @@ struct channel {
 
 	/* The handshake. */
 	uint64_t remote_identity;
-
+	uint8_t protection; /* What it asks for, until it opens. */
+	uint8_t least_protection;
 	struct wire_cookie cookie;
 };
 
 void wf_channel_init(struct channel *channel, struct transport *transport, uint32_t id);
 void wf_channel_free(struct channel *channel);
+/* Frees what it can make again, when it has nothing in flight or to send. */
+void wf_channel_trim(struct channel *channel);
 
 /* Receiving: ack.c and loss.c */
 
@@ -203,6 +211,7 @@ wf_channel_heard(struct channel *channel, uint64_t now)
 		channel->probes = 0;
 }
 
+bool wf_channel_has_seen(const struct channel *channel, uint64_t number);
 /* Gives the packet's full number, or false if it has been seen. */
 bool wf_channel_admit(struct channel *channel, const struct wire_header *header, uint64_t now,
 		      uint64_t *number);
@@ -308,6 +317,20 @@ wf_channel_prompt(struct channel *channel, uint32_t ahead, uint64_t now)
 	return PACKET_PROMPT;
 }
 
+/* The key that a shielded channel was opened under, if the loop still has that. */
+static inline const struct shared_key *
+wf_channel_key(const struct channel *channel)
+{
+	return wf_keyring_find(&channel->shield->common->keyring, channel->shield->key_id);
+}
+
+/* What a packet of frames takes besides `limits.max_datagram`. */
+static inline uint32_t
+wf_channel_overhead(const struct channel *channel)
+{
+	return channel->shield != NULL && wf_channel_has_opened(channel) ? WIRE_SHIELD_OVERHEAD : 0;
+}
+
 /* Packets from now on are no larger than this. */
 void wf_channel_narrow(struct channel *channel, uint32_t max_datagram);
 /* Writes the packet that `narrows.trial_due` asks for, and returns its length. */
@@ -373,12 +396,21 @@ wf_channel_record(struct channel *channel, struct span span, uint32_t row, uint6
 				   .weighs = weighs};
 }
 
+/* For a packet that `ahead` unfinished ones go before. Returns its new length. */
+static inline size_t
+wf_channel_seal_bytes(struct channel *channel, uint32_t ahead, uint8_t *bytes, size_t length)
+{
+	if (likely(channel->shield == NULL))
+		return wf_packet_seal(bytes, length);
+	return wf_shield_seal(channel->shield, channel->next_packet + ahead, bytes, length);
+}
+
 /* Returns the packet's length. */
 static inline size_t
-wf_channel_seal(const struct writer *writer, uint8_t flags)
+wf_channel_seal(struct channel *channel, const struct writer *writer, uint8_t flags)
 {
 	((struct wire_header *)writer->start)->flags = flags;
-	return wf_writer_seal(writer);
+	return wf_channel_seal_bytes(channel, 0, writer->start, writer->at - writer->start);
 }
 
 /* For a push of ours that is about to leave: it may be the reply to one of the peer's. */

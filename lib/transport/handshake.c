@@ -1,7 +1,6 @@
 #include "transport/handshake.h"
 
 #include <openssl/crypto.h>
-#include <openssl/hmac.h>
 
 #include <rte_common.h>
 
@@ -36,13 +35,15 @@ enum greeting_fault
 wf_greeting_read(const struct packet *packet, struct greeting *greeting)
 {
 	const struct wire_handshake *wire = (const void *)packet->body;
+	bool is_signed = packet->header->protection != PROTECTION_NONE;
 
 	*greeting = (struct greeting){.identity = le64(wire->identity),
 				      .channel = le32(packet->header->sender),
 				      .traffic_class = wire->traffic_class,
+				      .protection = wire->protection,
 				      .cookie = wire->cookie};
 	if (le16(wire->version_least) > WIRE_VERSION || le16(wire->version_most) < WIRE_VERSION ||
-	    wire->protection != 0 || wire->traffic_class > WIRE_CLASS_MAX)
+	    wire->protection > PROTECTION_ENCRYPTED || wire->traffic_class > WIRE_CLASS_MAX)
 		return GREETING_INCOMPATIBLE;
 
 	for (const uint8_t *at = (const uint8_t *)(wire + 1); at < packet->end;) {
@@ -53,36 +54,65 @@ wf_greeting_read(const struct packet *packet, struct greeting *greeting)
 		if (parameter->type == PARAMETER_LIMITS) {
 			if (!read_limits(parameter, &greeting->limits))
 				return GREETING_MALFORMED;
+		} else if (parameter->type == PARAMETER_NONCES && is_signed) {
+			if (le16(parameter->length) < sizeof(*greeting->nonces))
+				return GREETING_MALFORMED;
+			greeting->nonces = (const void *)parameter;
 		} else if (parameter->type & FRAME_REQUIRED) {
 			return GREETING_INCOMPATIBLE;
 		}
 		at = wf_frame_end(parameter);
 	}
-	return greeting->limits.window == 0 ? GREETING_MALFORMED : GREETING_SOUND;
+	if (greeting->limits.window == 0 || is_signed != (greeting->nonces != NULL) ||
+	    is_signed != (greeting->protection != PROTECTION_NONE))
+		return GREETING_MALFORMED;
+	return GREETING_SOUND;
 }
 
-/* All four are the same size, the least that a sound HELLO can be: an answer is never larger. */
 static size_t
-write_greeting(const struct transport *transport, const struct limits *ours, enum packet_type type,
-	       struct channel_ids ids, uint8_t traffic_class, const struct wire_cookie *cookie,
-	       void *bytes)
+sign(const struct transport *transport, bool is_signed, const struct shared_key *only,
+     struct writer *writer)
+{
+	if (!is_signed)
+		return wf_writer_seal(writer);
+	if (only != NULL)
+		return wf_keys_sign(only, 1, writer);
+	return wf_keys_sign(transport->shields->keyring.at, transport->shields->keyring.count,
+			    writer);
+}
+
+/*
+ * All four are the same size, the least that a sound HELLO can be: an answer is never larger.
+ * With a `key`, that alone signs it.
+ */
+static size_t
+write_greeting(const struct transport *transport, enum packet_type type, uint32_t receiver,
+	       const struct greeting *ours, void *bytes)
 {
 	struct wire_handshake *wire;
 	struct wire_limits *limits;
 	struct writer writer;
 
-	wf_writer_start(&writer, bytes, WIRE_DATAGRAM_MIN, type, ids);
+	wf_writer_start(&writer, bytes, WIRE_DATAGRAM_MIN, type,
+			(struct channel_ids){.ours = ours->channel, .theirs = receiver});
 	wire = wf_writer_take(&writer, sizeof(*wire));
 	*wire = (struct wire_handshake){.version_least = le16(WIRE_VERSION),
 					.version_most = le16(WIRE_VERSION),
-					.traffic_class = traffic_class,
+					.traffic_class = ours->traffic_class,
+					.protection = ours->protection,
 					.identity = le64(transport->identity),
-					.cookie = *cookie};
+					.cookie = ours->cookie};
 	limits = wf_writer_frame(&writer, PARAMETER_LIMITS, 0, sizeof(*limits));
-	limits->max_datagram = le32(ours->max_datagram);
-	limits->window = le32(ours->window);
+	limits->max_datagram = le32(ours->limits.max_datagram);
+	limits->window = le32(ours->limits.window);
 	limits->ack_delay_ns = le32(transport->limits.ack_delay_ns);
-	return wf_writer_seal(&writer);
+	if (ours->protection != PROTECTION_NONE) {
+		struct wire_nonces *nonces = wf_writer_take(&writer, sizeof(*nonces));
+
+		*nonces = *ours->nonces;
+		nonces->frame = (struct wire_frame){PARAMETER_NONCES, 0, le16(sizeof(*nonces))};
+	}
+	return sign(transport, ours->protection != PROTECTION_NONE, ours->key, &writer);
 }
 
 static bool
@@ -95,13 +125,9 @@ prove(const struct gate *gate, const struct wharf_address *from, const struct gr
 	} claim = {*from,
 		   {greeting->identity, greeting->channel, greeting->traffic_class, cookie->serial,
 		    cookie->made_at}};
-	uint8_t digest[EVP_MAX_MD_SIZE];
 
-	if (HMAC(EVP_sha256(), gate->secret, sizeof(gate->secret), (const uint8_t *)&claim,
-		 sizeof(claim), digest, NULL) == NULL)
-		return false;
-	memcpy(cookie->proof, digest, sizeof(cookie->proof));
-	return true;
+	return wf_authenticate(gate->secret, &claim, sizeof(claim), cookie->proof,
+			       sizeof(cookie->proof));
 }
 
 size_t
@@ -110,14 +136,18 @@ wf_gate_challenge(const struct gate *gate, const struct transport *transport,
 		  void *bytes)
 {
 	struct cookie cookie = {.serial = gate->serial, .made_at = now};
-	struct wire_cookie wire;
+	struct wire_nonces nonces = {0};
+	struct greeting ours = {.traffic_class = greeting->traffic_class,
+				.protection = greeting->protection,
+				.limits = transport->limits,
+				.nonces = &nonces};
 
 	/* Should this fail, so will the cookie, and the initiator gets another. */
 	prove(gate, from, greeting, &cookie);
-	memcpy(&wire, &cookie, sizeof(wire));
-	return write_greeting(transport, &transport->limits, PACKET_CHALLENGE,
-			      (struct channel_ids){.theirs = greeting->channel},
-			      greeting->traffic_class, &wire, bytes);
+	memcpy(&ours.cookie, &cookie, sizeof(cookie));
+	if (greeting->nonces != NULL)
+		memcpy(nonces.echo, greeting->nonces->own, WIRE_NONCE_SIZE);
+	return write_greeting(transport, PACKET_CHALLENGE, greeting->channel, &ours, bytes);
 }
 
 static size_t
@@ -150,35 +180,30 @@ wf_gate_ended(struct gate *gate, const struct wharf_address *with, uint8_t traff
 	*ended = RTE_MAX(*ended, serial);
 }
 
-static struct wire_header *
-start_word(struct writer *writer, enum packet_type type, struct channel_ids ids, uint64_t word,
-	   void *bytes)
-{
-	struct wire_header *header = wf_writer_start(writer, bytes, END_PACKET_SIZE, type, ids);
-	struct wire_word *body = wf_writer_take(writer, sizeof(*body));
-
-	body->word = le64(word);
-	return header;
-}
-
 size_t
-wf_word_write(enum packet_type type, struct channel_ids ids, uint64_t word, void *bytes)
+wf_word_write(const struct transport *transport, const struct word *word, void *bytes)
 {
+	const struct wire_signed_word body = {le64(word->word), le64(word->site)};
+	size_t size = word->is_signed ? sizeof(body) : sizeof(struct wire_word);
 	struct writer writer;
 
-	start_word(&writer, type, ids, word, bytes);
-	return wf_writer_seal(&writer);
+	wf_writer_start(&writer, bytes, WIRE_DATAGRAM_MIN, word->type, word->ids)->number =
+		le32(word->number);
+	memcpy(wf_writer_take(&writer, size), &body, size);
+	return sign(transport, word->is_signed, NULL, &writer);
 }
 
 /* It holds only for as long as the peer has sent nothing that has not come. */
 static size_t
 write_retire(const struct channel *channel, void *bytes)
 {
-	struct writer writer;
+	const struct word retire = {.type = PACKET_RETIRE,
+				    .ids = channel->ids,
+				    .number = (uint32_t)wf_channel_expected(channel),
+				    .word = channel->transport->identity,
+				    .is_signed = channel->shield != NULL};
 
-	start_word(&writer, PACKET_RETIRE, channel->ids, channel->transport->identity, bytes)
-		->number = le32((uint32_t)wf_channel_expected(channel));
-	return wf_writer_seal(&writer);
+	return wf_word_write(channel->transport, &retire, bytes);
 }
 
 size_t
@@ -189,6 +214,14 @@ wf_channel_greet(struct channel *channel, uint64_t now, void *bytes)
 		[CHANNEL_CONFIRMING] = PACKET_CONFIRM,
 		[CHANNEL_OPEN] = PACKET_ACCEPT,
 	};
+	const struct shield *shield = channel->shield;
+	struct wire_nonces nonces;
+	struct greeting ours = {.channel = channel->ids.ours,
+				.traffic_class = channel->traffic_class,
+				.protection = channel->protection,
+				.limits = channel->limits,
+				.cookie = channel->cookie,
+				.nonces = &nonces};
 
 	if (channel->state != CHANNEL_OPEN) {
 		channel->probe_due = false;
@@ -196,8 +229,27 @@ wf_channel_greet(struct channel *channel, uint64_t now, void *bytes)
 	}
 	if (channel->state == CHANNEL_RETIRING)
 		return write_retire(channel, bytes);
-	return write_greeting(channel->transport, &channel->limits, types[channel->state],
-			      channel->ids, channel->traffic_class, &channel->cookie, bytes);
+	ours.limits.max_datagram += wf_channel_overhead(channel);
+	if (shield != NULL) {
+		memcpy(nonces.own, shield->nonces[DIRECTION_OUT], WIRE_NONCE_SIZE);
+		memcpy(nonces.echo, shield->nonces[DIRECTION_IN], WIRE_NONCE_SIZE);
+		nonces.site = le64(shield->sites[DIRECTION_OUT]);
+		/* That is how an ACCEPT tells which key the channel has. */
+		ours.key = wf_channel_key(channel);
+	}
+	return write_greeting(channel->transport, types[channel->state], channel->ids.theirs, &ours,
+			      bytes);
+}
+
+bool
+wf_channel_is_answered_by(const struct channel *channel, const struct greeting *greeting)
+{
+	if (greeting->protection < channel->least_protection ||
+	    greeting->protection > channel->protection)
+		return false;
+	return greeting->protection == PROTECTION_NONE ||
+	       memcmp(greeting->nonces->echo, channel->shield->nonces[DIRECTION_OUT],
+		      WIRE_NONCE_SIZE) == 0;
 }
 
 void
@@ -216,20 +268,46 @@ wf_channel_challenged(struct channel *channel, const struct greeting *greeting, 
 	wf_channel_restart_probe(channel, now);
 }
 
-void
+static bool
+key_shield(const struct channel *channel, const struct greeting *greeting)
+{
+	const struct wire_binding binding = {
+		.label = WIRE_LABEL_CHANNEL,
+		.protection = greeting->protection,
+		.traffic_class = channel->traffic_class,
+		.sender = {le32(channel->ids.ours), le64(channel->transport->identity)},
+		.receiver = {le32(greeting->channel), le64(greeting->identity)},
+	};
+
+	memcpy(channel->shield->nonces[DIRECTION_IN], greeting->nonces->own, WIRE_NONCE_SIZE);
+	channel->shield->sites[DIRECTION_IN] = le64(greeting->nonces->site);
+	return wf_shield_key(channel->shield, greeting->key, binding);
+}
+
+bool
 wf_channel_open(struct channel *channel, const struct greeting *greeting)
 {
 	struct limits *limits = &channel->limits;
 
+	if (greeting->protection == PROTECTION_NONE) {
+		wf_shield_destroy(channel->shield);
+		channel->shield = NULL;
+	} else if (!key_shield(channel, greeting)) {
+		return false;
+	}
 	channel->state = CHANNEL_OPEN;
+	channel->protection = greeting->protection;
+	channel->least_protection = greeting->protection;
 	channel->ids.theirs = greeting->channel;
 	channel->remote_identity = greeting->identity;
 	channel->cookie = (struct wire_cookie){0};
 	channel->probe_due = false;
 	channel->probes = 0;
 	channel->listening = false;
-	limits->max_datagram = RTE_MIN(limits->max_datagram, greeting->limits.max_datagram);
+	limits->max_datagram = RTE_MIN(limits->max_datagram, greeting->limits.max_datagram) -
+			       wf_channel_overhead(channel);
 	limits->window = RTE_MIN(limits->window, greeting->limits.window);
 	limits->ack_delay_ns = greeting->limits.ack_delay_ns;
 	wf_channel_regulate(channel);
+	return true;
 }

@@ -4,7 +4,8 @@
  *   HELLO  ->  CHALLENGE  ->  CONFIRM  ->  ACCEPT
  *
  * The target keeps nothing until a CONFIRM brings back the cookie from its
- * CHALLENGE. Each function that writes a packet returns its length.
+ * CHALLENGE. For a protected channel all four are signed, and so are the packets
+ * that end or move it. Each function that writes a packet returns its length.
  */
 #ifndef WHARF_TRANSPORT_HANDSHAKE_H
 #define WHARF_TRANSPORT_HANDSHAKE_H
@@ -29,8 +30,22 @@ struct greeting {
 	uint64_t identity;
 	uint32_t channel; /* The sender's id for it. */
 	uint8_t traffic_class;
+	uint8_t protection;
 	struct limits limits;
 	struct wire_cookie cookie;
+	/* If it is protected. The reader leaves `key` to whoever verifies the packet. */
+	const struct wire_nonces *nonces;
+	const struct shared_key *key;
+};
+
+/* A packet from CLOSE on. */
+struct word {
+	enum packet_type type;
+	struct channel_ids ids;
+	uint32_t number;
+	uint64_t word;
+	bool is_signed;
+	uint64_t site;
 };
 
 enum greeting_fault {
@@ -58,13 +73,15 @@ void wf_gate_ended(struct gate *gate, const struct wharf_address *with, uint8_t 
 
 /* The HELLO, CONFIRM or RETIRE that is due on a channel that is not open, or else its ACCEPT. */
 size_t wf_channel_greet(struct channel *channel, uint64_t now, void *bytes);
+/* Whether a CHALLENGE or an ACCEPT is protected enough, and is no copy from another channel. */
+bool wf_channel_is_answered_by(const struct channel *channel, const struct greeting *greeting);
 void wf_channel_challenged(struct channel *channel, const struct greeting *greeting, uint64_t now);
-/* From an ACCEPT, or from a CONFIRM that the gate admits. */
-void wf_channel_open(struct channel *channel, const struct greeting *greeting);
+/*
+ * From an ACCEPT, or from a CONFIRM that the gate admits. If that is protected, the channel has a
+ * shield. False if there is no memory.
+ */
+bool wf_channel_open(struct channel *channel, const struct greeting *greeting);
 
-/* A packet from CLOSE on. */
-size_t wf_word_write(enum packet_type type, struct channel_ids ids, uint64_t word, void *bytes);
-
-#define END_PACKET_SIZE (sizeof(struct wire_header) + sizeof(struct wire_word) + WIRE_CHECKSUM_SIZE)
+size_t wf_word_write(const struct transport *transport, const struct word *word, void *bytes);
 
 #endif

@@ -4,8 +4,10 @@ library_sources += files(
     'congestion.c',
     'handshake.c',
     'intake.c',
+    'keyring.c',
     'loss.c',
     'narrows.c',
     'packet.c',
+    'shield.c',
     'timer.c',
 )

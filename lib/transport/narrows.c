@@ -39,6 +39,7 @@ wf_narrows_try(struct channel *channel, void *bytes, uint64_t now)
 {
 	struct writer writer;
 	struct wire_frame *padding;
+	size_t length;
 	size_t room;
 
 	channel->narrows.trial_due = false;
@@ -48,16 +49,18 @@ wf_narrows_try(struct channel *channel, void *bytes, uint64_t now)
 	room = wf_writer_room(&writer);
 	padding = wf_writer_frame(&writer, FRAME_PADDING, 0, room);
 	memset(padding + 1, 0, room - sizeof(*padding));
+	length = wf_channel_seal(channel, &writer, 0);
 	channel->next_packet++;
 	/* What rode on it has probably gone with it. */
 	wf_channel_owe(channel);
-	return wf_channel_seal(&writer, 0);
+	return length;
 }
 
 void
 wf_channel_narrow(struct channel *channel, uint32_t max_datagram)
 {
-	max_datagram = RTE_MAX(max_datagram, (uint32_t)WIRE_DATAGRAM_MIN);
+	max_datagram =
+		RTE_MAX(max_datagram, (uint32_t)WIRE_DATAGRAM_MIN) - wf_channel_overhead(channel);
 	if (max_datagram < channel->limits.max_datagram) {
 		channel->limits.max_datagram = max_datagram;
 		channel->narrows = (struct narrows){0};

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include <isa-l/crc.h>
+#include <rte_branch_prediction.h>
 
 static const uint8_t least_length[FRAME_TYPE_END] = {
 	[FRAME_PING] = sizeof(struct wire_frame),
@@ -47,8 +48,15 @@ wf_packet_intact(const void *bytes, size_t length)
 	return sum == checksum(bytes, length);
 }
 
+size_t
+wf_packet_spoil(void *bytes, size_t length)
+{
+	memset(bytes, 0, length);
+	return sizeof(struct wire_header);
+}
+
 /* A pass of its own, so that no frame takes effect from a packet that is cut wrongly. */
-static bool
+static inline bool
 frames_sound(const struct packet *packet)
 {
 	bool named_flow = false;
@@ -70,17 +78,37 @@ frames_sound(const struct packet *packet)
 }
 
 static bool
-body_sound(const struct packet *packet)
+body_sound(struct packet *packet)
 {
-	size_t length = packet->end - packet->body;
+	const struct wire_header *header = packet->header;
+	bool is_signed = header->protection == PROTECTION_SIGNED;
+	size_t signature = is_signed ? sizeof(struct wire_signature) : 0;
+	size_t least = is_signed ? sizeof(struct wire_signed_word) : sizeof(struct wire_word);
 
-	if (packet->header->key != 0)
+	if (likely(header->type == PACKET_FRAMES))
+		return header->protection == PROTECTION_NONE && frames_sound(packet);
+	if (header->type <= PACKET_ACCEPT)
+		least = sizeof(struct wire_handshake);
+	if (header->protection > PROTECTION_SIGNED ||
+	    (size_t)(packet->end - packet->body) < least + signature)
 		return false;
-	if (packet->header->type == PACKET_FRAMES)
-		return frames_sound(packet);
-	if (packet->header->type <= PACKET_ACCEPT)
-		return length >= sizeof(struct wire_handshake);
-	return length >= sizeof(struct wire_word);
+	packet->end -= signature;
+	return true;
+}
+
+static inline void
+delimit(struct packet *packet, const void *bytes, size_t length)
+{
+	packet->header = bytes;
+	packet->body = (const uint8_t *)(packet->header + 1);
+	packet->end = (const uint8_t *)bytes + length;
+}
+
+bool
+wf_packet_check_opened(const void *clear, size_t length, struct packet *packet)
+{
+	delimit(packet, clear, length - WIRE_TAG_SIZE);
+	return frames_sound(packet);
 }
 
 enum packet_fault
@@ -93,8 +121,6 @@ wf_packet_check(const void *bytes, size_t length, struct packet *packet)
 		return PACKET_FOREIGN;
 	if (!wf_packet_intact(bytes, length))
 		return PACKET_CORRUPT;
-	packet->header = header;
-	packet->body = (const uint8_t *)(header + 1);
-	packet->end = (const uint8_t *)bytes + length - WIRE_CHECKSUM_SIZE;
+	delimit(packet, bytes, length - WIRE_CHECKSUM_SIZE);
 	return body_sound(packet) ? PACKET_SOUND : PACKET_MALFORMED;
 }

@@ -12,16 +12,36 @@ enum packet_fault {
 	PACKET_FOREIGN,
 	PACKET_CORRUPT,
 	PACKET_MALFORMED,
+	/* Of a shielded one. */
+	PACKET_FORGED,
+	PACKET_REPLAYED,
 };
 
 /* A packet that passed wf_packet_check(): each frame is inside it, and has its fixed fields. */
 struct packet {
 	const struct wire_header *header;
 	const uint8_t *body;
-	const uint8_t *end; /* Of the body. */
+	const uint8_t *end; /* Of the body. Any signature is here. */
 };
 
+/* For any packet but a shielded one. */
 enum packet_fault wf_packet_check(const void *bytes, size_t length, struct packet *packet);
+
+/* Whether it claims to be frames with a tag, and is long enough. */
+static inline bool
+wf_packet_is_shielded(const void *bytes, size_t length)
+{
+	const struct wire_header *header = bytes;
+
+	return length >= sizeof(*header) + WIRE_TAG_SIZE && header->type == PACKET_FRAMES &&
+	       header->protection != PROTECTION_NONE;
+}
+
+/* For one of those, once it is open. `length` includes the tag. False if it is malformed. */
+bool wf_packet_check_opened(const void *clear, size_t length, struct packet *packet);
+
+/* Makes a packet that could not be protected into one that says nothing. Returns its length. */
+size_t wf_packet_spoil(void *bytes, size_t length);
 
 /* Appends the checksum of `length` bytes, and returns the new length. */
 size_t wf_packet_seal(void *bytes, size_t length);

@@ -125,7 +125,7 @@ probe(struct channel *channel, uint64_t deadline, uint64_t now)
 static void
 rest(struct channel *channel)
 {
-	wf_channel_free(channel);
+	wf_channel_trim(channel);
 	wf_congestion_rest(&channel->congestion);
 	channel->code_heard &= ACK_TIDE;
 	channel->rested_since = channel->quiet_since;

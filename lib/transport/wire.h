@@ -2,11 +2,13 @@
  * The whole wire format. docs/protocol.md explains it.
  *
  * Everything is little-endian and unaligned. A packet is a header, a body and a
- * CRC32C of both.
+ * CRC32C of both. On a protected channel, a packet of frames has a tag instead.
  */
 #ifndef WHARF_TRANSPORT_WIRE_H
 #define WHARF_TRANSPORT_WIRE_H
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include <rte_byteorder.h>
@@ -56,6 +58,7 @@ enum packet_type {
 	PACKET_CHECK,
 	PACKET_ECHO,
 	PACKET_TOO_LARGE,
+	PACKET_REFUSE,
 	PACKET_TYPE_END,
 	/* Outside the protocol: one type byte, the caller's bytes, and perhaps a checksum. */
 	PACKET_RAW = 0xde,
@@ -69,11 +72,26 @@ enum packet_type {
 /* It has more, and will say when it wants one. */
 #define PACKET_MORE 0x04
 
+enum wire_protection {
+	PROTECTION_NONE,
+	PROTECTION_SIGNED,
+	PROTECTION_ENCRYPTED,
+};
+
+/* The `number` of a REFUSE. */
+enum wire_refusal {
+	REFUSAL_NEEDS_SIGNED = PROTECTION_SIGNED,
+	REFUSAL_NEEDS_ENCRYPTED = PROTECTION_ENCRYPTED,
+	REFUSAL_KEY,
+	REFUSAL_LIMIT,
+};
+
 struct WIRE wire_header {
 	uint8_t type;
 	uint8_t flags;
 	uint8_t path; /* Zero, and ignored: room for multipath. */
-	uint8_t key;  /* Zero: room for a key id and phase. */
+	/* For frames, the channel's. Any other packet is signed, and so has a signature, or not. */
+	uint8_t protection;
 	rte_le32_t number;
 	/* Each side's id for the channel, or 0 if it has none yet. */
 	rte_le32_t receiver;
@@ -85,6 +103,12 @@ struct WIRE wire_word {
 	rte_le64_t word;
 };
 
+/* The same in a signed packet. */
+struct WIRE wire_signed_word {
+	rte_le64_t word;
+	rte_le64_t site; /* In a RESET: stands for the address that its sender was reached at. */
+};
+
 struct WIRE wire_cookie {
 	uint8_t bytes[32];
 };
@@ -94,11 +118,48 @@ struct WIRE wire_handshake {
 	rte_le16_t version_least;
 	rte_le16_t version_most;
 	uint8_t traffic_class;
-	uint8_t protection; /* Zero: a checksum alone. */
+	uint8_t protection;
 	rte_le16_t reserved;
 	rte_le64_t features; /* None is defined. The channel has those that both sides set. */
 	rte_le64_t identity;
 	struct wire_cookie cookie;
+};
+
+/* Protection */
+
+#define WIRE_TAG_SIZE	16
+#define WIRE_NONCE_SIZE 16
+#define WIRE_SIGNERS	2
+/* A key serves 2^this packets, half of what RFC 9001 allows AES-GCM at any size. */
+#define WIRE_EPOCH_LOG2 22
+
+/* HKDF's `info`, or how it begins. */
+#define WIRE_LABEL_ID	   "wharf 1 id"
+#define WIRE_LABEL_SIGNING "wharf 1 signing"
+#define WIRE_LABEL_CHANNEL "wharf 1 channel"
+#define WIRE_LABEL_PACKETS "wharf 1 packets"
+
+/* Between the body and the checksum. Each tag is of all before the first. The unused are zero. */
+struct WIRE wire_signature {
+	rte_le32_t ids[WIRE_SIGNERS];
+	uint8_t tags[WIRE_SIGNERS][WIRE_TAG_SIZE];
+};
+
+/* The `info` for the secrets of one direction of a channel. */
+struct WIRE wire_binding {
+	char label[sizeof(WIRE_LABEL_CHANNEL)];
+	uint8_t protection;
+	uint8_t traffic_class;
+	struct WIRE wire_party {
+		rte_le32_t id;
+		rte_le64_t identity;
+	} sender, receiver;
+};
+
+/* The `info` for the key of one epoch. */
+struct WIRE wire_epoch {
+	char label[sizeof(WIRE_LABEL_PACKETS)];
+	rte_le64_t epoch;
 };
 
 /* Frames */
@@ -127,6 +188,7 @@ enum frame_type {
 
 enum parameter_type {
 	PARAMETER_LIMITS = FRAME_REQUIRED,
+	PARAMETER_NONCES,
 };
 
 struct WIRE wire_frame {
@@ -142,10 +204,12 @@ struct WIRE wire_limits {
 	rte_le32_t ack_delay_ns;
 };
 
-/* Padded, so that even this packet is as large as the RESET that may answer it. */
-struct WIRE wire_ping {
+/* Of a signed greeting. */
+struct WIRE wire_nonces {
 	struct wire_frame frame;
-	rte_le32_t padding;
+	uint8_t own[WIRE_NONCE_SIZE];
+	uint8_t echo[WIRE_NONCE_SIZE]; /* In an answer, that of what it answers. */
+	rte_le64_t site;
 };
 
 #define WIRE_ACK_RANGES_MAX 16
@@ -283,6 +347,8 @@ enum wire_result {
 	RESULT_FAULT,
 	RESULT_NOT_READY,
 	RESULT_WRONG_KIND,
+	RESULT_BAD_POLICY,
+	RESULT_OVER_LIMIT,
 	RESULT_END,
 };
 
@@ -338,11 +404,24 @@ struct WIRE wire_hang_up {
 #define WIRE_PACKET_OVERHEAD                                                                       \
 	(sizeof(struct wire_header) + sizeof(struct wire_flow) + WIRE_CHECKSUM_SIZE)
 
-/* The longest plain message that takes one packet. */
-static inline uint32_t
-wf_message_room(uint32_t max_datagram)
+/* What a protected packet of frames has more than that. */
+#define WIRE_SHIELD_OVERHEAD (WIRE_TAG_SIZE - WIRE_CHECKSUM_SIZE)
+
+/* Of a packet from CLOSE on. */
+static inline size_t
+wf_word_size(bool is_signed)
 {
-	return max_datagram - WIRE_PACKET_OVERHEAD - sizeof(struct wire_request);
+	return sizeof(struct wire_header) + WIRE_CHECKSUM_SIZE +
+	       (is_signed ? sizeof(struct wire_signed_word) + sizeof(struct wire_signature) :
+			    sizeof(struct wire_word));
+}
+
+/* The longest plain message that takes one packet, on any channel of a device. */
+static inline uint32_t
+wf_message_room(uint32_t max_datagram, bool has_key)
+{
+	return max_datagram - WIRE_PACKET_OVERHEAD - sizeof(struct wire_request) -
+	       (has_key ? WIRE_SHIELD_OVERHEAD : 0);
 }
 
 /* How far `number` is ahead of `reference`, in a space that wraps. */

@@ -1,6 +1,7 @@
 #include "network.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +38,12 @@ network_is_damaged(void)
 	return getenv("TEST_DAMAGE") != NULL;
 }
 
+bool
+network_is_protected(void)
+{
+	return getenv("TEST_POLICY") != NULL;
+}
+
 static void
 veth_create(bool apart)
 {
@@ -55,10 +62,31 @@ choose_loopback_ips(void)
 			  sizeof(ips[end]));
 }
 
+const char *
+network_key_file(void)
+{
+	static char path[64];
+	char made[64];
+	int file;
+
+	if (path[0] != '\0')
+		return path;
+	/* Named by a descriptor, so that nothing is left behind however the test ends. */
+	snprintf(made, sizeof(made), "/tmp/wharf-test-%d-%ju.key", getpid(), (uintmax_t)now_us());
+	OK(wharf_keygen(made, WHARF_KEYGEN_CREATE));
+	file = open(made, O_RDONLY);
+	CHECK(file >= 0 && unlink(made) == 0, "%s: %s", made, strerror(errno));
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+	return path;
+}
+
 void
 network_create(unsigned int queues, bool apart)
 {
 	queue_count = queues;
+	/* Before any fork. */
+	if (network_is_protected())
+		network_key_file();
 	if (network_is("ring"))
 		OK(wharf_ring_pair_create(queues, network_ring_ports));
 	else if (network_is("memif"))
@@ -128,6 +156,8 @@ network_open(enum end end, const char *keys, struct wharf_device **device)
 		fprintf(spec, ",%s", keys);
 	if (end == CLIENT_END && network_is_damaged())
 		fprintf(spec, ",%s", getenv("TEST_DAMAGE"));
+	if (network_is_protected() && (keys == NULL || strstr(keys, "policy=") == NULL))
+		fprintf(spec, ",key=%s,policy=%s", network_key_file(), getenv("TEST_POLICY"));
 	fclose(spec);
 
 	if (network_is("af_packet"))

@@ -4,6 +4,7 @@
  *
  *   TEST_LINK    ring (the default), memif, af_packet, udp or sim
  *   TEST_DAMAGE  device keys for the client's end, such as loss=1%,seed=1
+ *   TEST_POLICY  signed or encrypted, for each end whose own keys have no policy=
  */
 #ifndef TEST_NETWORK_H
 #define TEST_NETWORK_H
@@ -26,6 +27,10 @@ extern uint16_t network_ring_ports[2];
 
 bool network_is(const char *link);
 bool network_is_damaged(void);
+bool network_is_protected(void);
+
+/* The path of a key file, which is the same for the rest of this process and its children. */
+const char *network_key_file(void);
 
 /* Ends that are `apart` are for two processes: af_packet gives each a namespace of its own. */
 void network_create(unsigned int queues, bool apart);

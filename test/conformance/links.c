@@ -68,7 +68,7 @@ Test(links, damage_is_counted_and_repaired)
 	for (int i = 0; i < 20; i++)
 		EXCHANGE(client, server, i % 2 ? EAGER_BYTES : PULLED_BYTES);
 	stats = side_stats(server);
-	cr_assert_gt(stats.dropped_corrupt, 0);
+	cr_assert_gt(network_is_protected() ? stats.dropped_forged : stats.dropped_corrupt, 0);
 	cr_assert_gt(stats.dropped_duplicate, 0);
 	cr_assert_gt(side_stats(client).retransmits, 0);
 }

@@ -16,6 +16,9 @@ links = {
     'udp': ['inline', 'lcore'],
     'sim': ['inline', 'lcore'],
 }
+# Protection is above the drivers, so each link has it in one of its two runs.
+damaged_policies = {'ring': 'encrypted', 'udp': 'signed', 'sim': 'encrypted'}
+clean_policies = {'memif': 'encrypted', 'af_packet': 'signed'}
 # ThreadSanitizer is slower still, and gets the families in which threads meet.
 families = 'arming|connections|counters|endpoints|groups|messages|notices|progress|regions|sets|states'
 chosen = get_option('b_sanitize') == 'thread' ? '@(' + families + ')/*' : '*'
@@ -23,12 +26,15 @@ foreach link, modes : links
     if not sanitized or link in ['ring', 'memif', 'udp']
         test('-'.join([link, modes[0], 'damaged']), conformance,
             args: [jobs, '--filter', chosen], timeout: 300,
-            env: {'TEST_LINK': link, 'TEST_PROGRESS': modes[0], 'TEST_DAMAGE': damage},
+            env: {'TEST_LINK': link, 'TEST_PROGRESS': modes[0], 'TEST_DAMAGE': damage}
+                + (link in damaged_policies ? {'TEST_POLICY': damaged_policies[link]} : {}),
             suite: link == 'ring' ? ['conformance', 'threaded'] : 'conformance')
     endif
     if not sanitized
         test('-'.join([link, modes[1]]), conformance, args: jobs, timeout: 300,
-            env: {'TEST_LINK': link, 'TEST_PROGRESS': modes[1]}, suite: 'conformance')
+            env: {'TEST_LINK': link, 'TEST_PROGRESS': modes[1]}
+                + (link in clean_policies ? {'TEST_POLICY': clean_policies[link]} : {}),
+            suite: 'conformance')
     endif
 endforeach
 

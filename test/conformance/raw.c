@@ -5,10 +5,14 @@
 
 SUITE(raw);
 
+/* No other policy allows them. */
+#define PLAIN .client_keys = "policy=plain", .server_keys = "policy=plain"
+
 static void
 start_manual(void)
 {
-	START(.client.loop.flags = WHARF_LOOP_MANUAL, .server.loop.flags = WHARF_LOOP_MANUAL);
+	START(PLAIN, .client.loop.flags = WHARF_LOOP_MANUAL,
+	      .server.loop.flags = WHARF_LOOP_MANUAL);
 	server->peer = EXCHANGE(client, server, 0).peer;
 	side_freeze(client);
 	side_freeze(server);
@@ -88,7 +92,7 @@ Test(raw, refusals)
 	struct iovec datagram = {noise(2 * KIB), 8};
 	struct wharf_lcore *lcore;
 
-	START();
+	START(PLAIN);
 	OK(wharf_loop_move(client->loop, NULL));
 	REFUSED(wharf_raw_send(client->loop, client->peer, &datagram, 1, 0), ENOTCONN, "route");
 	EXCHANGE(client, server, 0);

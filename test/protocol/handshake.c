@@ -288,8 +288,8 @@ Test(target, answers_incompatible_to_what_it_cannot_skip)
 	strangers[0].version_least = strangers[0].version_most = 2;
 	strangers[1].version_least = strangers[1].version_most = 0;
 	strangers[2].traffic_class = 16;
-	strangers[3].protection = 1;
-	strangers[4].parameters[1] = (struct frame)BARE(0x81, 0);
+	strangers[3].protection = 3;
+	strangers[4].parameters[1] = (struct frame)BARE(0x82, 0);
 	for (size_t i = 0; i < RTE_DIM(strangers); i++) {
 		puppet = strangers[i];
 		cr_assert_eq(puppet_greet(PACKET_HELLO), PACKET_INCOMPATIBLE, "case %zu", i);

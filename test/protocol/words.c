@@ -52,7 +52,7 @@ Test(words, for_other_ids_only_close_and_retire_are_answered)
 
 Test(words, the_next_type_is_foreign)
 {
-	puppet_end(0xdc);
+	puppet_end(0xdd);
 	cr_assert(lab.logged == 0 && node_stats(&lab.near).dropped_foreign == 1);
 }
 
@@ -65,7 +65,7 @@ Test(early_words, leave_a_channel_that_is_greeting_alone, .init = puppet_set_up,
 	/* The loop's record of the peer's id is 0 so far. */
 	puppet.id = 0;
 	for (enum packet_type type = PACKET_CLOSE; type < PACKET_TYPE_END; type++) {
-		if (type != PACKET_INCOMPATIBLE)
+		if (type != PACKET_INCOMPATIBLE && type != PACKET_REFUSE)
 			puppet_word(type, FIRST, 0);
 	}
 	cr_assert(lab_count(&lab.near, PACKET_HELLO) == 1 &&

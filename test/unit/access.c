@@ -13,6 +13,7 @@
 #define REGION_BYTES   (4 * PAGE_BYTES_MAX)
 
 static struct wharf_loop loop;
+static const struct circuit circuit = {.loop = &loop};
 static struct wharf_region region;
 static uint8_t memory[REGION_BYTES] __rte_aligned(PAGE_BYTES_MAX);
 static const struct wire_place start; /* Its key and its token are 0. */
@@ -20,7 +21,7 @@ static const struct wire_place start; /* Its key and its token are 0. */
 static void
 grant_all(void)
 {
-	region.grant = (struct grant){.token_mask = UINT64_MAX,
+	region.grant = (struct grant){.demand.has_token = true,
 				      .base = (char *)memory,
 				      .length = REGION_BYTES,
 				      .rare = &region,
@@ -49,15 +50,16 @@ Test(access, senseless_strides_and_atomics_are_refused)
 		access = wf_access_at(&start, wrapping[i][0]);
 		cr_assert(
 			wf_access_stride(&access, access.one.end, wrapping[i][1], wrapping[i][2]));
-		cr_assert_eq(wf_access_check(&loop, &access, WHARF_ACCESS_READ), RESULT_BAD_BOUNDS);
-		cr_assert_eq(wf_access_write(&loop, &access, 0, operands, 2), RESULT_BAD_BOUNDS);
+		cr_assert_eq(wf_access_check(&circuit, &access, WHARF_ACCESS_READ),
+			     RESULT_BAD_BOUNDS);
+		cr_assert_eq(wf_access_write(&circuit, &access, 0, operands, 2), RESULT_BAD_BOUNDS);
 	}
 
 	access = wf_access_at(&start, 12);
-	cr_assert_eq(wf_access_atomic(&loop, &access, WHARF_ACCESS_ATOMIC, WHARF_ATOMIC_ADD,
+	cr_assert_eq(wf_access_atomic(&circuit, &access, WHARF_ACCESS_ATOMIC, WHARF_ATOMIC_ADD,
 				      WHARF_TYPE_UINT64, operands, NULL),
 		     RESULT_BAD_ALIGNMENT);
-	cr_assert_eq(wf_access_atomic(&loop, &access, WHARF_ACCESS_ATOMIC, UINT32_MAX,
+	cr_assert_eq(wf_access_atomic(&circuit, &access, WHARF_ACCESS_ATOMIC, UINT32_MAX,
 				      WHARF_TYPE_UINT32, operands, NULL),
 		     RESULT_UNSUPPORTED);
 	cr_assert_eq(memory[0], 0);
@@ -70,8 +72,8 @@ Test(access, stride_that_faults_midway_says_so)
 	region.flags = WHARF_REGION_CHECKED;
 	cr_assert_eq(mprotect(memory + PAGE_BYTES_MAX, PAGE_BYTES_MAX, PROT_READ), 0);
 	cr_assert(wf_access_stride(&access, 2, 1, PAGE_BYTES_MAX));
-	cr_assert_eq(wf_access_write(&loop, &access, 1, "b", 1), RESULT_FAULT);
-	cr_assert_eq(wf_access_write(&loop, &access, 0, "ab", 2), RESULT_FAULT | RESULT_PARTIAL);
+	cr_assert_eq(wf_access_write(&circuit, &access, 1, "b", 1), RESULT_FAULT);
+	cr_assert_eq(wf_access_write(&circuit, &access, 0, "ab", 2), RESULT_FAULT | RESULT_PARTIAL);
 	cr_assert_eq(memory[0], 'a');
 }
 
@@ -82,7 +84,7 @@ write_until_refused(void *writes)
 	struct access access = wf_access_at(&start, REGION_BYTES);
 
 	memset(ones, 1, sizeof(ones));
-	while (wf_access_write(&loop, &access, 0, ones, sizeof(ones)) == RESULT_OK)
+	while (wf_access_write(&circuit, &access, 0, ones, sizeof(ones)) == RESULT_OK)
 		++*(atomic_uint *)writes;
 	return NULL;
 }
@@ -97,7 +99,7 @@ Test(access, invalidation_waits_for_a_copy_under_way)
 		cr_assert_eq(pthread_create(&thread, NULL, write_until_refused, &writes), 0);
 		for (unsigned int wait = 0; atomic_load(&writes) == 0; wait++)
 			wf_thread_wait(wait);
-		cr_assert_eq(wf_access_invalidate(&loop, &start), RESULT_OK);
+		cr_assert_eq(wf_access_invalidate(&circuit, &start), RESULT_OK);
 		/* A copy that was still under way would come to one of these. */
 		memory[0] = memory[REGION_BYTES - 1] = 0;
 		pthread_join(thread, NULL);

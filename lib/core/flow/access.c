@@ -88,18 +88,20 @@ struct place {
 
 /* The one place where a peer's words become a pointer. A rare grant needs enter() as well. */
 static __rte_always_inline enum wire_result
-resolve(const struct wharf_loop *loop, const struct extent *extent, uint64_t length, uint32_t right,
+resolve(const struct circuit *circuit, const struct extent *extent, uint64_t length, uint32_t right,
 	struct place *place)
 {
-	struct table_link *link = wf_table_find(&loop->grants, extent->key);
+	struct table_link *link = wf_table_find(&circuit->loop->grants, extent->key);
 	const struct grant *grant;
+	enum wire_result result;
 	uint64_t offset;
 
 	if (unlikely(link == NULL))
 		return RESULT_BAD_KEY;
 	grant = OWNER(link, struct grant, link);
-	if (unlikely((grant->token ^ extent->token) & grant->token_mask))
-		return RESULT_BAD_TOKEN;
+	result = wf_demand_judge(&grant->demand, &circuit->channel, extent->key, extent->token);
+	if (unlikely(result != RESULT_OK))
+		return result;
 	offset = extent->offset - grant->first;
 	/* A revoked token learns no more about the region than a wrong one. */
 	if (unlikely(!(grant->rights & right)))
@@ -146,7 +148,7 @@ extents(const struct access *access)
 }
 
 enum wire_result
-wf_access_check(const struct wharf_loop *loop, const struct access *access, uint32_t right)
+wf_access_check(const struct circuit *circuit, const struct access *access, uint32_t right)
 {
 	const struct extent *extent = extents(access);
 	uint64_t start = 0;
@@ -154,7 +156,7 @@ wf_access_check(const struct wharf_loop *loop, const struct access *access, uint
 	for (uint32_t i = 0; i < access->count; start = extent[i++].end) {
 		struct place place;
 		enum wire_result result = resolve(
-			loop, &extent[i], reach(access, extent[i].end - start), right, &place);
+			circuit, &extent[i], reach(access, extent[i].end - start), right, &place);
 
 		if (unlikely(result != RESULT_OK))
 			return result;
@@ -166,7 +168,7 @@ wf_access_check(const struct wharf_loop *loop, const struct access *access, uint
 
 /* As enter(), for all of an access that must be to one aligned place. */
 static enum wire_result
-enter_aligned(const struct wharf_loop *loop, const struct access *access, uint32_t right,
+enter_aligned(const struct circuit *circuit, const struct access *access, uint32_t right,
 	      size_t alignment, struct place *place)
 {
 	const struct extent *extent = extents(access);
@@ -174,7 +176,7 @@ enter_aligned(const struct wharf_loop *loop, const struct access *access, uint32
 
 	if (unlikely(access->count != 1 || access->stride != 0))
 		return RESULT_BAD_BOUNDS;
-	result = resolve(loop, extent, extent->end, right, place);
+	result = resolve(circuit, extent, extent->end, right, place);
 	if (unlikely(result != RESULT_OK))
 		return result;
 	/* Sizes are powers of two. */
@@ -184,11 +186,11 @@ enter_aligned(const struct wharf_loop *loop, const struct access *access, uint32
 }
 
 enum wire_result
-wf_access_check_aligned(const struct wharf_loop *loop, const struct access *access, uint32_t right,
+wf_access_check_aligned(const struct circuit *circuit, const struct access *access, uint32_t right,
 			size_t alignment)
 {
 	struct place place;
-	enum wire_result result = enter_aligned(loop, access, right, alignment, &place);
+	enum wire_result result = enter_aligned(circuit, access, right, alignment, &place);
 
 	if (result == RESULT_OK)
 		leave(place.grant);
@@ -196,7 +198,7 @@ wf_access_check_aligned(const struct wharf_loop *loop, const struct access *acce
 }
 
 enum wire_result
-wf_access_atomic(const struct wharf_loop *loop, const struct access *access, uint32_t right,
+wf_access_atomic(const struct circuit *circuit, const struct access *access, uint32_t right,
 		 uint32_t op, uint32_t type, const void *operands, void *old)
 {
 	size_t size = wf_atomic_size(op, type);
@@ -205,7 +207,7 @@ wf_access_atomic(const struct wharf_loop *loop, const struct access *access, uin
 
 	if (unlikely(size == 0))
 		return RESULT_UNSUPPORTED;
-	result = enter_aligned(loop, access, right, size, &place);
+	result = enter_aligned(circuit, access, right, size, &place);
 	if (unlikely(result != RESULT_OK))
 		return result;
 	wf_atomic_apply(op, type, place.base, extents(access)->end, operands, old);
@@ -214,11 +216,11 @@ wf_access_atomic(const struct wharf_loop *loop, const struct access *access, uin
 }
 
 enum wire_result
-wf_access_invalidate(const struct wharf_loop *loop, const struct wire_place *named)
+wf_access_invalidate(const struct circuit *circuit, const struct wire_place *named)
 {
 	struct access access = wf_access_at(named, 0);
 	struct place place;
-	enum wire_result result = resolve(loop, &access.one, 0, WHARF_ACCESS_INVALIDATE, &place);
+	enum wire_result result = resolve(circuit, &access.one, 0, WHARF_ACCESS_INVALIDATE, &place);
 
 	if (result == RESULT_OK)
 		result = enter(place, 0, WHARF_ACCESS_INVALIDATE);
@@ -230,12 +232,13 @@ wf_access_invalidate(const struct wharf_loop *loop, const struct wire_place *nam
 }
 
 char *
-wf_access_base(const struct wharf_loop *loop, const struct access *access)
+wf_access_base(const struct circuit *circuit, const struct access *access)
 {
 	struct place place;
 
 	if (access->list != NULL || access->stride != 0 ||
-	    resolve(loop, &access->one, access->one.end, WHARF_ACCESS_WRITE, &place) != RESULT_OK)
+	    resolve(circuit, &access->one, access->one.end, WHARF_ACCESS_WRITE, &place) !=
+		    RESULT_OK)
 		return NULL;
 	return place.grant->rare == NULL ? place.base : NULL;
 }
@@ -273,14 +276,15 @@ move_run(struct place place, uint64_t skip, char *bytes, size_t length, uint32_t
 }
 
 static __rte_noinline enum wire_result
-move_strided(const struct wharf_loop *loop, const struct access *access, uint64_t offset,
+move_strided(const struct circuit *circuit, const struct access *access, uint64_t offset,
 	     char *bytes, size_t length, uint32_t right)
 {
 	const struct extent *extent = extents(access);
 	uint64_t start = offset / access->piece * access->stride;
 	uint64_t within = offset % access->piece;
 	struct place place;
-	enum wire_result result = resolve(loop, extent, reach(access, extent->end), right, &place);
+	enum wire_result result =
+		resolve(circuit, extent, reach(access, extent->end), right, &place);
 
 	if (result != RESULT_OK)
 		return result;
@@ -296,14 +300,14 @@ move_strided(const struct wharf_loop *loop, const struct access *access, uint64_
 }
 
 static __rte_always_inline enum wire_result
-move(const struct wharf_loop *loop, const struct access *access, uint64_t offset, char *bytes,
+move(const struct circuit *circuit, const struct access *access, uint64_t offset, char *bytes,
      size_t length, uint32_t right)
 {
 	const struct extent *first = extents(access);
 	const struct extent *extent = first;
 
 	if (unlikely(access->stride != 0))
-		return move_strided(loop, access, offset, bytes, length, right);
+		return move_strided(circuit, access, offset, bytes, length, right);
 	if (unlikely(access->count > 1))
 		extent += wf_search_ends(first, access->count, sizeof(*first), offset);
 	for (; length > 0; extent++) {
@@ -314,7 +318,7 @@ move(const struct wharf_loop *loop, const struct access *access, uint64_t offset
 
 		if (part == 0)
 			continue;
-		result = resolve(loop, extent, extent->end - start, right, &place);
+		result = resolve(circuit, extent, extent->end - start, right, &place);
 		if (likely(result == RESULT_OK))
 			result = move_run(place, offset - start, bytes, part, right);
 		if (unlikely(result != RESULT_OK))
@@ -327,15 +331,15 @@ move(const struct wharf_loop *loop, const struct access *access, uint64_t offset
 }
 
 enum wire_result
-wf_access_write(const struct wharf_loop *loop, const struct access *access, uint64_t offset,
+wf_access_write(const struct circuit *circuit, const struct access *access, uint64_t offset,
 		const void *from, size_t length)
 {
-	return move(loop, access, offset, (char *)from, length, WHARF_ACCESS_WRITE);
+	return move(circuit, access, offset, (char *)from, length, WHARF_ACCESS_WRITE);
 }
 
 enum wire_result
-wf_access_read(const struct wharf_loop *loop, const struct access *access, uint64_t offset,
+wf_access_read(const struct circuit *circuit, const struct access *access, uint64_t offset,
 	       void *to, size_t length)
 {
-	return move(loop, access, offset, to, length, WHARF_ACCESS_READ);
+	return move(circuit, access, offset, to, length, WHARF_ACCESS_READ);
 }

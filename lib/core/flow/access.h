@@ -44,29 +44,29 @@ bool wf_access_stride(struct access *access, uint64_t length, uint64_t piece, ui
  * Checks all of it for a WHARF_ACCESS_* right, before any of it is touched. A checked
  * region's pages are left until each copy, since a long access would hold up the loop.
  */
-enum wire_result wf_access_check(const struct wharf_loop *loop, const struct access *access,
+enum wire_result wf_access_check(const struct circuit *circuit, const struct access *access,
 				 uint32_t right);
 
 /* The same for one place, which must also be whole aligned elements, on good pages. */
-enum wire_result wf_access_check_aligned(const struct wharf_loop *loop, const struct access *access,
+enum wire_result wf_access_check_aligned(const struct circuit *circuit, const struct access *access,
 					 uint32_t right, size_t alignment);
 
 /* Checks as that does, and the operation too, and then does wf_atomic_apply(). */
-enum wire_result wf_access_atomic(const struct wharf_loop *loop, const struct access *access,
+enum wire_result wf_access_atomic(const struct circuit *circuit, const struct access *access,
 				  uint32_t right, uint32_t op, uint32_t type, const void *operands,
 				  void *old);
 
 /* Revokes a token for every loop of the device. On return none is touching the region. */
-enum wire_result wf_access_invalidate(const struct wharf_loop *loop,
+enum wire_result wf_access_invalidate(const struct circuit *circuit,
 				      const struct wire_place *named);
 
 /* The memory of a write to one ordinary place, or NULL. It is good until the end of the turn. */
-char *wf_access_base(const struct wharf_loop *loop, const struct access *access);
+char *wf_access_base(const struct circuit *circuit, const struct access *access);
 
 /* The bytes must be within the access. A stride that fails midway adds RESULT_PARTIAL. */
-enum wire_result wf_access_write(const struct wharf_loop *loop, const struct access *access,
+enum wire_result wf_access_write(const struct circuit *circuit, const struct access *access,
 				 uint64_t offset, const void *from, size_t length);
-enum wire_result wf_access_read(const struct wharf_loop *loop, const struct access *access,
+enum wire_result wf_access_read(const struct circuit *circuit, const struct access *access,
 				uint64_t offset, void *to, size_t length);
 
 #endif

@@ -70,7 +70,7 @@ place_payload(struct flow *flow, struct arrival *arrival, uint64_t offset, const
 	if (message) {
 		wf_message_place(arrival, offset, bytes, size);
 	} else {
-		enum wire_result result = wf_access_write(wf_flow_loop(flow), &arrival->access,
+		enum wire_result result = wf_access_write(flow->circuit, &arrival->access,
 							  offset - arrival->prefix, bytes, size);
 
 		if (unlikely(result != RESULT_OK))
@@ -167,7 +167,7 @@ wf_arrival_inlet(const struct flow *flow, struct arrival *arrival, struct inlet 
 {
 	*inlet = (struct inlet){.end = arrival->ask.length, .got = &arrival->got};
 	if (arrival->ask.op == WIRE_OP_WRITE) {
-		inlet->base = wf_access_base(wf_flow_loop(flow), &arrival->access);
+		inlet->base = wf_access_base(flow->circuit, &arrival->access);
 	} else if (arrival->receive != NULL) {
 		inlet->base = arrival->receive->work.buffer.base;
 		inlet->end = RTE_MIN(inlet->end, arrival->receive->work.buffer.length);

@@ -84,12 +84,13 @@ make_packets(struct circuit *circuit, const struct stretch *stretch, struct span
 			((struct wire_header *)bytes)->flags =
 				wf_channel_prompt(&circuit->channel, i, loop->now);
 		/* The ordinary path will find a failure too, and report it. */
-		if (unlikely(wf_stretch_read(loop, stretch, &span, bytes + size) != RESULT_OK)) {
+		if (unlikely(wf_stretch_read(circuit, stretch, &span, bytes + size) != RESULT_OK)) {
 			loop->queue->ops->release(loop->queue, &mbuf, 1);
 			return i;
 		}
-		wf_output_add(loop, mbuf, &circuit->route,
-			      wf_packet_seal(bytes, size + span.length));
+		wf_output_add(
+			loop, mbuf, &circuit->route,
+			wf_channel_seal_bytes(&circuit->channel, i, bytes, size + span.length));
 	}
 	return count;
 }
@@ -145,7 +146,7 @@ offset_in(const void *opening, size_t size)
 	return le64(offset);
 }
 
-/* Whether a packet opens as `model` does, but for having this number and this offset. */
+/* Whether a packet goes on as `model` does, but for having this number and this offset. */
 static inline bool
 follows(const struct opening *model, const struct opening *opening, size_t size, uint32_t number,
 	uint64_t offset)
@@ -153,48 +154,66 @@ follows(const struct opening *model, const struct opening *opening, size_t size,
 	const size_t ids = offsetof(struct wire_header, receiver);
 	const size_t numbered = offsetof(struct opening, data.number) + sizeof(rte_le32_t);
 
-	return memcmp(opening, model, offsetof(struct wire_header, number)) == 0 &&
-	       le32(opening->header.number) == number &&
+	return le32(opening->header.number) == number &&
 	       memcmp((const char *)opening + ids, (const char *)model + ids, numbered - ids) ==
 		       0 &&
 	       (size != sizeof(*opening) || opening->data.number == model->data.number) &&
 	       offset_in(opening, size) == offset;
 }
 
+/* The packet in the clear, if it is whole or authentic, and has the model's type and flags. */
+static inline const uint8_t *
+verify(struct shield *shield, const struct opening *model, const struct rte_mbuf *mbuf,
+       uint64_t number)
+{
+	const uint8_t *bytes = rte_pktmbuf_mtod(mbuf, const uint8_t *);
+
+	if (memcmp(bytes, model, offsetof(struct wire_header, number)) != 0)
+		return NULL;
+	if (likely(shield == NULL))
+		return likely(wf_packet_intact(bytes, mbuf->data_len)) ? bytes : NULL;
+	return wf_shield_open(shield, number, bytes, mbuf->data_len);
+}
+
 uint16_t
-wf_bulk_receive(struct circuit *circuit, const struct rte_mbuf *taken,
+wf_bulk_receive(struct circuit *circuit, const struct packet *packet, const struct rte_mbuf *taken,
 		struct rte_mbuf *const *mbufs, uint16_t most)
 {
-	const struct opening *model = rte_pktmbuf_mtod(taken, const struct opening *);
-	const struct wire_frame *frame = &model->data.frame;
-	uint16_t length = taken->data_len;
+	size_t length = packet->end - (const uint8_t *)packet->header;
+	uint64_t number = wf_channel_expected(&circuit->channel);
+	struct opening model;
+	const struct wire_frame *frame = &model.data.frame;
 	struct inlet inlet;
 	uint64_t offset;
-	uint32_t number;
 	uint16_t count;
 	size_t size;
 	size_t part;
 
-	if (length <= sizeof(*model) + WIRE_CHECKSUM_SIZE || model->header.flags != PACKET_MORE ||
-	    !wf_frame_is(&model->name, FRAME_FLOW, sizeof(model->name)) ||
+	if (length <= sizeof(model) || packet->header->flags != PACKET_MORE ||
+	    number < circuit->unheld_end)
+		return 0;
+	/* A copy, since the next packet is decrypted over it. */
+	memcpy(&model, packet->header, sizeof(model));
+	if (!wf_frame_is(&model.name, FRAME_FLOW, sizeof(model.name)) ||
 	    (frame->type != FRAME_MORE && frame->type != FRAME_DATA) ||
-	    !wf_frame_is(frame, frame->type, length - WIRE_PACKET_OVERHEAD))
+	    !wf_frame_is(frame, frame->type, length - offsetof(struct opening, data)))
 		return 0;
 	size = opening_size(frame->type == FRAME_DATA);
-	part = length - size - WIRE_CHECKSUM_SIZE;
-	offset = offset_in(model, size) + part;
-	number = (uint32_t)wf_channel_expected(&circuit->channel);
+	part = length - size;
+	offset = offset_in(&model, size) + part;
 	if (!find_inlet(circuit->last_flow, frame, offset, &inlet))
 		return 0;
 
 	/* The packet that ends the stream is left to the ordinary path. */
 	for (count = 0; count < most && inlet.end - offset > part; count++, offset += part) {
-		const uint8_t *bytes = rte_pktmbuf_mtod(mbufs[count], const uint8_t *);
+		const uint8_t *bytes;
 
-		if (mbufs[count]->data_len != length ||
-		    wf_stamp_of(mbufs[count]) != wf_stamp_of(taken) ||
-		    !follows(model, (const void *)bytes, size, number + count, offset) ||
-		    unlikely(!wf_packet_intact(bytes, length)))
+		if (mbufs[count]->data_len != taken->data_len ||
+		    wf_stamp_of(mbufs[count]) != wf_stamp_of(taken))
+			break;
+		bytes = verify(circuit->channel.shield, &model, mbufs[count], number + count);
+		if (bytes == NULL ||
+		    !follows(&model, (const void *)bytes, size, (uint32_t)number + count, offset))
 			break;
 		memcpy(inlet.base + offset, bytes + size, part);
 	}

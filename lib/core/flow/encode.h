@@ -6,6 +6,7 @@
 #ifndef WHARF_CORE_FLOW_ENCODE_H
 #define WHARF_CORE_FLOW_ENCODE_H
 
+#include "core/flow/conceal.h"
 #include "core/flow/flow.h"
 
 static inline void
@@ -125,7 +126,8 @@ wf_shape_of(const struct work *work, const struct channel *channel)
 }
 
 static __rte_always_inline void
-wf_write_stream(const struct work *work, uint64_t offset, uint8_t *to, size_t length)
+wf_write_stream(struct shield *shield, const struct work *work, uint64_t offset, uint8_t *to,
+		size_t length)
 {
 	uint64_t list_bytes = work->range_count * sizeof(struct wire_range);
 
@@ -136,7 +138,10 @@ wf_write_stream(const struct work *work, uint64_t offset, uint8_t *to, size_t le
 	if (unlikely(offset < list_bytes)) {
 		size_t part = RTE_MIN(length, list_bytes - offset);
 
-		memcpy(to, (const char *)work->ranges + offset, part);
+		if (shield == NULL)
+			memcpy(to, (const char *)work->ranges + offset, part);
+		else
+			wf_conceal_ranges(shield, work->ranges, offset, to, part);
 		if (part == length)
 			return;
 		offset += part;
@@ -162,6 +167,7 @@ wf_write_first(struct composer *composer, const struct flow *flow, const struct 
 {
 	struct wire_request *request =
 		wf_compose_frame(composer, flow, FRAME_REQUEST, shape->op, shape->header + length);
+	struct shield *shield = composer->channel->shield;
 	uint8_t *at = (uint8_t *)(request + 1);
 
 	request->number = le32((uint32_t)number);
@@ -178,7 +184,9 @@ wf_write_first(struct composer *composer, const struct flow *flow, const struct 
 		at = wf_put(at, &(rte_le32_t){le32(work->range_count)}, sizeof(rte_le32_t));
 	if (unlikely(shape->options & REQUEST_EXTRAS))
 		at = wf_write_extras(at, work, shape->options);
-	wf_write_stream(work, 0, at, length);
+	if (unlikely(shield != NULL))
+		wf_conceal_requests(shield, (uint8_t *)request, composer->writer.at);
+	wf_write_stream(shield, work, 0, at, length);
 }
 
 /* What that comes to for a whole plain write, or with no `remote` a send. Returns where it ends. */
@@ -230,7 +238,8 @@ wf_write_part(struct composer *composer, struct flow *flow, const struct work *w
 	if (offset == 0)
 		wf_write_first(composer, flow, work, shape, number, length);
 	else
-		wf_write_stream(work, offset, wf_write_more(composer, flow, &span), length);
+		wf_write_stream(composer->channel->shield, work, offset,
+				wf_write_more(composer, flow, &span), length);
 	wf_compose_record(composer, span);
 	return length;
 }

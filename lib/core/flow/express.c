@@ -21,8 +21,8 @@ is_expected(const struct flow *flow, const struct reply *reply, size_t length)
 	const struct channel *channel = &flow->circuit->channel;
 
 	return length >= sizeof(*reply) + WIRE_CHECKSUM_SIZE &&
-	       reply->header.type == PACKET_FRAMES && reply->header.key == 0 &&
-	       le32(reply->header.receiver) == channel->ids.ours &&
+	       reply->header.type == PACKET_FRAMES && reply->header.protection == PROTECTION_NONE &&
+	       channel->shield == NULL && le32(reply->header.receiver) == channel->ids.ours &&
 	       le32(reply->header.sender) == channel->ids.theirs &&
 	       channel->state == CHANNEL_OPEN &&
 	       le32(reply->header.number) == (uint32_t)wf_channel_expected(channel) &&
@@ -80,7 +80,7 @@ is_clear(const struct flow *flow, uint64_t length)
 	const struct outbound *out = &flow->out;
 
 	/* An outcome that is yet to be read could suspend the endpoint. */
-	return !out->paused && !flow->endpoint->suspends &&
+	return channel->shield == NULL && !out->paused && !flow->endpoint->suspends &&
 	       out->next - out->base == out->window.count &&
 	       out->window.count < RTE_MIN(out->window.capacity, (uint32_t)WIRE_FLOW_WINDOW) &&
 	       out->credit.spent != out->credit.limit && length <= flow->endpoint->eager_bytes &&
@@ -116,7 +116,7 @@ wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *req
 	composer.writer.at = wf_write_plain(composer.writer.at, (uint32_t)flow->out.next, NULL,
 					    request->buffer, request->length);
 	wf_output_add(loop, mbuf, &flow->circuit->route,
-		      wf_channel_seal(&composer.writer, PACKET_PUSH));
+		      wf_channel_seal(composer.channel, &composer.writer, PACKET_PUSH));
 	wf_output_transmit(loop);
 	return true;
 }

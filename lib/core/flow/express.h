@@ -5,7 +5,8 @@
  * round trip. While the reply is on its way, they are free. So a lone message is handed
  * over before the rest of its packet is read, a lone reply is sent before any of its
  * bookkeeping, and both catch up afterwards. Whatever is not exactly that case takes the
- * ordinary path, and the packets are the same either way.
+ * ordinary path, and the packets are the same either way. So does a protected channel, whose
+ * cipher takes longer than all that this saves.
  */
 #ifndef WHARF_CORE_FLOW_EXPRESS_H
 #define WHARF_CORE_FLOW_EXPRESS_H

@@ -1,5 +1,6 @@
 /* A flow's life. */
 #include "base/address.h"
+#include "core/flow/conceal.h"
 #include "core/flow/outbound.h"
 #include "core/operation/operation.h"
 
@@ -72,25 +73,26 @@ wf_flow_attach(struct flow *flow)
 	return flow->endpoint;
 }
 
-bool
-wf_flow_has_token(const struct flow *flow)
+enum wire_result
+wf_flow_judge(const struct flow *flow)
 {
-	const struct wharf_endpoint_options *options = &flow->endpoint->options;
-
-	return options->policy == WHARF_POLICY_NONE || flow->in.token == options->token;
+	return wf_demand_judge(&flow->endpoint->demand, &flow->circuit->channel, ENDPOINT_KEY,
+			       flow->in.token);
 }
 
 enum wire_result
 wf_flow_admit(struct flow *flow)
 {
 	struct wharf_endpoint *endpoint = wf_flow_endpoint(flow);
+	enum wire_result result;
 
 	if (endpoint == NULL)
 		return RESULT_NO_ENDPOINT;
 	if (endpoint->options.kind != WHARF_KIND_RELIABLE && endpoint->connection.in != flow)
 		return RESULT_WRONG_KIND;
-	if (!wf_flow_has_token(flow))
-		return RESULT_BAD_TOKEN;
+	result = wf_flow_judge(flow);
+	if (result != RESULT_OK)
+		return result;
 	flow->in.admitted = true;
 	flow->in.queue = endpoint->queue;
 	flow->in.counted = endpoint->options.counters[WHARF_COUNT_REMOTE_WRITES] != NULL ||
@@ -138,6 +140,9 @@ wf_flow_to(struct wharf_endpoint *endpoint, struct peer *peer)
 		circuit = wf_circuit_create(endpoint->loop, &peer->address, priority);
 	if (circuit == NULL)
 		return NULL;
+	/* Any later, and a weaker channel may have been accepted. */
+	if (circuit->channel.state == CHANNEL_GREETING)
+		wf_circuit_insist(circuit, endpoint->demand.protection);
 	flow = wf_flow_lookup(circuit, wf_flow_key(endpoint->id, peer->address.endpoint));
 	if (flow == NULL)
 		return NULL;

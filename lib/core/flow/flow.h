@@ -16,6 +16,7 @@
  *   sink.c      bytes that we asked for
  *   access.c    checked access to regions
  *   credit.c    how many messages may be sent
+ *   conceal.c   proofs in place of our tokens
  *   compose.c   turning the backlog, and flows' new work, into frames
  *   bulk.c      the short way for the middle of a long transfer
  *   express.c   the short way for a message and its reply
@@ -121,11 +122,12 @@ struct stretch {
 
 /* It fails only if a region has gone. */
 static inline enum wire_result
-wf_stretch_read(const struct wharf_loop *loop, const struct stretch *stretch,
+wf_stretch_read(const struct circuit *circuit, const struct stretch *stretch,
 		const struct span *span, void *payload)
 {
 	if (stretch->access != NULL)
-		return wf_access_read(loop, stretch->access, span->offset, payload, span->length);
+		return wf_access_read(circuit, stretch->access, span->offset, payload,
+				      span->length);
 	wf_buffer_read(stretch->buffer, span->offset, payload, span->length);
 	return RESULT_OK;
 }
@@ -169,6 +171,13 @@ wf_flow_local(const struct flow *flow)
 	return flow->link.key >> 32;
 }
 
+/* Whether its channel is weaker than its endpoint's policy. */
+static inline bool
+wf_flow_is_barred(const struct flow *flow)
+{
+	return unlikely(flow->endpoint->demand.protection > flow->circuit->channel.protection);
+}
+
 /* flow.c */
 
 struct flow *wf_flow_find(const struct circuit *circuit, uint64_t key);
@@ -179,8 +188,8 @@ struct flow *wf_flow_lookup(struct circuit *circuit, uint64_t key);
 struct flow *wf_flow_to(struct wharf_endpoint *endpoint, struct peer *peer);
 struct wharf_endpoint *wf_flow_attach(struct flow *flow);
 wharf_peer_t wf_flow_meet_peer(struct flow *flow);
-/* Whether the peer has presented the token that the flow's endpoint asks for, if any. */
-bool wf_flow_has_token(const struct flow *flow);
+/* Whether the channel, and the token that the peer has presented, meet its endpoint's policy. */
+enum wire_result wf_flow_judge(const struct flow *flow);
 /* Whether an endpoint is there to take the peer's reliable requests. */
 enum wire_result wf_flow_admit(struct flow *flow);
 /* It has no requests under way, either way, that need its endpoint. */
@@ -242,6 +251,17 @@ wf_flow_owe_report(struct flow *flow)
 		wf_channel_owe(&flow->circuit->channel);
 		wf_circuit_touch(flow->circuit);
 	}
+}
+
+/* For the result of a peer's request. */
+static inline void
+wf_count_result(struct wharf_loop *loop, uint8_t result)
+{
+	result &= ~RESULT_PARTIAL;
+	loop->stats.requests_denied +=
+		(result >= RESULT_BAD_KEY && result <= RESULT_BAD_ALIGNMENT) ||
+		result == RESULT_BAD_POLICY;
+	loop->stats.over_limit += result == RESULT_OVER_LIMIT;
 }
 
 /* inbound.c */
@@ -323,8 +343,9 @@ bool wf_source_repeat(struct composer *composer, struct span *span);
 /* For a circuit with a flow that can send. Returns whether it made any packets. */
 bool wf_bulk_send(struct circuit *circuit);
 /* Takes the packets that carry on from one that has just been taken. Returns how many. */
-uint16_t wf_bulk_receive(struct circuit *circuit, const struct rte_mbuf *taken,
-			 struct rte_mbuf *const *mbufs, uint16_t most);
+uint16_t wf_bulk_receive(struct circuit *circuit, const struct packet *packet,
+			 const struct rte_mbuf *taken, struct rte_mbuf *const *mbufs,
+			 uint16_t most);
 
 /* sink.c */
 

@@ -129,6 +129,7 @@ finish_apart(struct flow *flow, uint64_t number, uint8_t result)
 		in->passers->done_count++;
 		wf_flow_loop(flow)->stats.passed++;
 	}
+	wf_count_result(wf_flow_loop(flow), result);
 	wf_flow_note(flow, wf_note_outcome(number, 1, result), false);
 }
 

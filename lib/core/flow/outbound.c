@@ -98,6 +98,8 @@ stream(struct flow *flow, struct composer *composer, enum wharf_op op)
 		return false;
 	if (composer->flow != flow)
 		wf_compose_name(composer, flow);
+	if (!sends && unlikely(composer->channel->shield != NULL))
+		wf_conceal_requests(composer->channel->shield, composer->writer.at, at);
 	composer->writer.at = at;
 	out->next += count;
 	spend_credit(flow, sends ? count : 0);

@@ -32,6 +32,8 @@ struct flow *wf_route_flow(struct wharf_endpoint *endpoint, struct peer *peer,
 			   const struct peer *named);
 /* Queues a request of the library's own, with a copy of `data`. False if there is no memory. */
 bool wf_route_control(struct flow *flow, enum wire_op op, uint64_t word, struct buffer data);
+/* The circuit has opened: dooms the requests of endpoints for which it is too weak. */
+void wf_routes_review(struct circuit *circuit);
 /* Something has changed about how a peer is reached. */
 void wf_routes_forget(struct wharf_loop *loop);
 

@@ -88,6 +88,10 @@ ending_of(const struct request *request, uint8_t result)
 		[RESULT_NOT_READY] = {.status = WHARF_STATUS_NOT_READY},
 		[RESULT_WRONG_KIND] = {.status = WHARF_STATUS_NO_ENDPOINT,
 				       .cause = WHARF_CAUSE_KIND},
+		[RESULT_BAD_POLICY] = {.status = WHARF_STATUS_REMOTE_ACCESS,
+				       .cause = WHARF_CAUSE_POLICY},
+		[RESULT_OVER_LIMIT] = {.status = WHARF_STATUS_REMOTE_OPERATION,
+				       .cause = WHARF_CAUSE_LIMIT},
 	};
 	uint8_t known = result & ~RESULT_PARTIAL;
 	/* One that is unknown could be a new kind of success. */

@@ -21,6 +21,37 @@ enqueue(struct flow *flow, struct request *first, uint32_t count)
 	return true;
 }
 
+static void
+bar(struct flow *flow, struct request *request)
+{
+	wf_request_promote(request)->work.doom = WHARF_STATUS_DENIED;
+	request->flow = flow;
+	/* Those that follow must not take the short way. */
+	flow->endpoint->last_flow = NULL;
+}
+
+static bool
+enqueue_one(struct flow *flow, struct request *request)
+{
+	if (wf_flow_is_barred(flow) && wf_channel_has_opened(&flow->circuit->channel))
+		bar(flow, request);
+	return enqueue(flow, request, 1);
+}
+
+void
+wf_routes_review(struct circuit *circuit)
+{
+	TABLE_EACH(link, &circuit->flows) {
+		struct flow *flow = OWNER(link, struct flow, link);
+
+		if (flow->endpoint == NULL || !wf_flow_is_barred(flow))
+			continue;
+		flow->endpoint->last_flow = NULL;
+		for (uint32_t i = 0; i < flow->out.window.count; i++)
+			bar(flow, *wf_window_at(&flow->out.window, i));
+	}
+}
+
 bool
 wf_route_control(struct flow *flow, enum wire_op op, uint64_t word, struct buffer data)
 {
@@ -38,7 +69,7 @@ wf_route_control(struct flow *flow, enum wire_op op, uint64_t word, struct buffe
 	request->work.buffer = (struct buffer){.base = copy, .length = data.length};
 	if (copy != NULL)
 		memcpy(copy, data.base, data.length);
-	if ((copy != NULL || data.length == 0) && enqueue(flow, request, 1))
+	if ((copy != NULL || data.length == 0) && enqueue_one(flow, request))
 		return true;
 	wf_request_destroy(request);
 	return false;
@@ -98,7 +129,7 @@ move_request(struct request *request, struct peer *peer)
 	struct flow *flow = wf_route_flow(endpoint, peer, peer);
 
 	request->next = NULL;
-	if (flow == NULL || !enqueue(flow, request, 1)) {
+	if (flow == NULL || !enqueue_one(flow, request)) {
 		wf_request_end(request, wf_failure(WHARF_STATUS_LOCAL_OPERATION, false));
 		return;
 	}
@@ -187,7 +218,7 @@ route(struct wharf_endpoint *endpoint, struct request *request)
 		else
 			flow = find_flow(endpoint, work, &failure);
 	}
-	if (flow == NULL || !enqueue(flow, request, 1)) {
+	if (flow == NULL || !enqueue_one(flow, request)) {
 		wf_request_end(request, failure);
 	} else if (work->special) {
 		request->flow = flow;

@@ -181,9 +181,10 @@ write_data(struct composer *composer, struct flow *flow, struct source *source, 
 	span.offset = offset;
 	span.length = (uint16_t)length;
 	payload = wf_write_data(composer, flow, &span);
-	result = wf_stretch_read(wf_flow_loop(flow), &stretch, &span, payload);
+	result = wf_stretch_read(flow->circuit, &stretch, &span, payload);
 	if (unlikely(result != RESULT_OK)) {
 		composer->writer.at = payload - sizeof(struct wire_data);
+		wf_count_result(wf_flow_loop(flow), result);
 		wf_flow_note(flow, wf_note_outcome(source->number, 1, result), true);
 		destroy(flow, source);
 		return false;

@@ -84,9 +84,11 @@ wf_event_raise(struct wharf_loop *loop, const struct wharf_event *event)
 	}
 	*unread = (struct unread){.origin = origin, .endpoint = event->endpoint, .length = length};
 	memcpy(unread->bytes, event, length);
-	if (event->status == WHARF_STATUS_TIMEOUT)
+	/* Only the runner raises events that have a status. */
+	if (event->status != WHARF_STATUS_OK)
 		memcpy(unread->bytes + offsetof(struct wharf_event, cause),
-		       &(uint32_t){loop->timeout_cause}, sizeof(event->cause));
+		       &(uint32_t){wf_loop_cause(loop, event->status, event->cause)},
+		       sizeof(event->cause));
 
 	wf_lock(&events->waitable.lock);
 	if (events->count[origin] == most_unread[origin])

@@ -18,7 +18,7 @@ wf_atomic_serve(struct flow *flow, const struct ask *ask, const struct access *a
 		if (old == NULL)
 			return RESULT_FAILED;
 	}
-	result = wf_access_atomic(wf_flow_loop(flow), access, WHARF_ACCESS_ATOMIC, atomic->op,
+	result = wf_access_atomic(flow->circuit, access, WHARF_ACCESS_ATOMIC, atomic->op,
 				  atomic->type, operands, old);
 	if (result != RESULT_OK)
 		wf_source_end(flow, ask->number, SUBJECT_MEMORY);

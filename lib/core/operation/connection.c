@@ -43,6 +43,7 @@ enter(struct wharf_endpoint *endpoint, enum phase phase)
 		hold(&connection->in, NULL);
 		hold(&connection->out, NULL);
 		endpoint->last_flow = NULL;
+		endpoint->demand.protection = wf_policy_protection(endpoint->options.policy);
 	}
 	atomic_store_explicit(&endpoint->connected_to,
 			      usable ? connection->out->peer : WHARF_PEER_ANY,
@@ -133,7 +134,8 @@ wf_connection_step_ended(const struct request *step)
 		wf_flow_note(step->flow, wf_note_hang_up(name, false), true);
 	} else if (is_named(endpoint, name)) {
 		hang_up(&endpoint->connection);
-		end(endpoint, &(struct wharf_event){.status = step->ending.status});
+		end(endpoint, &(struct wharf_event){.status = step->ending.status,
+						    .cause = step->ending.cause});
 	}
 }
 
@@ -152,7 +154,7 @@ wf_connection_hung_up(struct flow *flow, const struct wire_hang_up *frame)
 {
 	struct wharf_endpoint *endpoint = wf_flow_endpoint(flow);
 
-	if (!is_named(endpoint, le64(frame->name)))
+	if (!is_named(endpoint, le64(frame->name)) || wf_flow_is_barred(flow))
 		return FRAME_TAKEN;
 	/* It has passed the READY, and the program should see what the peer's did. */
 	if (frame->frame.code != 0 && endpoint->connection.phase == PHASE_ACCEPTING)
@@ -189,6 +191,8 @@ wf_connection_step(struct flow *flow, const struct head *head)
 	if (!is_named(endpoint, name) ||
 	    endpoint->connection.phase != (op == WIRE_OP_READY ? PHASE_ACCEPTING : PHASE_CALLING))
 		return RESULT_WRONG_KIND;
+	if (wf_flow_is_barred(flow))
+		return RESULT_BAD_POLICY;
 	if (op == WIRE_OP_REJECT) {
 		end(endpoint, &event);
 	} else if (op == WIRE_OP_READY ||
@@ -245,6 +249,8 @@ static int
 accept_call(struct wharf_loop *loop, void *argument)
 {
 	const struct step *step = argument;
+	struct demand *demand = &step->endpoint->demand;
+	uint8_t own = demand->protection;
 	struct caller_card card;
 	int error = check_idle(step->endpoint);
 
@@ -252,8 +258,11 @@ accept_call(struct wharf_loop *loop, void *argument)
 		error = wf_listener_find(loop, step->to, &card);
 	if (error != 0)
 		return error;
-	if (!answer(step->endpoint, card.flow, WIRE_OP_ACCEPT, card.name, step->data))
+	demand->protection = RTE_MAX(own, card.flow->endpoint->demand.protection);
+	if (!answer(step->endpoint, card.flow, WIRE_OP_ACCEPT, card.name, step->data)) {
+		demand->protection = own;
 		return wf_fail_memory();
+	}
 	wf_listener_answered(loop, step->to);
 	step->endpoint->connection.name = card.name;
 	step->endpoint->connection.call_class = card.flow->circuit->channel.traffic_class;

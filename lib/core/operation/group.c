@@ -97,12 +97,13 @@ enum wire_result
 wf_group_serve(struct flow *flow, const struct ask *ask)
 {
 	struct wire_members *list;
+	enum wire_result result = wf_flow_judge(flow);
 	uint32_t count = 0;
 
 	if (flow->endpoint->options.kind != WHARF_KIND_GROUP)
 		return RESULT_WRONG_KIND;
-	if (!wf_flow_has_token(flow))
-		return RESULT_BAD_TOKEN;
+	if (result != RESULT_OK)
+		return result;
 	list = wf_source_answer(flow, ask->number, sizeof(*list));
 	if (list == NULL)
 		return RESULT_FAILED;

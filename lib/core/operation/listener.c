@@ -13,12 +13,13 @@ enum wire_result
 wf_listener_called(struct flow *flow, const struct head *head, struct wharf_event *event)
 {
 	struct wharf_endpoint *listener = flow->endpoint;
+	enum wire_result result = wf_flow_judge(flow);
 	struct call *call;
 
 	if (listener->options.kind != WHARF_KIND_LISTENER)
 		return RESULT_WRONG_KIND;
-	if (!wf_flow_has_token(flow))
-		return RESULT_BAD_TOKEN;
+	if (result != RESULT_OK)
+		return result;
 	if (listener->calls.count >= listener->options.receive_depth)
 		return RESULT_NOT_READY;
 	call = wf_store_get(&listener->loop->store, sizeof(*call));

@@ -26,7 +26,7 @@ notice_right(const struct ask *ask)
 enum wire_result
 wf_memory_admit(struct flow *flow, const struct ask *ask, struct access *access)
 {
-	const struct wharf_loop *loop = wf_flow_loop(flow);
+	const struct circuit *circuit = flow->circuit;
 	const struct wire_stride *stride = &ask->extras.stride;
 	bool read = ask->op == WIRE_OP_READ;
 	enum wire_result result;
@@ -34,11 +34,12 @@ wf_memory_admit(struct flow *flow, const struct ask *ask, struct access *access)
 	if ((ask->options & REQUEST_STRIDE) &&
 	    !wf_access_stride(access, ask->length, le64(stride->piece), le64(stride->stride)))
 		return RESULT_BAD_BOUNDS;
-	result = wf_access_check(loop, access, read ? WHARF_ACCESS_READ : WHARF_ACCESS_WRITE);
+	result = wf_access_check(circuit, access, read ? WHARF_ACCESS_READ : WHARF_ACCESS_WRITE);
 	if (result == RESULT_OK && (ask->options & REQUEST_NOTIFY)) {
 		const struct access notice = notice_of(ask);
 
-		return wf_access_check_aligned(loop, &notice, notice_right(ask), sizeof(uint64_t));
+		return wf_access_check_aligned(circuit, &notice, notice_right(ask),
+					       sizeof(uint64_t));
 	}
 	if (result == RESULT_OK && read && ask->length > 0)
 		result = wf_source_serve(flow, ask->number, access, ask->length);
@@ -54,7 +55,7 @@ notify(const struct flow *flow, const struct ask *ask)
 	const struct access notice = notice_of(ask);
 	uint64_t value = le64(ask->extras.notify.value);
 
-	return wf_access_atomic(wf_flow_loop(flow), &notice, notice_right(ask),
+	return wf_access_atomic(flow->circuit, &notice, notice_right(ask),
 				ask->options & REQUEST_ADD ? WHARF_ATOMIC_ADD : WHARF_ATOMIC_SWAP,
 				WHARF_TYPE_UINT64, &value, NULL);
 }
@@ -105,7 +106,7 @@ wf_memory_at_once(struct flow *flow, const struct head *head)
 	result = wf_memory_admit(flow, ask, &access);
 	if (result != RESULT_OK || ask->op == WIRE_OP_READ)
 		return result;
-	result = wf_access_write(wf_flow_loop(flow), &access, 0, head->bytes, head->size);
+	result = wf_access_write(flow->circuit, &access, 0, head->bytes, head->size);
 	if (likely(result == RESULT_OK))
 		return wf_memory_written(flow, ask);
 	/* A stride is copied piece by piece, and a later one can fault or lose its token. */
@@ -117,7 +118,7 @@ const uint8_t *
 wf_writes_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
 {
 	const size_t header = sizeof(struct wire_request) + sizeof(struct wire_place);
-	const struct wharf_loop *loop = wf_flow_loop(flow);
+	const struct circuit *circuit = flow->circuit;
 	uint32_t most = wf_inbound_run_room(&flow->in);
 	uint32_t number = (uint32_t)flow->in.next;
 	uint32_t count;
@@ -132,7 +133,7 @@ wf_writes_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
 		if (unlikely(size <= header))
 			break;
 		access = wf_access_at((const void *)(request + 1), size - header);
-		if (unlikely(wf_access_write(loop, &access, 0, at + header, size - header) !=
+		if (unlikely(wf_access_write(circuit, &access, 0, at + header, size - header) !=
 			     RESULT_OK))
 			break;
 		at += size;

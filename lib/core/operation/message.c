@@ -78,7 +78,7 @@ land(struct flow *flow, const struct head *head, bool coming, struct landing *la
 
 	*landing = (struct landing){.envelope = wf_envelope_of(flow, &head->ask)};
 	if (unlikely(head->place != NULL)) {
-		enum wire_result result = wf_access_invalidate(wf_flow_loop(flow), head->place);
+		enum wire_result result = wf_access_invalidate(flow->circuit, head->place);
 
 		if (result != RESULT_OK)
 			return result;
@@ -178,10 +178,14 @@ static bool
 takes_datagrams(struct flow *flow)
 {
 	const struct wharf_endpoint *endpoint = wf_flow_endpoint(flow);
+	enum wire_result result;
 
+	if (endpoint == NULL || endpoint->options.kind != WHARF_KIND_UNRELIABLE)
+		return false;
+	result = wf_flow_judge(flow);
+	wf_count_result(endpoint->loop, result);
 	/* No credit holds these back, so they must not lengthen a line for slots. */
-	return endpoint != NULL && endpoint->options.kind == WHARF_KIND_UNRELIABLE &&
-	       wf_flow_has_token(flow) &&
+	return result == RESULT_OK &&
 	       wf_list_empty(&endpoint->queue->owner->cq[SIDE_RECEIVE]->slots.line);
 }
 

@@ -136,8 +136,10 @@ copy_operands(struct work *work, const struct wharf_atomic *atomic)
 static int
 check_length(const struct work *work)
 {
-	uint64_t most = wf_message_room(work->endpoint->loop->transport.limits.max_datagram) -
-			(work->flags & WHARF_IMMEDIATE ? sizeof(work->value) : 0);
+	const struct transport *transport = &work->endpoint->loop->transport;
+	uint64_t most =
+		wf_message_room(transport->limits.max_datagram, transport->shields != NULL) -
+		(work->flags & WHARF_IMMEDIATE ? sizeof(work->value) : 0);
 
 	if ((work->flags & WORK_DATAGRAM) && work->buffer.length > most)
 		return wf_fail(

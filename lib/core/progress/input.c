@@ -136,7 +136,11 @@ take_framed(struct wharf_loop *loop, const struct packet *packet, struct rte_mbu
 		if (circuit != NULL && !wf_channel_has_opened(&circuit->channel))
 			loop->stats.dropped_stray++;
 		else
-			wf_admit_stray(loop, mbufs[0], packet);
+			wf_admit_stray(loop, mbufs[0]);
+		return 1;
+	}
+	if (unlikely(packet->header->protection != circuit->channel.protection)) {
+		loop->stats.dropped_forged++;
 		return 1;
 	}
 	if (unlikely(circuit->channel.state == CHANNEL_RETIRING) &&
@@ -147,8 +151,42 @@ take_framed(struct wharf_loop *loop, const struct packet *packet, struct rte_mbu
 	if (unlikely(wf_stamp_of(mbufs[0]) != circuit->stamp))
 		wf_path_notice(circuit, mbufs[0], packet->header);
 	if (take_on_channel(circuit, packet) && count > 1)
-		return 1 + wf_bulk_receive(circuit, mbufs[0], mbufs + 1, count - 1);
+		return 1 + wf_bulk_receive(circuit, packet, mbufs[0], mbufs + 1, count - 1);
 	return 1;
+}
+
+/* One for no channel of ours has only its header, and take_framed() reads no more of it. */
+static __rte_noinline enum packet_fault
+open_shielded(struct wharf_loop *loop, const void *bytes, size_t length, struct packet *packet)
+{
+	const struct wire_header *header = bytes;
+	struct circuit *circuit = wf_circuit_by_id(loop, le32(header->receiver));
+	const uint8_t *clear = NULL;
+	uint64_t number;
+
+	*packet = (struct packet){.header = header};
+	if (circuit == NULL || !wf_channel_is_from(&circuit->channel, header))
+		return PACKET_SOUND;
+	number = wf_widen(le32(header->number), wf_channel_expected(&circuit->channel));
+	if (circuit->channel.shield != NULL)
+		clear = wf_shield_open(circuit->channel.shield, number, bytes, length);
+	if (clear == NULL)
+		return PACKET_FORGED;
+	/* Here, so that a copy does not so much as show that the peer is alive, or where it is. */
+	if (number < circuit->unheld_end || wf_channel_has_seen(&circuit->channel, number))
+		return PACKET_REPLAYED;
+	return wf_packet_check_opened(clear, length, packet) ? PACKET_SOUND : PACKET_MALFORMED;
+}
+
+static inline enum packet_fault
+check(struct wharf_loop *loop, const struct rte_mbuf *mbuf, struct packet *packet)
+{
+	const void *bytes = rte_pktmbuf_mtod(mbuf, const void *);
+
+	if (unlikely(loop->transport.shields != NULL) &&
+	    wf_packet_is_shielded(bytes, mbuf->data_len))
+		return open_shielded(loop, bytes, mbuf->data_len, packet);
+	return wf_packet_check(bytes, mbuf->data_len, packet);
 }
 
 static void
@@ -161,8 +199,7 @@ take_burst(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint16_t count)
 		struct packet packet;
 
 		taken = 1;
-		switch (wf_packet_check(rte_pktmbuf_mtod(mbufs[i], const void *),
-					mbufs[i]->data_len, &packet)) {
+		switch (check(loop, mbufs[i], &packet)) {
 		case PACKET_SOUND:
 			if (likely(packet.header->type == PACKET_FRAMES))
 				taken = take_framed(loop, &packet, mbufs + i, count - i);
@@ -177,6 +214,12 @@ take_burst(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint16_t count)
 			break;
 		case PACKET_MALFORMED:
 			loop->stats.dropped_malformed++;
+			break;
+		case PACKET_FORGED:
+			loop->stats.dropped_forged++;
+			break;
+		case PACKET_REPLAYED:
+			loop->stats.dropped_duplicate++;
 			break;
 		}
 	}

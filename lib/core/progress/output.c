@@ -38,14 +38,14 @@ wf_output_greeting(struct circuit *circuit)
 }
 
 void
-wf_output_word(struct wharf_loop *loop, const struct route *route, enum packet_type type,
-	       struct channel_ids ids, uint64_t word)
+wf_output_word(struct wharf_loop *loop, const struct route *route, const struct word *word)
 {
 	struct rte_mbuf *mbuf = wf_output_allocate(loop);
 
 	if (mbuf != NULL)
-		wf_output_add(loop, mbuf, route,
-			      wf_word_write(type, ids, word, rte_pktmbuf_mtod(mbuf, void *)));
+		wf_output_add(
+			loop, mbuf, route,
+			wf_word_write(&loop->transport, word, rte_pktmbuf_mtod(mbuf, void *)));
 }
 
 static inline bool
@@ -81,7 +81,8 @@ write_packet(struct circuit *circuit, struct rte_mbuf *mbuf, bool new_frames)
 		flags = channel->backlog.count == 0 && !wf_flows_sendable(circuit) ?
 				PACKET_PUSH :
 				wf_channel_prompt(channel, 0, loop->now);
-	wf_output_add(loop, mbuf, &circuit->route, wf_channel_seal(&composer.writer, flags));
+	wf_output_add(loop, mbuf, &circuit->route,
+		      wf_channel_seal(channel, &composer.writer, flags));
 	if (flags == PACKET_PUSH)
 		wf_channel_reply(channel, loop->now);
 	wf_channel_finish(channel, 1);

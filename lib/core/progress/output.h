@@ -12,14 +12,25 @@ bool wf_output_transmit(struct wharf_loop *loop);
 
 /* These are dropped if there is no room: whatever drew them will come again. */
 bool wf_output_greeting(struct circuit *circuit);
-void wf_output_word(struct wharf_loop *loop, const struct route *route, enum packet_type type,
-		    struct channel_ids ids, uint64_t word);
+void wf_output_word(struct wharf_loop *loop, const struct route *route, const struct word *word);
+
+/* A packet from CLOSE on that is about this circuit. */
+static inline struct word
+wf_word_on(const struct circuit *circuit, enum packet_type type, uint64_t word)
+{
+	return (struct word){.type = type,
+			     .ids = circuit->channel.ids,
+			     .word = word,
+			     .is_signed = circuit->channel.shield != NULL};
+}
 
 static inline void
-wf_output_end(struct wharf_loop *loop, const struct route *route, enum packet_type type,
-	      struct channel_ids ids)
+wf_output_end(const struct circuit *circuit, enum packet_type type, uint32_t number)
 {
-	wf_output_word(loop, route, type, ids, loop->transport.identity);
+	struct word word = wf_word_on(circuit, type, circuit->loop->transport.identity);
+
+	word.number = number;
+	wf_output_word(circuit->loop, &circuit->route, &word);
 }
 
 static inline bool

@@ -6,6 +6,8 @@
  * calls on, up to 64 datagrams that other calls come across are kept for
  * wharf_raw_receive(), and more are dropped: so open the loop with
  * WHARF_LOOP_MANUAL, and poll it seldom.
+ *
+ * Nothing protects them, so a device or a channel that is signed or encrypted gives -EPERM.
  */
 #ifndef WHARF_RAW_H
 #define WHARF_RAW_H

@@ -1,0 +1,142 @@
+#include "core/policy.h"
+
+#include <openssl/crypto.h>
+
+#include <wharf/key.h>
+
+#include "base/error.h"
+#include "common/spec.h"
+#include "core/circuit.h"
+
+_Static_assert(WHARF_POLICY_ENCRYPTED - WHARF_POLICY_PLAIN == PROTECTION_ENCRYPTED, "same order");
+
+static const char *const names[] = {
+	[WHARF_POLICY_NONE] = "none",
+	[WHARF_POLICY_PLAIN] = "plain",
+	[WHARF_POLICY_SIGNED] = "signed",
+	[WHARF_POLICY_ENCRYPTED] = "encrypted",
+};
+
+enum wire_result
+wf_demand_judge_protected(const struct demand *demand, const struct channel *channel, uint64_t key,
+			  uint64_t presented)
+{
+	uint64_t proof;
+
+	/* First, so that nobody who lacks the key can try tokens. */
+	if (channel->protection < demand->protection)
+		return RESULT_BAD_POLICY;
+	if (!demand->has_token)
+		return RESULT_OK;
+	if (!wf_shield_prove(channel->shield, DIRECTION_IN, key, demand->token, &proof))
+		return RESULT_FAILED;
+	return proof == presented ? RESULT_OK : RESULT_BAD_TOKEN;
+}
+
+int
+wf_policy_check(const struct wharf_device *device, uint32_t policy)
+{
+	if (policy >= RTE_DIM(names))
+		return wf_fail(EINVAL, "there is no policy %u: give a WHARF_POLICY_* one", policy);
+	if (policy > WHARF_POLICY_PLAIN && !device->has_key)
+		return wf_fail(
+			ENOKEY,
+			"the policy %s needs a key: make a file with `wharf keygen`, and open the device with it",
+			names[policy]);
+	return 0;
+}
+
+/* The caller wipes the keyring, whatever the result. */
+static int
+read_keys(const char *path, struct keyring *keyring)
+{
+	struct key_file file;
+	int error = wf_key_file_read(path, &file);
+
+	if (error == 0 && !wf_keyring_make(keyring, &file))
+		error = wf_fail_memory();
+	OPENSSL_cleanse(&file, sizeof(file));
+	return error;
+}
+
+static int
+read_name(const char *name, uint32_t *policy)
+{
+	for (*policy = WHARF_POLICY_NONE; *policy < RTE_DIM(names); ++*policy) {
+		if (strcmp(name, names[*policy]) == 0)
+			return 0;
+	}
+	return wf_fail(EINVAL, "policy=%.40s is wrong: give none, plain, signed or encrypted",
+		       name);
+}
+
+int
+wf_policy_read(struct wharf_device *device, const struct spec *spec,
+	       const struct wharf_device_options *options)
+{
+	const char *name = wf_spec_text(spec, "policy");
+	const char *path = wf_spec_text(spec, "key");
+	uint32_t policy = options->policy;
+	int error;
+
+	if ((name != NULL && policy != WHARF_POLICY_DEFAULT) ||
+	    (path != NULL && options->key_file != NULL))
+		return wf_fail(
+			EINVAL,
+			"the key or the policy is in the device's string and in its options too: give it once");
+	if (name != NULL && read_name(name, &policy) < 0)
+		return -EINVAL;
+	if (path == NULL)
+		path = options->key_file;
+	device->has_key = path != NULL;
+	if (policy == WHARF_POLICY_DEFAULT && device->has_key)
+		policy = WHARF_POLICY_ENCRYPTED;
+	device->policy = RTE_MAX(policy, (uint32_t)WHARF_POLICY_PLAIN);
+	error = wf_policy_check(device, policy);
+	return error < 0 || path == NULL ? error : read_keys(path, &device->keyring);
+}
+
+static int
+take_keys(struct wharf_loop *loop, void *argument)
+{
+	const uint32_t *flags = argument;
+
+	loop->transport.shields->keyring = loop->device->keyring;
+	if (!(*flags & WHARF_KEYS_REVOKE))
+		return 0;
+	TABLE_EACH(link, &loop->circuits_by_id) {
+		struct circuit *circuit = OWNER(link, struct circuit, by_id);
+		const struct channel *channel = &circuit->channel;
+
+		if (channel->shield != NULL && wf_channel_has_opened(channel) &&
+		    wf_channel_key(channel) == NULL)
+			wf_circuit_fail(circuit, WHARF_STATUS_DENIED, WHARF_CAUSE_AUTHENTICATION);
+	}
+	return 0;
+}
+
+int
+wharf_device_reload_keys(struct wharf_device *device, const char *path, uint32_t flags)
+{
+	struct keyring keyring;
+	int error;
+
+	WF_REQUIRE(device);
+	WF_REQUIRE(path);
+	if ((flags & ~WHARF_KEYS_REVOKE) != 0)
+		return wf_fail(EINVAL, "the flags, %#x, are not all WHARF_KEYS_* flags", flags);
+	if (!device->has_key)
+		return wf_fail(EINVAL,
+			       "the device has no keys to replace: open it with a key file");
+	error = read_keys(path, &keyring);
+	if (error == 0) {
+		pthread_mutex_lock(&device->mutex);
+		device->keyring = keyring;
+		LIST_EACH(link, &device->loops)
+			wf_loop_call(OWNER(link, struct wharf_loop, device_link), take_keys,
+				     &flags);
+		pthread_mutex_unlock(&device->mutex);
+	}
+	OPENSSL_cleanse(&keyring, sizeof(keyring));
+	return error;
+}

@@ -1,0 +1,251 @@
+#include "transport/shield.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <openssl/core_names.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+
+#include <rte_branch_prediction.h>
+
+#include "base/memory.h"
+#include "base/random.h"
+
+struct shield_common *
+wf_shield_common_create(const struct keyring *keyring, size_t max_datagram)
+{
+	struct shield_common *common = calloc(1, sizeof(*common) + max_datagram);
+
+	if (common == NULL)
+		return NULL;
+	common->keyring = *keyring;
+	common->room = max_datagram;
+	common->cipher = EVP_CIPHER_fetch(NULL, "AES-256-GCM", NULL);
+	if (common->cipher != NULL)
+		return common;
+	wf_shield_common_destroy(common);
+	return NULL;
+}
+
+void
+wf_shield_common_destroy(struct shield_common *common)
+{
+	if (common == NULL)
+		return;
+	EVP_CIPHER_free(common->cipher);
+	wf_free_secret(common, sizeof(*common) + common->room);
+}
+
+struct shield *
+wf_shield_create(struct shield_common *common, const uint8_t nonce[WIRE_NONCE_SIZE])
+{
+	struct shield *shield = calloc(1, sizeof(*shield));
+
+	if (shield != NULL) {
+		shield->common = common;
+		memcpy(shield->nonces[DIRECTION_OUT], nonce, WIRE_NONCE_SIZE);
+	}
+	return shield;
+}
+
+static void
+forget(struct packet_key *key)
+{
+	EVP_CIPHER_CTX_free(key->context);
+	OPENSSL_cleanse(key, sizeof(*key));
+}
+
+void
+wf_shield_rest(struct shield *shield)
+{
+	forget(&shield->keys[DIRECTION_OUT]);
+	forget(&shield->keys[DIRECTION_IN]);
+}
+
+void
+wf_shield_destroy(struct shield *shield)
+{
+	if (shield == NULL)
+		return;
+	wf_shield_rest(shield);
+	wf_free_secret(shield, sizeof(*shield));
+}
+
+static bool
+derive_secret(struct shield *shield, enum direction direction, const struct shared_key *key,
+	      const struct wire_binding *binding)
+{
+	uint8_t salt[2][WIRE_NONCE_SIZE];
+
+	memcpy(salt[0], shield->nonces[direction], WIRE_NONCE_SIZE);
+	memcpy(salt[1], shield->nonces[!direction], WIRE_NONCE_SIZE);
+	return wf_derive(key->secret, salt, sizeof(salt), binding, sizeof(*binding),
+			 &shield->secrets[direction], sizeof(shield->secrets[direction]));
+}
+
+bool
+wf_shield_key(struct shield *shield, const struct shared_key *key, struct wire_binding binding)
+{
+	struct wire_binding back = binding;
+
+	back.sender = binding.receiver;
+	back.receiver = binding.sender;
+	shield->encrypts = binding.protection == PROTECTION_ENCRYPTED;
+	shield->serial = shield->common->serial + 1;
+	shield->common->serial += DIRECTIONS;
+	if (!derive_secret(shield, DIRECTION_OUT, key, &binding) ||
+	    !derive_secret(shield, DIRECTION_IN, key, &back))
+		return false;
+	shield->key_id = key->id;
+	return true;
+}
+
+/* `key` is empty, and stays so if there is no memory. */
+static bool
+make_key(const struct shield *shield, enum direction direction, uint64_t epoch,
+	 struct packet_key *key)
+{
+	const struct wire_epoch info = {WIRE_LABEL_PACKETS, le64(epoch)};
+	uint8_t derived[KEY_BYTES + SHIELD_IV_BYTES];
+	bool made;
+
+	key->context = EVP_CIPHER_CTX_new();
+	made = key->context != NULL &&
+	       wf_derive(shield->secrets[direction].packets, "", 0, &info, sizeof(info), derived,
+			 sizeof(derived)) &&
+	       EVP_CipherInit_ex2(key->context, shield->common->cipher, derived, NULL,
+				  direction == DIRECTION_OUT, NULL) == 1;
+	if (made) {
+		key->epoch = epoch;
+		memcpy(key->iv, derived + KEY_BYTES, SHIELD_IV_BYTES);
+	} else {
+		forget(key);
+	}
+	OPENSSL_cleanse(derived, sizeof(derived));
+	return made;
+}
+
+static inline bool
+has_key(const struct packet_key *key, uint64_t number)
+{
+	return key->context != NULL && key->epoch == number >> WIRE_EPOCH_LOG2;
+}
+
+/* All of GCM but its end. The header is associated data, and so is a signed packet's body. */
+static inline bool
+run_cipher(const struct shield *shield, const struct packet_key *key, uint64_t number,
+	   const uint8_t *from, uint8_t *to, size_t length)
+{
+	size_t shown = shield->encrypts ? sizeof(struct wire_header) : length;
+	uint8_t nonce[SHIELD_IV_BYTES];
+	rte_le64_t low;
+	int written;
+
+	memcpy(nonce, key->iv, sizeof(nonce));
+	memcpy(&low, key->iv, sizeof(low));
+	low ^= le64(number);
+	memcpy(nonce, &low, sizeof(low));
+	return EVP_CipherInit_ex2(key->context, NULL, NULL, nonce, -1, NULL) == 1 &&
+	       EVP_CipherUpdate(key->context, NULL, &written, from, (int)shown) == 1 &&
+	       (shown == length || EVP_CipherUpdate(key->context, to + shown, &written,
+						    from + shown, (int)(length - shown)) == 1);
+}
+
+size_t
+wf_shield_seal(struct shield *shield, uint64_t number, uint8_t *bytes, size_t length)
+{
+	struct packet_key *key = &shield->keys[DIRECTION_OUT];
+	OSSL_PARAM tag[] = {
+		OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, bytes + length, WIRE_TAG_SIZE),
+		OSSL_PARAM_END};
+	/* A nonce that is used twice gives the key away, so the callers are not relied on. */
+	bool fit = !shield->spoiled && number >= shield->next_sealed;
+	int written;
+
+	shield->spoiled = false;
+	if (likely(fit) && unlikely(!has_key(key, number))) {
+		forget(key);
+		fit = make_key(shield, DIRECTION_OUT, number >> WIRE_EPOCH_LOG2, key);
+	}
+	if (unlikely(!fit))
+		return wf_packet_spoil(bytes, length);
+	shield->next_sealed = number + 1;
+	((struct wire_header *)bytes)->protection =
+		shield->encrypts ? PROTECTION_ENCRYPTED : PROTECTION_SIGNED;
+	if (unlikely(!run_cipher(shield, key, number, bytes, bytes, length) ||
+		     EVP_CipherFinal_ex(key->context, bytes + length, &written) != 1 ||
+		     EVP_CIPHER_CTX_get_params(key->context, tag) != 1))
+		return wf_packet_spoil(bytes, length);
+	return length + WIRE_TAG_SIZE;
+}
+
+static inline bool
+open_with(const struct shield *shield, const struct packet_key *key, uint64_t number,
+	  const uint8_t *bytes, size_t length)
+{
+	uint8_t *clear = shield->common->clear;
+	const OSSL_PARAM tag[] = {OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG,
+							  (void *)(bytes + length), WIRE_TAG_SIZE),
+				  OSSL_PARAM_END};
+	int written;
+
+	return run_cipher(shield, key, number, bytes, clear, length) &&
+	       EVP_CIPHER_CTX_set_params(key->context, tag) == 1 &&
+	       EVP_CipherFinal_ex(key->context, clear, &written) == 1;
+}
+
+/* The channel takes the key only once a packet has borne it out, and never goes back. */
+static bool
+open_in_other_epoch(struct shield *shield, uint64_t number, const uint8_t *bytes, size_t length)
+{
+	struct packet_key *key = &shield->keys[DIRECTION_IN];
+	struct packet_key other = {0};
+	bool authentic = make_key(shield, DIRECTION_IN, number >> WIRE_EPOCH_LOG2, &other) &&
+			 open_with(shield, &other, number, bytes, length);
+
+	if (authentic && other.epoch >= key->epoch) {
+		forget(key);
+		*key = other;
+		other.context = NULL;
+	}
+	forget(&other);
+	return authentic;
+}
+
+const uint8_t *
+wf_shield_open(struct shield *shield, uint64_t number, const uint8_t *bytes, size_t length)
+{
+	const struct packet_key *key = &shield->keys[DIRECTION_IN];
+	struct shield_common *common = shield->common;
+
+	if (unlikely(length > common->room))
+		return NULL;
+	length -= WIRE_TAG_SIZE;
+	if (unlikely(likely(has_key(key, number)) ?
+			     !open_with(shield, key, number, bytes, length) :
+			     !open_in_other_epoch(shield, number, bytes, length)))
+		return NULL;
+	return shield->encrypts ? memcpy(common->clear, bytes, sizeof(struct wire_header)) : bytes;
+}
+
+bool
+wf_shield_prove(struct shield *shield, enum direction direction, uint64_t key, uint64_t token,
+		uint64_t *proof)
+{
+	uint64_t serial = shield->serial + direction;
+	struct known_proof *known = &shield->common->proofs[(wf_mix(key) + serial) % SHIELD_PROOFS];
+
+	if (unlikely(((known->serial ^ serial) | (known->key ^ key) | (known->token ^ token)) !=
+		     0)) {
+		const rte_le64_t claim[] = {le64(key), le64(token)};
+		rte_le64_t tag;
+
+		if (!wf_authenticate(shield->secrets[direction].proofs, claim, sizeof(claim), &tag,
+				     sizeof(tag)))
+			return false;
+		*known = (struct known_proof){serial, key, token, le64(tag)};
+	}
+	*proof = known->proof;
+	return true;
+}
