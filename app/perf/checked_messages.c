@@ -205,7 +205,7 @@ open_region(struct trial *trial, struct wharf_region **region)
 	if (*region != NULL)
 		return wharf_region_renew(*region);
 	return wharf_region_register(trial->device, trial->targets.base, trial->targets.stride,
-				     WHARF_ACCESS_INVALIDATE, NULL, region);
+				     WHARF_ACCESS_INVALIDATE, &trial->region_options, region);
 }
 
 static unsigned int

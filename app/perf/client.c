@@ -45,6 +45,8 @@ blank_result(const struct client *client)
 		.lcores = client->end->cores->lcores,
 	};
 
+	if (client->course.welcomed)
+		result.plan.policy = client->course.policy;
 	wharf_device_query(client->end->device, &info);
 	memcpy(result.driver, info.driver, sizeof(result.driver));
 	return result;

@@ -11,46 +11,31 @@
 
 #include <wharf/dpdk.h>
 
+#include "keys.h"
+#include "spec.h"
+
 /* From the range that is set aside for benchmarks. */
 static const char *const own_ips[] = {[SIDE_SERVER] = "198.18.0.1", [SIDE_CLIENT] = "198.18.0.2"};
 
 /* Enough for LOOPS_MAX at each end. Pages that are not used cost nothing. */
 #define RING_PAIR_EAL_BYTES (UINT64_C(512) << 20)
 
-/* As the library reads a device string: the commas between brackets divide nothing. */
-static bool
-has_key(const char *spec, const char *key)
-{
-	size_t length = strlen(key);
-
-	for (const char *field = spec;; field++) {
-		if (strcspn(field, ",=") == length && strncmp(field, key, length) == 0)
-			return true;
-		field += strcspn(field, ",[");
-		if (*field == '[')
-			field = strchrnul(strchrnul(field, ']'), ',');
-		if (*field == '\0')
-			return false;
-	}
-}
-
-/* The driver's name reads as a key with no value. */
 static bool
 is_ethdev(const char *spec)
 {
-	return has_key(spec, "ethdev");
+	return spec_has(spec, "ethdev");
 }
 
 static bool
 is_udp(const char *spec)
 {
-	return has_key(spec, "udp");
+	return spec_has(spec, "udp");
 }
 
 static bool
 has_address(const char *spec)
 {
-	return has_key(spec, "ip") || has_key(spec, "iface");
+	return spec_has(spec, "ip") || spec_has(spec, "iface");
 }
 
 static const char *
@@ -61,21 +46,19 @@ default_ip(const char *spec)
 
 /* Opens `base`, with what the user left out: an address, and a queue for each loop. */
 static int
-open_device(const char *base, const char *ip, uint64_t loops, const char *impairments,
-	    struct wharf_device **device, struct fault *fault)
+open_device(const struct settings *settings, const char *base, const char *ip, uint64_t loops,
+	    const char *impairments, struct wharf_device **device, struct fault *fault)
 {
 	char spec[4 * SETTING_TEXT_MAX];
 	size_t used = snprintf(spec, sizeof(spec), "%s", base);
-	int error;
 
-	if (ip != NULL && !has_key(base, "ip"))
+	if (ip != NULL && !spec_has(base, "ip"))
 		used += snprintf(spec + used, sizeof(spec) - used, ",ip=%s", ip);
-	if (is_ethdev(base) && !has_key(base, "queues"))
+	if (is_ethdev(base) && !spec_has(base, "queues"))
 		used += snprintf(spec + used, sizeof(spec) - used, ",queues=%" PRIu64, loops);
 	if (impairments != NULL)
 		snprintf(spec + used, sizeof(spec) - used, ",%s", impairments);
-	error = wharf_device_open(spec, NULL, device);
-	return error == 0 ? 0 : fault_from_input(fault, error);
+	return keys_open_device(spec, settings, device, fault);
 }
 
 /* One device damages both directions, so the server's is left sound. */
@@ -83,7 +66,8 @@ static int
 open_own_end(struct devices *devices, const struct settings *settings, enum side side,
 	     const char *spec, struct fault *fault)
 {
-	return open_device(spec, is_udp(spec) ? default_ip(spec) : own_ips[side], settings->loops,
+	return open_device(settings, spec, is_udp(spec) ? default_ip(spec) : own_ips[side],
+			   settings->loops,
 			   side == SIDE_CLIENT ? settings_text(settings, SETTING_IMPAIR) : NULL,
 			   &devices->at[side], fault);
 }
@@ -139,8 +123,9 @@ open_listener(struct devices *devices, const struct settings *settings, const ch
 		if (strcmp(ip, "0.0.0.0") == 0 || strcmp(ip, "::") == 0)
 			ip = NULL;
 	}
-	return open_device(spec, ip, settings->loops, settings_text(settings, SETTING_IMPAIR),
-			   &devices->at[SIDE_SERVER], fault);
+	return open_device(settings, spec, ip, settings->loops,
+			   settings_text(settings, SETTING_IMPAIR), &devices->at[SIDE_SERVER],
+			   fault);
 }
 
 /* Connecting a UDP socket chooses the route's source address, and sends nothing. */
@@ -202,7 +187,7 @@ open_caller(struct devices *devices, const struct settings *settings, const char
 	if (error != 0)
 		return fault_set(fault, EXIT_FAILURE, "the server at %s cannot be reached: %s",
 				 server, explain_no_source(&devices->server, error));
-	return open_device(spec, needs_source ? source : NULL, settings->loops,
+	return open_device(settings, spec, needs_source ? source : NULL, settings->loops,
 			   settings_text(settings, SETTING_IMPAIR), &devices->at[SIDE_CLIENT],
 			   fault);
 }
@@ -222,7 +207,7 @@ devices_open(struct devices *devices, const struct settings *settings, struct fa
 	if (spec == NULL)
 		spec = "udp";
 	/* memif connects the fewer, says nothing, and lets the rest share the first one's ring. */
-	if (settings->loops > 1 && strstr(spec, "net_memif") != NULL && !has_key(spec, "queues"))
+	if (settings->loops > 1 && strstr(spec, "net_memif") != NULL && !spec_has(spec, "queues"))
 		return fault_set(
 			fault, EXIT_USAGE,
 			"both ends of a memif need as many queues: add the same queues=N to each --dev");
@@ -231,9 +216,9 @@ devices_open(struct devices *devices, const struct settings *settings, struct fa
 	if (connects)
 		return open_caller(devices, settings, spec, fault);
 	/* A port, or a simulated address, belongs to one device: so both ends share that. */
-	if (!is_udp(spec) && (is_ethdev(spec) || has_key(spec, "ip"))) {
-		if (open_device(spec, own_ips[SIDE_SERVER], 2 * settings->loops, impairments,
-				client, fault) != 0)
+	if (!is_udp(spec) && (is_ethdev(spec) || spec_has(spec, "ip"))) {
+		if (open_device(settings, spec, own_ips[SIDE_SERVER], 2 * settings->loops,
+				impairments, client, fault) != 0)
 			return -1;
 		devices->at[SIDE_SERVER] = *client;
 		return 0;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "devices.h"
+#include "keys.h"
 #include "server.h"
 #include "stop.h"
 
@@ -53,13 +54,16 @@ serve_on(struct wharf_device *device, const struct settings *settings, struct fa
 
 	if (server == NULL)
 		return -1;
+	keys_reload_on_hangup(settings);
 	address = server_address(server);
 	wharf_address_format(&address, text, sizeof(text));
 	fprintf(settings->json ? stderr : stdout, "listening on %s\n", text);
 	fflush(stdout);
 
-	while (!stop_signalled() && !(settings->once && server_is_deserted(server)))
+	while (!stop_signalled() && !(settings->once && server_is_deserted(server))) {
+		keys_reload_if_asked(device, settings);
 		usleep(WATCH_US);
+	}
 	if (!server_stop(server) && settings->once)
 		return fault_set(fault, EXIT_FAILURE,
 				 "the client's test failed: see what it printed");

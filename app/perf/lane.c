@@ -55,7 +55,10 @@ attend(struct lane *lane, uint64_t timeout_us)
 	if (control_next(control, timeout_us, &event) &&
 	    conversation_claims(&lane->conversation, &event)) {
 		if (event.type == EVENT_UNDELIVERABLE)
-			blame_server(lane, "cannot be reached",
+			blame_server(lane,
+				     event.completion.status == WHARF_STATUS_DENIED ?
+					     "is closed to this client" :
+					     "cannot be reached",
 				     wharf_completion_describe(&event.completion));
 		else if (event.type == EVENT_RECEIVED && event.message.kind == MESSAGE_REFUSED)
 			blame_server(lane, "refused", event.message.reason);
@@ -123,6 +126,7 @@ greet(struct lane *lane)
 		return blame_server(lane, "makes no sense", "run one version at both ends");
 	if (index == 0) {
 		course->welcome = lane->answer;
+		course->policy = station_policy(&lane->station);
 		course->welcomed = 1;
 	}
 	return 0;
@@ -262,8 +266,14 @@ run_round(struct lane *lane, unsigned int round)
 	plan.datagram_bytes = RTE_MIN(station_datagram_bytes(&lane->station),
 				      lane->course->welcome.datagram_bytes);
 	plan.seed = lane->conversation.id * round;
-	trial = trial_open(end->device, lane->station.loop, &plan, SIDE_CLIENT,
-			   settings_max_memory_bytes(end->settings), &lane->fault);
+	plan.policy = lane->course->policy;
+	if (operation_at(plan.operation)->raw && policy_protects(plan.policy))
+		return fault_set(&lane->fault, EXIT_FAILURE,
+				 "the channel is %s, and raw datagrams cannot be protected: "
+				 "use --op send, or --policy plain at both ends",
+				 policy_name(plan.policy));
+	trial = trial_open(end->device, lane->station.loop, &plan, SIDE_CLIENT, end->settings,
+			   &lane->fault);
 	if (trial == NULL)
 		return -1;
 	result = conduct(lane, trial, round);

@@ -15,7 +15,8 @@
 struct course {
 	struct wharf_address server;
 	struct message welcome;
-	atomic_uint welcomed; /* 1 once the first lane has `welcome`. */
+	enum wharf_policy policy;
+	atomic_uint welcomed; /* 1 once the first lane has those two. */
 	struct plan plan;
 	bool warming_up;
 	atomic_uint announced; /* Plans. */

@@ -18,6 +18,7 @@
 
 #include "arguments.h"
 #include "job.h"
+#include "keys.h"
 #include "prompt.h"
 #include "stop.h"
 
@@ -52,6 +53,7 @@ static const char help_tail[] =
 	"  wharf-perf --op cas --size 4:16\n"
 	"  wharf-perf --listen 0.0.0.0:7400\n"
 	"  wharf-perf --connect node7:7400 --op write --test bw --size 1M\n"
+	"  wharf keygen cluster.key && wharf-perf --key cluster.key --policy signed\n"
 	"  wharf-perf -l 2-3 -a 3b:00.0 -- --dev ethdev,port=0 --listen 198.18.0.1:7400\n"
 	"  wharf-perf -l 2-3 -a 3b:00.0 -- --dev ethdev,port=0,ip=198.18.0.2 \\\n"
 	"      --connect 198.18.0.1:7400 --op read --test bw --size 4K:4M --json\n";
@@ -220,7 +222,8 @@ main(int argc, char **argv)
 
 	settings_init(&settings);
 	settings.own_eal = divider > 1;
-	if (parse_options(argc - divider, argv + divider, &settings, &fault) != 0)
+	if (parse_options(argc - divider, argv + divider, &settings, &fault) != 0 ||
+	    keys_copy_pipe(&settings, &fault) != 0)
 		return fault_print(&fault);
 	stop_on_signals();
 	if (settings.own_eal && start_eal(divider, argv, &fault) != 0)

@@ -117,6 +117,18 @@ test_name(unsigned int index)
 	return index < RTE_DIM(names) ? names[index] : NULL;
 }
 
+const char *
+policy_name(unsigned int index)
+{
+	static const char *const names[] = {
+		[WHARF_POLICY_DEFAULT] = "auto",	[WHARF_POLICY_NONE] = "none",
+		[WHARF_POLICY_PLAIN] = "plain",		[WHARF_POLICY_SIGNED] = "signed",
+		[WHARF_POLICY_ENCRYPTED] = "encrypted",
+	};
+
+	return index < RTE_DIM(names) ? names[index] : NULL;
+}
+
 const struct flag *
 flag_at(unsigned int index)
 {
@@ -169,7 +181,7 @@ plan_role(const struct plan *plan, enum side side)
 
 	if (operation == NULL || plan->test >= TEST_COUNT || plan_check(plan, &ignored) != 0 ||
 	    plan->window == 0 || plan->window > (plan->test == TEST_STREAM ? WINDOW_MAX : 1) ||
-	    plan->datagram_bytes == 0)
+	    plan->datagram_bytes == 0 || plan->policy > WHARF_POLICY_ENCRYPTED)
 		return NULL;
 	return (plan->verify ? operation->cast->checked : operation->cast->plain)[plan->test][side];
 }

@@ -37,6 +37,7 @@ struct plan {
 	uint64_t window;
 	uint64_t datagram_bytes; /* For raw. */
 	uint64_t seed;
+	uint64_t policy; /* What the channel has: plain, signed or encrypted. */
 };
 
 struct cast {
@@ -76,12 +77,19 @@ struct flag {
 const struct operation *operation_at(uint64_t index);
 const char *operation_name(unsigned int index);
 const char *test_name(unsigned int index);
+const char *policy_name(unsigned int index);
 const struct flag *flag_at(unsigned int index);
 
 static inline bool
 operation_may_lose(const struct operation *operation)
 {
 	return operation->raw || operation->kind == WHARF_KIND_UNRELIABLE;
+}
+
+static inline bool
+policy_protects(uint64_t policy)
+{
+	return policy >= WHARF_POLICY_SIGNED;
 }
 
 /* Refuses a size or flags that the plan's operation, which must exist, cannot have. */

@@ -87,6 +87,7 @@ print_json(const struct result *result)
 		{"progress", json_string(progress_of(result))},
 		{"flags", flag_names(plan->flags)},
 		{"verified", json_boolean(plan->verify)},
+		{"policy", json_string(policy_name(plan->policy))},
 	};
 	json_t *object = json_object();
 
@@ -103,8 +104,9 @@ print_heading(const struct result *result)
 	const struct operation *operation = operation_at(plan->operation);
 	bool stream = plan->test == TEST_STREAM;
 
-	printf("%s %s on %s: %u %s loop%s", operation->name, test_name(plan->test), result->driver,
-	       result->loops, progress_of(result), result->loops == 1 ? "" : "s");
+	printf("%s %s on %s: %u %s loop%s, %s", operation->name, test_name(plan->test),
+	       result->driver, result->loops, progress_of(result), result->loops == 1 ? "" : "s",
+	       policy_name(plan->policy));
 	for (unsigned int i = 0; flag_at(i) != NULL; i++)
 		if (plan->flags & flag_at(i)->bit)
 			printf(", %s", flag_at(i)->name);

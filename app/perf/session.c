@@ -64,7 +64,7 @@ open_trial(struct session *session, const struct message *start, bool raw_is_tak
 			fault, EXIT_FAILURE,
 			"a loop runs one raw test at a time: wait, or give it more --loops");
 	session->trial = trial_open(station->end->device, station->loop, &start->plan, SIDE_SERVER,
-				    settings_max_memory_bytes(station->end->settings), fault);
+				    station->end->settings, fault);
 	if (session->trial == NULL)
 		return -1;
 	if (session_is_raw(session) && station->lcore != NULL &&

@@ -12,6 +12,8 @@
 
 #include <wharf/wharf.h>
 
+#include "spec.h"
+
 /* Reads digits and K, M, G or T. Returns what follows, or NULL. */
 static const char *
 scan_number(const char *text, uint64_t most, uint64_t *value)
@@ -120,6 +122,13 @@ parse_spec(const struct setting *setting __rte_unused, const char *text,
 }
 
 static bool
+parse_path(const struct setting *setting __rte_unused, const char *text,
+	   uint64_t *value __rte_unused)
+{
+	return *text != '\0';
+}
+
+static bool
 parse_impairments(const struct setting *setting __rte_unused, const char *text,
 		  uint64_t *value __rte_unused)
 {
@@ -215,6 +224,12 @@ const struct setting setting_table[SETTINGS] = {
 		"dev", "SPEC", "none", "The device: udp between processes, or two ring ports",
 		.parse = parse_spec, .unset = "none",
 		.expected = "DRIVER[,KEY=VALUE...], such as udp or ethdev,port=0,ip=198.18.0.2"},
+	[SETTING_KEY] = {
+		"key", "FILE", "none", "A file from `wharf keygen`. Implies --policy encrypted",
+		.parse = parse_path, .unset = "none", .expected = "a file that `wharf keygen` made"},
+	[SETTING_POLICY] = {
+		"policy", "LEAST", "auto", "Accept no less",
+		CHOICE(policy, policy_name)},
 	[SETTING_CONNECT] = {
 		"connect", "HOST:PORT", "none", "Be the client of that server",
 		.parse = parse_address, .unset = "none"},
@@ -317,6 +332,16 @@ settings_plan(const struct settings *settings, uint64_t size)
 	};
 }
 
+static bool
+demands_protection(const struct settings *settings)
+{
+	if (settings->policy != WHARF_POLICY_DEFAULT)
+		return policy_protects(settings->policy);
+	/* What a device string says shows in the channel. */
+	return settings_has(settings, SETTING_KEY) &&
+	       !spec_has(settings->texts[SETTING_DEV], "policy");
+}
+
 int
 settings_check(const struct settings *settings, struct fault *fault)
 {
@@ -335,6 +360,8 @@ settings_check(const struct settings *settings, struct fault *fault)
 		clash = "raw datagrams promise nothing to verify: drop --verify, or use --op send";
 	else if (raw && settings->progress == PROGRESS_LCORE)
 		clash = "raw datagrams cannot pass through an lcore: use --progress inline";
+	else if (raw && demands_protection(settings))
+		clash = "raw datagrams cannot be protected: use --op send, or --policy plain";
 	if (clash != NULL)
 		return fault_set(fault, EXIT_USAGE, "%s", clash);
 	/* A sweep doubles, so if its ends are allowed then all of it is. */

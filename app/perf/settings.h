@@ -32,6 +32,8 @@ enum setting_id {
 	SETTING_IMPAIR,
 	SETTING_JSON,
 	SETTING_DEV,
+	SETTING_KEY,
+	SETTING_POLICY,
 	SETTING_CONNECT,
 	SETTING_LISTEN,
 	SETTING_ONCE,
@@ -61,6 +63,7 @@ struct settings {
 	uint64_t verify;
 	uint64_t checksum;
 	uint64_t json;
+	uint64_t policy; /* enum wharf_policy */
 	uint64_t once;
 	uint64_t peer_timeout_us;
 	uint64_t max_memory_bytes;

@@ -119,15 +119,30 @@ open_queues(struct trial *trial, enum side side, struct fault *fault)
 	if (trial->completions == NULL || trial->exchanges == NULL)
 		return fault_set(fault, EXIT_FAILURE, "no memory for the queues: lower --window");
 	if (wharf_cq_open(trial->loop, &cq, &trial->cq) != 0 || open_endpoints(trial, side) != 0 ||
-	    (access != 0 && wharf_region_register(trial->device, shown->base, buffers_bytes(shown),
-						  access, NULL, &trial->region) != 0))
+	    (access != 0 &&
+	     wharf_region_register(trial->device, shown->base, buffers_bytes(shown), access,
+				   &trial->region_options, &trial->region) != 0))
 		return fault_from_wharf(fault);
 	return 0;
 }
 
+/*
+ * A token goes to the client in a message, which a signed channel does not hide. So a region is
+ * never weaker than its client's channel, and its token is no use to one who lacks the key.
+ */
+static struct wharf_region_options
+region_options_of(const struct plan *plan, const struct settings *settings)
+{
+	struct wharf_region_options options = {.size = sizeof(options), .policy = settings->policy};
+
+	if (policy_protects(plan->policy))
+		options.policy = RTE_MAX(settings->policy, plan->policy);
+	return options;
+}
+
 struct trial *
 trial_open(struct wharf_device *device, struct wharf_loop *loop, const struct plan *plan,
-	   enum side side, uint64_t max_memory_bytes, struct fault *fault)
+	   enum side side, const struct settings *settings, struct fault *fault)
 {
 	const struct role *role = plan_role(plan, side);
 	struct trial *trial;
@@ -148,6 +163,7 @@ trial_open(struct wharf_device *device, struct wharf_loop *loop, const struct pl
 		.device = device,
 		.loop = loop,
 		.plan = *plan,
+		.region_options = region_options_of(plan, settings),
 		.limit = UINT64_MAX,
 		/* A second window of receives covers the time that it takes to post them again. */
 		.receives_owed = 2 * plan->window,
@@ -161,7 +177,7 @@ trial_open(struct wharf_device *device, struct wharf_loop *loop, const struct pl
 	if ((plan->flags & WHARF_UNSIGNALLED) && role->counting_step != NULL)
 		trial->step = role->counting_step;
 	if (check_fits_a_packet(trial, fault) != 0 ||
-	    open_buffers(trial, max_memory_bytes, fault) != 0 ||
+	    open_buffers(trial, settings_max_memory_bytes(settings), fault) != 0 ||
 	    open_queues(trial, side, fault) != 0) {
 		trial_close(trial);
 		return NULL;

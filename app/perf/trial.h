@@ -12,6 +12,7 @@
 #include "buffers.h"
 #include "histogram.h"
 #include "roles.h"
+#include "settings.h"
 #include "ticks.h"
 
 #define TRIAL_BURST    64
@@ -84,6 +85,7 @@ struct trial {
 	wharf_peer_t peer;
 	struct wharf_remote remote;
 	struct wharf_device *device;
+	struct wharf_region_options region_options;
 	struct wharf_region *region;
 	struct wharf_counter *counter;	 /* For a counting step. */
 	struct wharf_endpoint *listener; /* At the server of a connection. */
@@ -113,7 +115,7 @@ struct trial {
 
 /* Makes the queues and fills the buffers. NULL on failure. */
 struct trial *trial_open(struct wharf_device *device, struct wharf_loop *loop,
-			 const struct plan *plan, enum side side, uint64_t max_memory_bytes,
+			 const struct plan *plan, enum side side, const struct settings *settings,
 			 struct fault *fault);
 
 /* The endpoint that the other end is to name. */

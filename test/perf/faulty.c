@@ -141,6 +141,7 @@ faulty_send(struct wharf_endpoint *endpoint, wharf_peer_t peer, const void *buff
 		{"test", &message->plan.test},	   {"size", &message->plan.size},
 		{"window", &message->plan.window}, {"datagram", &message->plan.datagram_bytes},
 		{"endpoint", &message->endpoint},  {"flags", &message->plan.flags},
+		{"policy", &message->plan.policy},
 	};
 
 	if (message->kind != RTE_LE64(MESSAGE_START))

@@ -7,7 +7,7 @@ faulty_perf = executable('faulty-perf', 'faulty.c',
 
 perf_tests = executable('perf',
     'histogram.c', 'keygen.c', 'measuring.c', 'operations.c', 'program.c', 'prompt.c',
-    'scripts.c', 'serving.c', 'sockets.c', 'usage.c', 'verifying.c',
+    'protection.c', 'scripts.c', 'serving.c', 'sockets.c', 'usage.c', 'verifying.c',
     objects: wharf_perf.extract_objects(perf_histogram),
     include_directories: perf_includes,
     dependencies: [criterion, jansson])

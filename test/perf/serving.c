@@ -123,8 +123,8 @@ Test(serving, a_dead_clients_memory_serves_the_next)
 
 Test(serving, requests_that_make_no_sense_are_refused)
 {
-	static const char *const faults[] = {"kind",   "operation", "test",	"size",
-					     "window", "datagram",  "endpoint", "flags"};
+	static const char *const faults[] = {"kind",	 "operation", "test",  "size",	"window",
+					     "datagram", "endpoint",  "flags", "policy"};
 	struct program *server = serve("198.18.0.1", "", "");
 
 	for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)

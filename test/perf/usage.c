@@ -27,7 +27,7 @@ expect_mistakes(const char *const mistakes[][2], size_t count)
 Test(usage, each_mistake_has_its_own_line)
 {
 	static const char *const mistakes[][2] = {
-		{"--key file", "no option '--key'"},
+		{"--colour red", "no option '--colour'"},
 		{"-l 0", "end EAL's with --"},
 		{"--size", "--size needs a value"},
 		{"write", "'write' belongs to no option"},
@@ -59,6 +59,12 @@ Test(usage, each_mistake_has_its_own_line)
 		{"--dev sim --listen :1 --connect 198.18.0.1", "its own process"},
 		{"--dev sim --listen :1 -i", "no prompt"},
 		{"--once", "add --listen"},
+		{"--key ''", "wharf keygen"},
+		{"--policy strong", "none, plain, signed or encrypted"},
+		{"--policy signed", "add --key FILE"},
+		{"--policy encrypted --listen :0", "add --key FILE"},
+		{"--op raw --key file", "cannot be protected"},
+		{"--op raw --key file --policy signed", "cannot be protected"},
 		{"--op raw --verify", "nothing to verify"},
 		{"--op raw --progress lcore", "--progress inline"},
 	};
