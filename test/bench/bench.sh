@@ -16,7 +16,24 @@ rows=(
 	'hop-lat|ring hop, post to receive|lat_mean_us|hop inline|hop lcore|'
 	'hop-rate|ring hop, sends a second|ops_per_s|hop inline|hop lcore|'
 )
+latency='--op send --test lat --size 64'
+sends='--op send --test bw --size 64'
+writes='--op write --test bw --size 1M'
+secure_rows=(
+	"secure-write|encrypted 1 MiB, on lesser|bytes_per_s|lesser|protected encrypted $writes|>= 0.7"
+	"secure-cipher|encrypted 1 MiB, on cipher|bytes_per_s|cipher|protected encrypted $writes|"
+	"secure-plain|encrypted 1 MiB writes|bytes_per_s|wharf $writes|protected encrypted $writes|"
+	"secure-lat|encrypted 64 B, half trip|lat_mean_us|wharf $latency|protected encrypted $latency|"
+	"secure-rate|encrypted 64 B a second|ops_per_s|wharf $sends|protected encrypted $sends|"
+	"secure-signed-write|signed 1 MiB writes|bytes_per_s|wharf $writes|protected signed $writes|"
+	"secure-signed-lat|signed 64 B, half trip|lat_mean_us|wharf $latency|protected signed $latency|"
+	"secure-signed-rate|signed 64 B a second|ops_per_s|wharf $sends|protected signed $sends|"
+)
 between_hosts=(udp loss share)
+
+# It makes 1500-byte frames. A datagram is that less the headers of IPv4 and UDP.
+mtu=1486
+protection=()
 
 usage() {
 	cat <<-END
@@ -26,6 +43,7 @@ usage() {
 		wharf-perf's client. The rows: ${rows[*]%%|*} scaling
 
 		The last is a table of its own, on one CPU: regions and tags among few and among many.
+		These are signed and encrypted, and "secure" chooses them all: ${secure_rows[*]%%|*}
 		These are between hosts, and need root: ${between_hosts[*]}. See network.sh --help.
 	END
 }
@@ -52,15 +70,34 @@ bulk() {
 	bare sink source --frame 1500 --checksum --footprint 1M
 }
 
-# An IP MTU of 1486 makes 1500-byte frames.
 wharf() {
-	local common=("$build/app/wharf-perf" --progress inline)
-	local server=("${common[@]}" --dev "ethdev,vdev=[$(memif server)],mtu=1486"
+	local common=("$build/app/wharf-perf" --progress inline "${protection[@]}")
+	local server=("${common[@]}" --dev "ethdev,vdev=[$(memif server)],mtu=$mtu"
 		--listen 198.18.0.1:7400 --once)
-	local client=("${common[@]}" --dev "ethdev,vdev=[$(memif client)],mtu=1486,ip=198.18.0.2"
+	local client=("${common[@]}" --dev "ethdev,vdev=[$(memif client)],mtu=$mtu,ip=198.18.0.2"
 		--connect 198.18.0.1:7400 --json --warm-up 50ms --time "$seconds" "$@" "${extra[@]}")
 
 	pair -s "$work/server"
+}
+
+# protected POLICY OPTION...
+protected() {
+	local protection=(--key "$work/key" --policy "$1")
+
+	[[ -f $work/key ]] || "$build/app/wharf" keygen "$work/key"
+	wharf "${@:2}"
+}
+
+cipher() {
+	timeout --foreground "$patience" taskset -c "$client_cpu" "$build/test/bench/bare_cipher" \
+		$((mtu - 28)) "$seconds"
+}
+
+# Encrypted writes can outrun neither plain ones nor the cipher.
+lesser() {
+	wharf --op write --test bw --size 1M >"$work/both"
+	cipher >>"$work/both"
+	jq --slurp --compact-output 'min_by(.bytes_per_s)' "$work/both"
 }
 
 hop() {
@@ -71,9 +108,11 @@ hop() {
 		"$seconds" "${lcore[@]}"
 }
 
-parse "${rows[*]%%|*} scaling ${between_hosts[*]}" "$@"
+parse "${rows[*]%%|*} ${secure_rows[*]%%|*} scaling ${between_hosts[*]}" "$@"
 begin
 run_table "the bare port; for the ring hop it is an inline loop, against an lcore" "${rows[@]}"
+run_table "Wharf's plain channel; or the cipher alone, counting each datagram but for its
+header and tag, where Wharf counts only payload; or the lesser of the two" "${secure_rows[@]}"
 if is_chosen scaling; then
 	taskset -c "$client_cpu" "$build/test/bench/scaling"
 fi

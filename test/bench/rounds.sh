@@ -11,7 +11,7 @@ die() {
 }
 
 # parse NAMES ARGUMENT...
-# A name also goes by the part before its hyphen, which chooses all that have that part.
+# A name also goes by the part before a hyphen, which chooses all that have that part.
 # shellcheck disable=SC2034 # It sets these for the script that calls it.
 parse() {
 	local names=" $1 "
@@ -47,7 +47,12 @@ parse() {
 }
 
 is_chosen() {
-	[[ ${#chosen[@]} == 0 || " ${chosen[*]} " == *" $1 "* || " ${chosen[*]} " == *" ${1%-*} "* ]]
+	local name
+
+	for name in "${chosen[@]}"; do
+		[[ $1- != "$name"-* ]] || return 0
+	done
+	((${#chosen[@]} == 0))
 }
 
 stop_jobs() {
