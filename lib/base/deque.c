@@ -5,10 +5,9 @@
 
 #define FIRST_CAPACITY 4
 
-bool
-wf_deque_grow(struct deque *deque, size_t size)
+static bool
+resize(struct deque *deque, uint32_t capacity, size_t size)
 {
-	uint32_t capacity = deque->capacity == 0 ? FIRST_CAPACITY : deque->capacity * 2;
 	char *elements = capacity == 0 ? NULL : reallocarray(NULL, capacity, size);
 
 	if (elements == NULL)
@@ -20,6 +19,23 @@ wf_deque_grow(struct deque *deque, size_t size)
 	deque->capacity = capacity;
 	deque->front = 0;
 	return true;
+}
+
+bool
+wf_deque_grow(struct deque *deque, size_t size)
+{
+	return resize(deque, deque->capacity == 0 ? FIRST_CAPACITY : deque->capacity * 2, size);
+}
+
+void
+wf_deque_shrink(struct deque *deque, size_t size)
+{
+	uint32_t capacity = deque->capacity;
+
+	while (capacity > FIRST_CAPACITY && deque->count <= capacity / 4)
+		capacity /= 2;
+	if (capacity != deque->capacity)
+		resize(deque, capacity, size);
 }
 
 void

@@ -19,6 +19,8 @@ struct deque {
 };
 
 bool wf_deque_grow(struct deque *deque, size_t size);
+/* Until it is over a quarter full. With no memory it stays as it is. */
+void wf_deque_shrink(struct deque *deque, size_t size);
 void wf_deque_free(struct deque *deque);
 
 static inline void *

@@ -6,10 +6,6 @@
 
 #include "base/sanitizer.h"
 
-#define SMALLEST_LOG2 6
-#define SMALLEST      ((size_t)1 << SMALLEST_LOG2)
-#define LARGEST	      (SMALLEST << (STORE_ORDERS - 1))
-
 /* Past this, memory goes back to the heap: a burst should not set a loop's size for good. */
 #define SPARE_BYTES_MAX ((size_t)8 << 20)
 
@@ -17,35 +13,23 @@ struct store_block {
 	struct store_block *next;
 };
 
-static unsigned int
-order_of(size_t size)
-{
-	return size <= SMALLEST ? 0 : 64 - __builtin_clzll(size - 1) - SMALLEST_LOG2;
-}
-
-size_t
-wf_store_cost(size_t size)
-{
-	return size > LARGEST ? size : SMALLEST << order_of(size);
-}
-
 static void *
 take(struct store *store, unsigned int order)
 {
 	struct store_block *block = store->spare[order];
 
-	wf_asan_unpoison(block, SMALLEST << order);
+	wf_asan_unpoison(block, STORE_SMALLEST << order);
 	store->spare[order] = block->next;
-	store->spare_bytes -= SMALLEST << order;
+	store->spare_bytes -= STORE_SMALLEST << order;
 	return block;
 }
 
 void *
 wf_store_get(struct store *store, size_t size)
 {
-	if (size > LARGEST || store->spare[order_of(size)] == NULL)
+	if (size > STORE_LARGEST || store->spare[wf_store_order(size)] == NULL)
 		return malloc(wf_store_cost(size));
-	return take(store, order_of(size));
+	return take(store, wf_store_order(size));
 }
 
 void
@@ -53,12 +37,12 @@ wf_store_put(struct store *store, void *block, size_t size)
 {
 	struct store_block *spare = block;
 
-	if (size > LARGEST || store->spare_bytes >= SPARE_BYTES_MAX) {
+	if (size > STORE_LARGEST || store->spare_bytes >= SPARE_BYTES_MAX) {
 		free(block);
 		return;
 	}
-	spare->next = store->spare[order_of(size)];
-	store->spare[order_of(size)] = spare;
+	spare->next = store->spare[wf_store_order(size)];
+	store->spare[wf_store_order(size)] = spare;
 	store->spare_bytes += wf_store_cost(size);
 	wf_asan_poison(spare + 1, wf_store_cost(size) - sizeof(*spare));
 }

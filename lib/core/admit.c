@@ -87,6 +87,29 @@ has_accepted(const struct channel *channel, const struct greeting *greeting)
 	       (channel->shield == NULL || wf_channel_key(channel) != NULL);
 }
 
+/* NULL if the host may have no more, or there is no memory. */
+static struct circuit *
+create_called(const struct wharf_address *address, const struct caller *caller,
+	      const struct greeting *greeting)
+{
+	struct wharf_loop *loop = caller->loop;
+	/* Strangers must leave room for those that have the key. */
+	bool spare = loop->transport.shields != NULL && greeting->protection == PROTECTION_NONE;
+	struct circuit *circuit;
+
+	if (!wf_ledger_admits(&loop->ledger, address, spare)) {
+		loop->stats.over_limit++;
+		wf_caller_answer(caller, PACKET_REFUSE, REFUSAL_LIMIT);
+		return NULL;
+	}
+	circuit = wf_circuit_create(loop, address, greeting->traffic_class);
+	if (circuit != NULL) {
+		circuit->called = true;
+		wf_account_charge(circuit->account, RESOURCE_CHANNELS, 1);
+	}
+	return circuit;
+}
+
 /* `circuit` is ours to that address that is opening, if there is one. */
 static void
 accept_caller(struct circuit *circuit, const struct wharf_address *address,
@@ -95,7 +118,7 @@ accept_caller(struct circuit *circuit, const struct wharf_address *address,
 	bool is_new = circuit == NULL;
 
 	if (is_new)
-		circuit = wf_circuit_create(caller->loop, address, greeting->traffic_class);
+		circuit = create_called(address, caller, greeting);
 	if (circuit == NULL)
 		return;
 	wf_circuit_protect(circuit, greeting->protection);

@@ -11,7 +11,7 @@
 /* How long a greeting goes unanswered before the address is in doubt. */
 #define DOUBT_AFTER SECOND
 /* Nothing repeats it, since the circuit is gone. Without it, the peer gets a RESET. */
-#define TOO_LARGE_COPIES 3
+#define LAST_WORD_COPIES 3
 
 static struct wharf_address
 loop_of(const struct wharf_address *address)
@@ -40,11 +40,45 @@ wf_circuit_find(struct wharf_loop *loop, const struct wharf_address *address,
 }
 
 static void
-give_up_too_large(struct circuit *circuit)
+give_up(struct circuit *circuit, enum packet_type type, uint32_t number, enum wharf_status status,
+	enum wharf_cause cause)
 {
-	for (int i = 0; i < TOO_LARGE_COPIES; i++)
-		wf_output_end(circuit, PACKET_TOO_LARGE, 0);
-	wf_circuit_fail(circuit, WHARF_STATUS_TIMEOUT, WHARF_CAUSE_MTU);
+	for (int i = 0; i < LAST_WORD_COPIES; i++)
+		wf_output_end(circuit, type, number);
+	wf_circuit_fail(circuit, status, cause);
+}
+
+void
+wf_circuit_overdraw(struct circuit *circuit)
+{
+	circuit->loop->stats.over_limit += !circuit->overdrawn;
+	circuit->overdrawn = true;
+	circuit->channel.broken = true;
+	wf_timers_no_later(&circuit->loop->timers, &circuit->timer, 0);
+}
+
+static void
+set_spans_charged(struct circuit *circuit, uint32_t spans)
+{
+	wf_account_charge(circuit->account, RESOURCE_SPANS, spans);
+	wf_account_refund(circuit->account, RESOURCE_SPANS, circuit->spans_charged);
+	circuit->spans_charged = spans;
+}
+
+void
+wf_circuit_charge_spans(struct circuit *circuit)
+{
+	const struct ledger *ledger = &circuit->loop->ledger;
+	uint32_t room = wf_channel_span_room(&circuit->channel);
+
+	/* Room that a burst left is worth keeping only while there is plenty. */
+	if (ledger->used[RESOURCE_SPANS] + room > ledger->size[RESOURCE_SPANS] / 4) {
+		wf_channel_shrink(&circuit->channel);
+		room = wf_channel_span_room(&circuit->channel);
+	}
+	set_spans_charged(circuit, room > CIRCUIT_FREE_SPANS ? room : 0);
+	if (room > CIRCUIT_FREE_SPANS && !wf_account_affords(circuit->account, RESOURCE_SPANS, 0))
+		wf_circuit_overdraw(circuit);
 }
 
 static void
@@ -56,18 +90,23 @@ expire(struct timer *timer)
 
 	switch (wf_channel_expire(channel, loop->now)) {
 	case CHANNEL_BROKEN:
-		wf_circuit_end(circuit, WHARF_STATUS_LOCAL_OPERATION);
+		if (circuit->overdrawn)
+			give_up(circuit, PACKET_REFUSE, REFUSAL_LIMIT, WHARF_STATUS_DENIED,
+				WHARF_CAUSE_LIMIT);
+		else
+			wf_circuit_end(circuit, WHARF_STATUS_LOCAL_OPERATION);
 		return;
 	case CHANNEL_SILENT:
 		wf_circuit_fail(circuit, WHARF_STATUS_TIMEOUT, wf_path_cause(circuit));
 		return;
 	case CHANNEL_TOO_LARGE:
-		give_up_too_large(circuit);
+		give_up(circuit, PACKET_TOO_LARGE, 0, WHARF_STATUS_TIMEOUT, WHARF_CAUSE_MTU);
 		return;
 	case CHANNEL_IDLE:
 		wf_retire_ask(circuit);
 		break;
 	case CHANNEL_RESTING:
+		set_spans_charged(circuit, 0);
 		wf_retire_trim(circuit);
 		break;
 	case CHANNEL_BUSY:
@@ -129,6 +168,7 @@ start_channel(struct circuit *circuit, uint8_t traffic_class, uint8_t protection
 	if (queue->ops->path_limit != NULL)
 		wf_channel_narrow(&circuit->channel,
 				  queue->ops->path_limit(queue, &circuit->address));
+	circuit->overdrawn = false;
 	circuit->serial = 0;
 	circuit->waking = WAKING_FREE;
 	circuit->unheld_end = 0;
@@ -147,6 +187,7 @@ end_channel(struct circuit *circuit)
 	wf_gate_ended(&loop->gate, &address, circuit->channel.traffic_class, circuit->serial);
 	wf_table_remove(&loop->circuits_by_id, &circuit->by_id);
 	wf_channel_free(&circuit->channel);
+	set_spans_charged(circuit, 0);
 }
 
 struct circuit *
@@ -157,6 +198,12 @@ wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address,
 	struct queue *queue = loop->queue;
 
 	if (circuit == NULL || !wf_timers_add(&loop->timers, &circuit->timer)) {
+		free(circuit);
+		return NULL;
+	}
+	circuit->account = wf_account_open(&loop->ledger, address);
+	if (circuit->account == NULL) {
+		wf_timers_remove(&loop->timers, &circuit->timer);
 		free(circuit);
 		return NULL;
 	}
@@ -227,6 +274,8 @@ wf_circuit_end(struct circuit *circuit, enum wharf_status status)
 	wf_timers_remove(&loop->timers, &circuit->timer);
 	wf_table_remove(&loop->circuits_by_address, &circuit->by_address);
 	wf_table_free(&circuit->flows);
+	wf_account_refund(circuit->account, RESOURCE_CHANNELS, circuit->called);
+	wf_account_close(circuit->account);
 	free(circuit);
 }
 

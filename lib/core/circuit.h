@@ -32,12 +32,13 @@ struct circuit {
 	struct flow *last_flow;
 	struct timer timer;
 	uint64_t stamp; /* Of packets from where the route leads. */
+	struct account *account;
+	uint32_t spans_charged;
 	struct route route;
 	struct channel channel;
 
 	struct table flows;
 	struct list watches; /* Of peers at its address: see watch.h. */
-	uint64_t list_bytes; /* Of the peer's range lists. */
 	struct wharf_address address;
 	struct table_link by_address;
 	struct table_link astray; /* While its key is not 0: see path.c. */
@@ -49,9 +50,16 @@ struct circuit {
 	uint64_t close_at;
 	uint32_t closes_sent;
 	uint8_t waking;
+	bool called;	/* The peer opened it. */
+	bool overdrawn; /* That is why its channel is broken. */
 };
 
 #define CLASS_ANY UINT32_MAX
+
+/* What a channel may have, whatever its host's account says. */
+#define CIRCUIT_FREE_SPANS 256
+#define CIRCUIT_FREE_FLOWS 4
+#define CIRCUIT_FREE_STATE 2048
 
 /* Above the classes that switches take for background traffic, and up to expedited forwarding. */
 static inline uint8_t
@@ -83,6 +91,10 @@ void wf_circuit_end(struct circuit *circuit, enum wharf_status status);
 /* The same, for WHARF_STATUS_TIMEOUT or WHARF_STATUS_DENIED, which have a cause. */
 void wf_circuit_fail(struct circuit *circuit, enum wharf_status status, enum wharf_cause cause);
 
+/* Its peer needs more than its host may have, and no request can be failed for it. It ends soon. */
+void wf_circuit_overdraw(struct circuit *circuit);
+void wf_circuit_charge_spans(struct circuit *circuit);
+
 /* Sends whatever is owed at the next turn, without waiting for company. */
 void wf_circuit_hurry(struct circuit *circuit);
 
@@ -107,6 +119,32 @@ wf_circuit_count_marks(struct circuit *circuit, uint16_t packets)
 {
 	circuit->channel.marks_received += packets;
 	circuit->loop->stats.congestion_marks += packets;
+}
+
+/* A block from the loop's store, which is the host's to pay for. NULL if there is no memory. */
+static inline void *
+wf_circuit_keep(struct circuit *circuit, size_t size)
+{
+	void *block = wf_store_get(&circuit->loop->store, size);
+
+	if (likely(block != NULL))
+		wf_account_charge(circuit->account, RESOURCE_STATE, wf_store_cost(size));
+	return block;
+}
+
+static inline void
+wf_circuit_release(struct circuit *circuit, void *block, size_t size)
+{
+	wf_store_put(&circuit->loop->store, block, size);
+	wf_account_refund(circuit->account, RESOURCE_STATE, wf_store_cost(size));
+}
+
+/* After a packet: a peer that acknowledges nothing must not pile up answers for ever. */
+static inline void
+wf_circuit_count_spans(struct circuit *circuit)
+{
+	if (unlikely(wf_channel_span_room(&circuit->channel) > CIRCUIT_FREE_SPANS))
+		wf_circuit_charge_spans(circuit);
 }
 
 /* After any change to the circuit or its channel. */

@@ -8,7 +8,7 @@
 #define MOST_DEPTH	       (1u << 20)
 #define DEFAULT_EAGER_BYTES    (32u << 10)
 #define MOST_EAGER_BYTES       (16u << 20)
-#define DEFAULT_HOLD_BYTES     (UINT64_C(16) << 20)
+#define DEFAULT_HOLD_BYTES     (UINT64_C(32) << 20)
 #define DEFAULT_HOLD_MESSAGES  4096
 #define DEFAULT_RETRY_DELAY_US 1000
 

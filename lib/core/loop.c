@@ -22,7 +22,6 @@
 #define DEFAULT_TIMEOUT_US 5000000
 #define DEFAULT_IDLE_US	   30000000
 #define LEAST_TIMEOUT_US   1000
-#define DEFAULT_PARK_BYTES (UINT64_C(4) << 20)
 #define SUBMISSION_SLOTS   1023
 #define LINGER		   SECOND
 #define CLOSE_TRIES	   8
@@ -53,8 +52,6 @@ read_options(struct wharf_loop_options *settings, const struct wharf_loop_option
 	if (read_timeout("peer_timeout_us", &settings->peer_timeout_us, DEFAULT_TIMEOUT_US) < 0 ||
 	    read_timeout("idle_timeout_us", &settings->idle_timeout_us, DEFAULT_IDLE_US) < 0)
 		return -EINVAL;
-	if (settings->park_bytes == 0)
-		settings->park_bytes = DEFAULT_PARK_BYTES;
 	return 0;
 }
 
@@ -71,7 +68,6 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	loop->queue->owner = loop;
 	loop->queue->complain = wf_path_complain;
 	loop->listening = settings->listen != NULL;
-	loop->park_limit = settings->park_bytes;
 	loop->hash_seed = wf_device_random(device);
 	loop->fanout.random = wf_device_random(device);
 	loop->polled = true;
@@ -91,6 +87,7 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	LIST_EACH(link, &device->loops)
 		salt++;
 	wf_impair_init(&loop->impair, &device->damage, salt);
+	wf_ledger_init(&loop->ledger, settings, loop->hash_seed);
 	wf_peers_init(&loop->peers);
 	wf_list_init(&loop->device_link);
 	wf_list_init(&loop->lcore_link);
@@ -129,6 +126,7 @@ destroy(struct wharf_loop *loop)
 	wf_table_free(&loop->circuits_by_address);
 	wf_table_free(&loop->circuits_astray);
 	wf_table_free(&loop->endpoints);
+	wf_table_free(&loop->ledger.accounts);
 	wf_store_free(&loop->store);
 	wf_events_free(loop);
 	wf_shield_common_destroy(loop->transport.shields);
@@ -309,6 +307,8 @@ read_stats(struct wharf_loop *loop, void *argument)
 	stats.events_dropped = atomic_load_explicit(&loop->events.dropped, memory_order_relaxed);
 	stats.channels_opened = loop->gate.serial;
 	stats.channels = loop->circuits_by_id.count;
+	stats.parked_bytes = loop->ledger.used[RESOURCE_PARKED];
+	stats.state_bytes = loop->ledger.used[RESOURCE_STATE];
 	stats.sleeps = atomic_load_explicit(&loop->sleeps, memory_order_relaxed);
 	return wf_sized_out(argument, &stats, sizeof(stats));
 }

@@ -16,6 +16,7 @@
 #include "base/store.h"
 #include "base/table.h"
 #include "base/thread.h"
+#include "core/account.h"
 #include "core/device.h"
 #include "core/notify/event.h"
 #include "core/peer.h"
@@ -62,7 +63,6 @@ struct wharf_loop {
 	uint32_t flags;
 	bool listening;
 	bool has_had_endpoint;
-	uint64_t park_limit;
 	uint64_t hash_seed;
 	struct list device_link;
 	struct list lcore_link;
@@ -102,6 +102,7 @@ struct wharf_loop {
 	struct wharf_loop_stats stats;
 	struct rte_mbuf *batch[LOOP_BATCH_MAX];
 	struct store store;
+	struct ledger ledger;
 	struct table circuits_by_address;
 	struct table circuits_astray; /* By where they send, if that is not their address. */
 	struct table endpoints;

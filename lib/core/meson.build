@@ -1,4 +1,5 @@
 library_sources += files(
+    'account.c',
     'admit.c',
     'alias.c',
     'buffer.c',

@@ -30,6 +30,7 @@ wf_request_init(struct request *request)
 	request->slices = 0;
 	request->parent = NULL;
 	request->source = 0;
+	request->account = NULL;
 	wf_list_init(&request->link);
 	wf_list_init(&request->second_link);
 	wf_list_init(&request->dependents);
@@ -84,6 +85,9 @@ void
 wf_request_destroy(struct request *request)
 {
 	wf_delivery_refund(request);
+	if (request->account != NULL)
+		wf_account_refund(request->account, RESOURCE_STATE,
+				  wf_store_cost(sizeof(*request)));
 	free_memory(request);
 	/* Markers are part of their endpoint, so that they never lack memory. */
 	if (request->work.op != WHARF_OP_SUSPENDED && request->work.op != WHARF_OP_FLUSHED)

@@ -108,7 +108,8 @@ struct request {
 		struct line_link line;
 		struct table_link pull_link;
 	};
-	uint64_t padding[4];
+	struct account *account; /* That pays for a completion that has no slot. */
+	uint64_t padding[3];
 };
 
 /* With an even number, the first lines of a pool's requests would crowd into few cache sets. */

@@ -6,12 +6,8 @@
 void
 wf_retire_trim(struct circuit *circuit)
 {
-	TABLE_EACH(link, &circuit->flows) {
-		struct deque *window = &OWNER(link, struct flow, link)->out.window;
-
-		if (window->count == 0)
-			wf_deque_free(window);
-	}
+	TABLE_EACH(link, &circuit->flows)
+		wf_flow_trim(OWNER(link, struct flow, link));
 }
 
 /* Whether nothing is held, in flight or watched. */

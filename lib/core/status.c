@@ -102,7 +102,7 @@ static const char *const causes[] = {
 	[WHARF_CAUSE_POLICY] =
 		"the channel is weaker than the policy of a device, an endpoint or a region: give both sides the same key file, and raise this side's policy",
 	[WHARF_CAUSE_LIMIT] =
-		"the peer is at a limit, for this host or in all: have less under way and try again, or raise its max_channels, max_host_channels or state_bytes",
+		"the peer is at a limit, for this host or in all: have less under way and try again, or raise its max_channels, max_host_channels, max_flows or state_bytes",
 };
 
 const char *

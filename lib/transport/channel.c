@@ -34,6 +34,13 @@ wf_channel_trim(struct channel *channel)
 }
 
 void
+wf_channel_shrink(struct channel *channel)
+{
+	wf_deque_shrink(&channel->sent, sizeof(struct sent_span));
+	wf_deque_shrink(&channel->backlog, sizeof(struct span));
+}
+
+void
 wf_channel_free(struct channel *channel)
 {
 	wf_channel_trim(channel);

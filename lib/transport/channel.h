@@ -112,7 +112,7 @@ struct channel {
 	/* How many things the caller is waiting for. While there are any, silence times out. */
 	uint32_t awaited;
 	uint8_t traffic_class;
-	/* A span was forgotten for want of memory, so the channel must end. */
+	/* It must end, as when a span was forgotten for want of memory. */
 	bool broken;
 
 	/* Sending. */
@@ -180,6 +180,8 @@ void wf_channel_init(struct channel *channel, struct transport *transport, uint3
 void wf_channel_free(struct channel *channel);
 /* Frees what it can make again, when it has nothing in flight or to send. */
 void wf_channel_trim(struct channel *channel);
+/* Gives back most of the room for spans that it is not using. */
+void wf_channel_shrink(struct channel *channel);
 
 /* Receiving: ack.c and loss.c */
 
@@ -224,11 +226,11 @@ void wf_channel_hold(struct channel *channel, const struct wire_header *header, 
 /* The same for the `count` packets that are next in order, which were reliable and not pushed. */
 void wf_channel_hold_more(struct channel *channel, uint32_t count);
 
-/* A peer that does not acknowledge what its requests bring about must stop making them. */
-static inline bool
-wf_channel_overwhelmed(const struct channel *channel)
+/* How many spans it has memory for. */
+static inline uint32_t
+wf_channel_span_room(const struct channel *channel)
 {
-	return channel->sent.count + channel->backlog.count > (1u << 20);
+	return channel->sent.capacity + channel->backlog.capacity;
 }
 
 /* Between the transport's own files. */

@@ -47,7 +47,7 @@ Test(attributes, are_those_given_with_the_defaults_filled_in)
 							    .send_depth = 1024,
 							    .eager_bytes = 32 * KIB,
 							    .receive_cq = client->cq,
-							    .hold_bytes = 16 * MIB,
+							    .hold_bytes = 32 * MIB,
 							    .hold_messages = 4096,
 							    .receive_depth = 1024,
 							    .policy = WHARF_POLICY_NONE});

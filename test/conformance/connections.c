@@ -216,7 +216,8 @@ Test(connections, call_fails_without_a_listener_that_has_room)
 	wharf_peer_t nobody;
 	uint64_t calls[2];
 
-	START_LISTENING(.server.endpoint.receive_depth = 2);
+	/* One host may have two of its calls. */
+	START_LISTENING(.server.endpoint.receive_depth = 4);
 	acceptor = BESIDE(server, CONNECTED);
 	OK(wharf_peer_insert(client->loop, network_server(99, WHARF_DEFAULT_PORT), NULL, &nobody));
 	OK(wharf_connect(client->endpoint, nobody, NULL, 0));

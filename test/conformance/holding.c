@@ -37,7 +37,7 @@ Test(holding, past_hold_bytes_the_data_stays_with_the_sender)
 {
 	struct batch batch;
 
-	START(.server.endpoint.hold_bytes = 16 * KIB);
+	START(.server.endpoint.hold_bytes = 32 * KIB);
 	batch = send_batch(client, 32, 4 * KIB);
 	EVENTUALLY(side_stats(server).held_messages == 32);
 	sides_run_for(A_WHILE_US);

@@ -2,14 +2,13 @@
  * A loop with a crowd of idle peers, beside one with none.
  *
  * The crowd is one loop, behind a translator that shows the server each of its channels as coming
- * from another address. So every peer is alive, and answers whatever the server asks of it.
+ * from another host. So every peer is alive, and answers whatever the server asks of it.
  */
 #include "fabric.h"
 
 #define MESSAGE_BYTES  64
 #define DEPTH	       256
 #define BATCH	       64
-#define PORTS_PER_HOST 50000
 #define ROUND_MESSAGES 20000
 
 #define MOST_BYTES_EACH 2048
@@ -118,8 +117,7 @@ gather(uint32_t peers)
 	fabric.observe = translate;
 	crowded.answers = true;
 	for (uint32_t i = 0; i < peers; i++) {
-		struct wharf_address alias =
-			address_of(HOST_COUNT + i / PORTS_PER_HOST, PORT + i % PORTS_PER_HOST);
+		struct wharf_address alias = address_of(HOST_COUNT + i, PORT);
 		wharf_peer_t peer;
 
 		OK(wharf_peer_insert_address(crowd->loop, &alias, NULL, &peer));
@@ -153,7 +151,7 @@ ns_each(const struct pair *pair)
 bool
 idle(void)
 {
-	uint32_t peers = option("peers", 100000, 100, 500000);
+	uint32_t peers = option("peers", 100000, 100, 130000);
 	uint64_t rounds = option("rounds", 50, 0, 1000);
 	size_t bytes_each;
 	double rate = 1;

@@ -22,7 +22,8 @@ static void
 set_up(void)
 {
 	puppet_set_up_connected();
-	listener = OPEN(.id = LISTENER, .kind = WHARF_KIND_LISTENER, .receive_depth = 2);
+	/* One host may have two of its calls. */
+	listener = OPEN(.id = LISTENER, .kind = WHARF_KIND_LISTENER, .receive_depth = 4);
 	ours = OPEN(.id = OURS, .kind = WHARF_KIND_CONNECTED);
 	for (size_t i = 0; i < RTE_DIM(next); i++)
 		next[i] = FIRST;

@@ -1,5 +1,7 @@
 /* Opens, polls and closes the loops and their endpoints, and watches their gauges. */
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "core/device.h"
 #include "due.h"
@@ -224,17 +226,39 @@ node_kill(struct node *node)
 	wf_sim_mend(sim.network, &node->address, NULL);
 }
 
+/* Always the same, so that a seed's packets are. */
+static const char *
+key_file(void)
+{
+	static const char key[] =
+		"wharf-key-1:000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f546aac5f";
+	static char path[32];
+
+	if (path[0] == '\0') {
+		int file = memfd_create("key", 0);
+
+		CHECK(file >= 0 && fchmod(file, 0600) == 0 && dprintf(file, "%s", key) > 0,
+		      "set-up", "the key file: %s", strerror(errno));
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+	}
+	return path;
+}
+
 void
 cluster_open(void)
 {
 	ARRAY_EACH(host, sim.hosts, sim.host_count) {
+		const struct wharf_device_options options = {
+			.size = sizeof(options),
+			.key_file = sim.plan.has_key ? key_file() : NULL,
+			.policy = host->policy};
 		char spec[128];
 
 		/* So few ports that a client often comes back on the one that it had. */
 		snprintf(spec, sizeof(spec),
 			 "sim,net=scenario,mtu=%u,window=%u,udp_ports=50000-50001", host->mtu,
 			 host->window);
-		MUST(wharf_device_open(spec, NULL, &host->device));
+		MUST(wharf_device_open(spec, &options, &host->device));
 		MUST(wf_sim_wire(host->device->link, &host->cables));
 		host->info.size = sizeof(host->info);
 		MUST(wharf_device_query(host->device, &host->info));

@@ -36,6 +36,7 @@ typedef uint64_t moment_t;
 struct host {
 	struct wharf_device *device;
 	struct wharf_device_info info;
+	uint32_t policy;
 	uint32_t mtu;
 	uint32_t window;
 	struct sim_host cables;
@@ -248,7 +249,8 @@ struct request {
 	enum flaw flaw;
 	uint32_t flags;
 	uint16_t hint;
-	uint16_t port; /* The sender's: its own, or that which a receive names. */
+	uint16_t port;	      /* The sender's: its own, or that which a receive names. */
+	uint16_t target_port; /* A client that comes back on another is another peer. */
 	uint32_t session;
 	struct endpoint *endpoint;
 	struct pair *pair;  /* For a receive, once it has a message. */
@@ -359,6 +361,7 @@ struct plan {
 	uint64_t timeout_ns; /* The shortest that a loop has, or would have if it had one. */
 	uint64_t idle_ns;    /* The shortest idle timeout, or 0 if the loops have the usual one. */
 	bool has_nat;
+	bool has_key;
 	bool has_complaints;		    /* Of closed ports and partitions. */
 	double flag_chances[REQUEST_FLAGS]; /* That a request which can have the flag does. */
 	double word_chance;

@@ -15,7 +15,8 @@ is_ordered(const struct request *request)
 bool
 must_follow(const struct request *later, const struct request *earlier)
 {
-	return earlier < later && later->pair == earlier->pair && is_ordered(later) &&
+	return earlier < later && later->pair == earlier->pair &&
+	       later->target_port == earlier->target_port && is_ordered(later) &&
 	       is_ordered(earlier) && !(later->flags & earlier->flags & WHARF_RELAXED);
 }
 
@@ -33,6 +34,7 @@ order_admit(struct request *request)
 		pair->fence = request;
 	if (request->op == WHARF_OP_WRITE)
 		request->fence = pair->fence;
+	request->target_port = pair->target->node->inner_address.port;
 	request->is_barred = endpoint->state == WHARF_STATE_SUSPENDED;
 	*(pair->newest == NULL ? &pair->oldest : &pair->newest->next_in_pair) = request;
 	pair->newest = request;

@@ -364,16 +364,19 @@ draw_cluster(void)
 	mix.has_unreliable = has_extra(0.2);
 	mix.has_connections = has_extra(0.3);
 	mix.has_shared_queues = has_extra(0.3);
+	sim.plan.has_key = chance(0.2);
 	sim.host_count = between(1, MAX_HOSTS);
 	ARRAY_EACH(host, sim.hosts, sim.host_count) {
 		host->mtu = limit(*ONE_OF(mtus, RTE_DIM(mtus)), DRIVER_MTU_MIN, DRIVER_MTU_MAX);
 		host->window = limit(256, 4, 1024);
+		if (sim.plan.has_key)
+			host->policy = between(WHARF_POLICY_SIGNED, WHARF_POLICY_ENCRYPTED);
 		if (has_switch)
 			draw_cables(&host->cables);
-		trace("host %td: mtu %u, window %u, port of %" PRIu64 " b/s, socket of %" PRIu64
-		      " B",
-		      host - sim.hosts, host->mtu, host->window, host->cables.port_bits_per_s,
-		      host->cables.socket_bytes);
+		trace("host %td: policy %u, mtu %u, window %u, port of %" PRIu64
+		      " b/s, socket of %" PRIu64 " B",
+		      host - sim.hosts, host->policy, host->mtu, host->window,
+		      host->cables.port_bits_per_s, host->cables.socket_bytes);
 	}
 	node_count = between(RTE_MAX(sim.host_count, 2U), sim.host_count + 2);
 	while (sim.node_count < node_count)

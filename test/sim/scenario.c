@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "ledger.h"
 #include "scenario.h"
 
 /* After healing. It is long enough for a dead client to time out several times over. */
@@ -162,6 +163,9 @@ unfinished(void)
 		if (!state_is_settled(endpoint))
 			return "an event, a marker or a call";
 	}
+	ARRAY_EACH(node, sim.nodes, sim.node_count)
+		if (!ledger_is_settled(node->loop))
+			return "a charge to a host";
 	return NULL;
 }
 

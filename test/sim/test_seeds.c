@@ -65,6 +65,9 @@ expect_coverage(const struct coverage *coverage)
 	EXPECT_REACHED(loops.probes);
 	EXPECT_REACHED(loops.dropped_corrupt);
 	EXPECT_REACHED(loops.dropped_stray);
+	EXPECT_REACHED(loops.dropped_forged);
+	EXPECT_REACHED(loops.channels_signed);
+	EXPECT_REACHED(loops.channels_encrypted);
 	EXPECT_REACHED(loops.dropped_duplicate);
 	EXPECT_REACHED(loops.refused);
 	EXPECT_REACHED(loops.frames_parked);

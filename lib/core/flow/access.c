@@ -4,21 +4,13 @@
 #include "core/operation/arithmetic.h"
 #include "core/region.h"
 
-/* Of one peer's range lists. It holds back its own reads long before this. */
-#define LIST_BYTES_MAX (UINT64_C(1) << 30)
-
 _Static_assert(sizeof(struct extent) == sizeof(struct wire_range), "lists are read in place");
 
 bool
 wf_access_make_list(struct circuit *circuit, struct access *access, uint32_t count)
 {
-	size_t size = count * sizeof(struct extent);
-
-	*access = (struct access){.count = count};
-	if (circuit->list_bytes + size <= LIST_BYTES_MAX)
-		access->list = wf_store_get(&circuit->loop->store, size);
-	if (access->list != NULL)
-		circuit->list_bytes += size;
+	*access = (struct access){.list = wf_circuit_keep(circuit, count * sizeof(struct extent)),
+				  .count = count};
 	return access->list != NULL;
 }
 
@@ -42,13 +34,9 @@ wf_access_read_list(struct access *access, uint64_t length)
 void
 wf_access_free(struct circuit *circuit, struct access *access)
 {
-	size_t size = access->count * sizeof(struct extent);
-
-	if (access->list != NULL) {
-		wf_store_put(&circuit->loop->store, access->list, size);
-		circuit->list_bytes -= size;
-		access->list = NULL;
-	}
+	if (access->list != NULL)
+		wf_circuit_release(circuit, access->list, access->count * sizeof(struct extent));
+	access->list = NULL;
 }
 
 bool

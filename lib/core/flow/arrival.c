@@ -7,13 +7,11 @@
 static void
 destroy(struct flow *flow, struct arrival *arrival)
 {
-	struct store *store = &wf_flow_loop(flow)->store;
-
 	wf_inbound_delist(flow, arrival);
 	wf_access_free(flow->circuit, &arrival->access);
 	if (arrival->operands != NULL)
-		wf_store_put(store, arrival->operands, arrival->prefix);
-	wf_store_put(store, arrival, sizeof(*arrival));
+		wf_circuit_release(flow->circuit, arrival->operands, arrival->prefix);
+	wf_circuit_release(flow->circuit, arrival, sizeof(*arrival));
 	flow->circuit->channel.awaited--;
 }
 
@@ -137,14 +135,14 @@ prepare(struct flow *flow, struct arrival *arrival, const struct head *head)
 	arrival->access = wf_access_at(head->place, head->ask.length);
 	if (head->ask.op == WIRE_OP_WRITE)
 		return wf_memory_admit(flow, &head->ask, &arrival->access);
-	arrival->operands = wf_store_get(&wf_flow_loop(flow)->store, arrival->prefix);
+	arrival->operands = wf_circuit_keep(flow->circuit, arrival->prefix);
 	return arrival->operands != NULL ? RESULT_OK : RESULT_FAILED;
 }
 
 enum verdict
 wf_arrival_begin(struct flow *flow, const struct head *head)
 {
-	struct arrival *arrival = wf_store_get(&wf_flow_loop(flow)->store, sizeof(*arrival));
+	struct arrival *arrival = wf_circuit_keep(flow->circuit, sizeof(*arrival));
 	enum wire_result result;
 
 	if (arrival == NULL)

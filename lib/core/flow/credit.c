@@ -262,8 +262,6 @@ wf_credit_unwait(struct flow *flow, uint32_t messages)
 enum verdict
 wf_credit_recalled(struct flow *flow, const struct wire_credit *recall)
 {
-	if (wf_channel_overwhelmed(&flow->circuit->channel))
-		return FRAME_NO_ROOM;
 	wf_credit_raise(&flow->out.credit, le32(recall->total));
 	give_back(flow);
 	wf_flow_wake(flow);

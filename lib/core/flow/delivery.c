@@ -48,6 +48,10 @@ wf_delivery_end(struct request *request, struct ending ending)
 	if (request->work.flags & WORK_UNPOSTED) {
 		wf_list_insert_before(&flow->in.charged, &request->second_link);
 		flow->in.credit.held++;
+		/* Credit ends with the flow, and its host could come back for more. */
+		request->account = flow->circuit->account;
+		wf_account_charge(request->account, RESOURCE_STATE,
+				  wf_store_cost(sizeof(*request)));
 	}
 	open = &flow->in.open;
 	if (!request->envelope.ordered)

@@ -68,6 +68,7 @@ wf_express_read_rest(struct wharf_loop *loop)
 	if (!wf_channel_acked(channel, (const void *)reply->ack, loop->express.half_read_at) ||
 	    wf_outbound_outcome(flow, &reply->outcome) != FRAME_TAKEN)
 		loop->stats.dropped_malformed++;
+	wf_circuit_count_spans(flow->circuit);
 	wf_circuit_touch(flow->circuit);
 	loop->queue->ops->release(loop->queue, &mbuf, 1);
 }

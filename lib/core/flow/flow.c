@@ -42,6 +42,7 @@ wf_flow_lookup(struct circuit *circuit, uint64_t key)
 	flow = circuit->flows.count < WIRE_FLOWS_MAX ? calloc(1, sizeof(*flow)) : NULL;
 	if (flow == NULL)
 		return NULL;
+	wf_account_charge(circuit->account, RESOURCE_FLOWS, 1);
 	flow->circuit = circuit;
 	flow->transfers.seed = circuit->flows.seed;
 	start_numbering(flow);
@@ -58,6 +59,21 @@ wf_flow_lookup(struct circuit *circuit, uint64_t key)
 	address = remote_address(flow);
 	flow->source = wf_source_of(wf_address_hash(&address, circuit->loop->hash_seed));
 	return flow;
+}
+
+struct flow *
+wf_flow_meet(struct circuit *circuit, uint64_t key)
+{
+	struct flow *flow = wf_flow_find(circuit, key);
+	uint32_t count = circuit->flows.count;
+
+	if (flow != NULL)
+		return flow;
+	if (count < CIRCUIT_FREE_FLOWS ||
+	    (count < WIRE_FLOWS_MAX && wf_account_affords(circuit->account, RESOURCE_FLOWS, 1)))
+		return wf_flow_lookup(circuit, key);
+	wf_circuit_overdraw(circuit);
+	return NULL;
 }
 
 struct wharf_endpoint *
@@ -165,10 +181,39 @@ wf_flow_note(struct flow *flow, struct span note, bool urgent)
 	wf_circuit_touch(flow->circuit);
 }
 
+static uint64_t
+bucket_bytes(const struct flow *flow)
+{
+	return flow->transfers.mask * sizeof(struct table_link *);
+}
+
+void
+wf_flow_index(struct flow *flow, struct table_link *link, uint64_t key)
+{
+	uint64_t before = bucket_bytes(flow);
+
+	wf_table_insert(&flow->transfers, link, key);
+	if (unlikely(bucket_bytes(flow) != before))
+		wf_account_charge(flow->circuit->account, RESOURCE_STATE,
+				  bucket_bytes(flow) - before);
+}
+
+void
+wf_flow_trim(struct flow *flow)
+{
+	if (flow->out.window.count == 0)
+		wf_deque_free(&flow->out.window);
+	if (flow->transfers.count == 0) {
+		wf_account_refund(flow->circuit->account, RESOURCE_STATE, bucket_bytes(flow));
+		wf_table_free(&flow->transfers);
+		flow->transfers.seed = flow->circuit->flows.seed;
+	}
+}
+
 void
 wf_transfer_add(struct flow *flow, struct table_link *link, uint64_t key)
 {
-	wf_table_insert(&flow->transfers, link, key);
+	wf_flow_index(flow, link, key);
 	flow->circuit->channel.awaited++;
 	wf_flow_loop(flow)->stats.transfers++;
 }
@@ -246,6 +291,8 @@ wf_flow_destroy(struct flow *flow, enum wharf_status status)
 	wf_table_remove(&flow->circuit->flows, &flow->link);
 	wf_list_remove(&flow->sending_link);
 	wf_list_remove(&flow->reporting_link);
+	wf_account_refund(flow->circuit->account, RESOURCE_STATE, bucket_bytes(flow));
+	wf_account_refund(flow->circuit->account, RESOURCE_FLOWS, 1);
 	wf_deque_free(&flow->out.window);
 	wf_table_free(&flow->transfers);
 	free(flow);

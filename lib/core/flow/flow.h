@@ -184,6 +184,8 @@ struct flow *wf_flow_find(const struct circuit *circuit, uint64_t key);
 
 /* Finds or makes it. NULL if there is no memory, or the channel has all that it may. */
 struct flow *wf_flow_lookup(struct circuit *circuit, uint64_t key);
+/* The same, for one that the peer names. If its host may have no more, the channel ends. */
+struct flow *wf_flow_meet(struct circuit *circuit, uint64_t key);
 /* The flow from an endpoint to a peer, with its circuit. NULL as above. */
 struct flow *wf_flow_to(struct wharf_endpoint *endpoint, struct peer *peer);
 struct wharf_endpoint *wf_flow_attach(struct flow *flow);
@@ -202,6 +204,10 @@ void wf_flow_renew(struct flow *flow);
 void wf_flow_destroy(struct flow *flow, enum wharf_status status);
 /* Queues a frame that has no payload, and so is its own span. */
 void wf_flow_note(struct flow *flow, struct span note, bool urgent);
+/* Puts anything in its table of transfers, whose buckets the host pays for. */
+void wf_flow_index(struct flow *flow, struct table_link *link, uint64_t key);
+/* Frees what is empty. */
+void wf_flow_trim(struct flow *flow);
 /* While a transfer exists, the channel watches for its peer's silence. */
 void wf_transfer_add(struct flow *flow, struct table_link *link, uint64_t key);
 void wf_transfer_remove(struct flow *flow, struct table_link *link);
@@ -212,7 +218,7 @@ wf_flow_get(struct circuit *circuit, uint32_t local, uint32_t remote)
 	uint64_t key = wf_flow_key(local, remote);
 
 	if (unlikely(circuit->last_flow == NULL || circuit->last_flow->link.key != key))
-		circuit->last_flow = wf_flow_lookup(circuit, key);
+		circuit->last_flow = wf_flow_meet(circuit, key);
 	return circuit->last_flow;
 }
 
@@ -284,7 +290,7 @@ static inline bool
 wf_inbound_is_clear(const struct flow *flow)
 {
 	return flow->in.admitted && flow->in.arrival == NULL && flow->in.passers == NULL &&
-	       wf_list_empty(&flow->in.parked) && !wf_channel_overwhelmed(&flow->circuit->channel);
+	       wf_list_empty(&flow->in.parked);
 }
 
 /* How long a run can be before its outcome must be sent. */
@@ -325,8 +331,8 @@ void wf_deliveries_orphan(struct flow *flow);
 /* Takes over the access. */
 enum wire_result wf_source_serve(struct flow *flow, uint64_t number, struct access *access,
 				 uint64_t length);
-/* Room for an answer, which the caller fills at once. NULL if there is none. */
-void *wf_source_answer(struct flow *flow, uint64_t number, size_t length);
+/* Gives room for an answer, which the caller fills at once. */
+enum wire_result wf_source_answer(struct flow *flow, uint64_t number, size_t length, void **room);
 /* A message that has left the window waits here to be pulled. False if there is no memory. */
 bool wf_source_offer(struct flow *flow, struct request *request);
 enum verdict wf_source_pull(struct flow *flow, uint64_t number, uint64_t length);

@@ -8,6 +8,8 @@
 
 /* More that are under way than this wait for their turn, like any other. */
 #define PASSING_MAX 64
+/* The most that a request keeps, besides its ranges, operands and old values. */
+#define REQUEST_STATE 4096
 
 /* What has gone ahead of `next`. It exists only while something has. */
 struct passers {
@@ -64,7 +66,7 @@ wf_inbound_delist(struct flow *flow, struct arrival *arrival)
 static void
 free_passers(struct flow *flow)
 {
-	wf_store_put(&wf_flow_loop(flow)->store, flow->in.passers, sizeof(struct passers));
+	wf_circuit_release(flow->circuit, flow->in.passers, sizeof(struct passers));
 	flow->in.passers = NULL;
 }
 
@@ -152,6 +154,25 @@ wf_inbound_finish(struct flow *flow, uint64_t number, uint8_t result)
 	return finish(flow, number, result);
 }
 
+static inline bool
+fetches(const struct ask *ask)
+{
+	return ask->op == WIRE_OP_READ || (ask->op == WIRE_OP_ATOMIC && ask->extras.atomic.fetch);
+}
+
+/* Whether the host may have what the request would keep. Its parts are charged as they are made. */
+static inline bool
+is_affordable(const struct flow *flow, const struct head *head)
+{
+	const struct account *account = flow->circuit->account;
+	uint64_t bytes =
+		wf_head_prefix(head) + (head->ask.op == WIRE_OP_ATOMIC ? head->ask.length : 0);
+
+	return account->used[RESOURCE_STATE] + bytes <
+		       (uint64_t)account->circuits * CIRCUIT_FREE_STATE ||
+	       wf_account_affords(account, RESOURCE_STATE, wf_store_cost(bytes) + REQUEST_STATE);
+}
+
 /* A request that is for the endpoint itself, rather than its queues or the device's memory. */
 static enum wire_result
 serve_control(struct flow *flow, const struct head *head)
@@ -163,8 +184,9 @@ serve_control(struct flow *flow, const struct head *head)
 	}
 	if (wf_flow_endpoint(flow) == NULL)
 		return RESULT_NO_ENDPOINT;
-	return head->ask.op == WIRE_OP_RESOLVE ? wf_group_serve(flow, &head->ask) :
-						 wf_connection_step(flow, head);
+	if (head->ask.op != WIRE_OP_RESOLVE)
+		return wf_connection_step(flow, head);
+	return is_affordable(flow, head) ? wf_group_serve(flow, &head->ask) : RESULT_OVER_LIMIT;
 }
 
 /* One whose stream is all in this frame, and has no list. */
@@ -196,6 +218,7 @@ begin(struct flow *flow, const struct wire_request *request, uint64_t number,
 		request->frame.code == WIRE_OP_SEND || (le16(request->options) & REQUEST_IMMEDIATE);
 	enum wire_result result;
 	struct head head;
+	bool goes_on;
 
 	if (unlikely(!wf_request_known(request))) {
 		if (arrival != NULL)
@@ -212,11 +235,15 @@ begin(struct flow *flow, const struct wire_request *request, uint64_t number,
 
 	if (unlikely(head.ask.op >= WIRE_OP_RESOLVE))
 		return finish(flow, number, serve_control(flow, &head));
+	goes_on = head.range_count > 0 ||
+		  head.size < wf_head_prefix(&head) + wf_ask_payload(&head.ask);
 	if (spends && unlikely(!wf_credit_use(&flow->in.credit)))
 		return finish(flow, number, RESULT_FAILED);
 	if (unlikely(!flow->in.admitted) && (result = wf_flow_admit(flow)) != RESULT_OK)
 		return finish(flow, number, result);
-	if (head.range_count > 0 || head.size < wf_head_prefix(&head) + wf_ask_payload(&head.ask))
+	if ((goes_on || spends || fetches(&head.ask)) && unlikely(!is_affordable(flow, &head)))
+		return finish(flow, number, RESULT_OVER_LIMIT);
+	if (goes_on)
 		return wf_arrival_begin(flow, &head);
 	return finish(flow, number, serve_at_once(flow, &head));
 }
@@ -289,7 +316,7 @@ may_pass(struct flow *flow, const struct wire_frame *frame, uint64_t number)
 	if (frame->type != FRAME_REQUEST || (follows != 0 && number - follows >= in->next))
 		return false;
 	if (in->passers == NULL) {
-		in->passers = wf_store_get(&wf_flow_loop(flow)->store, sizeof(*in->passers));
+		in->passers = wf_circuit_keep(flow->circuit, sizeof(*in->passers));
 		if (in->passers == NULL)
 			return false;
 		*in->passers = (struct passers){0};
@@ -336,8 +363,7 @@ wf_inbound_frame(struct flow *flow, const struct wire_frame *frame)
 	enum verdict verdict;
 
 	/* A sender that gave requests up can be past the window until its RELEASEs come. */
-	if (unlikely(wf_channel_overwhelmed(&flow->circuit->channel) ||
-		     number > flow->in.next + WIRE_FLOW_WINDOW))
+	if (unlikely(number > flow->in.next + WIRE_FLOW_WINDOW))
 		return FRAME_NO_ROOM;
 	verdict = likely(number <= flow->in.next) ? take(flow, frame, number) :
 						    take_ahead(flow, frame, number);

@@ -44,7 +44,7 @@ wf_park(struct flow *flow, const struct wire_frame *frame, uint64_t number, uint
 	size_t cost = wf_store_cost(size_for(frame));
 	struct parked *parked;
 
-	if (loop->stats.parked_bytes + cost > loop->park_limit)
+	if (!wf_account_affords(flow->circuit->account, RESOURCE_PARKED, cost))
 		return FRAME_NO_ROOM;
 	parked = wf_store_get(&loop->store, size_for(frame));
 	if (parked == NULL)
@@ -54,7 +54,7 @@ wf_park(struct flow *flow, const struct wire_frame *frame, uint64_t number, uint
 	memcpy(parked->frame, frame, le16(frame->length));
 	wf_list_insert_before(place_for(&flow->in.parked, parked), &parked->link);
 	flow->circuit->channel.awaited++;
-	loop->stats.parked_bytes += cost;
+	wf_account_charge(flow->circuit->account, RESOURCE_PARKED, cost);
 	loop->stats.frames_parked++;
 	return FRAME_TAKEN;
 }
@@ -79,6 +79,6 @@ wf_parked_drop_first(struct flow *flow)
 
 	wf_list_remove(&parked->link);
 	flow->circuit->channel.awaited--;
-	loop->stats.parked_bytes -= wf_store_cost(size);
+	wf_account_refund(flow->circuit->account, RESOURCE_PARKED, wf_store_cost(size));
 	wf_store_put(&loop->store, parked, size);
 }

@@ -38,10 +38,8 @@ find(const struct flow *flow, uint64_t number, enum wire_subject subject)
 static struct source *
 create(struct flow *flow, uint64_t number, struct request *request, size_t answer)
 {
-	struct source *source = NULL;
+	struct source *source = wf_circuit_keep(flow->circuit, sizeof(*source) + answer);
 
-	if (request != NULL || flow->served_reads < SERVED_READS_MAX)
-		source = wf_store_get(&wf_flow_loop(flow)->store, sizeof(*source) + answer);
 	if (source == NULL)
 		return NULL;
 	/* For an initialiser, gcc would clear it all first with a slow instruction. */
@@ -62,13 +60,11 @@ create(struct flow *flow, uint64_t number, struct request *request, size_t answe
 static void
 destroy(struct flow *flow, struct source *source)
 {
-	struct wharf_loop *loop = wf_flow_loop(flow);
-
 	flow->served_reads -= source->request == NULL;
 	wf_list_remove(&source->sending_link);
 	wf_transfer_remove(flow, &source->link);
 	wf_access_free(flow->circuit, &source->access);
-	wf_store_put(&loop->store, source, sizeof(*source) + source->answer.length);
+	wf_circuit_release(flow->circuit, source, sizeof(*source) + source->answer.length);
 }
 
 static void
@@ -82,8 +78,11 @@ start(struct flow *flow, struct source *source, uint64_t length)
 enum wire_result
 wf_source_serve(struct flow *flow, uint64_t number, struct access *access, uint64_t length)
 {
-	struct source *source = create(flow, number, NULL, 0);
+	struct source *source;
 
+	if (unlikely(flow->served_reads == SERVED_READS_MAX))
+		return RESULT_OVER_LIMIT;
+	source = create(flow, number, NULL, 0);
 	if (source == NULL)
 		return RESULT_FAILED;
 	source->access = *access;
@@ -92,15 +91,19 @@ wf_source_serve(struct flow *flow, uint64_t number, struct access *access, uint6
 	return RESULT_OK;
 }
 
-void *
-wf_source_answer(struct flow *flow, uint64_t number, size_t length)
+enum wire_result
+wf_source_answer(struct flow *flow, uint64_t number, size_t length, void **room)
 {
-	struct source *source = create(flow, number, NULL, length);
+	struct source *source;
 
+	if (unlikely(flow->served_reads == SERVED_READS_MAX))
+		return RESULT_OVER_LIMIT;
+	source = create(flow, number, NULL, length);
 	if (source == NULL)
-		return NULL;
+		return RESULT_FAILED;
 	start(flow, source, length);
-	return source->answer.base;
+	*room = source->answer.base;
+	return RESULT_OK;
 }
 
 bool

@@ -14,9 +14,9 @@ wf_atomic_serve(struct flow *flow, const struct ask *ask, const struct access *a
 	if (size == 0 || ask->length % size != 0 || atomic->arrays != wf_atomic_arrays(atomic->op))
 		return RESULT_UNSUPPORTED;
 	if (atomic->fetch) {
-		old = wf_source_answer(flow, ask->number, ask->length);
-		if (old == NULL)
-			return RESULT_FAILED;
+		result = wf_source_answer(flow, ask->number, ask->length, &old);
+		if (result != RESULT_OK)
+			return result;
 	}
 	result = wf_access_atomic(flow->circuit, access, WHARF_ACCESS_ATOMIC, atomic->op,
 				  atomic->type, operands, old);

@@ -99,15 +99,15 @@ wf_group_serve(struct flow *flow, const struct ask *ask)
 	struct wire_members *list;
 	enum wire_result result = wf_flow_judge(flow);
 	uint32_t count = 0;
+	void *room;
 
 	if (flow->endpoint->options.kind != WHARF_KIND_GROUP)
 		return RESULT_WRONG_KIND;
+	if (result == RESULT_OK)
+		result = wf_source_answer(flow, ask->number, sizeof(*list), &room);
 	if (result != RESULT_OK)
 		return result;
-	list = wf_source_answer(flow, ask->number, sizeof(*list));
-	if (list == NULL)
-		return RESULT_FAILED;
-	memset(list, 0, sizeof(*list));
+	list = memset(room, 0, sizeof(*list));
 	pthread_mutex_lock(&membership);
 	LIST_EACH(link, &flow->endpoint->members) {
 		const struct wharf_endpoint *member = OWNER(link, struct wharf_endpoint, members);

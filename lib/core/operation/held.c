@@ -22,10 +22,13 @@ wf_held_create(struct flow *flow, uint64_t number, const struct envelope *envelo
 {
 	struct receive_queue *queue = flow->in.queue;
 	struct wharf_loop *loop = wf_flow_loop(flow);
+	struct account *account = flow->circuit->account;
 	struct held *held = NULL;
 	bool bodiless;
 
-	if (coming && !queue->retries && envelope->length <= queue->hold_limit - queue->held_bytes)
+	if (coming && !queue->retries &&
+	    wf_is_within_share(queue->hold_limit, queue->held_bytes, account->held_bytes,
+			       envelope->length))
 		held = wf_store_get(&loop->store, head_size(envelope) + envelope->length);
 	bodiless = held == NULL;
 	if (bodiless)
@@ -34,6 +37,7 @@ wf_held_create(struct flow *flow, uint64_t number, const struct envelope *envelo
 		return NULL;
 	held->queue = queue;
 	held->flow = flow;
+	held->account = account;
 	held->peer = wf_flow_peer(flow);
 	held->source = flow->source;
 	held->number = number;
@@ -44,12 +48,13 @@ wf_held_create(struct flow *flow, uint64_t number, const struct envelope *envelo
 	wf_list_insert_before(&flow->in.held, &held->flow_link);
 	wf_peer_use(loop, held->peer);
 	if (bodiless) {
-		wf_table_insert(&flow->transfers, &held->by_number,
-				wf_transfer_key(number, TRANSFER_ENVELOPE));
+		wf_flow_index(flow, &held->by_number, wf_transfer_key(number, TRANSFER_ENVELOPE));
 		flow->circuit->channel.awaited++;
 	}
 
 	flow->in.credit.held++;
+	wf_account_charge(account, RESOURCE_STATE, wf_store_cost(head_size(envelope)));
+	account->held_bytes += body_size(held);
 	queue->held_count++;
 	queue->held_bytes += body_size(held);
 	loop->stats.held_bytes += body_size(held);
@@ -226,6 +231,8 @@ wf_held_drop(struct held *held)
 	unshelve(held);
 	wf_list_remove(&held->flow_link);
 	wf_peer_unuse(loop, held->peer);
+	held->account->held_bytes -= body_size(held);
+	wf_account_refund(held->account, RESOURCE_STATE, wf_store_cost(head_size(&held->envelope)));
 	queue->held_count--;
 	queue->held_bytes -= body_size(held);
 	loop->stats.held_bytes -= body_size(held);

@@ -20,7 +20,8 @@ wf_listener_called(struct flow *flow, const struct head *head, struct wharf_even
 		return RESULT_WRONG_KIND;
 	if (result != RESULT_OK)
 		return result;
-	if (listener->calls.count >= listener->options.receive_depth)
+	if (!wf_is_within_share(listener->options.receive_depth, listener->calls.count,
+				flow->circuit->account->calls, 1))
 		return RESULT_NOT_READY;
 	call = wf_store_get(&listener->loop->store, sizeof(*call));
 	if (call == NULL)
@@ -29,6 +30,7 @@ wf_listener_called(struct flow *flow, const struct head *head, struct wharf_even
 	event->kind = WHARF_EVENT_CALL;
 	event->call = (uint64_t)listener->id << 32 | ++listener->last_call;
 	wf_table_insert(&listener->calls, &call->link, event->call);
+	flow->circuit->account->calls++;
 	flow->circuit->channel.awaited++;
 	wf_endpoint_raise(listener, event);
 	return RESULT_OK;
@@ -64,6 +66,7 @@ forget(struct call *call)
 	struct flow *flow = call->card.flow;
 
 	wf_table_remove(&flow->endpoint->calls, &call->link);
+	flow->circuit->account->calls--;
 	flow->circuit->channel.awaited--;
 	wf_store_put(&wf_flow_loop(flow)->store, call, sizeof(*call));
 }

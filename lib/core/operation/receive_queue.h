@@ -48,6 +48,7 @@ struct held {
 	struct list flow_link;
 	struct receive_queue *queue;
 	struct flow *flow; /* NULL once the flow has ended, or has left its endpoint. */
+	struct account *account;
 	wharf_peer_t peer;
 	uint64_t source;
 	uint64_t number;

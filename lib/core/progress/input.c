@@ -120,6 +120,7 @@ take_on_channel(struct circuit *circuit, const struct packet *packet)
 		loop->stats.dropped_malformed++;
 	if (unlikely(verdict != FRAME_TAKEN))
 		circuit->unheld_end = RTE_MAX(circuit->unheld_end, number + 1);
+	wf_circuit_count_spans(circuit);
 	wf_circuit_touch(circuit);
 	return verdict == FRAME_TAKEN && !loop->closing;
 }

@@ -43,14 +43,17 @@ struct wharf_loop_options {
 	 * to the peer. The next request opens another, and no request fails for it.
 	 */
 	uint64_t idle_timeout_us;
-	/**
-	 * Bytes of all else that peers make it keep, such as their flows, reads, lists of ranges
-	 * and envelopes: 1 GiB, and half for one host. Past that they get WHARF_CAUSE_LIMIT.
+
+	/*
+	 * What peers can make the loop keep. Of each, one host may have half of what the others
+	 * leave, and past that gets WHARF_CAUSE_LIMIT. docs/security.md has the rest.
 	 */
+
+	/** For requests that are not over, such as reads, range lists and held envelopes: 1 GiB. */
 	uint64_t state_bytes;
-	/** Channels that peers have opened: 131,072. Past that they get WHARF_STATUS_DENIED. */
-	uint32_t max_channels;
-	uint32_t max_host_channels; /**< Of those, from one IP address: 4096, or half if less. */
+	uint64_t max_flows;	    /**< Pairs of endpoints: 1,048,576. */
+	uint32_t max_channels;	    /**< That peers have opened: 131,072. */
+	uint32_t max_host_channels; /**< Of those, from one IP address: 4096. */
 };
 
 struct wharf_loop_stats {

@@ -1,0 +1,12 @@
+/* Apart from the model, whose names are the core's too. */
+#ifndef SIM_LEDGER_H
+#define SIM_LEDGER_H
+
+#include <stdbool.h>
+
+#include <wharf/base.h>
+
+/* For a loop that has no request under way. */
+bool ledger_is_settled(struct wharf_loop *loop);
+
+#endif
