@@ -132,13 +132,22 @@ has_key(const struct packet_key *key, uint64_t number)
 	return key->context != NULL && key->epoch == number >> WIRE_EPOCH_LOG2;
 }
 
-/* All of GCM but its end. The header is associated data, and so is a signed packet's body. */
+/*
+ * GCM, but for getting the tag, or with `tag` checking it. The header is associated data, and so
+ * is a signed packet's body.
+ */
 static inline bool
 run_cipher(const struct shield *shield, const struct packet_key *key, uint64_t number,
-	   const uint8_t *from, uint8_t *to, size_t length)
+	   const uint8_t *from, uint8_t *to, size_t length, const uint8_t *tag)
 {
 	size_t shown = shield->encrypts ? sizeof(struct wire_header) : length;
 	uint8_t nonce[SHIELD_IV_BYTES];
+	/* A size of -1 sets the whole nonce. EVP_CipherInit_ex2() would add a tenth to the cost. */
+	const OSSL_PARAM parameters[] = {
+		OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TLS1_IV_FIXED, nonce, SIZE_MAX),
+		OSSL_PARAM_octet_string(tag != NULL ? OSSL_CIPHER_PARAM_AEAD_TAG : NULL,
+					(void *)tag, WIRE_TAG_SIZE),
+		OSSL_PARAM_END};
 	rte_le64_t low;
 	int written;
 
@@ -146,10 +155,11 @@ run_cipher(const struct shield *shield, const struct packet_key *key, uint64_t n
 	memcpy(&low, key->iv, sizeof(low));
 	low ^= le64(number);
 	memcpy(nonce, &low, sizeof(low));
-	return EVP_CipherInit_ex2(key->context, NULL, NULL, nonce, -1, NULL) == 1 &&
+	return EVP_CIPHER_CTX_set_params(key->context, parameters) == 1 &&
 	       EVP_CipherUpdate(key->context, NULL, &written, from, (int)shown) == 1 &&
 	       (shown == length || EVP_CipherUpdate(key->context, to + shown, &written,
-						    from + shown, (int)(length - shown)) == 1);
+						    from + shown, (int)(length - shown)) == 1) &&
+	       EVP_CipherFinal_ex(key->context, to, &written) == 1;
 }
 
 size_t
@@ -161,7 +171,6 @@ wf_shield_seal(struct shield *shield, uint64_t number, uint8_t *bytes, size_t le
 		OSSL_PARAM_END};
 	/* A nonce that is used twice gives the key away, so the callers are not relied on. */
 	bool fit = !shield->spoiled && number >= shield->next_sealed;
-	int written;
 
 	shield->spoiled = false;
 	if (likely(fit) && unlikely(!has_key(key, number))) {
@@ -173,8 +182,7 @@ wf_shield_seal(struct shield *shield, uint64_t number, uint8_t *bytes, size_t le
 	shield->next_sealed = number + 1;
 	((struct wire_header *)bytes)->protection =
 		shield->encrypts ? PROTECTION_ENCRYPTED : PROTECTION_SIGNED;
-	if (unlikely(!run_cipher(shield, key, number, bytes, bytes, length) ||
-		     EVP_CipherFinal_ex(key->context, bytes + length, &written) != 1 ||
+	if (unlikely(!run_cipher(shield, key, number, bytes, bytes, length, NULL) ||
 		     EVP_CIPHER_CTX_get_params(key->context, tag) != 1))
 		return wf_packet_spoil(bytes, length);
 	return length + WIRE_TAG_SIZE;
@@ -184,15 +192,8 @@ static inline bool
 open_with(const struct shield *shield, const struct packet_key *key, uint64_t number,
 	  const uint8_t *bytes, size_t length)
 {
-	uint8_t *clear = shield->common->clear;
-	const OSSL_PARAM tag[] = {OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG,
-							  (void *)(bytes + length), WIRE_TAG_SIZE),
-				  OSSL_PARAM_END};
-	int written;
-
-	return run_cipher(shield, key, number, bytes, clear, length) &&
-	       EVP_CIPHER_CTX_set_params(key->context, tag) == 1 &&
-	       EVP_CipherFinal_ex(key->context, clear, &written) == 1;
+	return run_cipher(shield, key, number, bytes, shield->common->clear, length,
+			  bytes + length);
 }
 
 /* The channel takes the key only once a packet has borne it out, and never goes back. */

@@ -10,6 +10,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include <openssl/core_names.h>
@@ -37,6 +38,7 @@ struct bench {
 	EVP_CIPHER_CTX *sealer;
 	EVP_CIPHER_CTX *opener;
 	int body_bytes;
+	uint64_t sealed;
 	_Alignas(64) uint8_t plain[DATAGRAM_MAX];
 	struct datagram datagrams[DATAGRAMS];
 };
@@ -48,7 +50,9 @@ seal(struct bench *bench, struct datagram *datagram)
 	EVP_CIPHER_CTX *context = bench->sealer;
 	int length;
 
-	return EVP_CIPHER_CTX_get_params(context, datagram->next_nonce) &&
+	memcpy(datagram->nonce, &bench->sealed, sizeof(bench->sealed));
+	bench->sealed++;
+	return EVP_CIPHER_CTX_set_params(context, datagram->next_nonce) &&
 	       EVP_EncryptUpdate(context, NULL, &length, datagram->bytes, HEADER_BYTES) &&
 	       EVP_EncryptUpdate(context, body, &length, bench->plain, bench->body_bytes) &&
 	       EVP_EncryptFinal_ex(context, body, &length) &&
@@ -94,16 +98,13 @@ bytes_per_second(struct bench *bench, bool (*step)(struct bench *, struct datagr
 	return (double)count * bench->body_bytes / elapsed;
 }
 
-/* Nonces then count up, and are set as parameters: that costs less than an init for each. */
 static EVP_CIPHER_CTX *
 open_context(const uint8_t *key, bool seals)
 {
 	EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
-	uint8_t first[NONCE_BYTES] = {0};
 
 	if (context == NULL ||
-	    !EVP_CipherInit_ex2(context, EVP_aes_256_gcm(), key, NULL, seals, NULL) ||
-	    EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_SET_IV_FIXED, -1, first) <= 0)
+	    !EVP_CipherInit_ex2(context, EVP_aes_256_gcm(), key, NULL, seals, NULL))
 		errx(EXIT_FAILURE, "libcrypto gives no AES-256-GCM");
 	return context;
 }
@@ -118,18 +119,18 @@ prepare(struct bench *bench, int datagram_bytes)
 	bench->sealer = open_context(key, true);
 	bench->opener = open_context(key, false);
 	bench->body_bytes = datagram_bytes - HEADER_BYTES - TAG_BYTES;
-	/* Each list ends with an entry that stays zero. */
+	/* Each list ends with an entry that stays zero. Setting a nonce so costs less than an init.
+	 */
 	for (unsigned int i = 0; i < DATAGRAMS; i++) {
 		struct datagram *each = &bench->datagrams[i];
 
 		each->next_nonce[0] = OSSL_PARAM_construct_octet_string(
-			OSSL_CIPHER_PARAM_AEAD_TLS1_GET_IV_GEN, each->nonce, NONCE_BYTES);
+			OSSL_CIPHER_PARAM_AEAD_TLS1_IV_FIXED, each->nonce, SIZE_MAX);
 		each->tag[0] = OSSL_PARAM_construct_octet_string(
 			OSSL_CIPHER_PARAM_AEAD_TAG, each->bytes + datagram_bytes - TAG_BYTES,
 			TAG_BYTES);
 		each->tag_and_nonce[0] = each->tag[0];
-		each->tag_and_nonce[1] = OSSL_PARAM_construct_octet_string(
-			OSSL_CIPHER_PARAM_AEAD_TLS1_SET_IV_INV, each->nonce, NONCE_BYTES);
+		each->tag_and_nonce[1] = each->next_nonce[0];
 	}
 }
 
