@@ -126,7 +126,9 @@ greet(struct lane *lane)
 		return blame_server(lane, "makes no sense", "run one version at both ends");
 	if (index == 0) {
 		course->welcome = lane->answer;
-		course->policy = station_policy(&lane->station);
+		if (wharf_peer_policy(lane->station.loop, lane->conversation.peer,
+				      &course->policy) != 0)
+			return fault_from_wharf(&lane->fault);
 		course->welcomed = 1;
 	}
 	return 0;

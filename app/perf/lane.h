@@ -15,7 +15,7 @@
 struct course {
 	struct wharf_address server;
 	struct message welcome;
-	enum wharf_policy policy;
+	uint32_t policy;
 	atomic_uint welcomed; /* 1 once the first lane has those two. */
 	struct plan plan;
 	bool warming_up;

@@ -116,17 +116,6 @@ station_retransmits(const struct station *station)
 	return stats.retransmits;
 }
 
-enum wharf_policy
-station_policy(const struct station *station)
-{
-	struct wharf_loop_stats stats = {.size = sizeof(stats)};
-
-	wharf_loop_stats(station->loop, &stats);
-	if (stats.channels_encrypted != 0)
-		return WHARF_POLICY_ENCRYPTED;
-	return stats.channels_signed != 0 ? WHARF_POLICY_SIGNED : WHARF_POLICY_PLAIN;
-}
-
 uint64_t
 station_datagram_bytes(const struct station *station)
 {

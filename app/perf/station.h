@@ -40,9 +40,6 @@ void station_close(struct station *station);
 
 uint64_t station_retransmits(const struct station *station);
 
-/* The protection of a client's one channel, once its server has answered. */
-enum wharf_policy station_policy(const struct station *station);
-
 /* The most that one raw datagram carries. */
 uint64_t station_datagram_bytes(const struct station *station);
 

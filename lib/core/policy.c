@@ -140,3 +140,41 @@ wharf_device_reload_keys(struct wharf_device *device, const char *path, uint32_t
 	OPENSSL_cleanse(&keyring, sizeof(keyring));
 	return error;
 }
+
+/* Returns the policy. */
+static int
+find_weakest(struct wharf_loop *loop, void *argument)
+{
+	const wharf_peer_t *handle = argument;
+	const struct peer *peer = wf_peer_find(&loop->peer_slots, *handle);
+	int weakest = INT_MAX;
+
+	if (peer == NULL)
+		return wf_fail_no_peer(*handle);
+	for (uint32_t traffic_class = 0; traffic_class <= WIRE_CLASS_MAX; traffic_class++) {
+		const struct circuit *circuit =
+			wf_circuit_find(loop, &peer->address, traffic_class);
+
+		if (circuit != NULL && wf_channel_has_opened(&circuit->channel))
+			weakest =
+				RTE_MIN(weakest, WHARF_POLICY_PLAIN + circuit->channel.protection);
+	}
+	if (weakest == INT_MAX)
+		return wf_fail(ENOTCONN,
+			       "no channel is open to that peer: send it a request first");
+	return weakest;
+}
+
+int
+wharf_peer_policy(struct wharf_loop *loop, wharf_peer_t peer, uint32_t *policy)
+{
+	int result;
+
+	WF_REQUIRE(loop);
+	WF_REQUIRE(policy);
+	result = wf_loop_call(loop, find_weakest, &peer);
+	if (result < 0)
+		return result;
+	*policy = result;
+	return 0;
+}

@@ -72,7 +72,7 @@ static const struct {
 		 "the pages of the peer's region cannot be touched: check there that they are mapped, and their file is whole"},
 	[WHARF_STATUS_DENIED] =
 		{"denied",
-		 "the peer refused the channel, for a reason that this release does not know: upgrade this side"},
+		 "the channel is not allowed: check both sides' key files and policies, and the peer's limits"},
 };
 
 static const char *const causes[] = {

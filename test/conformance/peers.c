@@ -25,6 +25,21 @@ Test(peers, inserting_sends_nothing_and_keeps_one_handle)
 	cr_assert_eq(side_stats(client).channels, 0);
 }
 
+Test(peers, policy_is_that_of_an_open_channel)
+{
+	struct wharf_device_info device;
+	uint32_t policy = 0;
+
+	START();
+	device = side_limits(client);
+	REFUSED(wharf_peer_policy(client->loop, client->peer, &policy), ENOTCONN, "request");
+	REFUSED(wharf_peer_policy(client->loop, client->peer + 1, &policy), ENOENT, "peer");
+	EXCHANGE(client, server, 8);
+	OK(wharf_peer_policy(client->loop, client->peer, &policy));
+	cr_assert_eq(policy, device.policy);
+	cr_assert_eq(policy > WHARF_POLICY_PLAIN, network_is_protected());
+}
+
 Test(peers, table_grows_and_never_reuses_a_handle)
 {
 	enum {

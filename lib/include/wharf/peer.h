@@ -62,6 +62,12 @@ WHARF_API int wharf_peer_unwatch(struct wharf_loop *loop, wharf_peer_t peer);
  */
 WHARF_API int wharf_peer_set_token(struct wharf_loop *loop, wharf_peer_t peer, uint64_t token);
 
+/**
+ * Gives the enum wharf_policy of the weakest channel that is open to the peer: plain, signed or
+ * encrypted. A later channel may differ. -ENOTCONN: none is open. -ENOENT: no such handle.
+ */
+WHARF_API int wharf_peer_policy(struct wharf_loop *loop, wharf_peer_t peer, uint32_t *policy);
+
 /** Reads a peer's present address, and its context; either may be NULL. -ENOENT: no such handle. */
 WHARF_API int wharf_peer_query(struct wharf_loop *loop, wharf_peer_t peer,
 			       struct wharf_address *address, void **context);
