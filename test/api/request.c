@@ -132,7 +132,7 @@ check_distinct(const char **seen, size_t *count, const char *words)
 
 Test(request, each_status_and_cause_has_words_of_its_own)
 {
-	const char *seen[64];
+	const char *seen[96];
 	size_t count = 0;
 
 	_Static_assert(sizeof(struct wharf_request) == 128, "the header says so");
@@ -151,5 +151,9 @@ Test(request, each_status_and_cause_has_words_of_its_own)
 	check_distinct(seen, &count,
 		       wharf_completion_describe(&(struct wharf_completion){
 			       .status = WHARF_STATUS_NO_ENDPOINT, .cause = WHARF_CAUSE_KIND}));
+	for (int cause = WHARF_CAUSE_AUTHENTICATION; cause <= WHARF_CAUSE_LIMIT; cause++)
+		check_distinct(seen, &count,
+			       wharf_completion_describe(&(struct wharf_completion){
+				       .status = WHARF_STATUS_DENIED, .cause = cause}));
 	cr_assert_str_eq(wharf_status_name(WHARF_STATUS_REMOTE_ACCESS), "remote access");
 }

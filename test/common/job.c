@@ -50,6 +50,13 @@ job_try(struct job *job, struct side *side, struct wharf_request request)
 static bool
 cause_fits(const struct wharf_completion *completion)
 {
+	if (completion->status == WHARF_STATUS_DENIED)
+		return completion->cause >= WHARF_CAUSE_AUTHENTICATION;
+	if (completion->cause >= WHARF_CAUSE_AUTHENTICATION)
+		return (completion->status == WHARF_STATUS_REMOTE_ACCESS &&
+			completion->cause == WHARF_CAUSE_POLICY) ||
+		       (completion->status == WHARF_STATUS_REMOTE_OPERATION &&
+			completion->cause == WHARF_CAUSE_LIMIT);
 	if (completion->cause >= WHARF_CAUSE_REFUSED)
 		return completion->status == WHARF_STATUS_TIMEOUT;
 	return (completion->status == WHARF_STATUS_REMOTE_ACCESS) ==

@@ -65,7 +65,8 @@ open_server(void *argument)
 	OK(wharf_device_open(party_spec(SERVER_HOST, family, party), NULL, &device));
 	for (unsigned int i = RTE_MAX(party.loops, 1u); i-- > 0;) {
 		party.loop.listen = ip_and_port(ip, WHARF_DEFAULT_PORT + i);
-		server = side_open(device, (struct side_options){.loop = party.loop});
+		server = side_open(device, (struct side_options){.loop = party.loop,
+								 .endpoint = party.endpoint});
 		echo_start(server);
 	}
 	opening->memory = side_share(server, zeroed(REGION_BYTES), REGION_BYTES,

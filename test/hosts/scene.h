@@ -42,6 +42,7 @@ struct party {
 	bool everywhere;    /* A udp server listens on every address of its host. */
 	const char *keys;   /* More for the device. A server's must be a constant. */
 	struct wharf_loop_options loop;
+	struct wharf_endpoint_options endpoint; /* Of a server. */
 };
 
 struct scene {
