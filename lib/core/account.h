@@ -57,9 +57,13 @@ bool wf_ledger_admits(const struct ledger *ledger, const struct wharf_address *a
 static inline bool
 wf_is_within_share(uint64_t size, uint64_t used, uint64_t own, uint64_t more)
 {
-	uint64_t others = used - RTE_MIN(own, used);
-	uint64_t left = size - RTE_MIN(others, size);
+	uint64_t others;
+	uint64_t left;
 
+	if (likely(used + more <= size / 2))
+		return true;
+	others = used - RTE_MIN(own, used);
+	left = size - RTE_MIN(others, size);
 	return used - others + more <= left - left / 2;
 }
 

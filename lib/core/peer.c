@@ -50,8 +50,11 @@ void
 wf_peers_free(struct wharf_loop *loop)
 {
 	TABLE_EACH(link, &loop->peers.by_address) {
-		free(OWNER(link, struct peer, by_address)->members);
-		wf_name_forget(loop, OWNER(link, struct peer, by_address));
+		struct peer *peer = OWNER(link, struct peer, by_address);
+
+		free(peer->members);
+		wf_name_forget(loop, peer);
+		explicit_bzero(&peer->token, sizeof(peer->token));
 	}
 	wf_names_free(loop);
 	for (unsigned int i = 0; i < PEER_CHUNKS; i++)
@@ -103,6 +106,7 @@ drop(struct wharf_loop *loop, struct peer *peer)
 {
 	struct peer_table *peers = &loop->peers;
 
+	peer->token = 0;
 	wf_watch_forget(loop, peer);
 	wf_name_forget(loop, peer);
 	leave_departed(peers, peer);

@@ -295,5 +295,5 @@ wf_flow_destroy(struct flow *flow, enum wharf_status status)
 	wf_account_refund(flow->circuit->account, RESOURCE_FLOWS, 1);
 	wf_deque_free(&flow->out.window);
 	wf_table_free(&flow->transfers);
-	free(flow);
+	wf_free_secret(flow, sizeof(*flow));
 }

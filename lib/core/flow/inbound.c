@@ -168,9 +168,9 @@ is_affordable(const struct flow *flow, const struct head *head)
 	uint64_t bytes =
 		wf_head_prefix(head) + (head->ask.op == WIRE_OP_ATOMIC ? head->ask.length : 0);
 
-	return account->used[RESOURCE_STATE] + bytes <
-		       (uint64_t)account->circuits * CIRCUIT_FREE_STATE ||
-	       wf_account_affords(account, RESOURCE_STATE, wf_store_cost(bytes) + REQUEST_STATE);
+	return wf_account_affords(account, RESOURCE_STATE, wf_store_cost(bytes) + REQUEST_STATE) ||
+	       account->used[RESOURCE_STATE] + bytes <
+		       (uint64_t)account->circuits * CIRCUIT_FREE_STATE;
 }
 
 /* A request that is for the endpoint itself, rather than its queues or the device's memory. */
