@@ -51,15 +51,12 @@ node_open_endpoint(struct node *node)
 	node->endpoint = node_open(node, (struct wharf_endpoint_options){0});
 }
 
-static void
-open_node(struct node *node, const char *device, uint64_t idle_us)
+void
+node_start(struct node *node, const char *device, struct wharf_loop_options options)
 {
-	const struct wharf_loop_options options = {.size = sizeof(options),
-						   .listen = ":7400",
-						   .peer_timeout_us = PEER_TIMEOUT / MICROSECOND,
-						   .idle_timeout_us = idle_us};
 	struct wharf_region *region;
 
+	options.size = sizeof(options);
 	OK(wharf_device_open(device, NULL, &node->device));
 	OK(wharf_loop_open(node->device, &options, &node->loop));
 	OK(wharf_cq_open(node->loop, NULL, &node->cq));
@@ -72,6 +69,15 @@ open_node(struct node *node, const char *device, uint64_t idle_us)
 	node->region = wharf_region_remote(region);
 }
 
+static void
+open_node(struct node *node, const char *device, uint64_t idle_us)
+{
+	node_start(node, device,
+		   (struct wharf_loop_options){.listen = ":7400",
+					       .peer_timeout_us = PEER_TIMEOUT / MICROSECOND,
+					       .idle_timeout_us = idle_us});
+}
+
 void
 lab_open(void)
 {
@@ -79,7 +85,7 @@ lab_open(void)
 }
 
 void
-lab_open_hasty(uint64_t near_idle_us, uint64_t far_idle_us)
+lab_open_empty(void)
 {
 	uint8_t *story = zeroed(REGION_BYTES);
 
@@ -88,26 +94,36 @@ lab_open_hasty(uint64_t near_idle_us, uint64_t far_idle_us)
 	OK(wf_sim_create("lab", 1, &lab.network));
 	wf_sim_faults(lab.network)->delay_ns = ONE_WAY;
 	wf_sim_tap(lab.network, tap, NULL);
+}
+
+void
+lab_open_hasty(uint64_t near_idle_us, uint64_t far_idle_us)
+{
+	lab_open_empty();
 	open_node(&lab.near, "sim,net=lab,ip=198.18.0.1", near_idle_us);
 	open_node(&lab.far, "sim,net=lab,ip=198.18.0.2", far_idle_us);
 	OK(wharf_peer_insert_address(lab.near.loop, &lab.far.address, NULL, &lab.near.peer));
 	OK(wharf_peer_insert_address(lab.far.loop, &lab.near.address, NULL, &lab.far.peer));
 }
 
-static void
-close_node(const struct node *node)
+void
+node_close(struct node *node)
 {
+	if (node->device == NULL)
+		return;
 	OK(wharf_device_close(node->device));
 	UNTOUCHED(node->memory - REGION_BYTES, REGION_BYTES);
 	UNTOUCHED(node->memory + REGION_BYTES, REGION_BYTES);
+	*node = (struct node){.address = node->address};
 }
 
 void
 lab_close(void)
 {
 	CHECK(doom.from == NULL, "the packet that was to be lost was never sent");
-	close_node(&lab.near);
-	close_node(&lab.far);
+	node_close(&lab.near);
+	node_close(&lab.far);
+	node_close(&lab.third);
 	CHECK(wf_sim_stats(lab.network)->leaked == 0, "a loop leaked mbufs");
 	wf_sim_destroy(lab.network);
 	bytes_free_all();
@@ -125,7 +141,7 @@ settle(struct node *node)
 {
 	struct wharf_completion completion;
 
-	if (node->stopped)
+	if (node->stopped || node->loop == NULL)
 		return NEVER;
 	while (OK(wharf_loop_poll(node->loop)) > 0)
 		;
@@ -149,6 +165,7 @@ run_until(uint64_t end, const ticket *request)
 		uint64_t next = settle(&lab.near);
 
 		next = RTE_MIN(next, settle(&lab.far));
+		next = RTE_MIN(next, settle(&lab.third));
 		next = RTE_MIN(next, wf_sim_next_ns(lab.network));
 		if (lab_now() >= end || (request != NULL && !is_pending(request)))
 			return;

@@ -51,6 +51,7 @@ struct node {
 extern struct lab {
 	struct sim_network *network;
 	struct node near, far;
+	struct node third;    /* Only if a test starts it. */
 	const uint8_t *story; /* REGION_BYTES of noise, the same in every run. */
 	sim_tap *meddler;     /* Sees each datagram after the log has. */
 	unsigned int logged;
@@ -59,6 +60,8 @@ extern struct lab {
 void lab_open(void);
 /* The same, with an idle timeout for each loop. */
 void lab_open_hasty(uint64_t near_idle_us, uint64_t far_idle_us);
+/* The network alone, for a test that starts its own nodes. */
+void lab_open_empty(void);
 void lab_close(void);
 uint64_t lab_now(void);
 void lab_run(uint64_t ns);
@@ -81,6 +84,10 @@ void lab_complain(struct wharf_address to, enum wharf_cause cause, uint32_t max_
 /* Sends a message from one node to the other, and checks it. */
 void lab_deliver(struct node *from, struct node *to);
 
+/* It is aimed at nobody. */
+void node_start(struct node *node, const char *device, struct wharf_loop_options options);
+/* It may be started again. */
+void node_close(struct node *node);
 struct wharf_endpoint *node_open(const struct node *node, struct wharf_endpoint_options options);
 void node_open_endpoint(struct node *node);
 struct wharf_loop_stats node_stats(const struct node *node);
