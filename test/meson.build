@@ -20,6 +20,6 @@ add_test_setup('wharf',
         'TSAN_OPTIONS': 'abort_on_error=1:halt_on_error=1:second_deadlock_stack=1:atexit_sleep_ms=20',
     })
 
-foreach name : ['common', 'unit', 'protocol', 'api', 'conformance', 'udp', 'embed', 'threads', 'names', 'sim', 'fabric', 'perf', 'hosts', 'lan', 'bench']
+foreach name : ['common', 'unit', 'protocol', 'security', 'api', 'conformance', 'udp', 'embed', 'threads', 'names', 'sim', 'fabric', 'perf', 'hosts', 'lan', 'bench']
     subdir(name)
 endforeach
