@@ -1,6 +1,7 @@
 hosts = executable('hosts',
     'hosts.c', 'process.c', 'scene.c',
     'aliases.c', 'channels.c', 'crowds.c', 'errors.c', 'failures.c', 'greed.c', 'mtu.c', 'paths.c',
+    'protection.c', '../security/keys.c',
     dependencies: fixture)
 
 # The link's name has it skipped without root. Its tests mostly wait for timeouts, so many run at once.
