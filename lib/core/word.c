@@ -64,8 +64,11 @@ is_peers_reset(const struct channel *channel, const struct packet *packet)
 {
 	const struct wire_signed_word *body = (const void *)packet->body;
 
-	return channel->shield == NULL || le64(body->word) == channel->remote_identity ||
-	       le64(body->site) == channel->shield->sites[DIRECTION_IN];
+	if (channel->shield == NULL || le64(body->word) == channel->remote_identity)
+		return true;
+	/* Behind two NATs the sides may have one site, and ours could be reflected. */
+	return le64(body->site) == channel->shield->sites[DIRECTION_IN] &&
+	       le64(body->word) != channel->transport->identity;
 }
 
 static void

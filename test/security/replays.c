@@ -229,6 +229,23 @@ Test(replays, reflected_packet_does_nothing_and_nor_does_a_borrowed_reset)
 	}
 }
 
+/* As two containers have, each behind its host's NAT. */
+Test(replays, own_reset_does_nothing_though_the_peer_has_the_same_site)
+{
+	EACH_PROTECTED(level) {
+		struct sim_datagram reset;
+
+		outsider_enter_connected(level);
+		outsider.self.site = outsider.near.site;
+		outsider_renew();
+		outsider_connect();
+		node_send(&lab.near, 100);
+		lab_run(0);
+		reset = borrow_reset(wiretap_last(&lab.near, PACKET_FRAMES), &lab.near);
+		FORGED(&reset);
+	}
+}
+
 static bool
 mirror(struct sim_datagram *packet, void *context __rte_unused)
 {
