@@ -239,7 +239,10 @@ wf_key_text_init(struct key_text *text, const char *path)
 	const size_t room = sizeof(text->name) - sizeof("...");
 	size_t length = strlen(path);
 
-	if (length > room)
+	/* A key that is given in place of its file's name must not reach a log. */
+	if (strcasestr(path, PREFIX) != NULL)
+		memcpy(text->name, PREFIX "...", sizeof(PREFIX "..."));
+	else if (length > room)
 		snprintf(text->name, sizeof(text->name), "...%s", path + length - room);
 	else
 		memcpy(text->name, path, length + 1);

@@ -171,4 +171,11 @@ Test(wiping, no_sentence_quotes_a_key)
 	snprintf(spec, sizeof(spec), "sim,net=lab,key=%s", keys_text_file(line));
 	REFUSED(wharf_device_open(spec, NULL, &device), EINVAL, "key");
 	check_sentence(line);
+
+	/* The key itself, where its file's name should be. */
+	REFUSED(wharf_device_reload_keys(lab.near.device, line, 0), ENOENT, "key");
+	check_sentence(line);
+	snprintf(spec, sizeof(spec), "sim,net=lab,key=%s", line);
+	REFUSED(wharf_device_open(spec, NULL, &device), ENOENT, "key");
+	check_sentence(line);
 }
