@@ -43,6 +43,13 @@ deny(const struct caller *caller, enum wire_refusal refusal)
 	wf_caller_answer(caller, PACKET_REFUSE, refusal);
 }
 
+static void
+turn_away(const struct caller *caller)
+{
+	caller->loop->stats.dropped_stray++;
+	wf_caller_answer(caller, PACKET_INCOMPATIBLE, 0);
+}
+
 /* What a greeting needs to take a circuit over, or to put it out. */
 static uint8_t
 protection_needed(const struct channel *channel)
@@ -237,11 +244,11 @@ wf_admit_greeting(struct caller *caller, const struct packet *packet)
 	else if (asks ? !is_welcome(loop, &caller->address) : circuit == NULL)
 		loop->stats.dropped_stray++;
 	else if (asks && fault == GREETING_INCOMPATIBLE)
-		wf_caller_answer(caller, PACKET_INCOMPATIBLE, 0);
+		turn_away(caller);
 	else if (asks)
 		take_request(caller, packet, &greeting);
 	else if (wf_channel_has_opened(&circuit->channel))
-		return;
+		loop->stats.dropped_duplicate++;
 	else if (fault == GREETING_SOUND)
 		take_answer(circuit, caller, packet, &greeting);
 	else if (circuit->channel.least_protection == 0 || wf_caller_verify(caller, packet) != NULL)

@@ -22,16 +22,14 @@ static void
 replay_on_its_channel(const struct sim_datagram *packet, bool from_its_source)
 {
 	uint8_t type = packet->bytes[0];
-	uint8_t answer = NO_ANSWER;
+	uint8_t answer =
+		type == PACKET_CONFIRM && from_its_source ? PACKET_ACCEPT : PACKET_CHALLENGE;
 
-	if (type == PACKET_FRAMES) {
-		DROPPED(packet, dropped_duplicate, NO_ANSWER);
-		return;
-	}
+	/* These two may be honest repeats, so they are answered. */
 	if (type == PACKET_HELLO || type == PACKET_CONFIRM)
-		answer = type == PACKET_CONFIRM && from_its_source ? PACKET_ACCEPT :
-								     PACKET_CHALLENGE;
-	CHECK(INERT(packet).answer == answer, "type %#x drew the wrong answer", type);
+		CHECK(INERT(packet).answer == answer, "type %#x drew the wrong answer", type);
+	else
+		DROPPED(packet, dropped_duplicate, NO_ANSWER);
 }
 
 Test(replays, copies_do_nothing_from_any_source_even_after_a_rest)

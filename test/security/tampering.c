@@ -46,9 +46,8 @@ check_mutants(const struct sim_datagram *original)
 	for (uint32_t i = 0; mutate(original, i, &mutant); i++) {
 		struct reaction reaction = INERT(&mutant);
 
-		/* A greeting of another version cannot be read, so it is only answered. */
-		CHECK(reaction.dropped == (reaction.answer != PACKET_INCOMPATIBLE),
-		      "it was counted %ju times", (uintmax_t)reaction.dropped);
+		CHECK(reaction.dropped == 1, "it was counted %ju times",
+		      (uintmax_t)reaction.dropped);
 		CHECK(reaction.answer == NO_ANSWER || reaction.answer == PACKET_RESET ||
 			      reaction.answer == PACKET_REFUSE ||
 			      reaction.answer == PACKET_INCOMPATIBLE,
