@@ -36,16 +36,17 @@ struct stock {
 	void *stack[];
 };
 
-struct retired {
-	struct retired *next;
-	struct rte_mempool *pool;
+/* A pool's private data. It has its own link, so that retiring it needs no memory. */
+struct label {
+	struct rte_pktmbuf_pool_private sizes;
+	struct rte_mempool *next_retired;
 };
 
 static struct {
 	pthread_mutex_t mutex;
 	const char *ops;
 	unsigned int made;
-	struct retired *retired;
+	struct rte_mempool *retired;
 } pools = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static void
@@ -208,19 +209,24 @@ static const struct rte_mempool_ops ops = {
 	.get_count = count_free,
 };
 
+static struct label *
+label_of(struct rte_mempool *pool)
+{
+	return rte_mempool_get_priv(pool);
+}
+
 static void
 sweep(void)
 {
-	for (struct retired **place = &pools.retired; *place != NULL;) {
-		struct retired *retired = *place;
+	for (struct rte_mempool **place = &pools.retired; *place != NULL;) {
+		struct rte_mempool *pool = *place;
 
-		if (!rte_mempool_full(retired->pool)) {
-			place = &retired->next;
+		if (!rte_mempool_full(pool)) {
+			place = &label_of(pool)->next_retired;
 			continue;
 		}
-		*place = retired->next;
-		rte_mempool_free(retired->pool);
-		free(retired);
+		*place = label_of(pool)->next_retired;
+		rte_mempool_free(pool);
 	}
 }
 
@@ -231,8 +237,8 @@ make_pool(const char *name, unsigned int count, uint16_t room, int socket, unsig
 	struct rte_pktmbuf_pool_private sizes = {.mbuf_data_room_size =
 							 room + RTE_PKTMBUF_HEADROOM};
 	struct rte_mempool *pool = rte_mempool_create_empty(
-		name, count, sizeof(struct rte_mbuf) + sizes.mbuf_data_room_size, 0, sizeof(sizes),
-		socket, flags);
+		name, count, sizeof(struct rte_mbuf) + sizes.mbuf_data_room_size, 0,
+		sizeof(struct label), socket, flags);
 	int error;
 
 	if (pool == NULL)
@@ -279,14 +285,11 @@ wf_pool_create(unsigned int count, uint16_t room, int socket, bool for_dma,
 void
 wf_pool_retire(struct rte_mempool *pool)
 {
-	/* Without memory even for this, leaking the pool is all that is safe. */
-	struct retired *retired = pool == NULL ? NULL : malloc(sizeof(*retired));
-
-	if (retired == NULL)
+	if (pool == NULL)
 		return;
 	pthread_mutex_lock(&pools.mutex);
-	*retired = (struct retired){.next = pools.retired, .pool = pool};
-	pools.retired = retired;
+	label_of(pool)->next_retired = pools.retired;
+	pools.retired = pool;
 	sweep();
 	pthread_mutex_unlock(&pools.mutex);
 }
