@@ -57,6 +57,16 @@ wf_ring_pair_discard(uint16_t id)
 	}
 }
 
+/* DPDK gives the same error whatever it lacked. */
+static int
+fail_port(void)
+{
+	if (rte_eth_dev_count_total() < RTE_MAX_ETHPORTS)
+		return wf_fail(ENOMEM, "DPDK has no memory for a ring port: give EAL more");
+	return wf_fail(ENOSPC, "DPDK could not make a ring port: close some of its %d ports",
+		       RTE_MAX_ETHPORTS);
+}
+
 static int
 make_ports(struct pair *pair, unsigned int queues)
 {
@@ -77,12 +87,11 @@ make_ports(struct pair *pair, unsigned int queues)
 		port = rte_eth_from_rings(name, pair->rings[side], queues, pair->rings[!side],
 					  queues, 0);
 		if (port < 0) {
+			int error = fail_port();
+
 			if (side == 1)
 				wf_port_release(pair->ports[0], false, true);
-			return wf_fail(
-				ENOSPC,
-				"DPDK could not make a ring port: close some of its %d ports",
-				RTE_MAX_ETHPORTS);
+			return error;
 		}
 		pair->ports[side] = (uint16_t)port;
 	}

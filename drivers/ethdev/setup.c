@@ -67,6 +67,11 @@ fail_step(const struct port *port, const char *step, int error)
 	if (error == -EPERM && rte_eth_dev_info_get(port->id, &info) == 0 &&
 	    wf_check_privileges(info.driver_name) < 0)
 		return -EPERM;
+	if (error == -ENOMEM)
+		return wf_fail(
+			ENOMEM,
+			"DPDK port %u could not %s, for want of memory: raise memory= on the first device, or EAL's -m",
+			port->id, step);
 	if (error == -EBUSY)
 		return wf_fail(
 			EBUSY,

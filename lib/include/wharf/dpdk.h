@@ -25,7 +25,7 @@ WHARF_API int wharf_eal_start(uint64_t memory_bytes);
  * Makes two ring ports that are wired to each other, with `queues` queues each,
  * and starts EAL if need be. Open them as "ethdev,port=N,ip=...".
  *
- * -EINVAL: `queues` is not 1 to 16. -ENOSPC: DPDK has no free port.
+ * -EINVAL: `queues` is not 1 to 16. -ENOSPC: DPDK has no free port. -ENOMEM: it has no memory.
  */
 WHARF_API int wharf_ring_pair_create(unsigned int queues, uint16_t ports[2]);
 
