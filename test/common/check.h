@@ -24,6 +24,9 @@
 
 #define CHECK(condition, ...) ((condition) ? (void)0 : check_fail(HERE, __VA_ARGS__))
 
+/* Random input has gone deep enough, often enough, for the other checks to mean something. */
+#define REACHED(count, least) CHECK((count) > (least), #count " is only %lu", (uint64_t)(count))
+
 /* A Wharf call that must succeed. It is the call's result. */
 #define OK(call) check_ok(HERE, #call, (call))
 

@@ -1,4 +1,5 @@
 protocol = executable('protocol',
+    'busy.c',
     'complaints.c', 'connection.c', 'format.c', 'fuzz.c', 'handshake.c', 'kinds.c', 'lab.c',
     'limits.c',
     'malformed.c', 'moving.c', 'narrows.c', 'operations.c', 'passing.c', 'pingpong.c', 'puppet.c',

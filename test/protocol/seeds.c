@@ -315,7 +315,7 @@ view_of(const struct circuit *circuit, enum role role)
 }
 
 void
-throw_packet(enum role role)
+draft_packet(enum role role, struct sim_datagram *draft)
 {
 	const struct circuit *circuit = wf_circuit_find(lab.near.loop, &puppet.address, 0);
 	const uint64_t packet = circuit->channel.next_packet - 1;
@@ -347,7 +347,16 @@ throw_packet(enum role role)
 	puppet.marked = below(16) == 0;
 	if (below(50) == 0)
 		puppet.next_packet += below(7) - 3;
-	puppet_say(frames + (below(3) == 0));
+	puppet_draft(draft, frames + (below(3) == 0));
+}
+
+void
+throw_packet(enum role role)
+{
+	struct sim_datagram packet;
+
+	draft_packet(role, &packet);
+	puppet_send(&packet);
 }
 
 void

@@ -28,6 +28,8 @@ extern struct wharf_remote revocable;
 
 uint64_t below(uint64_t limit);
 uint16_t any_size(void);
+/* Frames that suit the state of the channel to the puppet. */
+void draft_packet(enum role role, struct sim_datagram *draft);
 void throw_packet(enum role role);
 /* A packet that is about the channel, from either of two ports. It may end the channel. */
 void throw_word(void);
