@@ -11,7 +11,15 @@ libatomic = cc.find_library('atomic')
 library_dependencies = [dpdk, cc.find_library('rte_net_ring'), isal, libatomic, libcrypto,
     cc.find_library('m'), threads]
 
+# Counting edges costs the other tests next to nothing. Tracing comparisons slows them.
+fuzzing_args = {
+    'none': [],
+    'edges': ['-fsanitize-coverage=inline-8bit-counters,pc-table'],
+    'comparisons': ['-fsanitize=fuzzer-no-link'],
+}
+
 libraries = both_libraries('wharf', library_sources,
+    c_args: fuzzing_args[get_option('fuzzing')],
     include_directories: [public_includes, private_includes],
     dependencies: library_dependencies,
     gnu_symbol_visibility: 'hidden')

@@ -1,12 +1,14 @@
+# A test that has threads joins the suite 'threaded', which is what `./run tsan` runs.
+sanitized = get_option('b_sanitize') != 'none'
+
 criterion_library = dependency('criterion')
 criterion = declare_dependency(
+    # Optimising a sanitizer's checks of the tests' own code takes longer than it ever saves.
+    compile_args: sanitized ? '-O0' : [],
     dependencies: criterion_library,
     link_whole: static_library('start', 'common/quick_start.c',
         get_option('b_sanitize') == 'thread' ? 'common/tsan.c' : [],
         dependencies: dpdk.partial_dependency(compile_args: true, includes: true)))
-
-# A test that has threads joins the suite 'threaded', which is what `./run tsan` runs.
-sanitized = get_option('b_sanitize') != 'none'
 
 # Much of a test's time goes in waiting, so more run at once than there are cores.
 jobs = '--jobs=4'
@@ -20,6 +22,7 @@ add_test_setup('wharf',
         'TSAN_OPTIONS': 'abort_on_error=1:halt_on_error=1:second_deadlock_stack=1:atexit_sleep_ms=20',
     })
 
-foreach name : ['common', 'unit', 'protocol', 'security', 'api', 'conformance', 'udp', 'embed', 'threads', 'names', 'sim', 'fabric', 'perf', 'hosts', 'lan', 'bench']
+foreach name : ['common', 'unit', 'protocol', 'security', 'api', 'conformance', 'udp', 'embed',
+    'threads', 'names', 'sim', 'fabric', 'perf', 'hosts', 'lan', 'fuzz', 'scarcity', 'bench']
     subdir(name)
 endforeach

@@ -1,9 +1,11 @@
+fixture_library = static_library('fixture',
+    'bytes.c', 'check.c', 'fixture.c', 'job.c', 'kinds.c', 'main.c', 'memory_cap.c',
+    'namespace.c', 'network.c', 'side.c',
+    c_args: '-DSANITIZED=@0@'.format(sanitized.to_int()),
+    dependencies: [criterion_library, wharf_private_dep])
+
 fixture = declare_dependency(
-    link_whole: static_library('fixture',
-        'bytes.c', 'check.c', 'fixture.c', 'job.c', 'kinds.c', 'main.c', 'memory_cap.c', 'namespace.c',
-        'network.c', 'side.c',
-        c_args: '-DSANITIZED=@0@'.format(sanitized.to_int()),
-        dependencies: [criterion_library, wharf_private_dep]),
+    link_whole: fixture_library,
     include_directories: '.',
     dependencies: [criterion, wharf_dep])
 

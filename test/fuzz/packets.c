@@ -1,0 +1,170 @@
+/* Sequences of packets into a live channel: plain, protected, and protected but forged. */
+#include "packets.h"
+
+#include <wharf/raw.h>
+
+#include "forger.h"
+
+#define WAIT_LOG2_MAX 25 /* Past the idle timeout. */
+
+static enum company company;
+/* Of all inputs so far. */
+static struct {
+	uint64_t written, refused, opened, moved, retired, parked, held, pulled;
+} totals;
+
+static void
+deliver(const struct step *step, const struct sim_datagram *packet)
+{
+	wf_sim_inject(lab.network, packet);
+	if (!(step->a & SAY_IN_BURST))
+		lab_run(CHANNEL_ACK_DELAY);
+}
+
+static void
+say(const struct step *step, void (*compose)(const struct step *, struct sim_datagram *))
+{
+	struct sim_datagram packet;
+
+	compose(step, &packet);
+	if (company != COMPANY_FORGING || (step->a & SAY_GENUINE)) {
+		deliver(step, &packet);
+		return;
+	}
+	forger_spoil(&packet, step);
+	forger_send(&packet);
+}
+
+static void
+reflect(const struct step *step)
+{
+	const unsigned int back = step->b % RTE_MIN(stage.heard_count, (unsigned int)STAGE_HEARD);
+	struct sim_datagram packet = stage.heard[(stage.heard_count - 1 - back) % STAGE_HEARD];
+
+	packet.from = lab.far.address;
+	packet.to = lab.near.address;
+	if (company == COMPANY_FORGING)
+		forger_send(&packet);
+	else
+		deliver(step, &packet);
+}
+
+static void
+take_raw(void)
+{
+	uint8_t *buffer = copy_bytes(lab.story, PAYLOAD_MAX);
+
+	if (wharf_raw_receive(lab.near.loop, &(struct iovec){buffer, PAYLOAD_MAX}, 1) < 0)
+		check_sentence();
+	free(buffer);
+}
+
+void
+packets_step(const struct step *step)
+{
+	const enum role role = step->a % ROLES;
+
+	dice = step->a << 8 | step->b;
+	switch (step->kind % STEP_KINDS) {
+	case STEP_FRAMES:
+		say(step, speaker_frames);
+		break;
+	case STEP_OTHER:
+		say(step, speaker_other);
+		break;
+	case STEP_REFLECT:
+		reflect(step);
+		break;
+	case STEP_BUSY:
+		busy_post(role, step->a & BUSY_HUNGRY);
+		break;
+	case STEP_WAIT:
+		lab_run(MICROSECOND << step->a % (WAIT_LOG2_MAX + 1));
+		break;
+	case STEP_COMPLAIN:
+		lab_complain(lab.far.address, WHARF_CAUSE_REFUSED + step->a % 5, 8 * step->b);
+		break;
+	case STEP_REOPEN:
+		busy_close_role(role);
+		lab_run(0);
+		busy_open_role(role);
+		break;
+	case STEP_RENEW:
+		busy_renew();
+		break;
+	default:
+		take_raw();
+	}
+	busy_heed_events();
+}
+
+void
+packets_begin(enum company chosen, uint8_t settings)
+{
+	company = chosen;
+	stage_open(company != COMPANY_PLAIN, settings);
+	speaker_start();
+}
+
+void
+packets_end(void)
+{
+	const struct wharf_loop_stats stats = node_stats(&lab.near);
+
+	totals.written += lab.near.memory[0] != BLANK;
+	totals.refused += stats.dropped_forged;
+	totals.opened += stats.channels_opened > 1;
+	totals.moved += stats.channels_moved;
+	totals.retired += stats.channels_retired;
+	totals.parked += stats.frames_parked;
+	totals.held += stats.messages_held;
+	totals.pulled += stats.messages_pulled;
+	stage_close();
+}
+
+static void
+run(enum company chosen, const uint8_t *bytes, size_t size)
+{
+	struct step step;
+
+	packets_begin(chosen, size > 0 ? bytes[0] : 0);
+	for (size_t at = 1; step_next(bytes, size, &at, &step);)
+		packets_step(&step);
+	packets_end();
+}
+
+static void
+check_depth(void)
+{
+	for (enum wharf_op op = WHARF_OP_SEND; op <= WHARF_OP_ATOMIC; op++)
+		REACHED(reached.successes[PLAIN][op], 0);
+	REACHED(reached.successes[SHARER][WHARF_OP_RECEIVE], 0);
+	REACHED(reached.successes[UNRELIABLE][WHARF_OP_RECEIVE], 0);
+	REACHED(reached.successes[RESOLVER][WHARF_OP_RESOLVE], 0);
+	for (enum wharf_event_kind kind = WHARF_EVENT_CALL; kind <= WHARF_EVENT_CONNECTED; kind++)
+		REACHED(reached.events[kind], 0);
+	REACHED(totals.written, 10);
+	REACHED(totals.opened, 3);
+	REACHED(totals.moved, 0);
+	REACHED(totals.retired, 0);
+	REACHED(totals.parked, 10);
+	REACHED(totals.held, 10);
+	REACHED(totals.pulled, 2);
+	if (company == COMPANY_FORGING)
+		REACHED(totals.refused, 500);
+}
+
+#define TARGET(name, company)                                                                      \
+	static void run_##name(const uint8_t *bytes, size_t size)                                  \
+	{                                                                                          \
+		run(company, bytes, size);                                                         \
+	}                                                                                          \
+	static void sow_##name(input_taker *take)                                                  \
+	{                                                                                          \
+		packets_sow(company, take);                                                        \
+	}                                                                                          \
+	const struct target name##_target = {#name, run_##name, sow_##name, check_depth, true}
+
+TARGET(packets, COMPANY_PLAIN);
+TARGET(sealed, COMPANY_KEYED);
+TARGET(forged, COMPANY_FORGING);

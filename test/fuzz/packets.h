@@ -1,0 +1,35 @@
+/* The steps of the targets that throw packets at a loop. packets.c runs them; sowing.c makes some.
+ */
+#ifndef TEST_FUZZ_PACKETS_H
+#define TEST_FUZZ_PACKETS_H
+
+#include "speaker.h"
+
+enum company {
+	COMPANY_PLAIN,
+	COMPANY_KEYED,	 /* A peer that has the key. */
+	COMPANY_FORGING, /* Only packets with SAY_GENUINE are that peer's. */
+};
+
+enum step_kind {
+	STEP_FRAMES,
+	STEP_OTHER,
+	STEP_REFLECT,  /* The loop's `b`th last packet comes back to it. */
+	STEP_BUSY,     /* Role `a` posts what `b` chooses. With BUSY_HUNGRY, receives too. */
+	STEP_WAIT,     /* For 2^`a` microseconds. */
+	STEP_COMPLAIN, /* Of the cause `a`, with a size of 8 * `b`. */
+	STEP_REOPEN,   /* Role `a`. */
+	STEP_RENEW,    /* The revocable region. */
+	STEP_RAW,      /* The program takes raw datagrams. */
+	STEP_KINDS,
+};
+
+#define BUSY_HUNGRY 0x80
+
+void packets_begin(enum company chosen, uint8_t settings);
+void packets_step(const struct step *step);
+void packets_end(void);
+
+void packets_sow(enum company chosen, input_taker *take);
+
+#endif
