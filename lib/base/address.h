@@ -54,6 +54,16 @@ wf_address_hash(const struct wharf_address *address, uint64_t seed)
 	return wf_mix(wf_mix(wf_mix(seed ^ words[0]) ^ words[1]) ^ words[2]);
 }
 
+/* The same, of its IP address alone. */
+static inline uint64_t
+wf_address_host_hash(const struct wharf_address *address, uint64_t seed)
+{
+	struct wharf_address host = {0};
+
+	memcpy(host.ip, address->ip, sizeof(host.ip));
+	return wf_address_hash(&host, seed);
+}
+
 bool wf_address_is_loopback(const struct wharf_address *address);
 /* Not the unspecified address, a broadcast or a multicast. */
 bool wf_address_is_one_host(const struct wharf_address *address);

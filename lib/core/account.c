@@ -36,10 +36,7 @@ wf_ledger_init(struct ledger *ledger, const struct wharf_loop_options *settings,
 static uint64_t
 key_of(const struct ledger *ledger, const struct wharf_address *address)
 {
-	struct wharf_address host = {0};
-
-	memcpy(host.ip, address->ip, sizeof(host.ip));
-	return wf_address_hash(&host, ledger->accounts.seed);
+	return wf_address_host_hash(address, ledger->accounts.seed);
 }
 
 static struct account *
@@ -86,10 +83,7 @@ bool
 wf_ledger_admits(const struct ledger *ledger, const struct wharf_address *address, bool spare)
 {
 	const struct account *account = find(ledger, address);
-	uint64_t own = account == NULL ? 0 : account->used[RESOURCE_CHANNELS];
-	uint64_t size = ledger->size[RESOURCE_CHANNELS];
 
-	return own < ledger->host_channels &&
-	       wf_is_within_share(spare ? size - size / 2 : size, ledger->used[RESOURCE_CHANNELS],
-				  own, 1);
+	return (account == NULL || account->used[RESOURCE_CHANNELS] < ledger->host_channels) &&
+	       wf_ledger_affords(ledger, account, RESOURCE_CHANNELS, 1, spare);
 }

@@ -50,7 +50,7 @@ struct account *wf_account_open(struct ledger *ledger, const struct wharf_addres
 void wf_account_close(struct account *account);
 void wf_account_review(struct account *account);
 
-/* Whether a host may open another channel. With `spare`, half of them are kept for others. */
+/* Whether a host may open another channel. */
 bool wf_ledger_admits(const struct ledger *ledger, const struct wharf_address *address, bool spare);
 
 /* Whether one that has `own`, of the `used` that all have, may have `more`. */
@@ -67,11 +67,16 @@ wf_is_within_share(uint64_t size, uint64_t used, uint64_t own, uint64_t more)
 	return used - others + more <= left - left / 2;
 }
 
+/* `account` is NULL for a host that has none. With `spare`, half of the whole is kept for others.
+ */
 static inline bool
-wf_account_affords(const struct account *account, enum resource resource, uint64_t more)
+wf_ledger_affords(const struct ledger *ledger, const struct account *account,
+		  enum resource resource, uint64_t more, bool spare)
 {
-	return wf_is_within_share(account->ledger->size[resource], account->ledger->used[resource],
-				  account->used[resource], more);
+	uint64_t size = ledger->size[resource];
+
+	return wf_is_within_share(spare ? size - size / 2 : size, ledger->used[resource],
+				  account == NULL ? 0 : account->used[resource], more);
 }
 
 static inline void

@@ -94,17 +94,23 @@ has_accepted(const struct channel *channel, const struct greeting *greeting)
 	       (channel->shield == NULL || wf_channel_key(channel) != NULL);
 }
 
+/* Two sides that open at once may have chosen different keys. One must wait for its ACCEPT. */
+static bool
+has_better_key(const struct channel *channel, const struct greeting *greeting)
+{
+	return channel->shield != NULL && wf_channel_key(channel) != NULL &&
+	       channel->shield->key_id > greeting->key->id;
+}
+
 /* NULL if the host may have no more, or there is no memory. */
 static struct circuit *
 create_called(const struct wharf_address *address, const struct caller *caller,
 	      const struct greeting *greeting)
 {
 	struct wharf_loop *loop = caller->loop;
-	/* Strangers must leave room for those that have the key. */
-	bool spare = loop->transport.shields != NULL && greeting->protection == PROTECTION_NONE;
 	struct circuit *circuit;
 
-	if (!wf_ledger_admits(&loop->ledger, address, spare)) {
+	if (!wf_ledger_admits(&loop->ledger, address, wf_loop_spares(loop, greeting->protection))) {
 		loop->stats.over_limit++;
 		wf_caller_answer(caller, PACKET_REFUSE, REFUSAL_LIMIT);
 		return NULL;
@@ -159,7 +165,7 @@ confirm(const struct caller *caller, const struct greeting *greeting)
 	} else if (!wf_gate_admits(&loop->gate, &caller->address, greeting,
 				   open ? circuit->serial : 0, loop->now)) {
 		challenge(caller, greeting);
-	} else {
+	} else if (open || circuit == NULL || !has_better_key(&circuit->channel, greeting)) {
 		accept_caller(open ? wf_circuit_lose(circuit, greeting->identity) : circuit,
 			      &address, caller, greeting);
 	}
@@ -179,10 +185,21 @@ is_welcome(struct wharf_loop *loop, const struct wharf_address *from)
 /* Our own greetings are authentic too, and must not pass for those of whoever is at `address`. */
 static bool
 is_reflected(const struct caller *caller, const struct greeting *greeting,
-	     const struct wharf_address *address)
+	     struct wharf_address address)
 {
 	return caller->is_signed && greeting->identity == caller->loop->transport.identity &&
-	       !wf_caller_is_here(caller, address);
+	       !wf_caller_is_here(caller, &address);
+}
+
+/* What we send to ourselves may come back by way of a NAT, from any address. */
+static struct wharf_address
+address_behind(const struct caller *caller, const struct greeting *greeting)
+{
+	const struct circuit *own = wf_circuit_by_id(caller->loop, greeting->channel);
+
+	return own != NULL && !wf_caller_is_here(caller, &caller->address) ?
+		       wf_alias_plain(own->address) :
+		       caller->address;
 }
 
 static void
@@ -194,7 +211,7 @@ take_request(struct caller *caller, const struct packet *packet, struct greeting
 	if (greeting->protection != PROTECTION_NONE && greeting->key == NULL) {
 		loop->stats.dropped_forged++;
 		deny(caller, REFUSAL_KEY);
-	} else if (is_reflected(caller, greeting, &caller->address)) {
+	} else if (is_reflected(caller, greeting, address_behind(caller, greeting))) {
 		loop->stats.dropped_forged++;
 	} else if (greeting->protection < loop->transport.least_protection) {
 		deny(caller, loop->transport.least_protection);
@@ -209,13 +226,12 @@ static void
 take_answer(struct circuit *circuit, struct caller *caller, const struct packet *packet,
 	    struct greeting *greeting)
 {
-	const struct wharf_address address = wf_alias_plain(circuit->address);
 	struct channel *channel = &circuit->channel;
 
 	greeting->key = wf_caller_verify(caller, packet);
 	if ((greeting->protection != PROTECTION_NONE && greeting->key == NULL) ||
 	    !wf_channel_is_answered_by(channel, greeting) ||
-	    is_reflected(caller, greeting, &address)) {
+	    is_reflected(caller, greeting, wf_alias_plain(circuit->address))) {
 		circuit->loop->stats.dropped_forged++;
 	} else if (packet->header->type == PACKET_ACCEPT) {
 		open_circuit(circuit, greeting, caller);

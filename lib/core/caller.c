@@ -35,7 +35,7 @@ wf_caller_verify(struct caller *caller, const struct packet *packet)
 uint64_t
 wf_caller_site(const struct caller *caller)
 {
-	return wf_address_hash(&caller->called, 0);
+	return wf_address_hash(&caller->called, caller->loop->device->site);
 }
 
 bool

@@ -36,7 +36,4 @@ void wf_admit_greeting(struct caller *caller, const struct packet *packet);
 /* word.c: the packets from CLOSE on. */
 void wf_admit_word(struct caller *caller, const struct packet *packet);
 
-/* Whoever is at its address has no such channel. Returns the circuit if it is greeting again. */
-struct circuit *wf_circuit_lose(struct circuit *circuit, uint64_t identity);
-
 #endif

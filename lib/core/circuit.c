@@ -77,7 +77,7 @@ wf_circuit_charge_spans(struct circuit *circuit)
 		room = wf_channel_span_room(&circuit->channel);
 	}
 	set_spans_charged(circuit, room > CIRCUIT_FREE_SPANS ? room : 0);
-	if (room > CIRCUIT_FREE_SPANS && !wf_account_affords(circuit->account, RESOURCE_SPANS, 0))
+	if (room > CIRCUIT_FREE_SPANS && !wf_circuit_affords(circuit, RESOURCE_SPANS, 0))
 		wf_circuit_overdraw(circuit);
 }
 
@@ -184,7 +184,7 @@ end_channel(struct circuit *circuit)
 	const struct wharf_address address = wf_alias_plain(circuit->address);
 	struct wharf_loop *loop = circuit->loop;
 
-	wf_gate_ended(&loop->gate, &address, circuit->channel.traffic_class, circuit->serial);
+	wf_gate_ended(&loop->gate, &address, &circuit->channel, circuit->serial);
 	wf_table_remove(&loop->circuits_by_id, &circuit->by_id);
 	wf_channel_free(&circuit->channel);
 	set_spans_charged(circuit, 0);
@@ -287,6 +287,17 @@ wf_circuit_fail(struct circuit *circuit, enum wharf_status status, enum wharf_ca
 	loop->ending_cause = cause;
 	wf_circuit_end(circuit, status);
 	loop->ending_cause = WHARF_CAUSE_NONE;
+}
+
+struct circuit *
+wf_circuit_lose(struct circuit *circuit, uint64_t identity)
+{
+	if (circuit->channel.state == CHANNEL_RETIRING)
+		return wf_retire(circuit);
+	wf_circuit_end(circuit, identity == circuit->channel.remote_identity ?
+					WHARF_STATUS_TIMEOUT :
+					WHARF_STATUS_PEER_RESTARTED);
+	return NULL;
 }
 
 void

@@ -91,6 +91,9 @@ void wf_circuit_end(struct circuit *circuit, enum wharf_status status);
 /* The same, for WHARF_STATUS_TIMEOUT or WHARF_STATUS_DENIED, which have a cause. */
 void wf_circuit_fail(struct circuit *circuit, enum wharf_status status, enum wharf_cause cause);
 
+/* Whoever is at its address has no such channel. Returns the circuit if it is greeting again. */
+struct circuit *wf_circuit_lose(struct circuit *circuit, uint64_t identity);
+
 /* Its peer needs more than its host may have, and no request can be failed for it. It ends soon. */
 void wf_circuit_overdraw(struct circuit *circuit);
 void wf_circuit_charge_spans(struct circuit *circuit);
@@ -119,6 +122,20 @@ wf_circuit_count_marks(struct circuit *circuit, uint16_t packets)
 {
 	circuit->channel.marks_received += packets;
 	circuit->loop->stats.congestion_marks += packets;
+}
+
+/* Strangers must leave room for those that have the key. */
+static inline bool
+wf_loop_spares(const struct wharf_loop *loop, uint8_t protection)
+{
+	return unlikely(loop->transport.shields != NULL) && protection == PROTECTION_NONE;
+}
+
+static inline bool
+wf_circuit_affords(const struct circuit *circuit, enum resource resource, uint64_t more)
+{
+	return wf_ledger_affords(&circuit->loop->ledger, circuit->account, resource, more,
+				 wf_loop_spares(circuit->loop, circuit->channel.protection));
 }
 
 /* A block from the loop's store, which is the host's to pay for. NULL if there is no memory. */

@@ -1,7 +1,10 @@
 #include "core/device.h"
 
+#include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include <isa-l/crc64.h>
 #include <rte_string_fns.h>
 
 #include <wharf/dpdk.h>
@@ -74,6 +77,8 @@ wharf_device_query(struct wharf_device *device, struct wharf_device_info *info)
 	WF_REQUIRE(info);
 	pthread_mutex_lock(&device->mutex);
 	device->link->ops->describe(device->link, &ours);
+	for (size_t i = 0; i < RTE_DIM(ours.key_ids); i++)
+		ours.key_ids[i] = device->keyring.at[i].id;
 	pthread_mutex_unlock(&device->mutex);
 	ours.max_datagram = device->link->max_datagram;
 	ours.flags |= device->has_key ? WHARF_DEVICE_HAS_KEY : 0;
@@ -121,6 +126,18 @@ open_link(struct wharf_device *device, const struct spec *spec)
 	return error < 0 ? error : spec->driver->open(spec, &device->link);
 }
 
+static uint64_t
+site_of(const struct wharf_device *device)
+{
+	char name[HOST_NAME_MAX + 1] = "";
+
+	/* A simulation is the same on every machine. */
+	if (device->link->world == NULL)
+		gethostname(name, sizeof(name));
+	return wf_address_hash(&device->advertised,
+			       crc64_ecma_refl(0, (const uint8_t *)name, strlen(name)));
+}
+
 static void
 tell_loops(void *context, enum wharf_event_kind kind)
 {
@@ -151,6 +168,7 @@ wf_device_open(const struct spec *spec, const struct wharf_device_options *optio
 	}
 
 	made->context = options->context;
+	made->site = site_of(made);
 	made->key_state = wf_device_random(made);
 	pthread_mutex_init(&made->mutex, NULL);
 	wf_list_init(&made->loops);

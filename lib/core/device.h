@@ -23,6 +23,7 @@ struct wharf_device {
 	bool advertises;
 	bool has_key;
 	uint32_t policy;
+	uint64_t site; /* Tells it from devices elsewhere that have the same private address. */
 
 	/* Guards the rest, and the link's control calls. It is taken before any loop's lock. */
 	pthread_mutex_t mutex;

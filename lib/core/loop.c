@@ -84,6 +84,7 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	};
 	for (size_t i = 0; i < RTE_DIM(loop->gate.secret); i++)
 		loop->gate.secret[i] = wf_device_random(device);
+	loop->gate.seed = wf_device_random(device);
 	LIST_EACH(link, &device->loops)
 		salt++;
 	wf_impair_init(&loop->impair, &device->damage, salt);
@@ -134,14 +135,19 @@ destroy(struct wharf_loop *loop)
 	wf_free_secret(loop, sizeof(*loop));
 }
 
-/* False if there is no memory. */
-static bool
+static int
 copy_keys(struct wharf_loop *loop)
 {
-	if (loop->device->has_key)
-		loop->transport.shields =
-			wf_shield_common_create(&loop->device->keyring, loop->queue->max_datagram);
-	return !loop->device->has_key || loop->transport.shields != NULL;
+	if (!loop->device->has_key)
+		return 0;
+	loop->transport.shields =
+		wf_shield_common_create(&loop->device->keyring, loop->queue->max_datagram);
+	if (loop->transport.shields == NULL)
+		return wf_fail(
+			ENOMEM,
+			"out of memory, or libcrypto has no AES-256-GCM and HMAC that will do: "
+			"free some, or check OpenSSL's providers");
+	return 0;
 }
 
 /* The caller holds the device's mutex. */
@@ -163,8 +169,9 @@ create(struct wharf_device *device, const struct wharf_loop_options *settings,
 	init(loop, settings);
 	loop->submissions = wf_ring_create(SUBMISSION_SLOTS, sizeof(struct work),
 					   RING_F_SP_ENQ | RING_F_SC_DEQ);
-	error = loop->submissions == NULL || !copy_keys(loop) ? wf_fail_memory() :
-								wf_grants_copy(loop);
+	error = loop->submissions == NULL ? wf_fail_memory() : wf_grants_copy(loop);
+	if (error == 0)
+		error = copy_keys(loop);
 	if (error == 0)
 		error = wf_background_add(loop);
 	if (error < 0) {

@@ -32,6 +32,7 @@ library_sources += files(
     'flow/source.c',
     'hosted.c',
     'impair.c',
+    'keys.c',
     'loop.c',
     'name.c',
     'name_move.c',

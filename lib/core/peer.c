@@ -152,6 +152,7 @@ wf_peer_meet(struct wharf_loop *loop, const struct wharf_address *address)
 	peer->guest = true;
 	peer->has_token = false;
 	peer->welcome = false;
+	peer->protection = PROTECTION_NONE;
 	wf_table_insert(&loop->peers.by_address, &peer->by_address,
 			wf_address_hash(address, loop->hash_seed));
 	atomic_store_explicit(&peer->handle, (uint64_t)++peer->generation << 32 | peer->index,

@@ -41,6 +41,7 @@ struct peer {
 	bool guest;
 	bool has_token;
 	bool welcome;
+	uint8_t protection; /* The least for requests to it. */
 	uint64_t token;
 	struct watch watch;
 	struct wharf_address address;

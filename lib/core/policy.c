@@ -1,12 +1,9 @@
 #include "core/policy.h"
 
-#include <openssl/crypto.h>
-
-#include <wharf/key.h>
-
 #include "base/error.h"
 #include "common/spec.h"
-#include "core/circuit.h"
+#include "core/flow/outbound.h"
+#include "core/keys.h"
 
 _Static_assert(WHARF_POLICY_ENCRYPTED - WHARF_POLICY_PLAIN == PROTECTION_ENCRYPTED, "same order");
 
@@ -46,19 +43,6 @@ wf_policy_check(const struct wharf_device *device, uint32_t policy)
 	return 0;
 }
 
-/* The caller wipes the keyring, whatever the result. */
-static int
-read_keys(const char *path, struct keyring *keyring)
-{
-	struct key_file file;
-	int error = wf_key_file_read(path, &file);
-
-	if (error == 0 && !wf_keyring_make(keyring, &file))
-		error = wf_fail_memory();
-	OPENSSL_cleanse(&file, sizeof(file));
-	return error;
-}
-
 static int
 read_name(const char *name, uint32_t *policy)
 {
@@ -93,52 +77,37 @@ wf_policy_read(struct wharf_device *device, const struct spec *spec,
 		policy = WHARF_POLICY_ENCRYPTED;
 	device->policy = RTE_MAX(policy, (uint32_t)WHARF_POLICY_PLAIN);
 	error = wf_policy_check(device, policy);
-	return error < 0 || path == NULL ? error : read_keys(path, &device->keyring);
+	return error < 0 || path == NULL ? error : wf_keys_read(path, &device->keyring);
 }
 
+struct wish {
+	wharf_peer_t handle;
+	uint8_t protection;
+};
+
 static int
-take_keys(struct wharf_loop *loop, void *argument)
+set_policy(struct wharf_loop *loop, void *argument)
 {
-	const uint32_t *flags = argument;
+	const struct wish *wish = argument;
+	struct peer *peer = wf_peer_find(&loop->peer_slots, wish->handle);
 
-	loop->transport.shields->keyring = loop->device->keyring;
-	if (!(*flags & WHARF_KEYS_REVOKE))
-		return 0;
-	TABLE_EACH(link, &loop->circuits_by_id) {
-		struct circuit *circuit = OWNER(link, struct circuit, by_id);
-		const struct channel *channel = &circuit->channel;
-
-		if (channel->shield != NULL && wf_channel_has_opened(channel) &&
-		    wf_channel_key(channel) == NULL)
-			wf_circuit_fail(circuit, WHARF_STATUS_DENIED, WHARF_CAUSE_AUTHENTICATION);
-	}
+	if (peer == NULL)
+		return wf_fail_no_peer(wish->handle);
+	peer->protection = wish->protection;
+	wf_routes_forget(loop);
 	return 0;
 }
 
 int
-wharf_device_reload_keys(struct wharf_device *device, const char *path, uint32_t flags)
+wharf_peer_set_policy(struct wharf_loop *loop, wharf_peer_t peer, uint32_t policy)
 {
-	struct keyring keyring;
 	int error;
 
-	WF_REQUIRE(device);
-	WF_REQUIRE(path);
-	if ((flags & ~WHARF_KEYS_REVOKE) != 0)
-		return wf_fail(EINVAL, "the flags, %#x, are not all WHARF_KEYS_* flags", flags);
-	if (!device->has_key)
-		return wf_fail(EINVAL,
-			       "the device has no keys to replace: open it with a key file");
-	error = read_keys(path, &keyring);
-	if (error == 0) {
-		pthread_mutex_lock(&device->mutex);
-		device->keyring = keyring;
-		LIST_EACH(link, &device->loops)
-			wf_loop_call(OWNER(link, struct wharf_loop, device_link), take_keys,
-				     &flags);
-		pthread_mutex_unlock(&device->mutex);
-	}
-	OPENSSL_cleanse(&keyring, sizeof(keyring));
-	return error;
+	WF_REQUIRE(loop);
+	error = wf_policy_check(loop->device, policy);
+	if (error < 0)
+		return error;
+	return wf_loop_call(loop, set_policy, &(struct wish){peer, wf_policy_protection(policy)});
 }
 
 /* Returns the policy. */

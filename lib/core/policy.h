@@ -1,4 +1,4 @@
-/* Policies, and the keys that a device has for them. */
+/* The policies of devices, peers, endpoints and regions. */
 #ifndef WHARF_CORE_POLICY_H
 #define WHARF_CORE_POLICY_H
 

@@ -6,17 +6,6 @@
 /* How long refusals that nobody vouches for must go on, with no other answer, to be believed. */
 #define REFUSED_FOR (250 * MILLISECOND)
 
-struct circuit *
-wf_circuit_lose(struct circuit *circuit, uint64_t identity)
-{
-	if (circuit->channel.state == CHANNEL_RETIRING)
-		return wf_retire(circuit);
-	wf_circuit_end(circuit, identity == circuit->channel.remote_identity ?
-					WHARF_STATUS_TIMEOUT :
-					WHARF_STATUS_PEER_RESTARTED);
-	return NULL;
-}
-
 static void
 take_refusal(struct circuit *circuit, const struct wire_header *header)
 {
@@ -52,6 +41,9 @@ doubt_refusal(struct circuit *circuit, const struct wire_header *header)
 	    !(header->type == PACKET_INCOMPATIBLE ||
 	      (header->type == PACKET_REFUSE && le32(header->number) == REFUSAL_KEY)))
 		return;
+	/* It may have restarted with our other key. */
+	if (circuit->channel.shield != NULL)
+		circuit->channel.shield->key_id = 0;
 	circuit->refused_since = RTE_MIN(circuit->refused_since, loop->now);
 	if (loop->now - circuit->refused_since >=
 	    RTE_MIN(REFUSED_FOR, loop->transport.timeout_ns / 4))

@@ -319,7 +319,7 @@ wf_channel_prompt(struct channel *channel, uint32_t ahead, uint64_t now)
 	return PACKET_PROMPT;
 }
 
-/* The key that a shielded channel was opened under, if the loop still has that. */
+/* The key that a shielded channel has chosen, if the loop still has that. */
 static inline const struct shared_key *
 wf_channel_key(const struct channel *channel)
 {

@@ -153,7 +153,9 @@ wf_gate_challenge(const struct gate *gate, const struct transport *transport,
 static size_t
 bucket_of(const struct gate *gate, const struct wharf_address *address, uint8_t traffic_class)
 {
-	return (wf_address_hash(address, gate->secret[0]) + traffic_class) % GATE_BUCKETS;
+	uint64_t among = (wf_address_hash(address, gate->seed) + traffic_class) % GATE_HOST_BUCKETS;
+
+	return (wf_address_host_hash(address, gate->seed) + among) % GATE_BUCKETS;
 }
 
 bool
@@ -166,16 +168,18 @@ wf_gate_admits(const struct gate *gate, const struct wharf_address *from,
 	memcpy(&theirs, &greeting->cookie, sizeof(theirs));
 	ours = theirs;
 	return now - theirs.made_at <= COOKIE_LIFETIME && theirs.serial >= live_serial &&
-	       theirs.serial >= gate->ended[bucket_of(gate, from, greeting->traffic_class)] &&
+	       theirs.serial >= gate->ended[greeting->protection != PROTECTION_NONE]
+					   [bucket_of(gate, from, greeting->traffic_class)] &&
 	       prove(gate, from, greeting, &ours) &&
 	       CRYPTO_memcmp(ours.proof, theirs.proof, sizeof(ours.proof)) == 0;
 }
 
 void
-wf_gate_ended(struct gate *gate, const struct wharf_address *with, uint8_t traffic_class,
+wf_gate_ended(struct gate *gate, const struct wharf_address *with, const struct channel *channel,
 	      uint64_t serial)
 {
-	uint64_t *ended = &gate->ended[bucket_of(gate, with, traffic_class)];
+	uint64_t *ended = &gate->ended[channel->shield != NULL]
+				      [bucket_of(gate, with, channel->traffic_class)];
 
 	*ended = RTE_MAX(*ended, serial);
 }
@@ -234,7 +238,7 @@ wf_channel_greet(struct channel *channel, uint64_t now, void *bytes)
 		memcpy(nonces.own, shield->nonces[DIRECTION_OUT], WIRE_NONCE_SIZE);
 		memcpy(nonces.echo, shield->nonces[DIRECTION_IN], WIRE_NONCE_SIZE);
 		nonces.site = le64(shield->sites[DIRECTION_OUT]);
-		/* That is how an ACCEPT tells which key the channel has. */
+		/* That is how CONFIRM and ACCEPT tell which key is the channel's. */
 		ours.key = wf_channel_key(channel);
 	}
 	return write_greeting(channel->transport, types[channel->state], channel->ids.theirs, &ours,
@@ -262,6 +266,8 @@ wf_channel_challenged(struct channel *channel, const struct greeting *greeting, 
 	if (channel->probes == 0)
 		wf_channel_sample_rtt(channel, now - channel->probed_at,
 				      wf_intake_delay(&channel->transport->intake));
+	if (greeting->key != NULL)
+		channel->shield->key_id = greeting->key->id;
 	channel->state = CHANNEL_CONFIRMING;
 	channel->probe_due = true;
 	channel->quiet_since = now;

@@ -14,15 +14,18 @@
 
 #include "transport/channel.h"
 
-#define GATE_BUCKETS 256
+#define GATE_BUCKETS 1024
+/* One host can void the cookies of only so many, however fast it opens and ends channels. */
+#define GATE_HOST_BUCKETS 32
 
 /* Makes and judges cookies. */
 struct gate {
 	uint64_t secret[4];
+	uint64_t seed;
 	/* Counts the channels that have opened. A cookie records it, to show what it came after. */
 	uint64_t serial;
-	/* By address, the newest serial of a channel that has ended. */
-	uint64_t ended[GATE_BUCKETS];
+	/* By protection and address, the newest serial of a channel that has ended. */
+	uint64_t ended[2][GATE_BUCKETS];
 };
 
 /* A handshake packet, read. */
@@ -68,8 +71,8 @@ size_t wf_gate_challenge(const struct gate *gate, const struct transport *transp
 bool wf_gate_admits(const struct gate *gate, const struct wharf_address *from,
 		    const struct greeting *greeting, uint64_t live_serial, uint64_t now);
 
-void wf_gate_ended(struct gate *gate, const struct wharf_address *with, uint8_t traffic_class,
-		   uint64_t serial);
+void wf_gate_ended(struct gate *gate, const struct wharf_address *with,
+		   const struct channel *channel, uint64_t serial);
 
 /* The HELLO, CONFIRM or RETIRE that is due on a channel that is not open, or else its ACCEPT. */
 size_t wf_channel_greet(struct channel *channel, uint64_t now, void *bytes);

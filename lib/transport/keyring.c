@@ -94,26 +94,13 @@ wf_keys_sign(const struct shared_key *keys, unsigned int count, struct writer *w
 	return wf_writer_seal(writer);
 }
 
-/* Of the signature's keys. Two sides that open at once must choose the same. */
-static unsigned int
-choose(const struct keyring *keyring, const struct wire_signature *signature)
-{
-	const struct shared_key *older = wf_keyring_find(keyring, le32(signature->ids[0]));
-	const struct shared_key *newer = wf_keyring_find(keyring, le32(signature->ids[1]));
-
-	if (older == NULL || newer == NULL)
-		return older == NULL;
-	/* Their files may disagree on which is the newer. */
-	return newer > older || newer->id > older->id;
-}
-
 const struct shared_key *
 wf_keyring_verify(const struct keyring *keyring, const struct packet *packet)
 {
 	static const uint8_t no_tag[WIRE_TAG_SIZE];
 	const struct wire_signature *signature = (const void *)packet->end;
 	const uint8_t *start = (const uint8_t *)packet->header;
-	unsigned int chosen = choose(keyring, signature);
+	unsigned int chosen = wf_keyring_find(keyring, le32(signature->ids[1])) != NULL;
 	const struct shared_key *key = wf_keyring_find(keyring, le32(signature->ids[chosen]));
 	uint8_t tag[WIRE_TAG_SIZE];
 

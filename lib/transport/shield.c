@@ -10,7 +10,37 @@
 #include <rte_branch_prediction.h>
 
 #include "base/memory.h"
-#include "base/random.h"
+
+static EVP_MAC_CTX *
+open_hmac(void)
+{
+	const OSSL_PARAM digest[] = {
+		OSSL_PARAM_utf8_string(OSSL_MAC_PARAM_DIGEST, (char *)"SHA256", strlen("SHA256")),
+		OSSL_PARAM_END};
+	EVP_MAC *mac = EVP_MAC_fetch(NULL, OSSL_MAC_NAME_HMAC, NULL);
+	EVP_MAC_CTX *context = mac == NULL ? NULL : EVP_MAC_CTX_new(mac);
+
+	EVP_MAC_free(mac);
+	if (context != NULL && EVP_MAC_CTX_set_params(context, digest) == 1)
+		return context;
+	EVP_MAC_CTX_free(context);
+	return NULL;
+}
+
+/* A provider may ignore a parameter, and run_cipher() sets the nonce by one. */
+static bool
+heeds_nonces(struct shield_common *common)
+{
+	uint8_t packets[2][sizeof(struct wire_header) + WIRE_TAG_SIZE] = {0};
+	struct shield shield = {.common = common};
+	size_t sealed = 0;
+
+	for (uint64_t number = 0; number < RTE_DIM(packets); number++)
+		sealed += wf_shield_seal(&shield, number, packets[number],
+					 sizeof(struct wire_header));
+	wf_shield_rest(&shield);
+	return sealed == sizeof(packets) && memcmp(packets[0], packets[1], sizeof(packets[0])) != 0;
+}
 
 struct shield_common *
 wf_shield_common_create(const struct keyring *keyring, size_t max_datagram)
@@ -22,7 +52,8 @@ wf_shield_common_create(const struct keyring *keyring, size_t max_datagram)
 	common->keyring = *keyring;
 	common->room = max_datagram;
 	common->cipher = EVP_CIPHER_fetch(NULL, "AES-256-GCM", NULL);
-	if (common->cipher != NULL)
+	common->hmac = open_hmac();
+	if (common->cipher != NULL && common->hmac != NULL && heeds_nonces(common))
 		return common;
 	wf_shield_common_destroy(common);
 	return NULL;
@@ -34,6 +65,7 @@ wf_shield_common_destroy(struct shield_common *common)
 	if (common == NULL)
 		return;
 	EVP_CIPHER_free(common->cipher);
+	EVP_MAC_CTX_free(common->hmac);
 	wf_free_secret(common, sizeof(*common) + common->room);
 }
 
@@ -69,6 +101,10 @@ wf_shield_destroy(struct shield *shield)
 	if (shield == NULL)
 		return;
 	wf_shield_rest(shield);
+	/* The loop's HMAC keeps the last key that it was given. */
+	if (shield->proofs_made[DIRECTION_OUT] + shield->proofs_made[DIRECTION_IN] != 0)
+		EVP_MAC_init(shield->common->hmac, (const uint8_t[DIGEST_BYTES]){0}, DIGEST_BYTES,
+			     NULL);
 	wf_free_secret(shield, sizeof(*shield));
 }
 
@@ -92,8 +128,6 @@ wf_shield_key(struct shield *shield, const struct shared_key *key, struct wire_b
 	back.sender = binding.receiver;
 	back.receiver = binding.sender;
 	shield->encrypts = binding.protection == PROTECTION_ENCRYPTED;
-	shield->serial = shield->common->serial + 1;
-	shield->common->serial += DIRECTIONS;
 	if (!derive_secret(shield, DIRECTION_OUT, key, &binding) ||
 	    !derive_secret(shield, DIRECTION_IN, key, &back))
 		return false;
@@ -230,23 +264,38 @@ wf_shield_open(struct shield *shield, uint64_t number, const uint8_t *bytes, siz
 	return shield->encrypts ? memcpy(common->clear, bytes, sizeof(struct wire_header)) : bytes;
 }
 
+static bool
+make_proof(const struct shield *shield, enum direction direction, struct known_proof *made)
+{
+	const rte_le64_t claim[] = {le64(made->key), le64(made->token)};
+	EVP_MAC_CTX *hmac = shield->common->hmac;
+	rte_le64_t digest[DIGEST_BYTES / sizeof(rte_le64_t)];
+
+	if (EVP_MAC_init(hmac, shield->secrets[direction].proofs, DIGEST_BYTES, NULL) != 1 ||
+	    EVP_MAC_update(hmac, (const uint8_t *)claim, sizeof(claim)) != 1 ||
+	    EVP_MAC_final(hmac, (uint8_t *)digest, NULL, sizeof(digest)) != 1)
+		return false;
+	made->proof = le64(digest[0]);
+	return true;
+}
+
 bool
 wf_shield_prove(struct shield *shield, enum direction direction, uint64_t key, uint64_t token,
 		uint64_t *proof)
 {
-	uint64_t serial = shield->serial + direction;
-	struct known_proof *known = &shield->common->proofs[(wf_mix(key) + serial) % SHIELD_PROOFS];
+	struct known_proof *known = shield->known[direction];
+	uint64_t count = RTE_MIN(shield->proofs_made[direction], (uint64_t)SHIELD_PROOFS);
+	struct known_proof made = {.key = key, .token = token};
 
-	if (unlikely(((known->serial ^ serial) | (known->key ^ key) | (known->token ^ token)) !=
-		     0)) {
-		const rte_le64_t claim[] = {le64(key), le64(token)};
-		rte_le64_t tag;
-
-		if (!wf_authenticate(shield->secrets[direction].proofs, claim, sizeof(claim), &tag,
-				     sizeof(tag)))
-			return false;
-		*known = (struct known_proof){serial, key, token, le64(tag)};
+	for (uint64_t i = 0; i < count; i++) {
+		if (((known[i].key ^ key) | (known[i].token ^ token)) == 0) {
+			*proof = known[i].proof;
+			return true;
+		}
 	}
-	*proof = known->proof;
+	if (!make_proof(shield, direction, &made))
+		return false;
+	known[shield->proofs_made[direction]++ % SHIELD_PROOFS] = made;
+	*proof = made.proof;
 	return true;
 }

@@ -11,7 +11,7 @@
 #include "transport/keyring.h"
 
 #define SHIELD_IV_BYTES 12
-#define SHIELD_PROOFS	256
+#define SHIELD_PROOFS	4
 
 enum direction {
 	DIRECTION_OUT,
@@ -23,14 +23,7 @@ enum direction {
 struct shield_common {
 	struct keyring keyring;
 	EVP_CIPHER *cipher;
-	uint64_t serial; /* The last that a shield's direction was given. */
-	/* A proof is needed for every packet, and costs more than the packet. */
-	struct known_proof {
-		uint64_t serial;
-		uint64_t key;
-		uint64_t token;
-		uint64_t proof;
-	} proofs[SHIELD_PROOFS];
+	EVP_MAC_CTX *hmac;
 	size_t room;
 	uint8_t clear[]; /* The packet that was last decrypted. */
 };
@@ -48,7 +41,13 @@ struct shield {
 	bool spoiled;	      /* The packet that is being written lacks a proof. */
 	uint64_t next_sealed; /* No number below it is ever sealed again. */
 	struct packet_key keys[DIRECTIONS];
-	uint64_t serial; /* And one more, for DIRECTION_IN. */
+	/* The latest. A proof is needed for every packet, and costs about as much as its cipher. */
+	uint64_t proofs_made[DIRECTIONS];
+	struct known_proof {
+		uint64_t key;
+		uint64_t token;
+		uint64_t proof;
+	} known[DIRECTIONS][SHIELD_PROOFS];
 	struct direction_secret {
 		uint8_t packets[DIGEST_BYTES];
 		uint8_t proofs[DIGEST_BYTES];
@@ -60,7 +59,7 @@ struct shield {
 	uint32_t key_id;
 };
 
-/* For datagrams of up to that size. NULL if there is no memory. */
+/* For datagrams of up to that size. NULL if there is no memory, or libcrypto will not do. */
 struct shield_common *wf_shield_common_create(const struct keyring *keyring, size_t max_datagram);
 void wf_shield_common_destroy(struct shield_common *common);
 

@@ -368,3 +368,13 @@ Test(limits, many_hosts_that_take_everything_leave_each_channel_a_little)
 	cr_assert_lt(node_stats(&lab.near).state_bytes, 64 * KIB + 30 * 4 * KIB);
 	check_far_is_served();
 }
+
+Test(limits, requests_that_would_pass_others)
+{
+	LIMIT(.state_bytes = 64 * KIB);
+	puppet_connect();
+	for (uint32_t source = 0; source < 200; source++)
+		ask(source, FOLLOWS(0, NOP(FIRST + 1)));
+	cr_assert_leq(node_stats(&lab.near).state_bytes, 32 * KIB);
+	cr_assert_eq(node_stats(&lab.near).passed + node_stats(&lab.near).frames_parked, 200);
+}

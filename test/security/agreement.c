@@ -117,14 +117,13 @@ Test(agreement, outsider_accepts_a_channel_and_is_shown_a_proof_for_each_token)
 
 Test(agreement, channel_has_the_key_that_the_page_says)
 {
-	/* A's id is greater than B's. */
 	static const struct {
 		const char *near;
 		const char *outsider;
 		const char *chosen;
 	} cases[] = {
 		{"A", "AB", "A"},  {"B", "AB", "B"},  {"AB", "A", "A"},	 {"AB", "B", "B"},
-		{"AB", "AB", "B"}, {"BA", "BA", "A"}, {"AB", "BA", "A"}, {"BA", "AB", "A"},
+		{"AB", "AB", "B"}, {"BA", "BA", "A"}, {"AB", "BA", "A"}, {"BA", "AB", "B"},
 		{"AB", "BC", "B"}, {"BC", "AB", "B"}, {"CA", "AB", "A"},
 	};
 

@@ -119,3 +119,56 @@ Test(changeover, failed_reload_keeps_the_keys_and_a_later_loop_has_the_new_ones)
 	OK(wharf_loop_open(lab.near.device, NULL, &loop));
 	SAME(loop->transport.shields->keyring.at[0].secret, key_named('C').bytes, KEY_BYTES);
 }
+
+Test(changeover, sides_that_open_at_once_agree_whenever_one_reloads)
+{
+	static const char *const steps[][3] = {
+		{"A", "AB", "AB"}, {"B", "BA", "BA"}, {"AB", "AB", "B"}, {"AB", "BA", "AB"}};
+
+	for (size_t i = 0; i < RTE_DIM(steps); i++) {
+		for (uint64_t delay = ONE_WAY / 2; delay < 3 * ROUND_TRIP; delay += ONE_WAY) {
+			const ticket *there, *back;
+
+			stage_open(ROLE(ENCRYPTED, steps[i][0]), ROLE(ENCRYPTED, steps[i][1]));
+			stage_title("to %s after %ju ns", steps[i][2], (uintmax_t)delay);
+			there = node_write(&lab.near, 8, lab.far.region);
+			back = node_write(&lab.far, 8, lab.near.region);
+			lab_run(delay);
+			reload(&lab.near, steps[i][2], 0);
+			WORKS(there);
+			WORKS(back);
+		}
+	}
+}
+
+Test(changeover, peer_that_restarts_with_the_other_key_in_a_handshake_is_reached)
+{
+	const ticket *write;
+
+	stage_open(ROLE(ENCRYPTED, "AB"), ROLE(ENCRYPTED, "A"));
+	write = POST(lab.near.endpoint, .op = WHARF_OP_NOP, .peer = lab.near.peer);
+	lab_run(ROUND_TRIP + ONE_WAY / 2);
+	stage_kill(&lab.far);
+	stage_start(&lab.far, ROLE(ENCRYPTED, "B"));
+	WORKS(write);
+}
+
+Test(changeover, revoked_peer_is_told_and_a_device_shows_its_keys)
+{
+	struct wharf_device_info before = {.size = sizeof(before)};
+	struct wharf_device_info after = before;
+	const ticket *write;
+
+	stage_open(ROLE(ENCRYPTED, "AB"), ROLE(ENCRYPTED, "A"));
+	stage_converse();
+	OK(wharf_device_query(lab.near.device, &before));
+	write = node_write(&lab.far, 8, lab.near.region);
+	reload(&lab.near, "B", WHARF_KEYS_REVOKE);
+	lab_run(ROUND_TRIP);
+	cr_assert_not(is_pending(write));
+	FAILS(write, DENIED, AUTHENTICATION);
+
+	OK(wharf_device_query(lab.near.device, &after));
+	cr_assert(before.key_ids[0] != 0 && before.key_ids[0] != before.key_ids[1]);
+	cr_assert(after.key_ids[0] == before.key_ids[1] && after.key_ids[1] == 0);
+}

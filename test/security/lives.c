@@ -130,3 +130,25 @@ Test(lives, path_that_drops_large_packets_ends_the_channel_on_both_sides)
 		check_nothing_forged();
 	}
 }
+
+/* It takes what lab.near sends to its own outside address back to it, from the router's. */
+static bool
+hairpin(struct sim_datagram *packet, void *context __rte_unused)
+{
+	bool answers = packet->to.port == elsewhere().port + 1;
+
+	packet->from = elsewhere();
+	packet->from.port += !answers;
+	packet->to = lab.near.address;
+	return true;
+}
+
+Test(lives, loop_reaches_itself_by_way_of_a_nat)
+{
+	stage_pair(ENCRYPTED);
+	lab.near.loop->address = elsewhere();
+	lab.near.peer = node_peer(&lab.near, elsewhere());
+	wiretap.meddler = hairpin;
+	WORKS(node_write(&lab.near, 8, lab.near.region));
+	SAME(lab.near.memory, lab.story, 8);
+}

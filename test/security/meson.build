@@ -2,7 +2,7 @@ security = executable('security',
     '../protocol/lab.c', '../protocol/puppet.c',
     'audit.c', 'inert.c', 'keys.c', 'outsider.c', 'reference.c', 'stage.c', 'wiretap.c',
     'agreement.c', 'captures.c', 'changeover.c', 'handshakes.c', 'lives.c', 'policies.c',
-    'replays.c', 'tampering.c', 'tokens.c', 'vectors.c', 'wiping.c',
+    'replays.c', 'strangers.c', 'tampering.c', 'tokens.c', 'vectors.c', 'wiping.c',
     include_directories: '../protocol',
     dependencies: [fixture, libcrypto, wharf_private_dep])
 

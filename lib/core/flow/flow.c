@@ -70,7 +70,7 @@ wf_flow_meet(struct circuit *circuit, uint64_t key)
 	if (flow != NULL)
 		return flow;
 	if (count < CIRCUIT_FREE_FLOWS ||
-	    (count < WIRE_FLOWS_MAX && wf_account_affords(circuit->account, RESOURCE_FLOWS, 1)))
+	    (count < WIRE_FLOWS_MAX && wf_circuit_affords(circuit, RESOURCE_FLOWS, 1)))
 		return wf_flow_lookup(circuit, key);
 	wf_circuit_overdraw(circuit);
 	return NULL;
@@ -156,9 +156,6 @@ wf_flow_to(struct wharf_endpoint *endpoint, struct peer *peer)
 		circuit = wf_circuit_create(endpoint->loop, &peer->address, priority);
 	if (circuit == NULL)
 		return NULL;
-	/* Any later, and a weaker channel may have been accepted. */
-	if (circuit->channel.state == CHANNEL_GREETING)
-		wf_circuit_insist(circuit, endpoint->demand.protection);
 	flow = wf_flow_lookup(circuit, wf_flow_key(endpoint->id, peer->address.endpoint));
 	if (flow == NULL)
 		return NULL;

@@ -48,7 +48,8 @@ struct outbound {
 	bool paused;   /* Its endpoint is suspended. */
 	bool draining; /* And is waiting for this flow. */
 	bool has_token;
-	uint32_t unfenced; /* Reads and atomics that have started and not ended. */
+	uint8_t protection; /* That of the peer that it was last found for. */
+	uint32_t unfenced;  /* Reads and atomics that have started and not ended. */
 	/* By number: messages that wait to be pulled, and ordered completions that wait for others.
 	 */
 	struct list late;
@@ -171,11 +172,12 @@ wf_flow_local(const struct flow *flow)
 	return flow->link.key >> 32;
 }
 
-/* Whether its channel is weaker than its endpoint's policy. */
+/* Whether its channel is weaker than its endpoint's policy, or its peer's. */
 static inline bool
 wf_flow_is_barred(const struct flow *flow)
 {
-	return unlikely(flow->endpoint->demand.protection > flow->circuit->channel.protection);
+	return unlikely(RTE_MAX(flow->endpoint->demand.protection, flow->out.protection) >
+			flow->circuit->channel.protection);
 }
 
 /* flow.c */

@@ -168,7 +168,8 @@ is_affordable(const struct flow *flow, const struct head *head)
 	uint64_t bytes =
 		wf_head_prefix(head) + (head->ask.op == WIRE_OP_ATOMIC ? head->ask.length : 0);
 
-	return wf_account_affords(account, RESOURCE_STATE, wf_store_cost(bytes) + REQUEST_STATE) ||
+	return wf_circuit_affords(flow->circuit, RESOURCE_STATE,
+				  wf_store_cost(bytes) + REQUEST_STATE) ||
 	       account->used[RESOURCE_STATE] + bytes <
 		       (uint64_t)account->circuits * CIRCUIT_FREE_STATE;
 }
@@ -316,6 +317,8 @@ may_pass(struct flow *flow, const struct wire_frame *frame, uint64_t number)
 	if (frame->type != FRAME_REQUEST || (follows != 0 && number - follows >= in->next))
 		return false;
 	if (in->passers == NULL) {
+		if (!wf_circuit_affords(flow->circuit, RESOURCE_STATE, REQUEST_STATE))
+			return false;
 		in->passers = wf_circuit_keep(flow->circuit, sizeof(*in->passers));
 		if (in->passers == NULL)
 			return false;

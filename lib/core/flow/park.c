@@ -44,7 +44,7 @@ wf_park(struct flow *flow, const struct wire_frame *frame, uint64_t number, uint
 	size_t cost = wf_store_cost(size_for(frame));
 	struct parked *parked;
 
-	if (!wf_account_affords(flow->circuit->account, RESOURCE_PARKED, cost))
+	if (!wf_circuit_affords(flow->circuit, RESOURCE_PARKED, cost))
 		return FRAME_NO_ROOM;
 	parked = wf_store_get(&loop->store, size_for(frame));
 	if (parked == NULL)

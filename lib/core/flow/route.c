@@ -75,14 +75,31 @@ wf_route_control(struct flow *flow, enum wire_op op, uint64_t word, struct buffe
 	return false;
 }
 
+static void
+require(struct flow *flow, uint8_t protection)
+{
+	struct circuit *circuit = flow->circuit;
+
+	/* Until it opens, requests under a stricter handle may be waiting. */
+	if (!wf_channel_has_opened(&circuit->channel) && flow->out.window.count > 0)
+		protection = RTE_MAX(protection, flow->out.protection);
+	flow->out.protection = protection;
+	/* Any later, and a weaker channel may have been accepted. */
+	if (circuit->channel.state == CHANNEL_GREETING)
+		wf_circuit_insist(circuit, RTE_MAX(protection, flow->endpoint->demand.protection));
+}
+
 struct flow *
 wf_route_lookup(struct wharf_endpoint *endpoint, struct peer *peer)
 {
 	struct flow *flow = wf_flow_to(endpoint, peer);
 
+	if (flow == NULL)
+		return NULL;
 	/* Of two handles for one address, the flow would clear only the other's pointer. */
-	if (flow != NULL && flow->peer != peer->handle)
+	if (flow->peer != peer->handle)
 		peer->flow = NULL;
+	require(flow, peer->protection);
 	return flow;
 }
 
@@ -95,8 +112,10 @@ wf_route_flow(struct wharf_endpoint *endpoint, struct peer *peer, const struct p
 	if (flow == NULL || flow->endpoint != endpoint ||
 	    flow->circuit->channel.traffic_class != endpoint->options.priority)
 		flow = wf_route_lookup(endpoint, peer);
-	if (flow == NULL || likely(!keeper->has_token) ||
-	    (flow->out.has_token && flow->out.token == keeper->token))
+	if (flow == NULL)
+		return NULL;
+	require(flow, RTE_MAX(peer->protection, named->protection));
+	if (likely(!keeper->has_token) || (flow->out.has_token && flow->out.token == keeper->token))
 		return flow;
 	if (!wf_route_control(flow, WIRE_OP_TOKEN, keeper->token, (struct buffer){0}))
 		return NULL;

@@ -63,6 +63,8 @@ struct wharf_device_info {
 	uint32_t max_list;	 /**< The most pieces, or ranges, in one request. */
 	uint64_t max_length;	 /**< The most bytes in one request. */
 	uint32_t policy;	 /**< Plain, signed or encrypted. */
+	/** Of its keys, the older first, or 0. They are no secret, and show which it has loaded. */
+	uint32_t key_ids[2];
 	uint32_t reserved;
 };
 

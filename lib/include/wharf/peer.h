@@ -63,8 +63,18 @@ WHARF_API int wharf_peer_unwatch(struct wharf_loop *loop, wharf_peer_t peer);
 WHARF_API int wharf_peer_set_token(struct wharf_loop *loop, wharf_peer_t peer, uint64_t token);
 
 /**
- * Gives the enum wharf_policy of the weakest channel that is open to the peer: plain, signed or
- * encrypted. A later channel may differ. -ENOTCONN: none is open. -ENOENT: no such handle.
+ * Gives the least enum wharf_policy that later requests to the peer travel under, such as that of
+ * a region's descriptor. On a weaker channel they fail with WHARF_STATUS_DENIED, and nothing of
+ * them leaves. A group's holds for its members too.
+ *
+ * -EINVAL: no such policy. -ENOKEY: the device has no key file. -ENOENT: no such handle.
+ */
+WHARF_API int wharf_peer_set_policy(struct wharf_loop *loop, wharf_peer_t peer, uint32_t policy);
+
+/**
+ * Gives the policy of the weakest channel that is open to the peer: plain, signed or encrypted.
+ * It is for reports. A message may have come on an earlier channel, so only its endpoint's policy
+ * shows how it came. -ENOTCONN: none is open. -ENOENT: no such handle.
  */
 WHARF_API int wharf_peer_policy(struct wharf_loop *loop, wharf_peer_t peer, uint32_t *policy);
 
