@@ -40,7 +40,7 @@ add_mutated(struct script *script, struct step step, uint64_t *dice)
 	memcpy(bytes, step.bytes, length);
 	step.bytes = bytes;
 	if (choice == 0)
-		step.kind = wf_random(dice);
+		step.kind = wf_random(dice) % STEP_KINDS_MAX;
 	else if (choice == 1 || (length == 0 && choice < 8))
 		step.a ^= bit;
 	else if (choice == 2 || length == 0)

@@ -8,6 +8,7 @@
 #define WAIT_LOG2_MAX 25 /* Past the idle timeout. */
 
 static enum company company;
+static uint64_t forgeries; /* Of packets of frames, in this input. */
 /* Of all inputs so far. */
 static struct {
 	uint64_t written, refused, opened, moved, retired, parked, held, pulled;
@@ -25,14 +26,21 @@ static void
 say(const struct step *step, void (*compose)(const struct step *, struct sim_datagram *))
 {
 	struct sim_datagram packet;
+	bool has_tag;
 
 	compose(step, &packet);
 	if (company != COMPANY_FORGING || (step->a & SAY_GENUINE)) {
 		deliver(step, &packet);
 		return;
 	}
+	has_tag = wf_packet_is_shielded(packet.bytes, packet.length);
 	forger_spoil(&packet, step);
-	forger_send(&packet);
+	forgeries += has_tag;
+	/* Among genuine packets, all that can be checked is that it is counted as dropped. */
+	if (has_tag && (step->a & SAY_IN_BURST))
+		deliver(step, &packet);
+	else
+		forger_send(&packet);
 }
 
 static void
@@ -65,7 +73,7 @@ packets_step(const struct step *step)
 	const enum role role = step->a % ROLES;
 
 	dice = step->a << 8 | step->b;
-	switch (step->kind % STEP_KINDS) {
+	switch (step->kind) {
 	case STEP_FRAMES:
 		say(step, speaker_frames);
 		break;
@@ -92,16 +100,25 @@ packets_step(const struct step *step)
 	case STEP_RENEW:
 		busy_renew();
 		break;
-	default:
+	case STEP_RAW:
 		take_raw();
+		break;
+	case STEP_ASK:
+		busy_ask(WHARF_OP_SEND + step->a % WHARF_OP_READ, 8 * step->b);
+		break;
+	default:
+		return;
 	}
-	busy_heed_events();
+	/* Polling for events would run the loop. */
+	if (step->kind > STEP_REFLECT || !(step->a & SAY_IN_BURST))
+		busy_heed_events();
 }
 
 void
 packets_begin(enum company chosen, uint8_t settings)
 {
 	company = chosen;
+	forgeries = 0;
 	stage_open(company != COMPANY_PLAIN, settings);
 	speaker_start();
 }
@@ -109,8 +126,14 @@ packets_begin(enum company chosen, uint8_t settings)
 void
 packets_end(void)
 {
-	const struct wharf_loop_stats stats = node_stats(&lab.near);
+	struct wharf_loop_stats stats;
+	uint64_t dropped;
 
+	lab_run(0);
+	stats = node_stats(&lab.near);
+	dropped = stats.dropped_forged + stats.dropped_corrupt + stats.dropped_foreign +
+		  stats.dropped_stray + wf_sim_stats(lab.network)->oversize;
+	CHECK(dropped >= forgeries, "of %lu forgeries, %lu were dropped", forgeries, dropped);
 	totals.written += lab.near.memory[0] != BLANK;
 	totals.refused += stats.dropped_forged;
 	totals.opened += stats.channels_opened > 1;

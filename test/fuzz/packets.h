@@ -11,6 +11,7 @@ enum company {
 	COMPANY_FORGING, /* Only packets with SAY_GENUINE are that peer's. */
 };
 
+/* Kept inputs have these numbers, so add only at the end. */
 enum step_kind {
 	STEP_FRAMES,
 	STEP_OTHER,
@@ -21,7 +22,7 @@ enum step_kind {
 	STEP_REOPEN,   /* Role `a`. */
 	STEP_RENEW,    /* The revocable region. */
 	STEP_RAW,      /* The program takes raw datagrams. */
-	STEP_KINDS,
+	STEP_ASK,      /* One plain request: `a` chooses its op, and it has 8 * `b` bytes. */
 };
 
 #define BUSY_HUNGRY 0x80

@@ -132,6 +132,70 @@ stream(void)
 	ADD(STEP_RAW, 0, 0);
 }
 
+/* The same for the answer to a read. */
+static void
+stream_back(void)
+{
+	const uint16_t piece = 96;
+
+	ADD(STEP_ASK, WHARF_OP_READ - WHARF_OP_SEND, piece);
+	ADD(STEP_WAIT, 0, 0);
+	for (uint16_t i = 0; i < 8; i++)
+		add_drafted(PACKET_MORE | (i < 7 ? SAY_IN_BURST : 0),
+			    FRAMES(FLOW, DATA(SUBJECT_MEMORY, FIRST, i * piece, piece)));
+}
+
+/* A forgery in the middle of a burst, where the packet before it has found the way. */
+static void
+stream_with_a_stranger(void)
+{
+	const uint16_t piece = 96;
+	struct sim_datagram packet;
+
+	add_drafted(0, FRAMES(FLOW, ACCESS(WIRE_OP_WRITE, FIRST, 0, 16 * piece, piece)));
+	for (uint16_t i = 1; i < 15; i++) {
+		const uint8_t a = PACKET_MORE | SAY_IN_BURST | (i % 4 == 3 ? 0 : SAY_GENUINE);
+
+		puppet_draft(&packet, FRAMES(FLOW, MORE(FIRST, i * piece, piece)));
+		add((struct step){STEP_FRAMES, a, 0, packet.length - sizeof(struct wire_header),
+				  packet.bytes + sizeof(struct wire_header)});
+	}
+}
+
+/* Each reply has an express way in. */
+static void
+ping_pong(void)
+{
+	for (uint64_t number = FIRST; number < FIRST + 4; number++) {
+		uint64_t packet;
+
+		ADD(STEP_ASK, WHARF_OP_RECEIVE - WHARF_OP_SEND, 8);
+		ADD(STEP_ASK, 0, 4);
+		packet = stage_circuit(0)->channel.next_packet - 1;
+		add_drafted(PACKET_PUSH,
+			    FRAMES(ACK(packet, packet - FIRST + 1), FLOW,
+				   OUTCOME(RESULT_OK, number, 1), MESSAGE(number, 32)));
+	}
+}
+
+/* Nobody vouches for these, so they must go on for a while. */
+static void
+be_refused(void)
+{
+	struct WIRE {
+		struct wire_header header;
+		struct wire_word body;
+	} unsigned_refusal = {{.type = PACKET_REFUSE, .number = le32(REFUSAL_KEY)}, {0}};
+
+	add_word(PACKET_CLOSE, 0, 0, lab.far.loop->transport.identity);
+	ADD(STEP_ASK, 0, 1);
+	add_word(PACKET_REFUSE, 0, REFUSAL_NEEDS_ENCRYPTED, 0);
+	for (int i = 0; i < 2; i++) {
+		add_packet(STEP_OTHER, 0, (uint8_t *)&unsigned_refusal, sizeof(unsigned_refusal));
+		ADD(STEP_WAIT, 18, 0);
+	}
+}
+
 static void
 resolve(void)
 {
@@ -192,8 +256,9 @@ end_by(enum packet_type type)
 void
 packets_sow(enum company chosen, input_taker *take)
 {
-	static void (*const scenes[])(void) = {stream, resolve, call_again, be_called,
-					       move_and_retire};
+	static void (*const scenes[])(void) = {stream,	   stream_back, stream_with_a_stranger,
+					       ping_pong,  be_refused,	resolve,
+					       call_again, be_called,	move_and_retire};
 	const unsigned int acts = 2 * RTE_DIM(scenes);
 
 	company = chosen;

@@ -7,6 +7,7 @@
 
 #include "target.h"
 
+#define STEP_KINDS_MAX 12
 #define STEP_HEAD      5
 #define STEP_BYTES_MAX 1600
 #define SCRIPT_MAX     8192

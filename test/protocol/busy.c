@@ -170,6 +170,27 @@ busy_post(enum role role, bool hungry)
 			     &slots[role][below(SLOTS)].request);
 }
 
+void
+busy_ask(enum wharf_op op, size_t length)
+{
+	for (struct slot *slot = slots[PLAIN]; slot < slots[PLAIN] + SLOTS; slot++) {
+		struct wharf_request request = {.op = op,
+						.context = &slot->request,
+						.peer = op == WHARF_OP_RECEIVE ? WHARF_PEER_ANY :
+										 lab.near.peer,
+						.length = length};
+
+		reap(PLAIN, slot);
+		if (slot->buffer != NULL)
+			continue;
+		slot->length = length;
+		request.buffer = slot->buffer = calloc(1, length + (length == 0));
+		CHECK(slot->buffer != NULL, "no memory");
+		OK(wharf_post(endpoints[PLAIN], &request, 1));
+		return;
+	}
+}
+
 bool
 busy_heed_events(void)
 {

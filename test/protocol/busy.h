@@ -24,6 +24,8 @@ void busy_close_role(enum role role);
 
 /* Replaces the role's requests that have ended. Unless it is hungry, messages are held. */
 void busy_post(enum role role, bool hungry);
+/* One request on PLAIN with no flags, as the fast paths want, if that has room. */
+void busy_ask(enum wharf_op op, size_t length);
 /* Gives `revocable` a new token. */
 void busy_renew(void);
 /* A call is accepted, rejected or left to wait. Returns whether there were any events. */
