@@ -35,7 +35,7 @@ enum step_kind {
 	STEP_KINDS,
 };
 
-#define FRAME_AS_IT_IS 0x01 /* Otherwise its checksums are mended. */
+#define FRAME_AS_IT_IS 0x01 /* Otherwise its checksums are mended, and IP's length. */
 #define FRAME_CHAINED  0x02 /* This and the next only reach a guest. */
 #define FRAME_ODD      0x04
 #define FRAME_STRIPPED 0x08
@@ -228,6 +228,19 @@ make_packet(const struct frame *frame, const struct step *step)
 	return packet;
 }
 
+/* A frame that has been cut would get no further than IP. */
+static void
+mend(struct frame *frame)
+{
+	const unsigned int field = ip_at() + (dialect.v6 ? 4 : 2);
+	const int room = frame->length - (dialect.v6 ? payload_at() : ip_at());
+
+	if (room >= 0 && get16(frame, field) > room &&
+	    get16(frame, ip_at() - 2) != RTE_ETHER_TYPE_ARP)
+		put16(frame, field, room);
+	seal(frame);
+}
+
 static void
 give(const struct step *step)
 {
@@ -237,7 +250,7 @@ give(const struct step *step)
 	memset(frame.bytes, 0, STEP_BYTES_MAX);
 	memcpy(frame.bytes, step->bytes, frame.length = step->length);
 	if (!(step->a & FRAME_AS_IT_IS))
-		seal(&frame);
+		mend(&frame);
 	packet = make_packet(&frame, step);
 	if (hosted == NULL) {
 		CHECK(rte_eth_tx_burst(owned_ports[1], 0, &packet, 1) == 1, "the ring is full");

@@ -31,6 +31,12 @@ forger_spoil(struct sim_datagram *packet, const struct step *step)
 			return;
 		covered = step->length;
 	}
+	if (has_tag && choice % 8 == 1) {
+		/* As if the channel were a plain one. */
+		((struct wire_header *)packet->bytes)->protection = PROTECTION_NONE;
+		packet->length = wf_packet_seal(packet->bytes, packet->length - WIRE_TAG_SIZE);
+		return;
+	}
 	if (has_tag && choice % 8 == 0)
 		packet->length = (choice >> 8) % covered;
 	else

@@ -28,6 +28,23 @@ LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	return 0;
 }
 
+/* Sums overflow at these, and libFuzzer seldom sets all the bytes of a field at once. */
+static void
+put_edge(uint8_t *bytes, size_t length, uint64_t *dice)
+{
+	const uint64_t power = wf_random(dice) % 2 == 0 ? 0 : UINT64_C(1) << wf_random(dice) % 64;
+	const uint64_t edge = power - wf_random(dice) % (2u << wf_random(dice) % 8);
+	const size_t size = (size_t[]){2, 4, 8, 8}[wf_random(dice) % 4];
+	size_t at = wf_random(dice) % length;
+	/* An offset or a length comes after a marker: see speaker.h. */
+	const uint8_t *marker_end = memchr(bytes + at, '>', length - at);
+
+	at = marker_end != NULL && wf_random(dice) % 2 == 0 ? (size_t)(marker_end + 1 - bytes) :
+							      at - at % 2;
+	for (size_t i = 0; i < size && at + i < length; i++)
+		bytes[at + i] = edge >> 8 * i;
+}
+
 /* Mostly the length stays, since the lengths inside it would no longer add up. */
 static void
 add_mutated(struct script *script, struct step step, uint64_t *dice)
@@ -45,6 +62,10 @@ add_mutated(struct script *script, struct step step, uint64_t *dice)
 		step.a ^= bit;
 	else if (choice == 2 || length == 0)
 		step.b ^= bit;
+	else if (choice == 3)
+		step.length = wf_random(dice) % length;
+	else if (choice >= 11)
+		put_edge(bytes, length, dice);
 	else if (choice < 6)
 		step.length = LLVMFuzzerMutate(bytes, length, sizeof(bytes));
 	else

@@ -35,6 +35,7 @@ say(const struct step *step, void (*compose)(const struct step *, struct sim_dat
 	}
 	has_tag = wf_packet_is_shielded(packet.bytes, packet.length);
 	forger_spoil(&packet, step);
+	has_tag &= header_of(&packet)->protection != PROTECTION_NONE;
 	forgeries += has_tag;
 	/* Among genuine packets, all that can be checked is that it is counted as dropped. */
 	if (has_tag && (step->a & SAY_IN_BURST))

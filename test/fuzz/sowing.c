@@ -31,6 +31,8 @@ add_packet(enum step_kind kind, uint8_t a, uint8_t *bytes, size_t length)
 
 	speaker_mark(bytes, length);
 	if (company == COMPANY_FORGING) {
+		if (kind == STEP_OTHER)
+			add((struct step){kind, a & ~SAY_SIGNED, 0, length, bytes});
 		add(step);
 		step.a |= SAY_GENUINE;
 		step.b = kind == STEP_FRAMES ? UINT8_MAX : 0;
