@@ -111,7 +111,7 @@ shield_for(const struct channel *channel)
 	if (memcmp(&ours->secrets[DIRECTION_OUT], secret, sizeof(*secret)) != 0) {
 		wf_shield_rest(ours);
 		ours->secrets[DIRECTION_OUT] = *secret;
-		ours->serial = ours->common->serial += DIRECTIONS;
+		ours->proofs_made[DIRECTION_OUT] = 0;
 	}
 	ours->encrypts = channel->shield->encrypts;
 	/* A peer that has the key may well repeat a number. */
