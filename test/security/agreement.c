@@ -56,7 +56,7 @@ Test(agreement, outsider_opens_a_channel_and_both_sides_change_keys_at_each_epoc
 	}
 }
 
-Test(agreement, packet_of_the_last_epoch_may_be_late_and_one_under_its_key_may_not)
+Test(agreement, packet_of_the_last_epoch_may_be_late_and_a_forged_one_changes_no_key)
 {
 	EACH_PROTECTED(level) {
 		const struct sim_datagram *late;
@@ -75,6 +75,12 @@ Test(agreement, packet_of_the_last_epoch_may_be_late_and_one_under_its_key_may_n
 		outsider.next += UINT64_C(1) << 32;
 		stale = outsider_frames(FRAMES(FLOW, PROVED_WRITE(FIRST + 3, 24, 8)));
 		FORGED(stale);
+
+		/* Or each such packet would cost the next its key. */
+		stale->bytes[AT_NUMBER + 3]++;
+		FORGED(stale);
+		cr_assert_eq(node_circuit(&lab.near)->channel.shield->keys[DIRECTION_IN].epoch,
+			     (FIRST + 64) / EPOCH);
 	}
 }
 

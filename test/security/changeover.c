@@ -69,6 +69,22 @@ Test(changeover, fails_no_request_in_any_order_or_at_any_moment)
 	}
 }
 
+Test(changeover, handshake_starts_again_if_its_key_goes_while_the_accept_is_lost)
+{
+	EACH_PROTECTED(level) {
+		const ticket *write;
+
+		stage_open(ROLE(level, "A"), ROLE(level, "AB"));
+		write = node_write(&lab.near, 8, lab.far.region);
+		wiretap_intercept(&lab.far, PACKET_ACCEPT);
+		reload(&lab.near, "AB", 0);
+		reload(&lab.far, "B", 0);
+		wiretap_let_pass();
+		WORKS(write);
+		stage_converse();
+	}
+}
+
 Test(changeover, revoking_ends_only_the_channels_of_a_key_that_has_gone)
 {
 	EACH_PROTECTED(level) {

@@ -49,14 +49,13 @@ check_meeting(struct role near, struct role far)
 
 Test(handshakes, channel_has_the_stronger_policy_or_is_denied_at_once_with_the_cause)
 {
-	const struct role roles[] = {
-		ROLE(PLAIN, NO_KEY), ROLE(PLAIN, "A"),	ROLE(SIGNED, "A"),    ROLE(ENCRYPTED, "A"),
-		ROLE(PLAIN, "C"),    ROLE(SIGNED, "C"), ROLE(ENCRYPTED, "C"),
-	};
-
-	for (size_t near = 0; near < 4; near++) {
-		for (size_t far = 0; far < RTE_DIM(roles); far++)
-			check_meeting(roles[near], roles[far]);
+	EACH_LEVEL(level) {
+		check_meeting(ROLE(PLAIN, NO_KEY), ROLE(level, "A"));
+		check_meeting(ROLE(level, "A"), ROLE(PLAIN, NO_KEY));
+		EACH_LEVEL(far) {
+			check_meeting(ROLE(level, "A"), ROLE(far, "A"));
+			check_meeting(ROLE(level, "A"), ROLE(far, "C"));
+		}
 	}
 }
 

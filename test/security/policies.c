@@ -2,7 +2,9 @@
 #include <wharf/atomic.h>
 #include <wharf/raw.h>
 
+#include "core/endpoint.h"
 #include "inert.h"
+#include "outsider.h"
 
 #define TOKEN  UINT64_C(0x70ce270ce270ce27)
 #define LENGTH 64
@@ -340,6 +342,37 @@ Test(policies, connection_has_its_listeners_policy)
 		lab_run(10 * MILLISECOND);
 		cr_assert_eq(EVENT(DISCONNECTED, DENIED).cause, WHARF_CAUSE_POLICY);
 		cr_assert(!wiretap_shows(lab.story, 8));
+	}
+}
+
+/* A signed channel shows a connection's name. With no policy, that is enough to end it. */
+Test(policies, stranger_that_knows_its_name_cannot_answer_or_end_a_call)
+{
+	const struct wharf_endpoint_options listener = {.kind = WHARF_KIND_LISTENER};
+
+	for (int i = 0; i < 2 * (ENCRYPTED + 1); i++) {
+		enum level level = i / 2;
+		struct wharf_endpoint *caller;
+		uint64_t name;
+
+		outsider_enter(ROLE(PLAIN), PLAIN);
+		stage_title("case %d", i);
+		caller = OPEN(.kind = WHARF_KIND_CONNECTED, .id = 5,
+			      .policy = level == PLAIN ? WHARF_POLICY_NONE : level_policy(level));
+		OK(wharf_connect(
+			caller,
+			node_peer(&lab.near, wharf_endpoint_address(node_open(&lab.far, listener))),
+			NULL, 0));
+		cr_assert_eq(next_event(&lab.far).kind, WHARF_EVENT_CALL);
+		name = caller->connection.name;
+		puppet_connect();
+		if (i % 2) {
+			SAY(BETWEEN(0, 5), HANG_UP(0, name));
+		} else {
+			SAY(BETWEEN(0, 5), STEP(WIRE_OP_ACCEPT, FIRST, name, 0));
+			ANSWERED(FIRST, level == PLAIN ? RESULT_OK : RESULT_BAD_POLICY);
+		}
+		cr_assert_eq(next_event(&lab.near).kind != 0, level == PLAIN);
 	}
 }
 

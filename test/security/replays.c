@@ -46,6 +46,7 @@ Test(replays, copies_do_nothing_from_any_source_even_after_a_rest)
 
 				replay_on_its_channel(&copy, true);
 				copy.from = elsewhere();
+				copy.marked = true;
 				replay_on_its_channel(&copy, false);
 			}
 			lab_run(2 * SECOND);
@@ -134,6 +135,21 @@ Test(replays, whole_conversation_does_nothing_once_it_has_retired_or_a_side_has_
 			stage_start(&lab.far, role);
 			FAILS(node_send(&lab.near, 8), PEER_RESTARTED, NONE);
 		}
+	}
+}
+
+Test(replays, confirm_that_was_held_back_does_not_displace_a_later_channel)
+{
+	EACH_PROTECTED(level) {
+		const struct sim_datagram *confirm;
+
+		outsider_enter(ROLE(level), level);
+		wiretap_deliver(outsider_greeting(PACKET_HELLO));
+		outsider_heed(PACKET_CHALLENGE, "A");
+		confirm = outsider_greeting(PACKET_CONFIRM);
+		outsider_renew();
+		outsider_connect();
+		cr_assert_eq(INERT(confirm).answer, PACKET_CHALLENGE);
 	}
 }
 

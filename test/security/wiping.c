@@ -160,8 +160,8 @@ check_sentence(const char *line)
 Test(wiping, no_sentence_quotes_a_key)
 {
 	/* Its checksum is wrong. */
-	static const char line[] =
-		"wharf-key-1:a0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebf71662214";
+	static const char line[] = "wharf-key-1:a0a1a2a3a4a5a6a7a8a9aaabacadaeaf"
+				   "b0b1b2b3b4b5b6b7b8b9babbbcbdbebf71662214";
 	struct wharf_device *device;
 	char spec[256];
 
