@@ -85,13 +85,21 @@ displace_moved(const struct wharf_address *address, const struct caller *caller,
 	}
 }
 
-/* Whether the channel came of this very CONFIRM, and can still sign the answer to it. */
+static bool
+both_have_key(const struct channel *channel, const struct wire_signature *theirs)
+{
+	const struct shared_key *key = wf_channel_key(channel);
+
+	return key != NULL && (le32(theirs->ids[0]) == key->id || le32(theirs->ids[1]) == key->id);
+}
+
+/* Whether the channel came of this very CONFIRM, and its answer can still be signed and read. */
 static bool
 has_accepted(const struct channel *channel, const struct greeting *greeting)
 {
 	return channel->ids.theirs == greeting->channel &&
 	       channel->remote_identity == greeting->identity &&
-	       (channel->shield == NULL || wf_channel_key(channel) != NULL);
+	       (channel->shield == NULL || both_have_key(channel, greeting->signature));
 }
 
 /* Two sides that open at once may have chosen different keys. One must wait for its ACCEPT. */

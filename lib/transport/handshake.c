@@ -58,6 +58,7 @@ wf_greeting_read(const struct packet *packet, struct greeting *greeting)
 			if (le16(parameter->length) < sizeof(*greeting->nonces))
 				return GREETING_MALFORMED;
 			greeting->nonces = (const void *)parameter;
+			greeting->signature = (const void *)packet->end;
 		} else if (parameter->type & FRAME_REQUIRED) {
 			return GREETING_INCOMPATIBLE;
 		}

@@ -38,6 +38,7 @@ struct greeting {
 	struct wire_cookie cookie;
 	/* If it is protected. The reader leaves `key` to whoever verifies the packet. */
 	const struct wire_nonces *nonces;
+	const struct wire_signature *signature;
 	const struct shared_key *key;
 };
 

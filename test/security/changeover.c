@@ -69,19 +69,28 @@ Test(changeover, fails_no_request_in_any_order_or_at_any_moment)
 	}
 }
 
+/* The channel is opened under A, which `ahead` then drops. */
+static void
+drop_key_while_accept_is_lost(enum level level, const struct node *ahead, const struct node *behind)
+{
+	const ticket *write;
+
+	stage_pair(level);
+	reload(ahead, "AB", 0);
+	write = node_write(&lab.near, 8, lab.far.region);
+	wiretap_intercept(&lab.far, PACKET_ACCEPT);
+	reload(behind, "AB", 0);
+	reload(ahead, "B", 0);
+	wiretap_let_pass();
+	WORKS(write);
+	stage_converse();
+}
+
 Test(changeover, handshake_starts_again_if_its_key_goes_while_the_accept_is_lost)
 {
 	EACH_PROTECTED(level) {
-		const ticket *write;
-
-		stage_open(ROLE(level, "A"), ROLE(level, "AB"));
-		write = node_write(&lab.near, 8, lab.far.region);
-		wiretap_intercept(&lab.far, PACKET_ACCEPT);
-		reload(&lab.near, "AB", 0);
-		reload(&lab.far, "B", 0);
-		wiretap_let_pass();
-		WORKS(write);
-		stage_converse();
+		drop_key_while_accept_is_lost(level, &lab.far, &lab.near);
+		drop_key_while_accept_is_lost(level, &lab.near, &lab.far);
 	}
 }
 
