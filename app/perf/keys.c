@@ -70,9 +70,6 @@ keys_open_device(const char *spec, const struct settings *settings, struct wharf
 		return fault_set(fault, EXIT_USAGE,
 				 "a signed or encrypted policy needs a key: "
 				 "add --key FILE, which `wharf keygen FILE` makes");
-	/* A damaged file is no mistake of usage, yet has the code of a wrong device string. */
-	if (strstr(wharf_error(), "key file '") != NULL)
-		return fault_from_wharf(fault);
 	return fault_from_input(fault, error);
 }
 

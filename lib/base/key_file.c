@@ -98,7 +98,7 @@ wf_key_file_load(int fd, const char *path, struct key_text *text, struct key_fil
 	if (fstat(fd, &status) != 0)
 		return fail_reading(errno, text);
 	if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
-		return wf_fail(EINVAL,
+		return wf_fail(EBADMSG,
 			       "key file '%s' is a %s: give a file that `wharf keygen` made",
 			       text->name, S_ISDIR(status.st_mode) ? "directory" : "device");
 	result = read_text(fd, text);

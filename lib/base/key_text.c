@@ -156,17 +156,18 @@ static int
 fail_foreign(const struct key_text *text, const struct line *line)
 {
 	if (is_utf16(text))
-		return wf_fail(EINVAL, "key file '%s' is in UTF-16: save it as UTF-8", text->name);
+		return wf_fail(EBADMSG, "key file '%s' is in UTF-16: save it as UTF-8", text->name);
 	if (is_binary(text))
-		return wf_fail(EINVAL, "key file '%s' holds raw bytes, not text: " CURE_MAKE,
+		return wf_fail(EBADMSG, "key file '%s' holds raw bytes, not text: " CURE_MAKE,
 			       text->name);
 	if (begins(line, "-----begin"))
-		return wf_fail(EINVAL, "key file '%s' is PEM, which Wharf does not use: " CURE_MAKE,
+		return wf_fail(EBADMSG,
+			       "key file '%s' is PEM, which Wharf does not use: " CURE_MAKE,
 			       text->name);
 	if (begins(line, "wharf:"))
-		return wf_fail(EINVAL, "key file '%s' holds a region's descriptor: " CURE_MAKE,
+		return wf_fail(EBADMSG, "key file '%s' holds a region's descriptor: " CURE_MAKE,
 			       text->name);
-	return wf_fail(EINVAL,
+	return wf_fail(EBADMSG,
 		       "line %u of key file '%s' is neither a key nor a # comment: "
 		       "remove it, or " CURE_MAKE,
 		       line->number, text->name);
@@ -175,7 +176,7 @@ fail_foreign(const struct key_text *text, const struct line *line)
 static int
 fail_damaged(const struct key_text *text, const struct line *line, const char *how)
 {
-	return wf_fail(EINVAL, "the key on line %u of key file '%s' %s: " CURE_COPY, line->number,
+	return wf_fail(EBADMSG, "the key on line %u of key file '%s' %s: " CURE_COPY, line->number,
 		       text->name, how);
 }
 
@@ -192,7 +193,7 @@ check_word(const struct key_text *text, const struct line *line)
 	if (line->length < WORD_CHARS)
 		return fail_damaged(text, line, "is cut short");
 	if (begins(line, PREFIX) && line->length > WORD_CHARS)
-		return wf_fail(EINVAL,
+		return wf_fail(EBADMSG,
 			       "more follows the key on line %u of key file '%s': "
 			       "give each key a line, and begin a comment with #",
 			       line->number, text->name);
@@ -210,7 +211,7 @@ keep(const struct key_text *text, const uint8_t key[KEY_BYTES], struct key_file 
 			return 0;
 	}
 	if (file->count == KEY_FILE_KEYS)
-		return wf_fail(EINVAL,
+		return wf_fail(EBADMSG,
 			       "key file '%s' has more than two keys: "
 			       "remove the oldest, which comes first",
 			       text->name);
@@ -257,7 +258,7 @@ wf_key_text_parse(const struct key_text *text, struct key_file *file)
 
 	file->count = 0;
 	if (text->length > KEY_TEXT_MAX)
-		return wf_fail(EINVAL,
+		return wf_fail(EBADMSG,
 			       "key file '%s' is larger than one can be, %d bytes: " CURE_MAKE,
 			       text->name, KEY_TEXT_MAX);
 	while (result == 0 && next_line(text, &line)) {
@@ -266,7 +267,7 @@ wf_key_text_parse(const struct key_text *text, struct key_file *file)
 	}
 	explicit_bzero(&line, sizeof(line));
 	if (result == 0 && file->count == 0)
-		return wf_fail(EINVAL, "key file '%s' %s: " CURE_MAKE, text->name,
+		return wf_fail(EBADMSG, "key file '%s' %s: " CURE_MAKE, text->name,
 			       text->length == 0 ? "is empty" : "has no key in it");
 	return result;
 }

@@ -18,7 +18,7 @@ struct key_text {
 /* Makes it empty. */
 void wf_key_text_init(struct key_text *text, const char *path);
 
-/* Gives at least one key, or fails with -EINVAL or -EPROTONOSUPPORT. */
+/* Gives at least one key, or fails with -EBADMSG or -EPROTONOSUPPORT. */
 int wf_key_text_parse(const struct key_text *text, struct key_file *file);
 
 /* -EINVAL: the text would be too long to read again. */

@@ -165,11 +165,11 @@ Test(key_file, each_typo_and_cut_is_damage)
 		for (const char *typo = "0279fo"; *typo != '\0'; typo++) {
 			line[i] = *typo == OLD[i] ? '!' : *typo;
 			SAVE(line);
-			expect_refusal("key", EINVAL,
+			expect_refusal("key", EBADMSG,
 				       in_key ? "has been changed" : "neither a key");
 		}
 		save("key", OLD, i);
-		expect_refusal("key", EINVAL, in_key ? "cut short" : "wharf keygen");
+		expect_refusal("key", EBADMSG, in_key ? "cut short" : "wharf keygen");
 	}
 }
 
@@ -179,7 +179,7 @@ Test(key_file, newer_version_is_told_from_damage)
 	expect_refusal("key", EPROTONOSUPPORT, "line 3");
 	expect_refusal("key", EPROTONOSUPPORT, "upgrade Wharf");
 	SAVE(LATER "0");
-	expect_refusal("key", EINVAL, "copy the file again");
+	expect_refusal("key", EBADMSG, "copy the file again");
 }
 
 Test(key_file, other_contents_are_named)
@@ -215,15 +215,15 @@ Test(key_file, other_contents_are_named)
 		save("key", cases[i].bytes, cases[i].length);
 		/* A file that is no key is not one to chmod. */
 		cr_assert_eq(chmod("key", 0644), 0);
-		expect_refusal("key", EINVAL, cases[i].words);
+		expect_refusal("key", EBADMSG, cases[i].words);
 	}
 }
 
 Test(key_file, other_things_than_files_are_named)
 {
 	expect_refusal("missing", ENOENT, "wharf keygen");
-	expect_refusal(directory, EINVAL, "directory");
-	expect_refusal("/dev/zero", EINVAL, "device");
+	expect_refusal(directory, EBADMSG, "directory");
+	expect_refusal("/dev/zero", EBADMSG, "device");
 	SAVE(OLD);
 	expect_refusal("key/inside", ENOTDIR, "check the path");
 }
@@ -236,7 +236,7 @@ Test(key_file, size_is_limited_and_keygen_stays_within_it)
 	save("key", text, sizeof(text));
 	expect_old_and_new("key");
 	cr_assert_eq(truncate("key", 1024 * MIB), 0);
-	expect_refusal("key", EINVAL, "16384 bytes");
+	expect_refusal("key", EBADMSG, "16384 bytes");
 
 	text[0] = '#';
 	save("key", text, sizeof(text) - WORD_CHARS - 1);
@@ -255,7 +255,7 @@ Test(key_file, pipe_is_read_up_to_the_limit_and_not_changed)
 	cr_assert_eq(pipe(ends), 0);
 	snprintf(path, sizeof(path), "/dev/fd/%d", ends[0]);
 	cr_assert_eq(write(ends[1], text, sizeof(text)), sizeof(text));
-	expect_refusal(path, EINVAL, "larger");
+	expect_refusal(path, EBADMSG, "larger");
 	cr_assert_gt(write(ends[1], text, strlen(text)), 0);
 	close(ends[1]);
 	REFUSED(wharf_keygen(path, WHARF_KEYGEN_DROP_OLD), EINVAL, "pipe");
@@ -333,12 +333,12 @@ Test(key_file, keygen_refuses_and_changes_nothing)
 	REFUSED(wharf_keygen("key", WHARF_KEYGEN_ADD), EEXIST, "--drop-old");
 	cr_assert_str_eq(contents("key"), OLD "\n" NEW);
 	SAVE("notes\n");
-	REFUSED(wharf_keygen("key", WHARF_KEYGEN_ADD), EINVAL, "neither a key");
+	REFUSED(wharf_keygen("key", WHARF_KEYGEN_ADD), EBADMSG, "neither a key");
 	cr_assert_str_eq(contents("key"), "notes\n");
 
 	REFUSED(wharf_keygen("missing", WHARF_KEYGEN_ADD), ENOENT, "no key file");
 	REFUSED(wharf_keygen("missing/key", WHARF_KEYGEN_CREATE), ENOENT, "make its directory");
-	REFUSED(wharf_keygen(".", WHARF_KEYGEN_ADD), EINVAL, "directory");
+	REFUSED(wharf_keygen(".", WHARF_KEYGEN_ADD), EBADMSG, "directory");
 	REFUSED(wharf_keygen("", WHARF_KEYGEN_CREATE), EINVAL, "empty");
 	REFUSED(wharf_keygen(NULL, WHARF_KEYGEN_CREATE), EINVAL, "path");
 	expect_files(2);

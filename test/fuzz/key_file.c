@@ -81,7 +81,7 @@ run(const uint8_t *bytes, size_t size)
 	fill_sums();
 	result = wf_key_text_parse(&text, &file);
 	if (result < 0) {
-		CHECK(result == -EINVAL || result == -EPROTONOSUPPORT, "it gave %d", result);
+		CHECK(result == -EBADMSG || result == -EPROTONOSUPPORT, "it gave %d", result);
 		check_discreet_sentence();
 		reached.too_new += result == -EPROTONOSUPPORT;
 		return;

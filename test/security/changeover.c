@@ -131,7 +131,7 @@ Test(changeover, failed_reload_keeps_the_keys_and_a_later_loop_has_the_new_ones)
 	stage_converse();
 	REFUSED(wharf_device_reload_keys(lab.near.device, keys_text_file("no key\n"),
 					 WHARF_KEYS_REVOKE),
-		EINVAL, "key file");
+		EBADMSG, "key file");
 	REFUSED(wharf_device_reload_keys(lab.near.device, "/proc/self/none", WHARF_KEYS_REVOKE),
 		ENOENT, "key file");
 	REFUSED(wharf_device_reload_keys(lab.near.device, keys_file("C"), 2), EINVAL, "flags");

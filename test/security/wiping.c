@@ -166,10 +166,10 @@ Test(wiping, no_sentence_quotes_a_key)
 	char spec[256];
 
 	stage_pair(ENCRYPTED);
-	REFUSED(wharf_device_reload_keys(lab.near.device, keys_text_file(line), 0), EINVAL, "key");
+	REFUSED(wharf_device_reload_keys(lab.near.device, keys_text_file(line), 0), EBADMSG, "key");
 	check_sentence(line);
 	snprintf(spec, sizeof(spec), "sim,net=lab,key=%s", keys_text_file(line));
-	REFUSED(wharf_device_open(spec, NULL, &device), EINVAL, "key");
+	REFUSED(wharf_device_open(spec, NULL, &device), EBADMSG, "key");
 	check_sentence(line);
 
 	/* The key itself, where its file's name should be. */
