@@ -60,6 +60,8 @@ struct circuit {
 #define CIRCUIT_FREE_SPANS 256
 #define CIRCUIT_FREE_FLOWS 4
 #define CIRCUIT_FREE_STATE 2048
+/* The most that a request keeps, besides its ranges, operands and old values. */
+#define CIRCUIT_REQUEST_STATE 4096
 
 /* Above the classes that switches take for background traffic, and up to expedited forwarding. */
 static inline uint8_t
@@ -136,6 +138,18 @@ wf_circuit_affords(const struct circuit *circuit, enum resource resource, uint64
 {
 	return wf_ledger_affords(&circuit->loop->ledger, circuit->account, resource, more,
 				 wf_loop_spares(circuit->loop, circuit->channel.protection));
+}
+
+/* Whether the host may have a request with so many of those. Its parts are charged as they come. */
+static inline bool
+wf_circuit_may_keep(const struct circuit *circuit, uint64_t bytes)
+{
+	const struct account *account = circuit->account;
+
+	return likely(wf_circuit_affords(circuit, RESOURCE_STATE,
+					 wf_store_cost(bytes) + CIRCUIT_REQUEST_STATE)) ||
+	       account->used[RESOURCE_STATE] + bytes <
+		       (uint64_t)account->circuits * CIRCUIT_FREE_STATE;
 }
 
 /* A block from the loop's store, which is the host's to pay for. NULL if there is no memory. */

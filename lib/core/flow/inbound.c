@@ -8,8 +8,6 @@
 
 /* More that are under way than this wait for their turn, like any other. */
 #define PASSING_MAX 64
-/* The most that a request keeps, besides its ranges, operands and old values. */
-#define REQUEST_STATE 4096
 
 /* What has gone ahead of `next`. It exists only while something has. */
 struct passers {
@@ -154,26 +152,6 @@ wf_inbound_finish(struct flow *flow, uint64_t number, uint8_t result)
 	return finish(flow, number, result);
 }
 
-static inline bool
-fetches(const struct ask *ask)
-{
-	return ask->op == WIRE_OP_READ || (ask->op == WIRE_OP_ATOMIC && ask->extras.atomic.fetch);
-}
-
-/* Whether the host may have what the request would keep. Its parts are charged as they are made. */
-static inline bool
-is_affordable(const struct flow *flow, const struct head *head)
-{
-	const struct account *account = flow->circuit->account;
-	uint64_t bytes =
-		wf_head_prefix(head) + (head->ask.op == WIRE_OP_ATOMIC ? head->ask.length : 0);
-
-	return wf_circuit_affords(flow->circuit, RESOURCE_STATE,
-				  wf_store_cost(bytes) + REQUEST_STATE) ||
-	       account->used[RESOURCE_STATE] + bytes <
-		       (uint64_t)account->circuits * CIRCUIT_FREE_STATE;
-}
-
 /* A request that is for the endpoint itself, rather than its queues or the device's memory. */
 static enum wire_result
 serve_control(struct flow *flow, const struct head *head)
@@ -185,9 +163,8 @@ serve_control(struct flow *flow, const struct head *head)
 	}
 	if (wf_flow_endpoint(flow) == NULL)
 		return RESULT_NO_ENDPOINT;
-	if (head->ask.op != WIRE_OP_RESOLVE)
-		return wf_connection_step(flow, head);
-	return is_affordable(flow, head) ? wf_group_serve(flow, &head->ask) : RESULT_OVER_LIMIT;
+	return head->ask.op == WIRE_OP_RESOLVE ? wf_group_serve(flow, &head->ask) :
+						 wf_connection_step(flow, head);
 }
 
 /* One whose stream is all in this frame, and has no list. */
@@ -242,7 +219,8 @@ begin(struct flow *flow, const struct wire_request *request, uint64_t number,
 		return finish(flow, number, RESULT_FAILED);
 	if (unlikely(!flow->in.admitted) && (result = wf_flow_admit(flow)) != RESULT_OK)
 		return finish(flow, number, result);
-	if ((goes_on || spends || fetches(&head.ask)) && unlikely(!is_affordable(flow, &head)))
+	if ((goes_on || spends) &&
+	    unlikely(!wf_circuit_may_keep(flow->circuit, wf_head_prefix(&head))))
 		return finish(flow, number, RESULT_OVER_LIMIT);
 	if (goes_on)
 		return wf_arrival_begin(flow, &head);
@@ -317,7 +295,7 @@ may_pass(struct flow *flow, const struct wire_frame *frame, uint64_t number)
 	if (frame->type != FRAME_REQUEST || (follows != 0 && number - follows >= in->next))
 		return false;
 	if (in->passers == NULL) {
-		if (!wf_circuit_affords(flow->circuit, RESOURCE_STATE, REQUEST_STATE))
+		if (!wf_circuit_affords(flow->circuit, RESOURCE_STATE, CIRCUIT_REQUEST_STATE))
 			return false;
 		in->passers = wf_circuit_keep(flow->circuit, sizeof(*in->passers));
 		if (in->passers == NULL)

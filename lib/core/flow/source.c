@@ -75,12 +75,19 @@ start(struct flow *flow, struct source *source, uint64_t length)
 	wf_flow_wake(flow);
 }
 
+static inline bool
+may_serve(const struct flow *flow, size_t answer)
+{
+	return likely(flow->served_reads < SERVED_READS_MAX) &&
+	       wf_circuit_may_keep(flow->circuit, answer);
+}
+
 enum wire_result
 wf_source_serve(struct flow *flow, uint64_t number, struct access *access, uint64_t length)
 {
 	struct source *source;
 
-	if (unlikely(flow->served_reads == SERVED_READS_MAX))
+	if (!may_serve(flow, 0))
 		return RESULT_OVER_LIMIT;
 	source = create(flow, number, NULL, 0);
 	if (source == NULL)
@@ -96,7 +103,7 @@ wf_source_answer(struct flow *flow, uint64_t number, size_t length, void **room)
 {
 	struct source *source;
 
-	if (unlikely(flow->served_reads == SERVED_READS_MAX))
+	if (!may_serve(flow, length))
 		return RESULT_OVER_LIMIT;
 	source = create(flow, number, NULL, length);
 	if (source == NULL)

@@ -144,3 +144,36 @@ wf_writes_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
 	}
 	return at;
 }
+
+/* The same for reads. */
+const uint8_t *
+wf_reads_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
+{
+	const struct WIRE {
+		struct wire_request request;
+		rte_le64_t length;
+		struct wire_place place;
+	} *read = (const void *)at;
+	uint32_t most = wf_inbound_run_room(&flow->in);
+	uint32_t count;
+
+	for (count = 0;
+	     count < most && wf_request_is((const uint8_t *)read, end, (uint32_t)flow->in.next,
+					   WIRE_OP_READ, REQUEST_LENGTH | REQUEST_PLACE);
+	     count++, read++, flow->in.next++) {
+		struct access access;
+
+		if (unlikely(le16(read->request.frame.length) != sizeof(*read) ||
+			     le64(read->length) - 1 >= WIRE_LENGTH_MAX))
+			break;
+		access = wf_access_at(&read->place, le64(read->length));
+		if (unlikely(wf_access_check(flow->circuit, &access, WHARF_ACCESS_READ) !=
+				     RESULT_OK ||
+			     wf_source_serve(flow, flow->in.next, &access, access.one.end) !=
+				     RESULT_OK))
+			break;
+	}
+	if (count > 0)
+		wf_flow_owe_report(flow);
+	return (const uint8_t *)read;
+}

@@ -74,8 +74,9 @@ void wf_multi_slice_ended(struct request *multi);
 
 /* memory.c */
 
-/* Carries out a run of plain one-frame writes. Returns where that ends. */
+/* Each carries out a run of plain one-frame requests. Returns where that ends. */
 const uint8_t *wf_writes_stream(struct flow *flow, const uint8_t *at, const uint8_t *end);
+const uint8_t *wf_reads_stream(struct flow *flow, const uint8_t *at, const uint8_t *end);
 /* A read, or a write that is all in this frame, at one place. */
 enum wire_result wf_memory_at_once(struct flow *flow, const struct head *head);
 /* Checks all of an access before any is touched, and starts serving it if it is a read. */

@@ -41,7 +41,8 @@ take_flow_frame(struct flow *flow, const struct packet *packet, const struct wir
 	}
 }
 
-/* Takes the plain messages or writes that are next, if there are any. Returns where they end. */
+/* Takes the plain messages, writes or reads that are next, if there are any. Returns where they
+ * end. */
 static inline const uint8_t *
 take_run(struct flow *flow, const uint8_t *at, const uint8_t *end)
 {
@@ -52,6 +53,8 @@ take_run(struct flow *flow, const uint8_t *at, const uint8_t *end)
 	if (le16(request->options) == REQUEST_PLACE && wf_inbound_is_clear(flow) &&
 	    !flow->in.counted)
 		return wf_writes_stream(flow, at, end);
+	if (request->frame.code == WIRE_OP_READ && wf_inbound_is_clear(flow))
+		return wf_reads_stream(flow, at, end);
 	return at;
 }
 
