@@ -90,6 +90,22 @@ post_badly(struct wharf_endpoint *endpoint, struct wharf_request request)
 	return real_post(endpoint, &request, 1);
 }
 
+/* Tokens stay in turn, or the server could renew one before the late request had used it. */
+static int
+post_before_previous(struct wharf_endpoint *endpoint, struct wharf_request request)
+{
+	struct wharf_request late = previous;
+	int result;
+
+	if (request.flags & WHARF_INVALIDATE) {
+		late.remote = request.remote;
+		request.remote = previous.remote;
+	}
+	result = real_post(endpoint, &request, 1);
+	real_post(endpoint, &late, 1);
+	return result;
+}
+
 static bool
 is_payload(const struct wharf_request *request)
 {
@@ -108,9 +124,12 @@ faulty_post(struct wharf_endpoint *endpoint, const struct wharf_request *request
 	if (!is_payload(request))
 		return real_post(endpoint, request, 1);
 	turn = ++payloads;
-	result = turn == VICTIM ? post_badly(endpoint, *request) : real_post(endpoint, request, 1);
-	if (turn == VICTIM + 1 && is("delay"))
-		real_post(endpoint, &previous, 1);
+	if (turn == VICTIM)
+		result = post_badly(endpoint, *request);
+	else if (turn == VICTIM + 1 && is("delay"))
+		result = post_before_previous(endpoint, *request);
+	else
+		result = real_post(endpoint, request, 1);
 	previous = *request;
 	return result;
 }
