@@ -113,7 +113,7 @@ may_be_out_of_reach(const struct node *node)
 	return node->is_client && (node->has_moved || node->removal_count > 0);
 }
 
-static bool
+bool
 was_deregistered(const struct request *request)
 {
 	ARRAY_EACH(range, request->ranges, request->range_count)

@@ -42,6 +42,14 @@ tally_own(struct tally *tallies, const struct request *request)
 	tally->most = tally->least;
 }
 
+/* Bytes that are sent again after that fail at the target, though the first may have come. */
+static bool
+has_lost_its_grant(const struct request *read)
+{
+	return was_deregistered(read) ||
+	       (read->grant != NULL && (read->grant->has_revoker || read->grant->is_renewed));
+}
+
 /* A read is counted when its reader says that it has finished, unless something goes first. */
 static bool
 is_surely_counted(const struct request *request)
@@ -52,7 +60,7 @@ is_surely_counted(const struct request *request)
 		return request->posted_at > target->node->opened_at;
 	return request->posted_ns >
 		       RTE_MAX(target->closed_ns, request->endpoint->node->closed_ns) &&
-	       node_stats(target->node).channels_failed == 0;
+	       node_stats(target->node).channels_failed == 0 && !has_lost_its_grant(request);
 }
 
 static void

@@ -178,6 +178,7 @@ struct path *path_between(const struct node *a, const struct node *b);
 /* Whether trouble between two nodes, from then on, explains the status. */
 bool trouble_explains(const struct node *near, const struct node *far, enum wharf_status status,
 		      uint64_t since_ns);
+bool was_deregistered(const struct request *request);
 bool failure_has_cause(const struct request *request);
 
 /* verdict.c: judges each completion. */

@@ -86,7 +86,8 @@ enum wharf_counted {
 	WHARF_COUNT_READS,    /**< With atomics that fetch. */
 	/*
 	 * Peers' requests through this endpoint, in the same two classes, if they succeed here. A
-	 * read counts when its reader is done with the memory.
+	 * read counts when its reader is done with the memory. One whose region or token goes
+	 * before that may not, even if its reader saw it succeed.
 	 */
 	WHARF_COUNT_REMOTE_WRITES,
 	WHARF_COUNT_REMOTE_READS,
