@@ -98,7 +98,7 @@ Test(kinds, wrong_list_of_members_leaves_the_last_in_place)
 Test(kinds, datagram_has_these_bytes_and_is_never_sent_again)
 {
 	struct wharf_endpoint *endpoint = OPEN(.id = OTHER, .kind = WHARF_KIND_UNRELIABLE);
-	const struct frame datagram = FRAME(0x8b, 1, 8, U32(0), U16(1), U16(0x420), U64(77));
+	const struct frame datagram = FRAME(0x8b, 1, 8, U32(FIRST), U16(1), U16(0x420), U64(77));
 
 	AWAIT(POST(endpoint, .op = WHARF_OP_SEND, .flags = WHARF_IMMEDIATE | WHARF_SOLICITED,
 		   .peer = lab.near.peer, .buffer = (void *)lab.story, .length = 8, .value = 77),
@@ -206,4 +206,22 @@ Test(kinds, datagrams_do_not_line_up_for_slots)
 		SAY(TO_OTHER, DATAGRAM(REQUEST_IMMEDIATE, 1, U64(i)));
 	cr_assert_eq(drain(cq, 0), DEPTH + 1);
 	cr_assert_eq(node_stats(&lab.near).dropped_unreceived, FLOOD - DEPTH - 1);
+}
+
+Test(datagram_tokens, one_that_a_token_overtakes_is_not_admitted_by_it,
+     .init = puppet_set_up_connected, .fini = lab_close)
+{
+	struct wharf_endpoint *guarded = OPEN(.id = 1, .kind = WHARF_KIND_UNRELIABLE,
+					      .policy = WHARF_POLICY_PLAIN, .token = 7);
+	const ticket *receive =
+		POST(guarded, .op = WHARF_OP_RECEIVE, .buffer = blank(8), .length = 8);
+	struct frame datagram = DATAGRAM(0, 8);
+
+	SAY(BETWEEN(0, 1), STEP(WIRE_OP_TOKEN, FIRST, 7, 0));
+	datagram.fields[0].value = FIRST;
+	SAY(BETWEEN(0, 1), datagram);
+	cr_assert(is_pending(receive) && node_stats(&lab.near).dropped_unreceived == 1);
+	datagram.fields[0].value = FIRST + 1;
+	SAY(BETWEEN(0, 1), datagram);
+	AWAIT(receive, OK);
 }

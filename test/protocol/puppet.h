@@ -61,7 +61,7 @@ struct frame {
 #define RECALL(granted)		 FRAME(FRAME_RECALL, 0, 0, U32(granted))
 #define RETURN(returned)	 FRAME(FRAME_RETURN, 0, 0, U32(returned))
 #define DATAGRAM(options, payload, ...)                                                            \
-	FRAME(FRAME_DATAGRAM, WIRE_OP_SEND, payload, U32(0), U16(1), U16(options), __VA_ARGS__)
+	FRAME(FRAME_DATAGRAM, WIRE_OP_SEND, payload, U32(FIRST), U16(1), U16(options), __VA_ARGS__)
 #define HANG_UP(was_connected, name) FRAME(FRAME_HANG_UP, was_connected, 0, U64(name))
 
 #define PLACE(offset)	      U64(lab.near.region.key), U64(lab.near.region.token), U64(offset)

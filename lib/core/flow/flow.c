@@ -260,6 +260,7 @@ wf_flow_renew(struct flow *flow)
 	flow->out.barrier = 0;
 	flow->in.admitted = false;
 	flow->in.token = 0;
+	flow->in.token_at = 0;
 	/* It may have been waiting for credit. */
 	wf_flow_wake(flow);
 }

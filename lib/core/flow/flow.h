@@ -91,6 +91,7 @@ struct inbound {
 	struct list open;    /* See delivery.c. */
 	struct list charged; /* Completions that hold credit until they have a slot. */
 	uint64_t token;
+	uint64_t token_at; /* The request that presented it, or 0. */
 };
 
 struct flow {

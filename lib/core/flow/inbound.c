@@ -158,6 +158,7 @@ serve_control(struct flow *flow, const struct head *head)
 {
 	if (head->ask.op == WIRE_OP_TOKEN) {
 		flow->in.token = le64(head->ask.extras.tag);
+		flow->in.token_at = head->ask.number;
 		flow->in.admitted = false;
 		return RESULT_OK;
 	}

@@ -162,7 +162,7 @@ send_datagram(struct flow *flow, struct composer *composer, struct request *requ
 		end_unnumbered(flow, request, wf_failure(WHARF_STATUS_LOCAL_LENGTH, false));
 		return true;
 	}
-	if (!wf_write_whole(composer, flow, &request->work, &shape, 0))
+	if (!wf_write_whole(composer, flow, &request->work, &shape, flow->out.next))
 		return false;
 	((struct wire_frame *)(composer->writer.at - shape.header - shape.stream))->type =
 		FRAME_DATAGRAM;

@@ -198,6 +198,8 @@ wf_datagram_take(struct flow *flow, const struct wire_request *frame)
 
 	if (frame->frame.code == WIRE_OP_SEND &&
 	    (le16(frame->options) & ~(REQUEST_IMMEDIATE | REQUEST_SOLICITED)) == 0 &&
+	    /* One that a TOKEN has overtaken was sent under another. */
+	    wf_widen(le32(frame->number), flow->in.next) > flow->in.token_at &&
 	    takes_datagrams(flow)) {
 		if (!wf_head_read(frame, 0, &head))
 			return FRAME_MALFORMED;
