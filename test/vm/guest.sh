@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# The VM's first process, once it has the host's files: sets the machine up, and runs the command.
+# What this prints goes to the console. If it fails, the kernel panics, which ends QEMU.
+set -euo pipefail
+image=$1
+job=/run/vm/job
+export PATH=/run/vm/bin:/usr/sbin:/usr/bin:/sbin:/bin
+
+# The modules are not in /lib/modules, which is the host's.
+provide_modules() {
+	mkdir /run/vm/bin
+	ln -s "$image" /run/vm/image
+	printf '#!/bin/sh\nexec /sbin/modprobe -d /run/vm/image "$@"\n' >/run/vm/bin/modprobe
+	chmod +x /run/vm/bin/modprobe
+	echo /run/vm/bin/modprobe >/proc/sys/kernel/modprobe
+}
+
+# Both addresses are this host's, so Linux would deliver between them without using the veth. Rules
+# put the main table first for what is sent from a given end. Its routes return after a link flap.
+start_soft_roce() {
+	local family
+
+	modprobe -a crc32_generic veth sch_netem rdma_rxe rdma_ucm
+	echo 1 >/proc/sys/net/ipv4/conf/all/accept_local
+	echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore
+	echo 1 >/proc/sys/net/ipv6/conf/default/keep_addr_on_down
+	echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
+	ip -batch - <<-END
+		link add veth0 address 02:00:00:00:00:01 mtu 4200 type veth \
+			peer name veth1 address 02:00:00:00:00:02 mtu 4200
+		address add 198.18.0.1/24 dev veth0
+		address add 198.18.0.2/24 dev veth1
+		address add fd00:18::1/64 dev veth0 nodad
+		address add fd00:18::2/64 dev veth1 nodad
+		link set veth0 up
+		link set veth1 up
+	END
+	for family in -4 -6; do
+		ip "$family" -batch - <<-END
+			rule add priority 10 oif veth0 lookup main
+			rule add priority 11 oif veth1 lookup main
+			rule add priority 20 lookup local
+			rule delete priority 0
+		END
+	done
+	rdma -b - <<-END
+		link add rxe0 type rxe netdev veth0
+		link add rxe1 type rxe netdev veth1
+	END
+}
+
+# In a PID namespace, so that what it leaves running ends with it and lets go of the pipes.
+run_command() {
+	{
+		unshare --pid --fork --mount-proc bash "$job/command" </dev/null 2>&1 >&3 3>&- |
+			cat >>"$job/stderr"
+	} 3>&1 | cat >>"$job/stdout"
+}
+
+provide_modules
+ip link set lo up
+start_soft_roce
+ulimit -l unlimited
+ulimit -n 65536
+
+status=0
+echo yes >"$job/started"
+run_command || status=$?
+echo "$status" >"$job/status"
+# With -no-reboot this ends QEMU, sooner than powering off does.
+echo b >/proc/sysrq-trigger
