@@ -1,6 +1,6 @@
 /*
  * What a driver gives the core. A driver moves datagrams in mbufs, and knows
- * nothing of what is in them. This interface is private.
+ * nothing of what is in them. mover.h has what else it may offer. Both are private.
  *
  * A driver embeds `struct link` in its device and `struct queue` in its queues.
  * Control calls on one link come one at a time. Fast-path calls on one queue
@@ -32,6 +32,7 @@
 #define DRIVER_MTU_MAX	     9000
 
 struct link;
+struct mover;
 struct queue;
 struct spec;
 
@@ -102,6 +103,8 @@ struct queue_ops {
 	/* With `has_every_address`: the one that a route leaves from. Zeros let the host choose. */
 	struct wharf_address (*origin)(const struct route *route);
 	void (*set_origin)(struct route *route, const struct wharf_address *origin);
+	/* Before each sleep on the descriptor, if it needs that. False if there is work already. */
+	bool (*arm)(struct queue *queue);
 };
 
 #define FAMILY_IPV4 0x1
@@ -159,6 +162,7 @@ struct link_world {
 struct link {
 	const struct link_ops *ops;
 	const struct link_world *world; /* NULL for the real one. */
+	const struct mover *mover;	/* NULL unless it can move bytes by itself. */
 	struct wharf_address address;	/* Its IP address alone. */
 	/* What a client binds instead, if the link was given no address. Otherwise NULL. */
 	const struct wharf_address *wildcard;

@@ -18,6 +18,7 @@
 #include "core/loop.h"
 #include "core/policy.h"
 #include "core/region.h"
+#include "mover.h"
 
 /* IANA's range for ports that nobody chose. */
 #define PICKED_PORT_LOW 49152
@@ -83,6 +84,10 @@ wharf_device_query(struct wharf_device *device, struct wharf_device_info *info)
 	ours.max_datagram = device->link->max_datagram;
 	ours.flags |= device->has_key ? WHARF_DEVICE_HAS_KEY : 0;
 	ours.policy = device->policy;
+	if (device->link->mover != NULL) {
+		ours.flags |= WHARF_DEVICE_OFFLOADS;
+		ours.least_offload = device->link->mover->least_bytes;
+	}
 	return give_info(device->driver, &ours, info);
 }
 

@@ -73,6 +73,9 @@ static const struct {
 	[WHARF_STATUS_DENIED] =
 		{"denied",
 		 "the channel is not allowed: check both sides' key files and policies, and the peer's limits"},
+	[WHARF_STATUS_ABORTED] =
+		{"aborted",
+		 "its queue pair broke, as when a direct request beside it fails or is cancelled: post it again if that is safe"},
 };
 
 static const char *const causes[] = {
@@ -132,6 +135,8 @@ wharf_event_describe(const struct wharf_event *event)
 {
 	if (event == NULL || event->status >= RTE_DIM(statuses))
 		return "this is not an event that Wharf made";
+	if (event->kind == WHARF_EVENT_PIN_LIMIT)
+		return "too little memory may be locked, so the CPU is copying what the NIC could move: raise `ulimit -l` (LimitMEMLOCK= in a systemd unit)";
 	if (event->status == WHARF_STATUS_OK)
 		return wharf_event_name(event->kind);
 	return describe(event->status, event->cause);

@@ -138,7 +138,7 @@ Test(request, each_status_and_cause_has_words_of_its_own)
 	_Static_assert(sizeof(struct wharf_request) == 128, "the header says so");
 	_Static_assert(sizeof(struct wharf_completion) == 64, "the header says so");
 	/* One more than there is, which must be survived. */
-	for (int status = 0; status <= WHARF_STATUS_DENIED + 1; status++) {
+	for (int status = 0; status <= WHARF_STATUS_ABORTED + 1; status++) {
 		check_distinct(seen, &count, wharf_status_name(status));
 		check_distinct(
 			seen, &count,

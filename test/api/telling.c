@@ -44,11 +44,11 @@ Test(telling, null_handle_is_refused_except_by_a_close)
 
 Test(telling, each_kind_of_event_has_its_own_name)
 {
-	for (int kind = WHARF_EVENT_PORT_UP; kind <= WHARF_EVENT_DISCONNECTED; kind++) {
+	for (int kind = WHARF_EVENT_PORT_UP; kind <= WHARF_EVENT_PIN_LIMIT; kind++) {
 		for (int earlier = 0; earlier < kind; earlier++)
 			cr_assert_str_neq(wharf_event_name(kind), wharf_event_name(earlier));
 	}
-	cr_assert_str_eq(wharf_event_name(WHARF_EVENT_DISCONNECTED + 1), "unknown");
+	cr_assert_str_eq(wharf_event_name(WHARF_EVENT_PIN_LIMIT + 1), "unknown");
 }
 
 static void

@@ -214,6 +214,7 @@ wharf_event_name(enum wharf_event_kind kind)
 		[WHARF_EVENT_CONNECTED] = "connected",
 		[WHARF_EVENT_REJECTED] = "rejected",
 		[WHARF_EVENT_DISCONNECTED] = "disconnected",
+		[WHARF_EVENT_PIN_LIMIT] = "pin limit",
 	};
 
 	return (size_t)kind < RTE_DIM(names) && names[kind] != NULL ? names[kind] : "unknown";

@@ -51,4 +51,6 @@ wf_idle_watch(struct wharf_loop *loop, struct sleeper *sleeper, struct rest *res
 	    wf_output_pending(loop))
 		rest->naps = true;
 	rest->wake_at = RTE_MIN(rest->wake_at, wf_timers_earliest(&loop->timers));
+	if (loop->queue->ops->arm != NULL && !loop->queue->ops->arm(loop->queue))
+		rest->wake_at = 0;
 }

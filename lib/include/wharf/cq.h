@@ -59,11 +59,13 @@ enum wharf_status {
 	WHARF_STATUS_LOCAL_ACCESS,
 	/** The peer answered with bytes that were not asked for. */
 	WHARF_STATUS_RESPONSE_LENGTH,
-	/** The kernel says that memory cannot be touched: see WHARF_REGION_CHECKED. */
+	/** The NIC, or for WHARF_REGION_CHECKED the kernel, says that memory cannot be touched. */
 	WHARF_STATUS_LOCAL_FAULT,
 	WHARF_STATUS_REMOTE_FAULT,
 	/** The two sides may not have, or keep, a channel that would carry it: `cause` says why. */
 	WHARF_STATUS_DENIED,
+	/** The NIC was carrying it out on a direct region, and their queue pair broke. */
+	WHARF_STATUS_ABORTED,
 };
 
 /** Why the peer refused, or was silent. */

@@ -49,10 +49,14 @@ struct wharf_device_options {
 #define WHARF_DEVICE_FAILED (1u << 3)
 /** It has a key file. */
 #define WHARF_DEVICE_HAS_KEY (1u << 4)
+/** It moves large transfers by itself, and WHARF_REGION_DIRECT has an effect. */
+#define WHARF_DEVICE_OFFLOADS (1u << 5)
+/** Its atomics on a direct region are atomic against the CPU's too. */
+#define WHARF_DEVICE_GLOBAL_ATOMICS (1u << 6)
 
 struct wharf_device_info {
 	size_t size;
-	char driver[16];	 /**< "udp", "ethdev", "sim". */
+	char driver[16];	 /**< "udp", "ethdev", "verbs", "sim". */
 	char spec[128];		 /**< The start of a string that opens it. */
 	char description[64];	 /**< For people. */
 	uint32_t flags;		 /**< WHARF_DEVICE_* */
@@ -65,7 +69,7 @@ struct wharf_device_info {
 	uint32_t policy;	 /**< Plain, signed or encrypted. */
 	/** Of its keys, the older first, or 0. They are no secret, and show which it has loaded. */
 	uint32_t key_ids[2];
-	uint32_t reserved;
+	uint32_t least_offload; /**< The fewest bytes that it moves by itself, or 0 for none. */
 };
 
 /**

@@ -24,7 +24,7 @@ enum wharf_event_kind {
 	WHARF_EVENT_PORT_DOWN,
 	/** It is of no more use: close it. It has no events after this one. */
 	WHARF_EVENT_DEVICE_FAILED,
-	/** The port has another MAC address. Endpoints keep theirs, and traffic goes on. */
+	/** The port has another MAC address, or LID. Endpoints keep theirs, and traffic goes on. */
 	WHARF_EVENT_ADDRESS_CHANGED,
 	/** The port is recovering from an error. Requests wait, up to the peer timeout. */
 	WHARF_EVENT_RESET_BEGUN,
@@ -56,6 +56,12 @@ enum wharf_event_kind {
 	WHARF_EVENT_REJECTED,
 	/** `status` is OK if the peer ended it, and otherwise says how the peer was lost. */
 	WHARF_EVENT_DISCONNECTED,
+
+	/**
+	 * The limit on locked memory has kept the device from moving bytes, so they are copied.
+	 * A loop says so once, and wharf_event_describe() gives the cure.
+	 */
+	WHARF_EVENT_PIN_LIMIT,
 };
 
 struct wharf_event {

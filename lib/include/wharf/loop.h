@@ -95,6 +95,13 @@ struct wharf_loop_stats {
 	uint64_t slowdowns;	 /**< Times that a channel slowed down for delay, marks or loss. */
 	uint64_t events_dropped; /**< Too many were unread, or there was no memory. */
 	uint64_t sleeps;	 /**< Times that its lcore, or a thread waiting on it, slept. */
+	/** Payload that the device moved by itself, to or from here, but for peers' direct
+	 * requests. */
+	uint64_t offloaded_bytes;
+	uint64_t direct_requests; /**< This loop's that needed no CPU at the peer. */
+	uint64_t rails_opened;	  /**< A rail is a connected queue pair of an RDMA NIC. */
+	uint64_t rails_broken;	  /**< By an error, or to stop a transfer. */
+	uint64_t pins_refused;	  /**< Times that memory could not be locked, and was copied. */
 	/* Now. */
 	uint64_t channels;
 	uint64_t parked_bytes;
@@ -102,6 +109,7 @@ struct wharf_loop_stats {
 	uint64_t held_bytes;
 	uint64_t held_messages;
 	uint64_t transfers; /**< Reads and pulls that are under way, either side. */
+	uint64_t rails;
 };
 
 /**

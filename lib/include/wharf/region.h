@@ -6,6 +6,10 @@
  * byte. The token is a random secret: whoever is told it has the region's
  * rights. On a plain channel it crosses the network in the clear. On a signed or
  * encrypted one it is proved, and never sent.
+ *
+ * A device with WHARF_DEVICE_OFFLOADS locks the pages of a large region, and uses that for local
+ * buffers in it too. So deregister a region before its pages are unmapped, dropped or replaced.
+ * One that is checked, or can be invalidated, is never locked.
  */
 #ifndef WHARF_REGION_H
 #define WHARF_REGION_H
@@ -31,6 +35,14 @@ extern "C" {
  * that has been cut short cannot. If not, the request fails with a memory fault.
  */
 #define WHARF_REGION_CHECKED (1u << 2)
+/**
+ * On a device with WHARF_DEVICE_OFFLOADS, a peer whose request has been admitted gets the NIC's
+ * key. Its later writes, reads, and 8-byte adds and compare-and-swaps then need no CPU here. That
+ * gives up two things. Those atomics are atomic only against each other, unless the device has
+ * WHARF_DEVICE_GLOBAL_ATOMICS. And one that fails or is cancelled, as when its key has gone
+ * stale, fails those in flight behind it. docs/verbs.md has the rest.
+ */
+#define WHARF_REGION_DIRECT (1u << 3)
 
 enum wharf_memory_kind {
 	WHARF_MEMORY_HOST,
@@ -88,7 +100,7 @@ struct wharf_descriptor {
  *
  * -EINVAL: the memory, the rights or an option is wrong. -EEXIST: another region of the device
  * has the chosen key. -EOPNOTSUPP: the kernel is too old for WHARF_REGION_CHECKED. -ENOKEY: the
- * policy needs a device that has a key file.
+ * policy needs a device that has a key file. -ENOMEM, -EFAULT: a direct region cannot be locked.
  */
 WHARF_API int wharf_region_register(struct wharf_device *device, void *base, size_t length,
 				    uint32_t access, const struct wharf_region_options *options,
