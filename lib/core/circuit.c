@@ -2,7 +2,7 @@
 
 #include "base/address.h"
 #include "core/alias.h"
-#include "core/flow/flow.h"
+#include "core/offload/offload.h"
 #include "core/path.h"
 #include "core/progress/output.h"
 #include "core/retire.h"
@@ -184,6 +184,8 @@ end_channel(struct circuit *circuit)
 	const struct wharf_address address = wf_alias_plain(circuit->address);
 	struct wharf_loop *loop = circuit->loop;
 
+	if (circuit->railway != NULL)
+		wf_railway_free(circuit);
 	wf_gate_ended(&loop->gate, &address, &circuit->channel, circuit->serial);
 	wf_table_remove(&loop->circuits_by_id, &circuit->by_id);
 	wf_channel_free(&circuit->channel);
@@ -229,6 +231,8 @@ wf_circuit_renew(struct circuit *circuit)
 {
 	uint32_t awaited = circuit->channel.awaited;
 
+	if (circuit->railway != NULL)
+		wf_railway_halt(circuit, WHARF_STATUS_FLUSHED);
 	end_channel(circuit);
 	start_channel(circuit, circuit->channel.traffic_class, circuit->channel.least_protection);
 	circuit->channel.awaited = awaited;
@@ -265,6 +269,8 @@ wf_circuit_end(struct circuit *circuit, enum wharf_status status)
 		loop->stats.channels_failed++;
 	wf_alias_remember(circuit);
 	wf_path_forget(circuit);
+	if (circuit->railway != NULL)
+		wf_railway_halt(circuit, status);
 	TABLE_EACH(link, &circuit->flows)
 		wf_flow_destroy(OWNER(link, struct flow, link), status);
 	wf_watches_fail(circuit, status);

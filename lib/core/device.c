@@ -84,9 +84,9 @@ wharf_device_query(struct wharf_device *device, struct wharf_device_info *info)
 	ours.max_datagram = device->link->max_datagram;
 	ours.flags |= device->has_key ? WHARF_DEVICE_HAS_KEY : 0;
 	ours.policy = device->policy;
-	if (device->link->mover != NULL) {
+	if (device->mover != NULL) {
 		ours.flags |= WHARF_DEVICE_OFFLOADS;
-		ours.least_offload = device->link->mover->least_bytes;
+		ours.least_offload = device->mover->least_bytes;
 	}
 	return give_info(device->driver, &ours, info);
 }
@@ -173,6 +173,8 @@ wf_device_open(const struct spec *spec, const struct wharf_device_options *optio
 	}
 
 	made->context = options->context;
+	if (wf_policy_protection(made->policy) == PROTECTION_NONE)
+		made->mover = made->link->mover;
 	made->site = site_of(made);
 	made->key_state = wf_device_random(made);
 	pthread_mutex_init(&made->mutex, NULL);

@@ -14,6 +14,7 @@
 struct wharf_device {
 	const struct driver *driver;
 	struct link *link;
+	const struct mover *mover; /* The link's, unless all its channels are protected. */
 	void *context;
 	struct damage damage;
 	uint16_t port_low;

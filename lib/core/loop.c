@@ -18,6 +18,7 @@
 #include "core/progress/background.h"
 #include "core/progress/output.h"
 #include "core/region.h"
+#include "mover.h"
 
 #define DEFAULT_TIMEOUT_US 5000000
 #define DEFAULT_IDLE_US	   30000000
@@ -70,6 +71,7 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	loop->listening = settings->listen != NULL;
 	loop->hash_seed = wf_device_random(device);
 	loop->fanout.random = wf_device_random(device);
+	loop->offload.least_bytes = device->mover != NULL ? device->mover->least_bytes : UINT64_MAX;
 	loop->polled = true;
 	loop->transport = (struct transport){
 		.identity = wf_device_random(device),
@@ -94,6 +96,8 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	wf_list_init(&loop->lcore_link);
 	wf_list_init(&loop->background_link);
 	wf_list_init(&loop->ready);
+	wf_list_init(&loop->offload.busy);
+	wf_list_init(&loop->offload.tracks);
 	wf_list_init(&loop->filled_cqs);
 	wf_list_init(&loop->changed_counters);
 	wf_list_init(&loop->waitables);

@@ -42,6 +42,16 @@ struct fanout {
 	uint64_t random;
 };
 
+/* See offload/offload.h. */
+struct offload {
+	struct list busy;     /* Tracks that have moves under way. */
+	uint64_t least_bytes; /* More than any transfer, if the device moves none. */
+	uint32_t direct_regions;
+	uint32_t pin_count;
+	struct pin **pins; /* Of regions, by address. */
+	struct list tracks;
+};
+
 struct wharf_loop {
 	/* Written by callers. */
 	struct lock lock;
@@ -87,6 +97,7 @@ struct wharf_loop {
 	struct list changed_counters;
 	struct express express;
 	struct fanout fanout;
+	struct offload offload;
 	struct timers timers;
 	struct table circuits_by_id;
 	struct table grants;

@@ -9,9 +9,11 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/sized.h"
-#include "core/loop.h"
+#include "core/offload/offload.h"
+#include "core/offload/pin.h"
 
-#define REGION_FLAGS (WHARF_REGION_KEYED | WHARF_REGION_VIRTUAL | WHARF_REGION_CHECKED)
+#define REGION_FLAGS                                                                               \
+	(WHARF_REGION_KEYED | WHARF_REGION_VIRTUAL | WHARF_REGION_CHECKED | WHARF_REGION_DIRECT)
 
 static int
 grant(struct wharf_loop *loop, void *argument)
@@ -23,10 +25,11 @@ grant(struct wharf_loop *loop, void *argument)
 		return wf_fail_memory();
 	*copy = region->grant;
 	wf_table_insert(&loop->grants, &copy->link, region->grant.link.key);
+	wf_pins_add(loop, region);
 	return 0;
 }
 
-/* Transfers look their grant up again for every packet, so this is all that revoking takes. */
+/* Transfers look their grant up again for every packet. Only the device has to be told. */
 static int
 revoke_grant(struct wharf_loop *loop, void *argument)
 {
@@ -34,6 +37,8 @@ revoke_grant(struct wharf_loop *loop, void *argument)
 	struct table_link *link = wf_table_find(&loop->grants, region->grant.link.key);
 
 	if (link != NULL) {
+		wf_offload_revoke(loop, link->key);
+		wf_pins_remove(loop, region);
 		wf_table_remove(&loop->grants, link);
 		wf_free_secret(OWNER(link, struct grant, link), sizeof(struct grant));
 	}
@@ -56,6 +61,7 @@ wf_grants_free(struct wharf_loop *loop)
 	TABLE_EACH(link, &loop->grants)
 		wf_free_secret(OWNER(link, struct grant, link), sizeof(struct grant));
 	wf_table_free(&loop->grants);
+	free(loop->offload.pins);
 }
 
 /* The caller holds the device's mutex. */
@@ -102,6 +108,13 @@ check(const void *base, size_t length, uint32_t access, const struct wharf_regio
 	if ((access & ~REGION_RIGHTS) != 0)
 		return wf_fail(EINVAL, "the region's access, %#x, is not all WHARF_ACCESS_* rights",
 			       access);
+	/* The NIC would neither ask the kernel, nor see a revocation, nor use a cipher. */
+	if ((settings->flags & WHARF_REGION_DIRECT) &&
+	    ((settings->flags & WHARF_REGION_CHECKED) || (access & WHARF_ACCESS_INVALIDATE) ||
+	     settings->policy == WHARF_POLICY_SIGNED || settings->policy == WHARF_POLICY_ENCRYPTED))
+		return wf_fail(
+			EINVAL,
+			"a direct region cannot be checked, invalidated, signed or encrypted: drop that, or WHARF_REGION_DIRECT");
 	return check_options(settings);
 }
 
@@ -131,6 +144,13 @@ make(struct wharf_device *device, void *base, size_t length, uint32_t access,
 			  .rights = access},
 	};
 	return region;
+}
+
+static void
+destroy(struct wharf_region *region)
+{
+	wf_pin_release(region->device->link, region->pin);
+	wf_free_secret(region, sizeof(*region));
 }
 
 /* For both, the caller holds the device's mutex. */
@@ -187,11 +207,14 @@ wharf_region_register(struct wharf_device *device, void *base, size_t length, ui
 	if (made == NULL)
 		return wf_fail_memory();
 
-	pthread_mutex_lock(&device->mutex);
-	error = publish(made, settings.key);
-	pthread_mutex_unlock(&device->mutex);
+	error = wf_region_pin(made);
+	if (error == 0) {
+		pthread_mutex_lock(&device->mutex);
+		error = publish(made, settings.key);
+		pthread_mutex_unlock(&device->mutex);
+	}
 	if (error < 0) {
-		wf_free_secret(made, sizeof(*made));
+		destroy(made);
 		return error;
 	}
 	*region = made;
@@ -205,7 +228,7 @@ wharf_region_deregister(struct wharf_region *region)
 	pthread_mutex_lock(&region->device->mutex);
 	withdraw(region);
 	pthread_mutex_unlock(&region->device->mutex);
-	wf_free_secret(region, sizeof(*region));
+	destroy(region);
 	return 0;
 }
 
@@ -217,6 +240,8 @@ renew_grant(struct wharf_loop *loop, void *argument)
 
 	if (link != NULL)
 		OWNER(link, struct grant, link)->demand.token = region->grant.demand.token;
+	if (region->grant.demand.has_token)
+		wf_offload_revoke(loop, region->grant.link.key);
 	return 0;
 }
 

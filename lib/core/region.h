@@ -21,6 +21,7 @@ struct grant {
 	/* Set if the region is checked or can be invalidated, so that this copy is not enough. */
 	struct wharf_region *rare;
 	uint32_t rights;
+	bool direct; /* Peers are given leases on it. */
 };
 
 struct wharf_region {
@@ -29,6 +30,8 @@ struct wharf_region {
 	void *context;
 	uint32_t flags;
 	uint32_t policy;
+	struct pin *pin; /* NULL unless the device can reach it. */
+	int pin_error;
 
 	/* With WHARF_ACCESS_INVALIDATE, a loop holds it to touch the memory, and to revoke. */
 	struct lock lock;

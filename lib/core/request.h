@@ -24,6 +24,7 @@
 #define WORK_OWNS_BUFFER (1u << 31)
 #define WORK_UNPOSTED	 (1u << 30) /* It stands for a completion that has no slot. */
 #define WORK_DATAGRAM	 (1u << 29)
+#define WORK_DIRECT	 (1u << 28) /* It has started, under a lease. */
 
 struct operands {
 	union {
@@ -83,6 +84,12 @@ struct ending {
 	uint8_t effect;
 };
 
+/* The part of a stream that is being sent: in frames, or as a loan. See offload/offload.h. */
+struct leg {
+	uint64_t end;
+	struct loan *loan;
+};
+
 struct request {
 	/* Among the free, the posted receives, or a run that is being started. */
 	struct request *next;
@@ -109,7 +116,9 @@ struct request {
 		struct table_link pull_link;
 	};
 	struct account *account; /* That pays for a completion that has no slot. */
-	uint64_t padding[3];
+
+	struct leg leg;	      /* Of any request, while it is partly sent. */
+	uint64_t fresh_loans; /* With `got`: see wf_fetch(). */
 };
 
 /* With an even number, the first lines of a pool's requests would crowd into few cache sets. */

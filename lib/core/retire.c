@@ -1,6 +1,6 @@
 #include "core/retire.h"
 
-#include "core/flow/flow.h"
+#include "core/offload/offload.h"
 #include "core/progress/output.h"
 
 void
@@ -16,7 +16,7 @@ is_unused(struct circuit *circuit)
 {
 	/* Raw datagrams go by a circuit's route, and it does not see them. */
 	if (circuit->channel.awaited > 0 || !wf_circuit_drained(circuit) ||
-	    circuit->loop->raw_wanted)
+	    circuit->loop->raw_wanted || (circuit->railway != NULL && wf_railway_is_used(circuit)))
 		return false;
 	TABLE_EACH(link, &circuit->flows) {
 		const struct inbound *in = &OWNER(link, struct flow, link)->in;

@@ -19,6 +19,10 @@ static const uint8_t least_length[FRAME_TYPE_END] = {
 	[FRAME_RETURN] = sizeof(struct wire_credit),
 	[FRAME_DATAGRAM] = sizeof(struct wire_request),
 	[FRAME_HANG_UP] = sizeof(struct wire_hang_up),
+	[FRAME_RAIL] = sizeof(struct wire_rail),
+	[FRAME_LOAN] = sizeof(struct wire_loan),
+	[FRAME_REPAY] = sizeof(struct wire_repay),
+	[FRAME_LEASE] = sizeof(struct wire_lease),
 };
 
 static rte_le32_t

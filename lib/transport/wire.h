@@ -183,6 +183,10 @@ enum frame_type {
 	FRAME_RETURN,
 	FRAME_DATAGRAM,
 	FRAME_HANG_UP,
+	FRAME_RAIL,
+	FRAME_LOAN,
+	FRAME_REPAY,
+	FRAME_LEASE,
 	FRAME_TYPE_END,
 };
 
@@ -369,10 +373,11 @@ struct WIRE wire_pull {
 	rte_le64_t length;
 };
 
-/* The `code` of DATA and RELEASE. */
+/* The `code` of DATA, RELEASE, LOAN and REPAY. */
 enum wire_subject {
 	SUBJECT_MEMORY,
 	SUBJECT_MESSAGE,
+	SUBJECT_WRITE, /* For the last two alone: a loan in place of MORE. */
 };
 
 /* Bytes for a read or a pull. */
@@ -398,6 +403,69 @@ struct WIRE wire_credit {
 struct WIRE wire_hang_up {
 	struct wire_frame frame;
 	rte_le64_t name;
+};
+
+/* Offload */
+
+/* Loans that are not repaid, and leases, in each direction of a channel. */
+#define WIRE_LOANS_MAX	16
+#define WIRE_LEASES_MAX 256
+
+enum wire_purpose {
+	PURPOSE_LOANS,
+	PURPOSE_LEASES,
+	PURPOSES,
+};
+
+/* The `code` of RAIL. The first two are the lender's to send, and the rest the borrower's. */
+enum wire_rail_step {
+	RAIL_OFFER,
+	RAIL_CLOSED,
+	RAIL_JOIN,
+	RAIL_QUIT,
+	RAIL_USELESS, /* As QUIT, and another would probably be no better. */
+	RAIL_STEPS,
+};
+
+struct WIRE wire_rail {
+	struct wire_frame frame;
+	rte_le32_t serial;
+	uint8_t purpose;
+	uint8_t card[16]; /* The driver's, in OFFER and JOIN. */
+};
+
+struct WIRE wire_window {
+	rte_le32_t rail; /* Its serial. */
+	rte_le32_t key;
+	rte_le64_t address;
+};
+
+/* Bytes of a stream that are there to be fetched. */
+struct WIRE wire_loan {
+	struct wire_frame frame;
+	rte_le64_t number;
+	rte_le64_t offset;
+	rte_le32_t length;
+	struct wire_window window;
+};
+
+/* In the `code` of REPAY: nothing was taken, so send frames. */
+#define REPAY_DECLINED 0x80
+
+struct WIRE wire_repay {
+	struct wire_frame frame;
+	rte_le64_t number;
+	rte_le64_t offset; /* Where the stream is to go on. */
+};
+
+/* `code` is its rights, as wharf/region.h numbers them, or 0 if the slot is now free. */
+struct WIRE wire_lease {
+	struct wire_frame frame;
+	rte_le32_t slot;
+	rte_le32_t version;
+	struct wire_place place; /* Of the region's first byte. */
+	rte_le64_t length;
+	struct wire_window window;
 };
 
 /* What a packet has besides one flow's frames. */

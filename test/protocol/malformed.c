@@ -115,6 +115,10 @@ Test(malformed, every_frame_cut_or_overlong_or_with_no_flow)
 		RETURN(1),
 		DATAGRAM(0, 0),
 		HANG_UP(0, 1),
+		RAIL(RAIL_OFFER, 1, PURPOSE_LOANS),
+		LOAN(SUBJECT_MEMORY, ITS_READ, 0, 1, WINDOW(1, 0, 0)),
+		REPAY(SUBJECT_MESSAGE, ITS_OFFER, 1),
+		LEASE(WHARF_ACCESS_READ, 0, 1, RANGE(0, 1), WINDOW(1, 0, 0)),
 	};
 
 	cr_assert_eq(RTE_DIM(least), FRAME_TYPE_END - FRAME_PING, "a frame type has no case");

@@ -63,6 +63,14 @@ struct frame {
 #define DATAGRAM(options, payload, ...)                                                            \
 	FRAME(FRAME_DATAGRAM, WIRE_OP_SEND, payload, U32(FIRST), U16(1), U16(options), __VA_ARGS__)
 #define HANG_UP(was_connected, name) FRAME(FRAME_HANG_UP, was_connected, 0, U64(name))
+#define RAIL(step, serial, purpose)                                                                \
+	FRAME(FRAME_RAIL, step, 0, U32(serial), U8(purpose), U64(0), U64(0))
+#define WINDOW(rail, key, address) U32(rail), U32(key), U64(address)
+#define LOAN(subject, number, offset, length, ...)                                                 \
+	FRAME(FRAME_LOAN, subject, 0, U64(number), U64(offset), U32(length), __VA_ARGS__)
+#define REPAY(code, number, offset) FRAME(FRAME_REPAY, code, 0, U64(number), U64(offset))
+#define LEASE(rights, slot, version, ...)                                                          \
+	FRAME(FRAME_LEASE, rights, 0, U32(slot), U32(version), __VA_ARGS__)
 
 #define PLACE(offset)	      U64(lab.near.region.key), U64(lab.near.region.token), U64(offset)
 #define RANGE(offset, length) PLACE(offset), U64(length)

@@ -231,6 +231,40 @@ wf_access_base(const struct circuit *circuit, const struct access *access)
 	return place.grant->rare == NULL ? place.base : NULL;
 }
 
+const struct grant *
+wf_access_grant(const struct circuit *circuit, const struct access *access)
+{
+	struct table_link *link = access->list != NULL ?
+					  NULL :
+					  wf_table_find(&circuit->loop->grants, access->one.key);
+
+	return link == NULL ? NULL : OWNER(link, struct grant, link);
+}
+
+bool
+wf_access_tract(const struct circuit *circuit, const struct access *access, uint64_t offset,
+		uint32_t right, struct tract *tract)
+{
+	const struct extent *first = extents(access);
+	const struct extent *extent =
+		first + wf_search_ends(first, access->count, sizeof(*first), offset);
+	uint64_t start = extent == first ? 0 : extent[-1].end;
+	struct place place;
+
+	if (resolve(circuit, extent, reach(access, extent->end - start), right, &place) !=
+		    RESULT_OK ||
+	    place.grant->rare != NULL)
+		return false;
+	*tract = (struct tract){place.base + (offset - start), extent->end - offset, true,
+				extent->key};
+	if (access->stride != 0) {
+		tract->base = place.base + offset / access->piece * access->stride +
+			      offset % access->piece;
+		tract->length = access->piece - offset % access->piece;
+	}
+	return true;
+}
+
 static __rte_always_inline void
 copy(char *memory, char *bytes, size_t length, uint32_t right)
 {

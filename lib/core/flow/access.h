@@ -63,6 +63,21 @@ enum wire_result wf_access_invalidate(const struct circuit *circuit,
 /* The memory of a write to one ordinary place, or NULL. It is good until the end of the turn. */
 char *wf_access_base(const struct circuit *circuit, const struct access *access);
 
+/* The region that an access to one place has been admitted to. NULL for a list. */
+const struct grant *wf_access_grant(const struct circuit *circuit, const struct access *access);
+
+/* Memory that lies together, and that a device may touch until its region is revoked. */
+struct tract {
+	char *base;
+	uint64_t length;
+	bool in_region;
+	uint64_t key;
+};
+
+/* The one that begins at `offset`. False if the access is refused, or is to a rare region. */
+bool wf_access_tract(const struct circuit *circuit, const struct access *access, uint64_t offset,
+		     uint32_t right, struct tract *tract);
+
 /* The bytes must be within the access. A stride that fails midway adds RESULT_PARTIAL. */
 enum wire_result wf_access_write(const struct circuit *circuit, const struct access *access,
 				 uint64_t offset, const void *from, size_t length);

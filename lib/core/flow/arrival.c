@@ -2,11 +2,13 @@
  * A request of the peer's that takes more than one frame. Its bytes go straight to their
  * place in whatever order they come, but its payload waits until its prefix is whole.
  */
+#include "core/offload/offload.h"
 #include "core/operation/operation.h"
 
 static void
 destroy(struct flow *flow, struct arrival *arrival)
 {
+	wf_fetch_forget(flow->circuit, &arrival->got);
 	wf_inbound_delist(flow, arrival);
 	wf_access_free(flow->circuit, &arrival->access);
 	if (arrival->operands != NULL)
@@ -51,6 +53,14 @@ act_on_prefix(struct flow *flow, struct arrival *arrival)
 	return result;
 }
 
+enum verdict
+wf_arrival_written(struct flow *flow, struct arrival *arrival)
+{
+	/* First, or a peer's stray loan could land after the notice. */
+	wf_fetch_forget(flow->circuit, &arrival->got);
+	return end(flow, arrival, wf_memory_written(flow, &arrival->ask));
+}
+
 static inline enum verdict
 place_payload(struct flow *flow, struct arrival *arrival, uint64_t offset, const uint8_t *bytes,
 	      size_t size)
@@ -77,7 +87,7 @@ place_payload(struct flow *flow, struct arrival *arrival, uint64_t offset, const
 	if (wf_ranges_prefix(&arrival->got) < arrival->stream)
 		return FRAME_TAKEN;
 	if (!message)
-		return end(flow, arrival, wf_memory_written(flow, &arrival->ask));
+		return wf_arrival_written(flow, arrival);
 	wf_message_end(arrival);
 	return end(flow, arrival, RESULT_OK);
 }
@@ -120,6 +130,24 @@ wf_arrival_place(struct flow *flow, struct arrival *arrival, uint64_t offset, co
 	}
 	return likely(arrival->checked) ? place_payload(flow, arrival, offset, bytes, size) :
 					  FRAME_EARLY;
+}
+
+enum verdict
+wf_arrival_loan(struct flow *flow, struct arrival *arrival, const struct wire_loan *loan)
+{
+	const struct stream stream = {.flow = flow,
+				      .number = arrival->ask.number,
+				      .subject = SUBJECT_WRITE,
+				      .prefix = arrival->prefix,
+				      .end = arrival->stream,
+				      .access = &arrival->access};
+
+	if (arrival->ask.op != WIRE_OP_WRITE)
+		return FRAME_MALFORMED;
+	if (!arrival->checked)
+		return FRAME_EARLY;
+	arrival->touched = true;
+	return wf_fetch(&stream, &arrival->got, &arrival->fresh_loans, loan);
 }
 
 /* RESULT_OK if its bytes are wanted, and have somewhere to go. */

@@ -104,7 +104,8 @@ wf_bulk_send(struct circuit *circuit)
 	struct span span;
 	uint64_t count;
 
-	if (!wf_output_has_room(loop) || !find_stretch(circuit, &stretch))
+	if (!wf_output_has_room(loop) || !find_stretch(circuit, &stretch) ||
+	    *stretch.sent == stretch.end)
 		return false;
 	span = stretch.span;
 	span.offset = *stretch.sent;

@@ -1,5 +1,6 @@
 #include "core/flow/encode.h"
 #include "core/flow/outbound.h"
+#include "core/offload/offload.h"
 
 /* No note is larger. */
 #define NOTE_SIZE sizeof(struct wire_outcome)
@@ -62,6 +63,11 @@ write_span(struct composer *composer, struct span *span)
 		return wf_source_repeat(composer, span);
 	case SPAN_DATAGRAM:
 		return true;
+	case SPAN_LOAN:
+	case SPAN_RAIL:
+	case SPAN_REPAY:
+	case SPAN_LEASE:
+		return wf_offload_write(composer, span);
 	default:
 		return write_note(composer, span);
 	}

@@ -12,6 +12,7 @@ enum span_kind {
 	SPAN_PART,     /* Of one request's stream. At offset 0 it includes the request's header. */
 	SPAN_DATA,     /* Of a source, whose subject is `code`. */
 	SPAN_DATAGRAM, /* It only takes its place in the window. */
+	SPAN_LOAN,     /* It may find no room, so it keeps its place among these. */
 	/* Notes: the span is all that there is to the frame. */
 	SPAN_OUTCOME = SPAN_LIGHT,
 	SPAN_PULL,
@@ -19,6 +20,9 @@ enum span_kind {
 	SPAN_RECALL,
 	SPAN_RETURN,
 	SPAN_HANG_UP,
+	SPAN_RAIL,
+	SPAN_REPAY,
+	SPAN_LEASE,
 };
 
 /* Less payload than this is not worth a frame at the end of a packet. */

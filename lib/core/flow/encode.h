@@ -30,6 +30,17 @@ wf_compose_frame(struct composer *composer, const struct flow *flow, enum frame_
 	return wf_writer_frame(&composer->writer, type, code, length);
 }
 
+/* Begins and records the frame for a span that is all there is to it. NULL if there is no room. */
+static inline void *
+wf_compose_note(struct composer *composer, const struct span *span, enum frame_type type,
+		uint8_t code, size_t length)
+{
+	if (wf_compose_room(composer, span->owner) < length)
+		return NULL;
+	wf_compose_record(composer, *span);
+	return wf_compose_frame(composer, span->owner, type, code, length);
+}
+
 static inline void
 wf_write_outcome(struct composer *composer, const struct flow *flow, uint64_t first, uint32_t count,
 		 uint8_t result)

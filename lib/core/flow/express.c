@@ -82,6 +82,7 @@ is_clear(const struct flow *flow, uint64_t length)
 
 	/* An outcome that is yet to be read could suspend the endpoint. */
 	return channel->shield == NULL && !out->paused && !flow->endpoint->suspends &&
+	       (out->offload & ~OFFLOAD_LEASED) == 0 && out->direct_count == 0 &&
 	       out->next - out->base == out->window.count &&
 	       out->window.count < RTE_MIN(out->window.capacity, (uint32_t)WIRE_FLOW_WINDOW) &&
 	       out->credit.spent != out->credit.limit && length <= flow->endpoint->eager_bytes &&

@@ -2,6 +2,7 @@
 #include "base/address.h"
 #include "core/flow/conceal.h"
 #include "core/flow/outbound.h"
+#include "core/offload/offload.h"
 #include "core/operation/operation.h"
 
 static struct wharf_address
@@ -117,6 +118,13 @@ wf_flow_admit(struct flow *flow)
 }
 
 void
+wf_flow_dismiss(struct flow *flow)
+{
+	flow->in.admitted = false;
+	wf_leases_withdraw(flow);
+}
+
+void
 wf_flow_leave(struct flow *flow)
 {
 	wf_held_orphan(flow);
@@ -127,8 +135,8 @@ wf_flow_leave(struct flow *flow)
 	wf_list_remove(&flow->endpoint_link);
 	flow->endpoint = NULL;
 	flow->in.queue = NULL;
-	flow->in.admitted = false;
 	flow->in.counted = false;
+	wf_flow_dismiss(flow);
 }
 
 wharf_peer_t
@@ -258,6 +266,7 @@ wf_flow_renew(struct flow *flow)
 	flow->out.credit.waiting = waiting;
 	flow->out.loose_end = 0;
 	flow->out.barrier = 0;
+	flow->out.offload = 0;
 	flow->in.admitted = false;
 	flow->in.token = 0;
 	flow->in.token_at = 0;

@@ -38,6 +38,13 @@ enum verdict {
 	FRAME_MALFORMED,
 };
 
+/* What a flow's next request may have to wait for, if its device moves bytes. */
+#define OFFLOAD_LEASED 0x01
+#define OFFLOAD_LENT   0x02 /* It is waiting for a loan to be repaid. */
+/* A request was given up and may yet land: one that went as a frame, or a direct one. */
+#define OFFLOAD_DOUBTFUL  0x04
+#define OFFLOAD_UNSETTLED 0x08
+
 struct outbound {
 	/* Of struct request *, from number `base` on. NULL once it has left the window. */
 	struct deque window;
@@ -49,9 +56,10 @@ struct outbound {
 	bool draining; /* And is waiting for this flow. */
 	bool has_token;
 	uint8_t protection; /* That of the peer that it was last found for. */
-	uint32_t unfenced;  /* Reads and atomics that have started and not ended. */
-	/* By number: messages that wait to be pulled, and ordered completions that wait for others.
-	 */
+	uint8_t offload;
+	uint8_t direct_count; /* Direct requests that have not ended. */
+	uint16_t unfenced;    /* Reads and atomics that have started and not ended. */
+	/* By number: messages to be pulled, direct requests, and completions that wait for them. */
 	struct list late;
 	uint64_t list_bytes; /* Of the reads that have started. */
 	/* The latest run of requests that are not strong. */
@@ -74,6 +82,7 @@ struct arrival {
 	/* A message goes to one of these. */
 	struct request *receive;
 	struct held *held;
+	uint64_t fresh_loans; /* See wf_fetch(). */
 	struct ranges got;
 };
 
@@ -197,6 +206,8 @@ wharf_peer_t wf_flow_meet_peer(struct flow *flow);
 enum wire_result wf_flow_judge(const struct flow *flow);
 /* Whether an endpoint is there to take the peer's reliable requests. */
 enum wire_result wf_flow_admit(struct flow *flow);
+/* The next of them must be judged afresh. */
+void wf_flow_dismiss(struct flow *flow);
 /* It has no requests under way, either way, that need its endpoint. */
 void wf_flow_leave(struct flow *flow);
 /* Its endpoint is closing, or going into error. */
@@ -275,9 +286,11 @@ wf_count_result(struct wharf_loop *loop, uint8_t result)
 
 /* inbound.c */
 
-/* REQUEST, MORE or RELEASE. */
+/* REQUEST, MORE, RELEASE, or a write's LOAN. */
 enum verdict wf_inbound_frame(struct flow *flow, const struct wire_frame *frame);
 bool wf_inbound_inlet(struct flow *flow, const struct wire_more *more, struct inlet *inlet);
+/* The device has brought the last of a write's bytes. */
+void wf_inbound_fetched(struct flow *flow, struct arrival *arrival);
 /* Queues the outcomes that are owed, with the flow's credit. */
 void wf_inbound_report(struct flow *flow, bool even_if_none);
 /* For arrival.c. */
@@ -309,6 +322,10 @@ enum verdict wf_arrival_begin(struct flow *flow, const struct head *head);
 /* Bytes of its stream. */
 enum verdict wf_arrival_place(struct flow *flow, struct arrival *arrival, uint64_t offset,
 			      const uint8_t *bytes, size_t size);
+enum verdict wf_arrival_loan(struct flow *flow, struct arrival *arrival,
+			     const struct wire_loan *loan);
+/* It is a write, and has all its bytes. */
+enum verdict wf_arrival_written(struct flow *flow, struct arrival *arrival);
 bool wf_arrival_inlet(const struct flow *flow, struct arrival *arrival, struct inlet *inlet);
 /* Drops it, with no outcome. */
 void wf_arrival_abandon(struct flow *flow, struct arrival *arrival, enum wharf_status status);
@@ -344,6 +361,8 @@ struct request *wf_source_end(struct flow *flow, uint64_t number, enum wire_subj
 /* The endpoint has gone. Answers stay, since what they report has happened. */
 void wf_sources_refuse_reads(struct flow *flow);
 void wf_sources_compose(struct flow *flow, struct composer *composer);
+/* Its loan is over, and the peer has the bytes up to `offset`. */
+void wf_source_resume(struct flow *flow, struct leg *leg, uint64_t offset);
 void wf_source_stretch(struct flow *flow, struct stretch *stretch);
 bool wf_source_repeat(struct composer *composer, struct span *span);
 
@@ -361,6 +380,9 @@ uint16_t wf_bulk_receive(struct circuit *circuit, const struct packet *packet,
 /* Fetches the message that a receive has met from its sender. */
 void wf_sink_pull(struct request *receive);
 enum verdict wf_sink_data(struct flow *flow, const struct wire_data *data);
+enum verdict wf_sink_loan(struct flow *flow, const struct wire_loan *loan);
+/* The device has brought the last of its bytes. */
+void wf_sink_fetched(struct flow *flow, uint64_t number, enum wire_subject subject);
 bool wf_sink_inlet(struct flow *flow, const struct wire_data *data, struct inlet *inlet);
 /* Fails the receive that is pulling that message. False if none is. */
 bool wf_sink_abort(struct flow *flow, uint64_t number, enum wharf_status status);

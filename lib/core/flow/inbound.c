@@ -159,7 +159,7 @@ serve_control(struct flow *flow, const struct head *head)
 	if (head->ask.op == WIRE_OP_TOKEN) {
 		flow->in.token = le64(head->ask.extras.tag);
 		flow->in.token_at = head->ask.number;
-		flow->in.admitted = false;
+		wf_flow_dismiss(flow);
 		return RESULT_OK;
 	}
 	if (wf_flow_endpoint(flow) == NULL)
@@ -252,13 +252,21 @@ take_release(struct flow *flow, const struct wire_release *release)
 static inline uint64_t
 number_of(const struct flow *flow, const struct wire_frame *frame)
 {
-	if (unlikely(frame->type == FRAME_RELEASE))
+	/* LOAN has its number where RELEASE does, and MORE where REQUEST does. */
+	if (unlikely(frame->type > FRAME_MORE))
 		return le64(((const struct wire_release *)frame)->number);
-	/* MORE has its number in the same place. */
 	return wf_widen(le32(((const struct wire_request *)frame)->number), flow->in.next);
 }
 
-/* REQUEST or MORE, for a request that may be carried out now. */
+static uint64_t
+offset_of(const struct wire_frame *frame)
+{
+	if (frame->type == FRAME_LOAN)
+		return le64(((const struct wire_loan *)frame)->offset);
+	return frame->type == FRAME_MORE ? le64(((const struct wire_more *)frame)->offset) : 0;
+}
+
+/* REQUEST, MORE or LOAN, for a request that may be carried out now. */
 static inline enum verdict
 take_stream(struct flow *flow, const struct wire_frame *frame, uint64_t number,
 	    struct arrival *arrival)
@@ -269,6 +277,8 @@ take_stream(struct flow *flow, const struct wire_frame *frame, uint64_t number,
 		return begin(flow, (const void *)frame, number, arrival);
 	if (unlikely(arrival == NULL))
 		return FRAME_EARLY;
+	if (unlikely(frame->type == FRAME_LOAN))
+		return wf_arrival_loan(flow, arrival, (const void *)frame);
 	return wf_arrival_place(flow, arrival, le64(more->offset), (const uint8_t *)(more + 1),
 				le16(frame->length) - sizeof(*more));
 }
@@ -350,13 +360,17 @@ wf_inbound_frame(struct flow *flow, const struct wire_frame *frame)
 	verdict = likely(number <= flow->in.next) ? take(flow, frame, number) :
 						    take_ahead(flow, frame, number);
 	if (unlikely(verdict == FRAME_EARLY))
-		return wf_park(flow, frame, number,
-			       frame->type == FRAME_MORE ?
-				       le64(((const struct wire_more *)frame)->offset) :
-				       0);
+		return wf_park(flow, frame, number, offset_of(frame));
 	if (unlikely(!wf_list_empty(&flow->in.parked)))
 		take_parked(flow);
 	return verdict;
+}
+
+void
+wf_inbound_fetched(struct flow *flow, struct arrival *arrival)
+{
+	wf_arrival_written(flow, arrival);
+	take_parked(flow);
 }
 
 bool

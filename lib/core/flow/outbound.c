@@ -5,6 +5,7 @@
  */
 #include "core/flow/outbound.h"
 #include "core/flow/encode.h"
+#include "core/offload/offload.h"
 
 /* The target keeps a read's list until the read is done, so reads wait once theirs come to this. */
 #define READ_LISTS_BYTES_MAX (UINT64_C(64) << 20)
@@ -25,9 +26,8 @@ may_start_special(const struct outbound *out, const struct request *request)
 	return out->list_bytes + wf_kept_list_bytes(work) <= READ_LISTS_BYTES_MAX;
 }
 
-/* The next request, if there is one and it may be sent. */
 static inline struct request *
-next_to_send(const struct outbound *out)
+next_in_order(const struct outbound *out)
 {
 	uint64_t ahead = out->next - out->base;
 	struct request *request;
@@ -43,6 +43,21 @@ next_to_send(const struct outbound *out)
 		     (request->work.op == WHARF_OP_SEND && out->credit.spent == out->credit.limit)))
 		return NULL;
 	return request;
+}
+
+/* The next request, if there is one and it may be sent. */
+static inline struct request *
+next_to_send(const struct outbound *out)
+{
+	struct request *request = next_in_order(out);
+
+	if (likely(out->offload == 0) || request == NULL)
+		return request;
+	if (out->offload & (OFFLOAD_LENT | OFFLOAD_UNSETTLED))
+		return NULL;
+	return out->offset > 0 || wf_direct_allows(OWNER(out, struct flow, out), request) ?
+		       request :
+		       NULL;
 }
 
 bool
@@ -110,8 +125,11 @@ static inline bool
 stream_like(struct flow *flow, struct composer *composer, const struct request *request)
 {
 	if (request->work.op == WHARF_OP_SEND)
-		return stream(flow, composer, WHARF_OP_SEND);
-	return request->work.op == WHARF_OP_WRITE && stream(flow, composer, WHARF_OP_WRITE);
+		return likely(!(flow->out.offload & OFFLOAD_DOUBTFUL)) &&
+		       stream(flow, composer, WHARF_OP_SEND);
+	/* A lease may cover any of the writes that follow. */
+	return request->work.op == WHARF_OP_WRITE && likely(flow->out.offload == 0) &&
+	       stream(flow, composer, WHARF_OP_WRITE);
 }
 
 /* A request has begun to be sent. */
@@ -122,6 +140,8 @@ count_started(struct flow *flow, const struct request *request)
 
 	spend_credit(flow, wf_work_is_message(work));
 	flow->out.unfenced += wf_holds_fence(work);
+	if (unlikely(flow->out.offload != 0))
+		wf_direct_passed_over(flow, request);
 	if (unlikely(work->special)) {
 		flow->out.list_bytes += wf_kept_list_bytes(work);
 		wf_order_started(&flow->out, work);
@@ -189,6 +209,59 @@ wf_outbound_sent_message(struct flow *flow, struct composer *composer)
 	record_run(composer, flow, flow->out.next - 1, flow->out.next);
 }
 
+static inline uint64_t
+first_leg(const struct flow *flow, const struct work *work, const struct shape *shape)
+{
+	if (work->op == WHARF_OP_WRITE && wf_may_lend(flow, work->buffer.length))
+		return shape->stream - work->buffer.length + LOAN_LEAD;
+	return shape->stream;
+}
+
+/* For a request that takes several frames. Returns whether there may be room for another. */
+static inline bool
+send_part(struct flow *flow, struct composer *composer, struct request *request,
+	  const struct shape *shape)
+{
+	const struct work *work = &request->work;
+	struct outbound *out = &flow->out;
+	struct leg *leg = &request->leg;
+	size_t part;
+
+	if (out->offset == 0)
+		*leg = (struct leg){.end = first_leg(flow, work, shape)};
+	if (unlikely(out->offset == leg->end)) {
+		wf_leg_next(leg, &(struct stream){.flow = flow,
+						  .number = out->next,
+						  .subject = SUBJECT_WRITE,
+						  .prefix = shape->stream - work->buffer.length,
+						  .end = shape->stream,
+						  .buffer = &work->buffer});
+		out->offload |= leg->loan != NULL ? OFFLOAD_LENT : 0;
+		return true;
+	}
+	part = wf_write_part(composer, flow, work, shape, out->next, out->offset,
+			     leg->end - out->offset);
+	if (part == 0)
+		return false;
+	if (out->offset == 0)
+		count_started(flow, request);
+	out->offset += part;
+	if (out->offset < shape->stream)
+		return out->offset == leg->end;
+	out->offset = 0;
+	out->next++;
+	return true;
+}
+
+void
+wf_outbound_resume(struct flow *flow, uint64_t offset, bool whole)
+{
+	flow->out.offload &= ~OFFLOAD_LENT;
+	flow->out.offset = whole ? 0 : offset;
+	flow->out.next += whole;
+	wf_flow_wake(flow);
+}
+
 void
 wf_outbound_compose(struct flow *flow, struct composer *composer)
 {
@@ -198,8 +271,11 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 
 	while ((request = next_to_send(out)) != NULL) {
 		struct shape shape;
-		size_t part;
+		bool has_room;
 
+		if (unlikely(out->offload != 0) && out->offset == 0 &&
+		    wf_direct_start(flow, request))
+			continue;
 		if (unlikely(request->work.special) && out->offset == 0) {
 			if (request->work.doom != WHARF_STATUS_OK) {
 				wf_outbound_drop_doomed(flow);
@@ -223,34 +299,30 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 			continue;
 		}
 		record_run(composer, flow, run, out->next);
+		has_room = send_part(flow, composer, request, &shape);
 		run = out->next;
-		part = wf_write_part(composer, flow, &request->work, &shape, out->next, out->offset,
-				     shape.stream - out->offset);
-		if (part == 0)
+		if (!has_room)
 			break;
-		if (out->offset == 0)
-			count_started(flow, request);
-		out->offset += part;
-		if (out->offset < shape.stream)
-			break;
-		out->offset = 0;
-		run = ++out->next;
 	}
 	record_run(composer, flow, run, out->next);
+	if (unlikely(out->direct_count > 0))
+		wf_direct_flush(flow->circuit);
 }
 
 bool
 wf_outbound_stretch(struct flow *flow, struct stretch *stretch)
 {
 	struct outbound *out = &flow->out;
+	const struct request *request;
 	const struct work *work;
 
 	if (out->offset == 0)
 		return false;
-	work = &(*wf_window_slot(out, out->next))->work;
+	request = *wf_window_slot(out, out->next);
+	work = &request->work;
 	*stretch = (struct stretch){.span = {.owner = flow, .kind = SPAN_PART, .number = out->next},
 				    .sent = &out->offset,
-				    .end = work->buffer.length,
+				    .end = request->leg.end,
 				    .buffer = &work->buffer};
 	return work->range_count == 0 && work->op != WHARF_OP_ATOMIC;
 }

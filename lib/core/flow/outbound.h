@@ -75,6 +75,8 @@ void wf_outbound_compose(struct flow *flow, struct composer *composer);
 void wf_outbound_drop_doomed(struct flow *flow);
 /* The next request, a whole message, is in the packet already. */
 void wf_outbound_sent_message(struct flow *flow, struct composer *composer);
+/* The next request's loan is over, and the peer has its stream up to `offset`. */
+void wf_outbound_resume(struct flow *flow, uint64_t offset, bool whole);
 /* False unless a request that has only payload is partly sent. */
 bool wf_outbound_stretch(struct flow *flow, struct stretch *stretch);
 /* These take what they write off the span, and return whether that was all of it. */

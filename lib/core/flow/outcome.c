@@ -1,5 +1,6 @@
 /* How our requests leave a flow: by the peer's answer, or because we give them up. */
 #include "core/flow/outbound.h"
+#include "core/offload/offload.h"
 
 struct request *
 wf_outbound_find(const struct flow *flow, uint64_t number)
@@ -39,9 +40,14 @@ take_out(struct flow *flow, uint64_t number)
 	flow->circuit->channel.awaited--;
 	/* The peer has heard enough of a request that is still being sent. */
 	if (unlikely(number == out->next)) {
+		if (request->leg.loan != NULL)
+			wf_loan_recall(&request->leg);
+		out->offload &= ~OFFLOAD_LENT;
 		out->next++;
 		out->offset = 0;
 	}
+	if (unlikely(request->work.special))
+		wf_fetch_forget(flow->circuit, request->got);
 	advance_base(out);
 	wake_if_waiting(flow);
 	return request;
@@ -209,6 +215,8 @@ wf_outbound_give_up(struct flow *flow, uint64_t number, struct request *request,
 		     true);
 	/* It may still be on its way, and must not land after any that starts from now on. */
 	flow->out.barrier = RTE_MAX(flow->out.barrier, number);
+	if (wf_flow_loop(flow)->device->mover != NULL)
+		flow->out.offload |= OFFLOAD_DOUBTFUL;
 	if (wf_outbound_find(flow, number) != NULL)
 		take_out(flow, number);
 	else
@@ -253,6 +261,7 @@ wf_outbound_give_up_started(struct flow *flow, struct choice *choice, enum wharf
 {
 	struct outbound *out = &flow->out;
 	uint64_t end = wf_window_started_end(out);
+	bool has_direct = false;
 	struct list offers;
 
 	for (uint64_t number = out->base; number < end; number++) {
@@ -266,9 +275,17 @@ wf_outbound_give_up_started(struct flow *flow, struct choice *choice, enum wharf
 	LIST_EACH(link, &out->late) {
 		struct request *request = OWNER(link, struct request, link);
 
-		if (!request->ended && wf_choose(choice, request))
+		if (request->ended || !wf_choose(choice, request))
+			continue;
+		if (request->work.flags & WORK_DIRECT) {
+			request->work.doom = status;
+			has_direct = true;
+		} else {
 			wf_list_insert_before(&offers, &request->second_link);
+		}
 	}
+	if (has_direct)
+		wf_direct_give_up(flow->circuit);
 	LIST_EACH(link, &offers) {
 		struct request *request = OWNER(link, struct request, second_link);
 

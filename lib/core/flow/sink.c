@@ -1,5 +1,6 @@
 /* Bytes that we asked for, by a read, an atomic or a pull, going to their place in any order. */
 #include "core/flow/outbound.h"
+#include "core/offload/offload.h"
 #include "core/operation/operation.h"
 
 static uint64_t
@@ -22,6 +23,22 @@ end_pull(struct flow *flow, uint64_t number, struct request *receive)
 {
 	wf_receive_complete(receive);
 	wf_flow_note(flow, wf_note_outcome(number, 1, RESULT_OK), false);
+}
+
+static void
+stop_pulling(struct flow *flow, struct request *receive)
+{
+	wf_fetch_forget(flow->circuit, receive->got);
+	wf_transfer_remove(flow, &receive->pull_link);
+}
+
+static void
+end_read(struct flow *flow, uint64_t number, struct request *read)
+{
+	wf_outbound_end(flow, number,
+			unlikely(read->work.op == WHARF_OP_RESOLVE) ? wf_group_resolved(read) :
+								      ENDED_WELL);
+	wf_flow_note(flow, wf_note_release(number, SUBJECT_MEMORY), false);
 }
 
 void
@@ -49,7 +66,7 @@ wf_sink_abort(struct flow *flow, uint64_t number, enum wharf_status status)
 
 	if (receive == NULL)
 		return false;
-	wf_transfer_remove(flow, &receive->pull_link);
+	stop_pulling(flow, receive);
 	wf_delivery_end(receive, wf_failure(status, receive->got != NULL));
 	return true;
 }
@@ -68,6 +85,20 @@ got_of(const struct request *request)
 	return request->work.special ? request->got : NULL;
 }
 
+/* Gives it somewhere to note which bytes have come. False if there is no memory. */
+static inline bool
+keep_count(struct request *request)
+{
+	if (likely(wf_request_promote(request)->got != NULL))
+		return true;
+	request->got = wf_store_get(&request->work.endpoint->loop->store, sizeof(*request->got));
+	if (request->got == NULL)
+		return false;
+	request->got->count = 0;
+	request->fresh_loans = 0;
+	return true;
+}
+
 /* Sets `whole` when the request has all of its `total` bytes. */
 static inline enum verdict
 place(struct request *request, uint64_t total, const struct wire_data *data, bool *whole)
@@ -78,13 +109,8 @@ place(struct request *request, uint64_t total, const struct wire_data *data, boo
 	if (size < total || got_of(request) != NULL) {
 		enum ranges_result added;
 
-		if (unlikely(wf_request_promote(request)->got == NULL)) {
-			request->got = wf_store_get(&request->work.endpoint->loop->store,
-						    sizeof(*request->got));
-			if (request->got == NULL)
-				return FRAME_NO_ROOM;
-			request->got->count = 0;
-		}
+		if (unlikely(!keep_count(request)))
+			return FRAME_NO_ROOM;
 		added = wf_ranges_add(request->got, offset, offset + size);
 		if (unlikely(added != RANGES_ADDED))
 			return added == RANGES_FULL ? FRAME_NO_ROOM : FRAME_TAKEN;
@@ -111,7 +137,7 @@ take_for_pull(struct flow *flow, uint64_t number, const struct wire_data *data)
 	}
 	verdict = place(receive, pulled_length(receive), data, &whole);
 	if (whole) {
-		wf_transfer_remove(flow, &receive->pull_link);
+		stop_pulling(flow, receive);
 		end_pull(flow, number, receive);
 	}
 	return verdict;
@@ -133,13 +159,8 @@ take_for_read(struct flow *flow, uint64_t number, const struct wire_data *data)
 		return FRAME_TAKEN;
 	}
 	verdict = place(read, read->work.buffer.length, data, &whole);
-	if (whole) {
-		wf_outbound_end(flow, number,
-				unlikely(read->work.op == WHARF_OP_RESOLVE) ?
-					wf_group_resolved(read) :
-					ENDED_WELL);
-		wf_flow_note(flow, wf_note_release(number, SUBJECT_MEMORY), false);
-	}
+	if (whole)
+		end_read(flow, number, read);
 	return verdict;
 }
 
@@ -151,6 +172,39 @@ wf_sink_data(struct flow *flow, const struct wire_data *data)
 	if (data->frame.code == SUBJECT_MESSAGE)
 		return take_for_pull(flow, le64(data->number), data);
 	return FRAME_MALFORMED;
+}
+
+enum verdict
+wf_sink_loan(struct flow *flow, const struct wire_loan *loan)
+{
+	bool pull = loan->frame.code == SUBJECT_MESSAGE;
+	uint64_t number = le64(loan->number);
+	struct request *request = pull ? find_pull(flow, number) : wf_outbound_find(flow, number);
+	struct stream stream = {.flow = flow, .number = number, .subject = loan->frame.code};
+
+	if (loan->frame.code > SUBJECT_MESSAGE ||
+	    (!pull && request != NULL && request->work.op != WHARF_OP_READ))
+		return FRAME_MALFORMED;
+	if (request == NULL)
+		return FRAME_TAKEN;
+	if (!keep_count(request))
+		return FRAME_NO_ROOM;
+	stream.buffer = &request->work.buffer;
+	stream.end = pull ? pulled_length(request) : request->work.buffer.length;
+	return wf_fetch(&stream, request->got, &request->fresh_loans, loan);
+}
+
+void
+wf_sink_fetched(struct flow *flow, uint64_t number, enum wire_subject subject)
+{
+	if (subject == SUBJECT_MESSAGE) {
+		struct request *receive = find_pull(flow, number);
+
+		stop_pulling(flow, receive);
+		end_pull(flow, number, receive);
+	} else {
+		end_read(flow, number, wf_outbound_find(flow, number));
+	}
 }
 
 bool

@@ -4,6 +4,7 @@
  * read again.
  */
 #include "core/flow/encode.h"
+#include "core/offload/offload.h"
 #include "core/operation/operation.h"
 
 /* Reads leave the peer's window before their RELEASE gets here, so allow for several windows. */
@@ -15,6 +16,7 @@ struct source {
 	uint64_t number;
 	uint64_t length; /* For an offer, 0 until it is pulled. */
 	uint64_t sent;
+	struct leg leg;
 	struct request *request; /* For an offer. */
 	struct access access;	 /* For a read. */
 	struct buffer answer;	 /* For any other: the bytes that follow this struct. */
@@ -46,6 +48,7 @@ create(struct flow *flow, uint64_t number, struct request *request, size_t answe
 	source->number = number;
 	source->length = 0;
 	source->sent = 0;
+	source->leg.loan = NULL;
 	source->request = request;
 	source->access.list = NULL;
 	source->access.count = 0;
@@ -60,6 +63,8 @@ create(struct flow *flow, uint64_t number, struct request *request, size_t answe
 static void
 destroy(struct flow *flow, struct source *source)
 {
+	if (unlikely(source->leg.loan != NULL))
+		wf_loan_recall(&source->leg);
 	flow->served_reads -= source->request == NULL;
 	wf_list_remove(&source->sending_link);
 	wf_transfer_remove(flow, &source->link);
@@ -71,6 +76,7 @@ static void
 start(struct flow *flow, struct source *source, uint64_t length)
 {
 	source->length = length;
+	source->leg.end = wf_may_lend(flow, length) && source->answer.length == 0 ? 0 : length;
 	wf_list_join(&flow->sources, &source->sending_link);
 	wf_flow_wake(flow);
 }
@@ -137,14 +143,17 @@ wf_source_end(struct flow *flow, uint64_t number, enum wire_subject subject)
 {
 	struct source *source = find(flow, number, subject);
 	struct request *request;
+	bool was_read;
 
 	if (source == NULL)
 		return NULL;
-	/* Only now may whoever waits for the count change the memory. */
-	if (source->access.count != 0 && source->sent == source->length)
-		wf_memory_count(flow, WHARF_COUNT_REMOTE_READS);
 	request = source->request;
+	was_read = source->access.count != 0 &&
+		   (source->leg.loan != NULL ? source->leg.end : source->sent) == source->length;
 	destroy(flow, source);
+	/* Only now may whoever waits for the count change the memory. */
+	if (was_read)
+		wf_memory_count(flow, WHARF_COUNT_REMOTE_READS);
 	return request;
 }
 
@@ -172,7 +181,7 @@ stretch_of(struct flow *flow, struct source *source)
 			 .code = subject_of(source),
 			 .number = source->number},
 		.sent = &source->sent,
-		.end = source->length,
+		.end = source->leg.end,
 		.buffer = source->request != NULL ? &source->request->work.buffer : &source->answer,
 		.access = source->access.count != 0 ? &source->access : NULL,
 	};
@@ -203,14 +212,46 @@ write_data(struct composer *composer, struct flow *flow, struct source *source, 
 	return true;
 }
 
+/* Returns whether its next leg is a loan. */
+static bool
+lend(struct flow *flow, struct source *source)
+{
+	const struct stretch stretch = stretch_of(flow, source);
+
+	wf_leg_next(&source->leg, &(struct stream){.flow = flow,
+						   .number = source->number,
+						   .subject = subject_of(source),
+						   .end = source->length,
+						   .buffer = stretch.buffer,
+						   .access = stretch.access});
+	if (source->leg.loan != NULL)
+		wf_list_remove(&source->sending_link);
+	return source->leg.loan != NULL;
+}
+
+void
+wf_source_resume(struct flow *flow, struct leg *leg, uint64_t offset)
+{
+	struct source *source = OWNER(leg, struct source, leg);
+
+	source->sent = offset;
+	if (offset == source->length)
+		return;
+	wf_list_join(&flow->sources, &source->sending_link);
+	wf_flow_wake(flow);
+}
+
 void
 wf_sources_compose(struct flow *flow, struct composer *composer)
 {
 	while (!wf_list_empty(&flow->sources)) {
 		struct source *source = LIST_FRONT(&flow->sources, struct source, sending_link);
-		size_t length = wf_compose_fit(composer, flow, sizeof(struct wire_data),
-					       source->length - source->sent);
+		size_t length;
 
+		if (unlikely(source->sent == source->leg.end) && lend(flow, source))
+			continue;
+		length = wf_compose_fit(composer, flow, sizeof(struct wire_data),
+					source->leg.end - source->sent);
 		if (length == 0)
 			return;
 		if (!write_data(composer, flow, source, source->sent, length))

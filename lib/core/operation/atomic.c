@@ -1,4 +1,5 @@
 /* A peer's atomics. The old values stay in a source until the peer has them, so none runs twice. */
+#include "core/offload/offload.h"
 #include "core/operation/arithmetic.h"
 #include "core/operation/operation.h"
 
@@ -20,10 +21,11 @@ wf_atomic_serve(struct flow *flow, const struct ask *ask, const struct access *a
 	}
 	result = wf_access_atomic(flow->circuit, access, WHARF_ACCESS_ATOMIC, atomic->op,
 				  atomic->type, operands, old);
-	if (result != RESULT_OK)
+	if (result != RESULT_OK) {
 		wf_source_end(flow, ask->number, SUBJECT_MEMORY);
-	else
-		wf_memory_count(flow, atomic->fetch ? WHARF_COUNT_REMOTE_READS :
-						      WHARF_COUNT_REMOTE_WRITES);
-	return result;
+		return result;
+	}
+	wf_memory_count(flow, atomic->fetch ? WHARF_COUNT_REMOTE_READS : WHARF_COUNT_REMOTE_WRITES);
+	wf_lease_consider(flow, access);
+	return RESULT_OK;
 }

@@ -39,7 +39,7 @@ enter(struct wharf_endpoint *endpoint, enum phase phase)
 	connection->phase = phase;
 	if (!usable && phase != PHASE_CALLING) {
 		if (connection->in != NULL)
-			connection->in->in.admitted = false;
+			wf_flow_dismiss(connection->in);
 		hold(&connection->in, NULL);
 		hold(&connection->out, NULL);
 		endpoint->last_flow = NULL;

@@ -2,6 +2,7 @@
 #include <wharf/atomic.h>
 
 #include "core/notify/counter.h"
+#include "core/offload/offload.h"
 #include "core/operation/operation.h"
 
 void
@@ -35,6 +36,8 @@ wf_memory_admit(struct flow *flow, const struct ask *ask, struct access *access)
 	    !wf_access_stride(access, ask->length, le64(stride->piece), le64(stride->stride)))
 		return RESULT_BAD_BOUNDS;
 	result = wf_access_check(circuit, access, read ? WHARF_ACCESS_READ : WHARF_ACCESS_WRITE);
+	if (result == RESULT_OK)
+		wf_lease_consider(flow, access);
 	if (result == RESULT_OK && (ask->options & REQUEST_NOTIFY)) {
 		const struct access notice = notice_of(ask);
 
@@ -136,6 +139,7 @@ wf_writes_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
 		if (unlikely(wf_access_write(circuit, &access, 0, at + header, size - header) !=
 			     RESULT_OK))
 			break;
+		wf_lease_consider(flow, &access);
 		at += size;
 	}
 	if (count > 0) {
@@ -172,6 +176,7 @@ wf_reads_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
 			     wf_source_serve(flow, flow->in.next, &access, access.one.end) !=
 				     RESULT_OK))
 			break;
+		wf_lease_consider(flow, &access);
 	}
 	if (count > 0)
 		wf_flow_owe_report(flow);

@@ -3,6 +3,7 @@
 #include "base/ring.h"
 #include "core/flow/express.h"
 #include "core/flow/outbound.h"
+#include "core/offload/offload.h"
 #include "core/operation/operation.h"
 #include "core/path.h"
 #include "core/progress/output.h"
@@ -36,6 +37,14 @@ take_flow_frame(struct flow *flow, const struct packet *packet, const struct wir
 		return wf_datagram_take(flow, (const void *)frame);
 	case FRAME_HANG_UP:
 		return wf_connection_hung_up(flow, (const void *)frame);
+	case FRAME_RAIL:
+	case FRAME_REPAY:
+	case FRAME_LEASE:
+		return wf_offload_frame(flow, frame);
+	case FRAME_LOAN:
+		if (frame->code != SUBJECT_WRITE)
+			return wf_sink_loan(flow, (const void *)frame);
+		return wf_inbound_frame(flow, frame);
 	default:
 		return wf_inbound_frame(flow, frame);
 	}

@@ -5,7 +5,7 @@
 #include "core/circuit.h"
 #include "core/endpoint.h"
 #include "core/flow/express.h"
-#include "core/flow/flow.h"
+#include "core/offload/offload.h"
 #include "core/progress/doze.h"
 #include "core/progress/fanout.h"
 #include "core/progress/input.h"
@@ -23,7 +23,8 @@ wf_loop_work(struct wharf_loop *loop)
 
 	wf_express_catch_up(loop);
 	wf_loop_read_clock(loop);
-	worked = wf_input(loop);
+	worked = unlikely(!wf_list_empty(&loop->offload.busy)) && wf_offload_poll(loop);
+	worked |= wf_input(loop);
 	if (loop->express.half_read != NULL) {
 		if (!wf_channel_must_send(&loop->express.flow->circuit->channel))
 			return true;
