@@ -19,6 +19,7 @@ add_project_arguments(
 dpdk = declare_dependency(
     include_directories: 'config/intrinsics',
     dependencies: dependency('libdpdk', version: '>= 22.11', include_type: 'system'))
+ibverbs = dependency('libibverbs', version: '>= 1.11', required: get_option('verbs'))
 isal = dependency('libisal')
 libcrypto = dependency('libcrypto')
 threads = dependency('threads')

@@ -8,8 +8,8 @@ subdir('transport')
 libatomic = cc.find_library('atomic')
 
 # pkg-config leaves DPDK's drivers out, and wharf_ring_pair_create() calls into one.
-library_dependencies = [dpdk, cc.find_library('rte_net_ring'), isal, libatomic, libcrypto,
-    cc.find_library('m'), threads]
+library_dependencies = [dpdk, cc.find_library('rte_net_ring'), ibverbs, isal, libatomic,
+    libcrypto, cc.find_library('m'), threads]
 
 # Counting edges costs the other tests next to nothing. Tracing comparisons slows them.
 fuzzing_args = {

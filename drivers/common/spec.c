@@ -25,29 +25,39 @@ wf_spec_among(const char *const *words, const char *word)
 	return *words != NULL;
 }
 
-static void
-list_word(char *list, size_t size, const char *word)
+void
+wf_spec_list(char *list, size_t size, const char *word)
 {
 	if (*list != '\0')
 		rte_strlcat(list, ", ", size);
 	rte_strlcat(list, word, size);
 }
 
+struct driver_names
+wf_spec_drivers(const struct driver *except)
+{
+	struct driver_names names = {""};
+
+	for (const struct driver *const *driver = wf_drivers; *driver != NULL; driver++) {
+		if (*driver != except)
+			wf_spec_list(names.text, sizeof(names.text), (*driver)->name);
+	}
+	return names;
+}
+
 static int
 find_driver(const char *name, const struct driver **found)
 {
-	char known[64] = "";
-
 	for (const struct driver *const *driver = wf_drivers; *driver != NULL; driver++) {
 		*found = *driver;
 		if (strcmp((*driver)->name, name) == 0)
 			return 0;
-		list_word(known, sizeof(known), (*driver)->name);
 	}
 	if (*name == '\0')
 		return wf_fail(EINVAL, "the device string names no driver: begin it with one of %s",
-			       known);
-	return wf_fail(ENODEV, "there is no driver \"%.40s\": the drivers are %s", name, known);
+			       wf_spec_drivers(NULL).text);
+	return wf_fail(ENODEV, "there is no driver \"%.40s\": the drivers are %s", name,
+		       wf_spec_drivers(NULL).text);
 }
 
 static int
@@ -56,7 +66,7 @@ fail_key(const struct spec *spec, const char *key, const char *value)
 	const struct driver *driver = spec->driver;
 	const char *const *const lists[] = {driver->keys, common_keys};
 	const char *vdev = wf_spec_text(spec, "vdev");
-	bool has_ports = wf_spec_among(driver->keys, "port");
+	bool has_ports = wf_spec_among(driver->keys, "vdev");
 	char known[256] = "";
 	char unhosted[64] = "";
 	char hint[200] = "";
@@ -64,9 +74,9 @@ fail_key(const struct spec *spec, const char *key, const char *value)
 	for (size_t i = 0; i < RTE_DIM(lists); i++) {
 		for (const char *const *word = lists[i]; *word != NULL; word++) {
 			if (has_ports && wf_spec_among(wf_spec_unhosted_keys, *word))
-				list_word(unhosted, sizeof(unhosted), *word);
+				wf_spec_list(unhosted, sizeof(unhosted), *word);
 			else
-				list_word(known, sizeof(known), *word);
+				wf_spec_list(known, sizeof(known), *word);
 		}
 	}
 	if (vdev != NULL && *vdev != '[' && value != NULL)

@@ -32,6 +32,16 @@ int wf_spec_parse(const char *text, struct spec *spec);
 /* Whether a list that ends in NULL has that word. */
 bool wf_spec_among(const char *const *words, const char *word);
 
+/* For messages: adds a word to a list that commas divide, as far as there is room. */
+void wf_spec_list(char *list, size_t size, const char *word);
+
+struct driver_names {
+	char text[64];
+};
+
+/* Such a list of the drivers, leaving one out unless that is NULL. */
+struct driver_names wf_spec_drivers(const struct driver *except);
+
 /* NULL if absent. */
 const char *wf_spec_text(const struct spec *spec, const char *key);
 

@@ -97,8 +97,8 @@ network_create(unsigned int queues, bool apart)
 	else if (network_is("udp"))
 		choose_loopback_ips();
 	else
-		CHECK(network_is("sim"), "TEST_LINK=%s: use ring, memif, af_packet, udp or sim",
-		      link_name());
+		CHECK(network_is("sim") || network_is("verbs"),
+		      "TEST_LINK=%s: use ring, memif, af_packet, udp, verbs or sim", link_name());
 }
 
 void
@@ -113,8 +113,11 @@ static void
 print_driver(FILE *spec, enum end end, const char *keys)
 {
 	/* Loopback's own MTU is nothing like a network's. The buffers are a stock kernel's. */
-	if (network_is("udp")) {
-		fputs("udp,buffer=212992", spec);
+	if (network_is("udp") || network_is("verbs")) {
+		if (network_is("udp"))
+			fputs("udp,buffer=212992", spec);
+		else
+			fprintf(spec, "verbs,name=rxe%d", end);
 		if (keys == NULL || strstr(keys, "mtu=") == NULL)
 			fputs(",mtu=1500", spec);
 		return;

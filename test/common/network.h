@@ -2,7 +2,7 @@
  * The link under a test: two ends, wired to each other and to nothing else.
  * The environment chooses it, so one program covers every driver:
  *
- *   TEST_LINK    ring (the default), memif, af_packet, udp or sim
+ *   TEST_LINK    ring (the default), memif, af_packet, udp, sim, or in `./run vm` verbs
  *   TEST_DAMAGE  device keys for the client's end, such as loss=1%,seed=1
  *   TEST_POLICY  signed or encrypted, for each end whose own keys have no policy=
  */

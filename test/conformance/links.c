@@ -27,9 +27,10 @@ Test(links, limits_follow_the_mtu)
 	cr_assert_lt(small.max_one_packet, small.max_datagram);
 	cr_assert_eq(usual.max_one_packet - small.max_one_packet, 1500 - 576);
 	cr_assert(usual.max_list == WHARF_LIST_MAX && usual.max_length == WHARF_LENGTH_MAX);
-	cr_assert_str_eq(usual.driver, network_is("sim") ? "sim" :
-				       network_is("udp") ? "udp" :
-							   "ethdev");
+	cr_assert_str_eq(usual.driver, network_is("sim")   ? "sim" :
+				       network_is("udp")   ? "udp" :
+				       network_is("verbs") ? "verbs" :
+							     "ethdev");
 	EVENTUALLY(side_limits(server).flags & WHARF_DEVICE_LINK_UP);
 }
 
@@ -53,6 +54,13 @@ Test(links, jumbo_mtu_is_carried_or_refused)
 	if (network_is("memif") || network_is("af_packet")) {
 		network_create(1, false);
 		REFUSED(network_open(SERVER_END, "mtu=9000", &device), EINVAL, "at most 1500");
+		return;
+	}
+	/* An RDMA packet holds 4096 bytes. */
+	if (network_is("verbs")) {
+		REFUSED(network_open(SERVER_END, "mtu=9000", &device), EINVAL, "at most 4100");
+		START(.client_keys = "mtu=4100", .server_keys = "mtu=4100");
+		exchange_every_size_both_ways();
 		return;
 	}
 	START(.client_keys = "mtu=9000", .server_keys = "mtu=9000");
