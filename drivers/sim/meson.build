@@ -1,1 +1,1 @@
-driver_sources += files('fabric.c', 'network.c', 'sim.c', 'socket.c', 'wire.c')
+driver_sources += files('fabric.c', 'mover.c', 'network.c', 'piece.c', 'sim.c', 'socket.c', 'wire.c')

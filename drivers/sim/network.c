@@ -66,6 +66,7 @@ drop_if_unused(struct sim_network *network)
 	TAILQ_REMOVE(&networks, network, in_process);
 	wf_table_free(&network->links);
 	wf_table_free(&network->queues);
+	wf_table_free(&network->rails);
 	pthread_mutex_destroy(&network->lock);
 	free(network->name);
 	free(network);

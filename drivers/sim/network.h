@@ -1,7 +1,7 @@
 /*
  * What the sim driver's files share: sim.c is the driver, network.c keeps the
  * networks, wire.c carries datagrams across one, and fabric.c and socket.c have the queues on the
- * way.
+ * way. rail.h has the rest, for the mover.
  */
 #ifndef WHARF_SIM_NETWORK_H
 #define WHARF_SIM_NETWORK_H
@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/table.h"
+#include "mover.h"
 #include "sim.h"
 
 #define DSCP_COUNT 64
@@ -32,6 +33,7 @@ struct parcel {
 	bool marked;
 	bool is_switched;  /* It is past the switch port, or need not go through it. */
 	bool is_complaint; /* Its bytes are a struct complaint. */
+	bool is_piece;	   /* Of a move: see piece.c. */
 	uint64_t due_ns;
 	uint64_t number;	     /* Keeps parcels that are due together in order. */
 	struct parcel *left, *right; /* In flight. */
@@ -64,6 +66,11 @@ struct sim_link {
 	struct sim_host host;
 	struct transmit_link transmit;
 	struct switch_port port;
+	struct mover mover;
+	struct sim_nic nic;
+	uint64_t pin_limit;
+	uint64_t pinned_bytes;
+	struct table pins;
 };
 
 struct sim_queue {
@@ -71,7 +78,9 @@ struct sim_queue {
 	struct sim_network *network;
 	struct sim_link *link;
 	uint64_t socket_bytes;
-	uint32_t mbufs_out; /* Its loop's alone. The rest is under the network's lock. */
+	uint32_t mbufs_out;
+	uint32_t rails; /* These two are its loop's alone. The rest is under the network's lock. */
+	uint32_t rails_with_news;
 	struct table_link in_network;
 	TAILQ_ENTRY(sim_queue) in_waiting;
 	struct parcel_line inbox;
@@ -110,6 +119,10 @@ struct sim_network {
 	TAILQ_HEAD(, sim_queue) waiting; /* Those whose inboxes are not empty. */
 	struct parcel *in_flight;	 /* A skew heap, soonest first. */
 	uint64_t launched;
+	struct table rails;
+	uint64_t rails_opened;
+	uint32_t windows_opened;
+	uint32_t rails_with_news;
 	_Atomic uint64_t next_ns; /* The soonest in flight, for the same reason as a queue's. */
 };
 
@@ -159,6 +172,10 @@ publish_due(_Atomic uint64_t *next_ns, const struct parcel *first)
 int wf_sim_join(const char *name, struct sim_link *link);
 void wf_sim_leave(struct sim_link *link);
 
+/* Gives a link a mover. */
+void wf_mover_fit(struct sim_link *link, uint32_t least_bytes, uint32_t max_rails,
+		  uint64_t pin_limit);
+
 /* An empty parcel, or NULL. */
 struct parcel *wf_parcel_create(uint16_t room);
 void wf_parcel_free(struct parcel *parcel);
@@ -187,6 +204,7 @@ uint64_t wf_link_send(struct sim_link *link, uint32_t length);
 /* These take the parcel. */
 void wf_port_enter(struct sim_link *link, struct parcel *parcel);
 void wf_socket_enter(struct sim_network *network, struct parcel *parcel);
+void wf_piece_arrive(struct sim_network *network, struct parcel *parcel);
 
 /* The parcel that was leaving has left. */
 void wf_port_send_next(struct sim_link *link);

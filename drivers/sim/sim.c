@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <rte_debug.h>
+
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -16,6 +18,7 @@
 
 #define DEFAULT_MTU    1500
 #define DEFAULT_WINDOW 256
+#define DEFAULT_RAILS  128
 #define MAX_DELAY_US   (60 * SECOND / MICROSECOND)
 
 /* As with a pool, a loop that hoards mbufs or leaks them runs out. */
@@ -224,6 +227,7 @@ sim_close_queue(struct link *link, struct queue *base)
 	struct sim_network *network = link_of(link)->network;
 	struct sim_queue *queue = queue_of(base);
 
+	RTE_VERIFY(queue->rails == 0);
 	network_lock(network);
 	wf_socket_detach(queue);
 	network->stats.leaked += queue->mbufs_out;
@@ -250,12 +254,15 @@ sim_describe(struct link *link, struct wharf_device_info *info)
 	sim_discover(0, info);
 	snprintf(info->spec, sizeof(info->spec), "sim,net=%s", link_of(link)->network->name);
 	info->mtu = link->mtu;
+	info->flags |= link->mover != NULL ? WHARF_DEVICE_GLOBAL_ATOMICS : 0;
 }
 
 static void
 sim_close(struct link *link)
 {
+	RTE_VERIFY(link_of(link)->pins.count == 0);
 	wf_sim_leave(link_of(link));
+	wf_table_free(&link_of(link)->pins);
 	free(link_of(link)->transmit.ring);
 	free(link_of(link));
 }
@@ -285,6 +292,9 @@ static const struct link_world virtual_world = {.now_ns = world_now_ns, .random 
 struct settings {
 	uint64_t mtu;
 	uint64_t window;
+	uint64_t offload;
+	uint64_t rails;
+	uint64_t pin_limit;
 	uint64_t delay_us;
 	uint64_t jitter_us;
 	uint64_t bytes_per_s;
@@ -300,6 +310,9 @@ read_settings(const struct spec *spec, struct settings *settings)
 	} numbers[] = {
 		{"mtu", DRIVER_MTU_MIN, DRIVER_MTU_MAX, &settings->mtu},
 		{"window", 4, SIM_QUEUE_DEFAULT, &settings->window},
+		{"offload", 1024, UINT32_C(64) << 20, &settings->offload},
+		{"rails", 1, UINT16_MAX, &settings->rails},
+		{"pin_limit", 0, UINT64_C(1) << 40, &settings->pin_limit},
 		{"delay_us", 0, MAX_DELAY_US, &settings->delay_us},
 		{"jitter_us", 0, MAX_DELAY_US, &settings->jitter_us},
 		{"bytes_per_s", 1, UINT64_C(1) << 40, &settings->bytes_per_s},
@@ -307,7 +320,10 @@ read_settings(const struct spec *spec, struct settings *settings)
 	};
 	int error = 0;
 
-	*settings = (struct settings){.mtu = DEFAULT_MTU, .window = DEFAULT_WINDOW};
+	*settings = (struct settings){.mtu = DEFAULT_MTU,
+				      .window = DEFAULT_WINDOW,
+				      .rails = DEFAULT_RAILS,
+				      .pin_limit = UINT64_MAX};
 	for (size_t i = 0; i < RTE_DIM(numbers) && error == 0; i++)
 		error = wf_spec_number(spec, numbers[i].key, numbers[i].least, numbers[i].most,
 				       numbers[i].value);
@@ -353,12 +369,15 @@ sim_open(const struct spec *spec, struct link **result)
 	link->link.world = link->network->is_virtual ? &virtual_world : NULL;
 	link->link.mtu = settings.mtu;
 	link->window = settings.window;
+	if (settings.offload != 0)
+		wf_mover_fit(link, settings.offload, settings.rails, settings.pin_limit);
 	*result = &link->link;
 	return 0;
 }
 
 static const char *const sim_keys[] = {
-	"net", "window", "delay_us", "jitter_us", "bytes_per_s", "queue_packets", NULL,
+	"net",		 "window",  "delay_us", "jitter_us", "bytes_per_s",
+	"queue_packets", "offload", "rails",	"pin_limit", NULL,
 };
 
 const struct driver wf_sim_driver = {

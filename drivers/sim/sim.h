@@ -13,6 +13,9 @@
  * A datagram meets, in this order: the tap, its host's transmit link, the cuts, the faults, the
  * delay, the switch port in front of its destination, and the socket of whichever loop has that
  * address by then. One that stays on its host skips the link and the port.
+ *
+ * With `offload=` a device also has a mover. What crosses its rails meets only the cuts, the delay
+ * and the mover's own faults.
  */
 #ifndef WHARF_SIM_H
 #define WHARF_SIM_H
@@ -25,6 +28,8 @@
 #define SIM_ETHERNET_OVERHEAD 38
 /* Linux's net.core.rmem_default. */
 #define SIM_STOCK_SOCKET_BYTES 212992
+/* How long a mover waits for an answer that will not come. */
+#define SIM_RAIL_TIMEOUT_NS UINT64_C(200000000)
 
 struct sim_network;
 
@@ -43,6 +48,19 @@ struct sim_faults {
 	/* The bottleneck in front of each loop. */
 	uint64_t bytes_per_s;	/* 0 for no limit. */
 	uint32_t queue_packets; /* 0 for SIM_QUEUE_DEFAULT. */
+	/* A mover's: the first two for each piece of a move, and the rest for each call. */
+	double rail_break; /* The borrower's end fails, with the piece on its way. */
+	double rail_stall; /* It is late, with those behind it, by up to 25 ms. */
+	double no_pin;
+	double no_window;
+	double no_rail; /* It cannot be opened, or joined. */
+};
+
+/* A device's mover. */
+struct sim_nic {
+	uint32_t max_move;     /* At least 64. */
+	uint32_t inline_bytes; /* At most 64. */
+	bool has_atomics;
 };
 
 /* How a device is wired to the switch, in virtual time. Each zero is no limit, or off. */
@@ -75,12 +93,17 @@ struct sim_stats {
 	uint64_t corrupted;
 	uint64_t reordered;
 	uint64_t marked;
-	uint64_t congested;   /* The switch's buffer was full. */
-	uint64_t unreachable; /* No loop had the address. */
-	uint64_t oversize;    /* Longer than the receiver's MTU. */
-	uint64_t overflowed;  /* The receiver's queue was full. */
-	uint64_t pushed_back; /* By `transmit_full` or `no_mbuf`. */
-	uint64_t leaked;      /* Mbufs that a loop still had when it closed. */
+	uint64_t congested;	  /* The switch's buffer was full. */
+	uint64_t unreachable;	  /* No loop had the address. */
+	uint64_t oversize;	  /* Longer than the receiver's MTU. */
+	uint64_t overflowed;	  /* The receiver's queue was full. */
+	uint64_t pushed_back;	  /* By `transmit_full` or `no_mbuf`. */
+	uint64_t leaked;	  /* Mbufs that a loop still had when it closed. */
+	uint64_t pieces;	  /* Of moves, that reached their lender. */
+	uint64_t pieces_refused;  /* For their key, rights or bounds. */
+	uint64_t pieces_orphaned; /* They changed memory after their borrower had closed its end. */
+	uint64_t rails_failed;
+	uint64_t mover_refusals; /* By `no_pin`, `no_window` or `no_rail`. */
 };
 
 /* It holds its bytes, so assignment keeps a copy that can be injected later. */
@@ -117,9 +140,14 @@ int wf_sim_wire(struct link *link, const struct sim_host *host);
 /* All but `queued_bytes` may be cleared at any time. */
 struct sim_port_stats *wf_sim_port_stats(struct link *link);
 
+/* Changes the mover of a device that has no loop yet. */
+void wf_sim_tune(struct link *link, const struct sim_nic *nic);
+/* Whether its mover could touch any of these bytes. */
+bool wf_sim_is_pinned(struct link *link, const void *base, size_t length);
+
 uint64_t wf_sim_now_ns(const struct sim_network *network);
 
-/* When a datagram next moves: now if one is waiting for a poll, and NEVER if there is none. */
+/* When anything next moves: now if it is waiting for a poll, and NEVER if there is nothing. */
 uint64_t wf_sim_next_ns(const struct sim_network *network);
 
 /*

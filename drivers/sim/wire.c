@@ -202,7 +202,10 @@ wf_wire_settle(struct sim_network *network, uint64_t now_ns)
 
 	while ((first = network->in_flight) != NULL && first->due_ns <= now_ns) {
 		merge_in_flight(network, first->left, first->right);
-		arrive(network, first);
+		if (first->is_piece)
+			wf_piece_arrive(network, first);
+		else
+			arrive(network, first);
 	}
 }
 
@@ -215,13 +218,15 @@ wf_sim_next_in_flight_ns(const struct sim_network *network)
 uint64_t
 wf_sim_next_in_queue_ns(const struct queue *queue)
 {
-	return ((const struct sim_queue *)queue)->next_ns;
+	const struct sim_queue *ours = (const struct sim_queue *)queue;
+
+	return ours->rails_with_news > 0 ? ours->network->virtual_ns : ours->next_ns;
 }
 
 uint64_t
 wf_sim_next_ns(const struct sim_network *network)
 {
-	uint64_t next_ns = network->next_ns;
+	uint64_t next_ns = network->rails_with_news > 0 ? 0 : network->next_ns;
 	const struct sim_queue *queue;
 
 	TAILQ_FOREACH(queue, &network->waiting, in_waiting)
