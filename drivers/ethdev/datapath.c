@@ -37,21 +37,43 @@ send_outbox(struct port_queue *queue)
 	}
 }
 
-/* Returns whether it is a datagram for this queue. If not, it is gone. */
-static __rte_noinline bool
+/*
+ * A port may split a frame that would fit one of the queue's mbufs. e1000 fills only a power of two
+ * of each, and virtio goes on using those that it had before it was last stopped.
+ */
+static struct rte_mbuf *
+join_segments(const struct port_queue *queue, struct rte_mbuf *packet)
+{
+	uint32_t room = rte_pktmbuf_data_room_size(queue->pool) - RTE_PKTMBUF_HEADROOM;
+	struct rte_mbuf *whole;
+
+	if (packet->pkt_len > room || rte_pktmbuf_linearize(packet) == 0)
+		return packet;
+	whole = rte_pktmbuf_copy(packet, queue->pool, 0, packet->pkt_len);
+	if (whole == NULL)
+		return packet;
+	rte_pktmbuf_free(packet);
+	return whole;
+}
+
+/* Returns the datagram, if it is one for this queue. If not, it is gone. */
+static __rte_noinline struct rte_mbuf *
 sort(struct port_queue *queue, struct rte_mbuf *packet)
 {
 	struct queue *base = &queue->station.queue;
-	enum fate fate = wf_station_sort(&queue->station, packet);
+	enum fate fate;
 
+	if (packet->nb_segs > 1)
+		packet = join_segments(queue, packet);
+	fate = wf_station_sort(&queue->station, packet);
 	if (fate == FATE_MINE || fate == FATE_RELAYED)
-		return fate == FATE_MINE;
+		return fate == FATE_MINE ? packet : NULL;
 	base->dropped_foreign += fate == FATE_FOREIGN;
 	base->dropped_oversized += fate == FATE_OVERSIZED;
 	base->relayed |= fate == FATE_READ;
 	rte_pktmbuf_free(packet);
 	send_outbox(queue);
-	return false;
+	return NULL;
 }
 
 /* Polls `polled`, which may be a vacant queue, and returns what is for `queue`. */
@@ -68,8 +90,12 @@ poll_queue(struct port_queue *queue, const struct port_queue *polled, struct rte
 	for (uint16_t i = 0; i < count; i++) {
 		struct rte_mbuf *packet = packets[i];
 
-		if (likely(wf_frame_take_plain(&queue->station, packet)) || sort(queue, packet))
+		if (likely(wf_frame_take_plain(&queue->station, packet))) {
 			packets[kept++] = packet;
+		} else {
+			packets[kept] = sort(queue, packet);
+			kept += packets[kept] != NULL;
+		}
 	}
 	wf_pool_leave();
 	return kept;

@@ -126,6 +126,9 @@ choose_offloads(struct lan *lan, const struct rte_eth_dev_info *info, struct rte
 		receive |= RTE_ETH_RX_OFFLOAD_VLAN_STRIP;
 		transmit |= RTE_ETH_TX_OFFLOAD_VLAN_INSERT;
 	}
+	/* virtio's is done in software, by rte_eth_tx_prepare(), which Wharf does not call. */
+	if (wf_port_is(info, "net_virtio") || wf_port_is(info, "net_virtio_user"))
+		transmit &= ~RTE_ETH_TX_OFFLOAD_VLAN_INSERT;
 	lan->offloads = transmit & info->tx_offload_capa;
 	settings->rxmode.offloads |= receive & info->rx_offload_capa;
 	/* A queue sends only what it allocated, with one reference: answers are always copies. */
@@ -190,6 +193,11 @@ configure(struct port *port, const struct rte_eth_dev_info *info, bool offloads)
 		choose_offloads(&port->lan, info, &settings);
 	port->queue_ops = wf_port_queue_ops(&port->lan);
 	error = rte_eth_dev_configure(port->id, port->queue_count, port->queue_count, &settings);
+	/* Only the newer versions of that device take other numbers. */
+	if (error == -EINVAL && wf_port_is(info, "net_vmxnet3") &&
+	    !rte_is_power_of_2(port->queue_count))
+		return wf_fail(EINVAL, "vmxnet3 port %u cannot have queues=%u: give a power of two",
+			       port->id, port->queue_count);
 	if (error == 0)
 		error = rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &receives, &transmits);
 	if (error == 0)
