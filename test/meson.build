@@ -15,6 +15,8 @@ jobs = '--jobs=4'
 
 add_test_setup('wharf',
     is_default: true,
+    # They take minutes, and run only when --suite names them.
+    exclude_suites: ['vm', 'vm-full'],
     timeout_multiplier: sanitized ? 3 : 1,
     env: {
         'ASAN_OPTIONS': 'abort_on_error=1:detect_leaks=1:detect_stack_use_after_return=1',
@@ -23,6 +25,6 @@ add_test_setup('wharf',
     })
 
 foreach name : ['common', 'unit', 'protocol', 'security', 'api', 'conformance', 'udp', 'embed',
-    'threads', 'names', 'sim', 'fabric', 'perf', 'hosts', 'lan', 'fuzz', 'scarcity', 'bench']
+    'threads', 'names', 'sim', 'fabric', 'perf', 'hosts', 'lan', 'fuzz', 'scarcity', 'bench', 'vm']
     subdir(name)
 endforeach

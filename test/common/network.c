@@ -7,9 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <rte_common.h>
+
 #include <wharf/dpdk.h>
 
 #include "namespace.h"
+#include "pci.h"
 
 uint16_t network_ring_ports[2];
 
@@ -83,7 +86,7 @@ network_key_file(void)
 void
 network_create(unsigned int queues, bool apart)
 {
-	queue_count = queues;
+	queue_count = network_is("vmxnet3") ? rte_align32pow2(queues) : queues;
 	/* Before any fork. */
 	if (network_is_protected())
 		network_key_file();
@@ -96,9 +99,11 @@ network_create(unsigned int queues, bool apart)
 		veth_create(apart);
 	else if (network_is("udp"))
 		choose_loopback_ips();
+	else if (pci_is_nic(link_name()))
+		pci_start(link_name());
 	else
 		CHECK(network_is("sim") || network_is("verbs"),
-		      "TEST_LINK=%s: use ring, memif, af_packet, udp, verbs or sim", link_name());
+		      "TEST_LINK=%s: use one that network.h lists", link_name());
 }
 
 void
@@ -129,6 +134,8 @@ print_driver(FILE *spec, enum end end, const char *keys)
 	fprintf(spec, "ethdev,queues=%u,", queue_count);
 	if (network_is("ring"))
 		fprintf(spec, "port=%u", network_ring_ports[end]);
+	else if (pci_is_nic(link_name()))
+		fprintf(spec, "port=%d", end);
 	else if (network_is("memif"))
 		fprintf(spec, "vdev=[net_memif%d,role=%s,socket=%s]", end,
 			end == SERVER_END ? "server" : "client", memif_socket);

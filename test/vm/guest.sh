@@ -3,6 +3,7 @@
 # What this prints goes to the console. If it fails, the kernel panics, which ends QEMU.
 set -euo pipefail
 image=$1
+nic=$2
 job=/run/vm/job
 export PATH=/run/vm/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
@@ -49,6 +50,23 @@ start_soft_roce() {
 	END
 }
 
+# vm.sh puts the NICs in the slots from 0x10 on, each beside its partner.
+provide_nics() {
+	local device count=0
+
+	echo 256 >/proc/sys/vm/nr_hugepages
+	mkdir /dev/hugepages /run/vm/nics
+	mount -t hugetlbfs hugetlbfs /dev/hugepages
+	modprobe uio_pci_generic
+	for device in /sys/bus/pci/devices/0000:00:1[0-7].0; do
+		echo uio_pci_generic >"$device/driver_override"
+		[[ ! -e $device/driver ]] || echo "${device##*/}" >"$device/driver/unbind"
+		echo "${device##*/}" >/sys/bus/pci/drivers/uio_pci_generic/bind
+		echo "${device##*/}" >>"/run/vm/nics/$nic-$((count / 2))"
+		count=$((count + 1))
+	done
+}
+
 # In a PID namespace, so that what it leaves running ends with it and lets go of the pipes.
 run_command() {
 	{
@@ -60,6 +78,7 @@ run_command() {
 provide_modules
 ip link set lo up
 start_soft_roce
+[[ -z $nic ]] || provide_nics
 ulimit -l unlimited
 ulimit -n 65536
 

@@ -7,6 +7,9 @@ here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 TIMED_OUT=124
 VM_FAILED=125
 
+# One for each test that runs at a time.
+NIC_PAIRS=4
+
 BOOT_SECONDS=90
 BOOT_TRIES=3
 
@@ -17,6 +20,8 @@ KERNEL_OPTIONS=(console=ttyS0 loglevel=5 oops=panic panic=-1
 	mitigations=off init_on_alloc=0 randomize_kstack_offset=off norandmaps audit=0 apparmor=0
 	cryptomgr.notests)
 
+nic=
+nic_options=()
 qemu=
 followers=()
 
@@ -49,7 +54,7 @@ clean_up() {
 write_job() {
 	local name
 
-	printf 'exec bash %q %q\n' "$here/guest.sh" "$image" >"$job/start"
+	printf 'exec bash %q %q %q\n' "$here/guest.sh" "$image" "$nic" >"$job/start"
 	{
 		for name in $(compgen -e); do
 			case $name in
@@ -61,6 +66,22 @@ write_job() {
 		# is shut, or it would add a line about a command that a signal ended.
 		printf 'exec 3>&2 2>/dev/null\n(exec -- %s 2>&3 3>&-)\nexit\n' "${*@Q}"
 	} >"$job/command"
+}
+
+# Each pair has a hub of its own, which leads nowhere else.
+add_nics() {
+	local model end
+
+	case $1 in
+	virtio) model=virtio-net-pci ;;
+	e1000e | vmxnet3) model=$1 ;;
+	*) return 0 ;;
+	esac
+	nic=$1
+	for ((end = 0; end < 2 * NIC_PAIRS; end++)); do
+		nic_options+=(-netdev "hubport,id=nic$end,hubid=$((end / 2))"
+			-device "$model,netdev=nic$end,romfile=,addr=$(printf %x $((0x10 + end)))")
+	done
 }
 
 start() {
@@ -75,7 +96,7 @@ start() {
 		-chardev "file,id=console,append=on,path=${job//,/,,}/console" -serial chardev:console \
 		-fsdev "$share,id=host,path=/,readonly=on" -device virtio-9p-pci,fsdev=host,mount_tag=host \
 		-fsdev "$share,id=job,path=${job//,/,,}" -device virtio-9p-pci,fsdev=job,mount_tag=job \
-		</dev/null &>>"$job/console" &
+		"${nic_options[@]}" </dev/null &>>"$job/console" &
 	qemu=$!
 	tail -c +1 -f -s 0.05 --pid "$qemu" "$job/stdout" &
 	followers=($!)
@@ -119,6 +140,7 @@ trap clean_up EXIT
 trap 'exit 130' INT
 trap 'exit 143' TERM
 
+add_nics "${TEST_LINK:-}"
 write_job "$@"
 boot
 if await status "$seconds"; then

@@ -1,0 +1,61 @@
+# Runs in the test VM: see docs/vm.md. Emulation is slow enough without a sanitizer.
+if sanitized
+    subdir_done()
+endif
+
+nics = executable('nics', 'nics.c', dependencies: fixture)
+
+# Each loop of a device takes a queue. On a hub virtio has one, e1000e two, and vmxnet3 enough.
+need_two_queues = '|'.join([
+    'connections/one_listener_takes_many_callers_at_once',
+    'endpoints/any_of_a_device_reaches_its_regions',
+    'failures/request_waits_for_its_peer_to_come_up',
+    'failures/silence_fails_each_request_once_and_spares_other_peers',
+    'groups/requests_go_to_each_member_in_turn_or_by_hint',
+    'groups/resolving_again_shows_who_has_left_or_failed',
+    'holding/credit_is_taken_back_from_an_idle_sender',
+    'order/prerequisite_may_be_to_another_peer',
+    'peers/departed_guest_is_dropped_unless_inserted',
+    'priorities/any_can_answer_a_client_that_does_not_listen',
+    'regions/invalidation_stops_another_loops_write',
+    'tagged/directed_receive_fails_when_its_peer_is_removed_silent_or_closed',
+])
+need_three_queues = '|'.join([
+    'endpoints/on_several_loops_of_a_device_all_reach_each_other',
+    'regions/invalidation_closes_every_loop_until_renewal',
+])
+fit_virtio = '!(@0@|@1@)'.format(need_two_queues, need_three_queues)
+fit_e1000e = '!(@0@)'.format(need_three_queues)
+# The families that depend most on the port.
+frames = 'links/*|memory/*|messages/*|raw/*|unreliable/*'
+
+# Each run is a VM of its own: its name, then its environment and its command.
+vm_runs = {
+    # CI runs these. Each conformance test is on one NIC at least.
+    'vm': {
+        'virtio': [{'TEST_LINK': 'virtio'}, [conformance, jobs, '--filter', fit_virtio]],
+        'e1000e': [{'TEST_LINK': 'e1000e'},
+            [conformance, jobs, '--filter', '@(' + frames + '|' + need_two_queues + ')']],
+        'vmxnet3': [{'TEST_LINK': 'vmxnet3', 'TEST_PROGRESS': 'lcore'},
+            [conformance, jobs, '--filter', '@(links/*|' + need_three_queues + ')']],
+        'virtio-nics': [{'TEST_LINK': 'virtio'}, [nics, jobs]],
+        'e1000e-nics': [{'TEST_LINK': 'e1000e'}, [nics, jobs]],
+        'vmxnet3-nics': [{'TEST_LINK': 'vmxnet3'}, [nics, jobs]],
+    },
+    'vm-full': {
+        'virtio-damaged': [{'TEST_LINK': 'virtio', 'TEST_DAMAGE': damage},
+            [conformance, jobs, '--filter', fit_virtio]],
+        'e1000e-all': [{'TEST_LINK': 'e1000e'}, [conformance, jobs, '--filter', fit_e1000e]],
+        'vmxnet3-all': [{'TEST_LINK': 'vmxnet3'}, [conformance, jobs]],
+    },
+}
+
+# One at a time, as each has two CPUs. vm.sh keeps the time, so that it can show the console.
+vm = find_program('vm.sh')
+foreach suite, runs : vm_runs
+    foreach name, run : runs
+        test(name, vm, env: run[0], args: run[1], suite: suite, is_parallel: false, timeout: 0)
+    endforeach
+endforeach
+
+test('runner', find_program('runner.sh'), suite: 'vm', is_parallel: false, timeout: 0)
