@@ -56,10 +56,11 @@ claim_pair(const char *link, char addresses[2][ADDRESS_SIZE])
 	snprintf(pattern, sizeof(pattern), PAIRS, link);
 	CHECK(glob(pattern, 0, NULL, &pairs) == 0,
 	      "there is no %s NIC: use TEST_LINK=%s ./run vm COMMAND", link, link);
-	for (size_t i = 0; pair == NULL; i++) {
-		if (i >= pairs.gl_pathc)
+	while (pair == NULL) {
+		for (size_t i = 0; i < pairs.gl_pathc && pair == NULL; i++)
+			pair = try_pair(pairs.gl_pathv[i]);
+		if (pair == NULL)
 			usleep(10 * MILLISECOND_US);
-		pair = try_pair(pairs.gl_pathv[i % pairs.gl_pathc]);
 	}
 	globfree(&pairs);
 	CHECK(fscanf(pair, "%15s %15s", addresses[0], addresses[1]) == 2, "%s: no addresses",
