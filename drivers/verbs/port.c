@@ -350,6 +350,17 @@ choose(const struct spec *spec, const struct survey *survey, const struct wish *
 	return 0;
 }
 
+static int
+open_device(struct ibv_device *device, struct verbs_port *port, struct ibv_context **context)
+{
+	*context = ibv_open_device(device);
+	if (*context == NULL)
+		return wf_verbs_fail("open the device");
+	/* Events are kept for a context only from now, and the port may have changed meanwhile. */
+	port->is_active = wf_verbs_port_review(*context, port, &port->outlet);
+	return 0;
+}
+
 int
 wf_verbs_port_open(const struct spec *spec, struct verbs_port *port, struct ibv_context **context)
 {
@@ -361,12 +372,9 @@ wf_verbs_port_open(const struct spec *spec, struct verbs_port *port, struct ibv_
 		return error;
 	survey = take_survey(wish.name);
 	error = choose(spec, &survey, &wish, port);
-	if (error == 0 && (*context = ibv_open_device(find_device(&survey, port->device))) == NULL)
-		error = wf_verbs_fail("open the device");
-	free_survey(&survey);
-	/* Events are kept for a context only from now, and the port may have changed meanwhile. */
 	if (error == 0)
-		port->is_active = wf_verbs_port_review(*context, port, &port->outlet);
+		error = open_device(find_device(&survey, port->device), port, context);
+	free_survey(&survey);
 	return error;
 }
 

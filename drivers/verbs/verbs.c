@@ -192,7 +192,7 @@ check_fit(const struct verbs_port *port, const struct settings *settings)
 			       ": give at most %u",
 			       port->device, wf_verbs_mtu_bytes(port->mtu), settings->mtu,
 			       most_mtu(port));
-	if (settings->pkey_index >= RTE_MAX(port->pkey_count, 1))
+	if (settings->pkey_index != 0 && settings->pkey_index >= port->pkey_count)
 		return wf_fail(EINVAL,
 			       "pkey=%" PRIu64 " is beyond the table of %s: give an index below %u",
 			       settings->pkey_index, port->device, port->pkey_count);
