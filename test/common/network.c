@@ -153,11 +153,27 @@ network_server(uint32_t endpoint, uint16_t port)
 	return text;
 }
 
+/* e1000e negotiates for half a second, which is most of a test's shortest peer timeout. */
+static void
+await_link(struct wharf_device *device)
+{
+	struct wharf_device_info info = {.size = sizeof(info)};
+	uint64_t deadline = now_us() + PATIENCE_US;
+
+	for (;; usleep(10 * MILLISECOND_US)) {
+		OK(wharf_device_query(device, &info));
+		if (info.flags & WHARF_DEVICE_LINK_UP)
+			return;
+		CHECK(now_us() < deadline, "%s has no link", info.spec);
+	}
+}
+
 int
 network_open(enum end end, const char *keys, struct wharf_device **device)
 {
 	char text[512];
 	FILE *spec = fmemopen(text, sizeof(text), "w");
+	int error;
 
 	CHECK(spec != NULL, "fmemopen: %s", strerror(errno));
 	print_driver(spec, end, keys);
@@ -172,5 +188,8 @@ network_open(enum end end, const char *keys, struct wharf_device **device)
 
 	if (network_is("af_packet"))
 		namespace_enter(namespaces[end]);
-	return wharf_device_open(text, NULL, device);
+	error = wharf_device_open(text, NULL, device);
+	if (error == 0 && pci_is_nic(link_name()))
+		await_link(*device);
+	return error;
 }
