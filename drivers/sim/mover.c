@@ -224,6 +224,8 @@ sim_close_rail(struct rail *base)
 
 	network_lock(network);
 	RTE_VERIFY(rail->windows.count == 0);
+	if (rail->done.offset > 0 || rail->done.move > rail->collected)
+		rail->queue->link->nic_stats.cut_short_ns = wf_sim_now_ns(network);
 	retire_moves(rail, rail->posted);
 	wf_table_remove(&network->rails, &rail->in_network);
 	network_unlock(network);
@@ -330,6 +332,12 @@ wf_sim_tune(struct link *link, const struct sim_nic *nic)
 	RTE_VERIFY(nic->max_move >= SIM_INLINE_MAX && nic->inline_bytes <= SIM_INLINE_MAX);
 	link_of(link)->nic = *nic;
 	link_of(link)->mover.has_atomics = nic->has_atomics;
+}
+
+const struct sim_nic_stats *
+wf_sim_nic_stats(struct link *link)
+{
+	return &link_of(link)->nic_stats;
 }
 
 bool

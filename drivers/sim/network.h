@@ -70,6 +70,7 @@ struct sim_link {
 	struct sim_nic nic;
 	uint64_t pin_limit;
 	uint64_t pinned_bytes;
+	struct sim_nic_stats nic_stats;
 	struct table pins;
 };
 

@@ -142,8 +142,10 @@ wf_rail_send(struct sim_rail *rail, uint64_t now_ns)
 
 	while (rail->status == WHARF_STATUS_OK && rail->sent.move < rail->posted &&
 	       rail->sent.piece - rail->done.piece < PIECES_IN_FLIGHT) {
-		if (!send_piece(rail, now_ns) || strikes(network, network->faults.rail_break))
+		if (!send_piece(rail, now_ns) || strikes(network, network->faults.rail_break)) {
+			network->stats.rails_broken++;
 			fail(rail, WHARF_STATUS_ABORTED);
+		}
 	}
 }
 
@@ -211,10 +213,10 @@ reach_lender(struct sim_network *network, struct parcel *parcel)
 	}
 	lender->next_piece++;
 	carry_out(lender, piece);
-	network->stats.pieces++;
-	network->stats.pieces_orphaned += piece->move.op != MOVE_READ &&
-					  piece->status == WHARF_STATUS_OK &&
-					  find_rail(network, piece->borrower) == NULL;
+	if (piece->move.op != MOVE_READ && piece->status == WHARF_STATUS_OK) {
+		lender->queue->link->nic_stats.landings++;
+		network->stats.pieces_orphaned += find_rail(network, piece->borrower) == NULL;
+	}
 	piece->is_answer = true;
 	launch(lender, parcel);
 }
@@ -231,8 +233,10 @@ reach_borrower(struct sim_rail *rail, struct piece *piece, uint64_t now_ns)
 		fail(rail, piece->status);
 		return;
 	}
-	if (move->op != MOVE_WRITE)
+	if (move->op != MOVE_WRITE) {
 		memcpy((char *)move->local + rail->done.offset, piece->bytes, piece->move.length);
+		rail->queue->link->nic_stats.landings++;
+	}
 	step(&rail->done, move, piece->move.length);
 	wf_rail_set_news(rail, rail->done.move > rail->collected);
 	wf_rail_send(rail, now_ns);
@@ -244,6 +248,7 @@ wf_piece_arrive(struct sim_network *network, struct parcel *parcel)
 	struct piece *piece = piece_of(parcel);
 	struct sim_rail *borrower;
 
+	network->stats.pieces++;
 	if (!piece->is_answer) {
 		reach_lender(network, parcel);
 		return;

@@ -84,6 +84,12 @@ struct sim_port_stats {
 	uint64_t found_bytes; /* The sum of the queues that those packets found. */
 };
 
+struct sim_nic_stats {
+	uint64_t landings; /* Pieces that changed this host's memory. */
+	/* When it last closed a rail on a move that had got somewhere, and was not collected. */
+	uint64_t cut_short_ns;
+};
+
 struct sim_stats {
 	uint64_t sent;
 	uint64_t received;
@@ -99,10 +105,11 @@ struct sim_stats {
 	uint64_t overflowed;	  /* The receiver's queue was full. */
 	uint64_t pushed_back;	  /* By `transmit_full` or `no_mbuf`. */
 	uint64_t leaked;	  /* Mbufs that a loop still had when it closed. */
-	uint64_t pieces;	  /* Of moves, that reached their lender. */
+	uint64_t pieces;	  /* Of moves, and their answers, that have arrived. */
 	uint64_t pieces_refused;  /* For their key, rights or bounds. */
 	uint64_t pieces_orphaned; /* They changed memory after their borrower had closed its end. */
 	uint64_t rails_failed;
+	uint64_t rails_broken;	 /* Those that failed by `rail_break`, or for want of memory. */
 	uint64_t mover_refusals; /* By `no_pin`, `no_window` or `no_rail`. */
 };
 
@@ -142,6 +149,7 @@ struct sim_port_stats *wf_sim_port_stats(struct link *link);
 
 /* Changes the mover of a device that has no loop yet. */
 void wf_sim_tune(struct link *link, const struct sim_nic *nic);
+const struct sim_nic_stats *wf_sim_nic_stats(struct link *link);
 /* Whether its mover could touch any of these bytes. */
 bool wf_sim_is_pinned(struct link *link, const void *base, size_t length);
 

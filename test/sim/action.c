@@ -31,6 +31,7 @@ act(void)
 	struct pair *pair = ONE_OF(sim.pairs, sim.pair_count);
 	struct endpoint *endpoint = chance(0.5) ? pair->source : pair->target;
 
+	sim.is_disturbed |= action > ACTION_FLUSH;
 	switch (action) {
 	case ACTION_FLUSH:
 		if (is_running(endpoint))

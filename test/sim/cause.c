@@ -220,6 +220,8 @@ send_failure_has_cause(const struct request *request)
 	struct endpoint *near = request->endpoint, *far = request->pair->target;
 	bool did_nothing = completion->effect == WHARF_EFFECT_NONE;
 
+	if (rail_explains(request))
+		return true;
 	if (request->round != NULL)
 		far = endpoint_named(near->node, completion->peer);
 	switch (completion->status) {

@@ -42,8 +42,9 @@ cells_open(struct host *host)
 		ARRAY_EACH(note, shared->notes[pair], PAIR_WRITES + 1)
 			*note = NOTE_AT_REST;
 	cells->baton_bytes = sizeof(uint32_t) << between(0, 2);
-	MUST(wharf_region_register(host->device, shared, sizeof(*shared),
-				   ALL_ACCESS | WHARF_ACCESS_ATOMIC, NULL, &cells->open));
+	host->has_direct_cells = chance(sim.plan.direct_chance);
+	offload_register(host, (struct iovec){shared, sizeof(*shared)},
+			 ALL_ACCESS | WHARF_ACCESS_ATOMIC, host->has_direct_cells, &cells->open);
 	MUST(wharf_region_register(host->device, shared, sizeof(*shared), WHARF_ACCESS_READ, NULL,
 				   &cells->read_only));
 	host->cells = cells;
@@ -97,6 +98,11 @@ atomic_draw(const struct host *host)
 	}
 	atomic.op = *ONE_OF(ops, RTE_DIM(ops));
 	atomic.element_bytes = size = chance(0.5) ? sizeof(uint64_t) : 1U << between(0, 4);
+	/* The one that a device can do. */
+	if (host->has_direct_cells && chance(0.6)) {
+		atomic.op = WHARF_ATOMIC_ADD;
+		atomic.element_bytes = size = sizeof(uint64_t);
+	}
 	atomic.entry = cells->entry_count++;
 	own = atomic.entry / size;
 	atomic.offset = own * size;

@@ -176,6 +176,7 @@ node_open(struct node *node)
 	node->address = wharf_endpoint_address(node->endpoints[0].handle);
 	node->inner_address = node->address;
 	node->has_moved = false;
+	node->knows_pin_limit = false;
 	peers_forget(node);
 	/* A table that has some room, or a shortage could leave a message with no sender. */
 	MUST(wharf_peer_insert(node->loop, "192.0.2.1", NULL, &unused));
@@ -244,27 +245,38 @@ key_file(void)
 	return path;
 }
 
+static void
+host_open(struct host *host)
+{
+	const struct wharf_device_options options = {.size = sizeof(options),
+						     .key_file =
+							     sim.plan.has_key ? key_file() : NULL,
+						     .policy = host->policy};
+	char mover[64] = "";
+	char spec[192];
+
+	if (host->least_offload != 0)
+		snprintf(mover, sizeof(mover), ",offload=%u,rails=%u,pin_limit=%" PRIu64,
+			 host->least_offload, host->max_rails,
+			 host->pin_limit != 0 ? host->pin_limit : MIB * MIB);
+	/* So few ports that a client often comes back on the one that it had. */
+	snprintf(spec, sizeof(spec), "sim,net=scenario,mtu=%u,window=%u,udp_ports=50000-50001%s",
+		 host->mtu, host->window, mover);
+	MUST(wharf_device_open(spec, &options, &host->device));
+	MUST(wf_sim_wire(host->device->link, &host->cables));
+	if (host->least_offload != 0)
+		wf_sim_tune(host->device->link, &host->nic);
+	host->info.size = sizeof(host->info);
+	MUST(wharf_device_query(host->device, &host->info));
+	if (!sim.plan.is_plain)
+		cells_open(host);
+}
+
 void
 cluster_open(void)
 {
-	ARRAY_EACH(host, sim.hosts, sim.host_count) {
-		const struct wharf_device_options options = {
-			.size = sizeof(options),
-			.key_file = sim.plan.has_key ? key_file() : NULL,
-			.policy = host->policy};
-		char spec[128];
-
-		/* So few ports that a client often comes back on the one that it had. */
-		snprintf(spec, sizeof(spec),
-			 "sim,net=scenario,mtu=%u,window=%u,udp_ports=50000-50001", host->mtu,
-			 host->window);
-		MUST(wharf_device_open(spec, &options, &host->device));
-		MUST(wf_sim_wire(host->device->link, &host->cables));
-		host->info.size = sizeof(host->info);
-		MUST(wharf_device_query(host->device, &host->info));
-		if (!sim.plan.is_plain)
-			cells_open(host);
-	}
+	ARRAY_EACH(host, sim.hosts, sim.host_count)
+		host_open(host);
 	ARRAY_EACH(node, sim.nodes, sim.node_count)
 		node_open(node);
 	ARRAY_EACH(pair, sim.pairs, sim.pair_count)
@@ -324,6 +336,7 @@ check_gauges(const struct node *node)
 	check_gauge(node, "parked_bytes", stats.parked_bytes, node->options.park_bytes);
 	check_gauge(node, "held_bytes", stats.held_bytes, bytes);
 	check_gauge(node, "held_messages", stats.held_messages, messages);
+	offload_check_node(node, &stats);
 	CHECK(stats.dropped_malformed == 0, "format", "node %td found a peer's packet malformed",
 	      node - sim.nodes);
 }
@@ -338,6 +351,22 @@ watch_regions(const struct node *node)
 		if (pair->scan_credit_bytes >= pair->region_bytes && observe(pair) &&
 		    chance(sim.plan.snatch_chance))
 			replace_region(pair);
+	}
+}
+
+void
+cluster_watch(void)
+{
+	ARRAY_EACH(host, sim.hosts, sim.host_count) {
+		uint64_t landings = wf_sim_nic_stats(host->device->link)->landings;
+
+		if (landings == host->landings)
+			continue;
+		host->landings = landings;
+		sim.turn++;
+		ARRAY_EACH(node, sim.nodes, sim.node_count)
+			if (node->host == host)
+				watch_regions(node);
 	}
 }
 

@@ -41,16 +41,20 @@ prove_complaint(struct pair *pair)
 	*barrier = between(WHARF_CAUSE_UNREACHABLE, WHARF_CAUSE_FORBIDDEN);
 	trace("node %td is barred from node %td, for cause %u", near - sim.nodes, far - sim.nodes,
 	      *barrier);
+	sim.is_disturbed = true;
 	outage_begin(near, far);
 	MUST(wf_sim_cut(sim.network, &near->address, &far->address));
 	MUST(wf_sim_cut(sim.network, &far->address, &near->inner_address));
+	/* Rails do not go through the NAT. */
+	MUST(wf_sim_cut(sim.network, &near->inner_address, &far->address));
 	post_one(pair, WHARF_OP_WRITE);
 	while (!write->is_done && now_ns() < until_ns)
 		pass(100 * MILLISECOND);
-	CHECK(write->is_done && write->completion.cause == *barrier, "complaint",
-	      "%s is not told of cause %u", describe(write), *barrier);
+	CHECK(write->is_done && (write->completion.cause == *barrier || rail_explains(write)),
+	      "complaint", "%s is not told of cause %u", describe(write), *barrier);
 	wf_sim_mend(sim.network, &near->address, &far->address);
 	wf_sim_mend(sim.network, &far->address, &near->inner_address);
+	wf_sim_mend(sim.network, &near->inner_address, &far->address);
 	outage_end(near, far);
 	*barrier = WHARF_CAUSE_NONE;
 }

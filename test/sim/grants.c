@@ -19,10 +19,11 @@ struct grant *
 grant_of(const struct pair *pair, struct region *region)
 {
 	if (region->revocable == NULL) {
-		MUST(wharf_region_register(pair->target->node->host->device,
-					   region->buffer.pieces[0].iov_base, pair->region_bytes,
-					   ALL_ACCESS | WHARF_ACCESS_INVALIDATE, NULL,
-					   &region->revocable));
+		bool is_revocable = !sim.plan.has_no_revokers;
+
+		offload_register(pair->target->node->host, region->buffer.pieces[0],
+				 ALL_ACCESS | (is_revocable ? WHARF_ACCESS_INVALIDATE : 0),
+				 region->is_direct && !is_revocable, &region->revocable);
 		issue(region);
 	}
 	return region->grant;

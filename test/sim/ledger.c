@@ -1,7 +1,7 @@
 /* What a loop has charged its peers' hosts for, counted again from what it really keeps. */
 #include "ledger.h"
 
-#include "core/flow/flow.h"
+#include "core/offload/track.h"
 
 bool
 ledger_is_settled(struct wharf_loop *loop)
@@ -15,6 +15,8 @@ ledger_is_settled(struct wharf_loop *loop)
 		kept[RESOURCE_CHANNELS] += circuit->called;
 		kept[RESOURCE_FLOWS] += circuit->flows.count;
 		kept[RESOURCE_SPANS] += circuit->spans_charged;
+		if (circuit->railway != NULL)
+			kept[RESOURCE_STATE] += wf_store_cost(sizeof(struct railway));
 		TABLE_EACH(each, &circuit->flows)
 			kept[RESOURCE_STATE] +=
 				OWNER(each, struct flow, link)->transfers.mask * sizeof(void *);
@@ -28,4 +30,17 @@ ledger_is_settled(struct wharf_loop *loop)
 	}
 	return circuits == loop->circuits_by_id.count &&
 	       memcmp(kept, loop->ledger.used, sizeof(kept)) == 0;
+}
+
+bool
+ledger_has_waiting_loan(struct wharf_loop *loop)
+{
+	LIST_EACH(link, &loop->offload.tracks)
+	{
+		const struct circuit *circuit = OWNER(link, struct track, link)->flow->circuit;
+
+		if (!wf_list_empty(&circuit->railway->waiting_loans))
+			return true;
+	}
+	return false;
 }

@@ -40,10 +40,10 @@ region_open(const struct pair *pair)
 	encode(region->seen, region->noise, pair->region_bytes, SEEN);
 	buffer_create(&region->buffer, pair->region_bytes, 1);
 	buffer_fill(&region->buffer, region->seen);
+	region->is_direct = chance(sim.plan.direct_chance);
 	for (uint32_t access = 1; access <= ALL_ACCESS; access++) {
-		MUST(wharf_region_register(pair->target->node->host->device, memory_of(region),
-					   pair->region_bytes, access, NULL,
-					   &region->handles[access]));
+		offload_register(pair->target->node->host, region->buffer.pieces[0], access,
+				 region->is_direct, &region->handles[access]);
 		region->remotes[access] = wharf_region_remote(region->handles[access]);
 	}
 	region->next = sim.regions;
@@ -61,6 +61,8 @@ region_deregister(struct pair *pair, unsigned int index)
 	MUST(wharf_region_deregister(region->revocable));
 	sim.turn++;
 	observe(pair);
+	CHECK(offload_has_let_go(pair->target->node->host, &region->buffer), "deregistration",
+	      "the device can reach a region that has gone");
 	CHECK(buffer_retire(&region->buffer), "bounds", "bytes before a region were written");
 	region->is_deregistered = true;
 	pair->stale = region;
@@ -169,7 +171,8 @@ land(const struct pair *pair, struct range *run)
 	run->length = at - run->offset;
 
 	write = attribute(pair, tag, run, NULL);
-	CHECK(!is_repeated, "exactly once", "%s landed twice", describe(write));
+	CHECK(!is_repeated || may_land_again(write), "exactly once", "%s landed twice",
+	      describe(write));
 	CHECK(write->grant == NULL || write->grant->region != region || write->grant->dead_at == 0,
 	      "revocation", "%s landed after its token had gone", describe(write));
 	order_land(write);

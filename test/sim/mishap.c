@@ -62,6 +62,8 @@ tap(struct sim_datagram *datagram, void *context __rte_unused)
 	digest(crc32_ieee(datagram->to.port, datagram->bytes, datagram->length));
 	if (sim.traces_packets)
 		trace_datagram(datagram);
+	if (sim.plan.has_offload)
+		offload_count_frames(datagram);
 	if (!middlebox_pass(datagram))
 		return false;
 	if (sim.plan.weights[ACTION_REPLAY_DATAGRAM] != 0) {
@@ -109,6 +111,7 @@ replace_region(struct pair *pair)
 	unsigned int index = between(0, PAIR_REGIONS - 1);
 
 	trace("pair %td replaces region %u", pair - sim.pairs, index);
+	sim.is_disturbed = true;
 	region_deregister(pair, index);
 	pair->regions[index] = region_open(pair);
 }

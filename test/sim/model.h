@@ -24,7 +24,7 @@
 #define MAX_REMOVALS   64
 #define NOISE_SALTS    (64 * KIB)
 #define FIRST_PORT     7400
-#define LAST_STATUS    WHARF_STATUS_REMOTE_FAULT
+#define LAST_STATUS    WHARF_STATUS_ABORTED
 #define COUNTED_KINDS  (WHARF_COUNT_REMOTE_READS + 1)
 #define REQUEST_FLAGS  20
 #define LAST_CAUSE     WHARF_CAUSE_MTU
@@ -42,6 +42,16 @@ struct host {
 	struct sim_host cables;
 	bool has_client;
 	struct cells *cells;
+
+	uint32_t least_offload; /* 0 if it has no mover. */
+	uint32_t max_rails;
+	uint64_t pin_limit; /* 0 for none. */
+	struct sim_nic nic;
+	uint64_t landings; /* As many as have been looked for. */
+	bool has_direct_cells;
+	/* A request's buffer that is in a region. */
+	const struct buffer *local_buffer;
+	struct wharf_region *local_region;
 };
 
 struct cq {
@@ -126,6 +136,7 @@ struct node {
 	bool is_asleep;	   /* Its last poll found nothing, and the model has not acted since. */
 	bool is_negligent; /* It runs, and takes no completions or events. */
 	bool is_counted;
+	bool knows_pin_limit;
 	struct cq cq;
 	struct wharf_counter *counters[COUNTED_KINDS];
 	struct endpoint *endpoints;
@@ -192,6 +203,7 @@ struct region {
 	struct wharf_remote remotes[ALL_ACCESS + 1];
 	struct wharf_region *revocable;
 	struct grant *grant;
+	bool is_direct;
 	bool is_deregistered;
 };
 
@@ -376,6 +388,9 @@ struct plan {
 	double ambush_chance; /* That the next action waits for a channel to begin retiring. */
 	double snatch_chance; /* That a region goes just as bytes are landing in it. */
 	double shortage_chance; /* That an allocation fails. */
+	bool has_offload;
+	bool has_no_revokers; /* So that tokens which are renewed can be the device's to use. */
+	double direct_chance; /* That a region is direct. */
 };
 
 /* What runs have reached, added up. */
@@ -384,7 +399,7 @@ struct coverage {
 	uint64_t statuses[LAST_STATUS + 1];
 	uint64_t causes[LAST_CAUSE + 1];
 	uint64_t effects[WHARF_EFFECT_UNKNOWN + 1];
-	uint64_t events[WHARF_EVENT_DISCONNECTED + 1];
+	uint64_t events[WHARF_EVENT_PIN_LIMIT + 1];
 	/* Of requests that succeeded. */
 	uint64_t ops[WHARF_OP_FLUSHED + 1];
 	uint64_t flags[REQUEST_FLAGS];
@@ -412,6 +427,12 @@ struct coverage {
 	uint64_t counted;
 	uint64_t too_big;
 	uint64_t ambushes;
+
+	uint64_t loans_taken[3]; /* For reads, pulls and writes. */
+	uint64_t loans_declined, waiting_loans, refetched_writes;
+	uint64_t leases_given, leases_withdrawn;
+	uint64_t direct_failures[LAST_STATUS + 1];
+	uint64_t orphaned_pieces;
 };
 
 struct scenario {
@@ -419,6 +440,7 @@ struct scenario {
 	bool is_tracing;
 	bool traces_packets;
 	bool is_healed;
+	bool is_disturbed; /* Something has been done besides posting, or memory has run out. */
 	struct plan plan;
 	struct sim_network *network;
 	struct coverage *coverage;

@@ -8,6 +8,7 @@
 #define RELIABLE_ENDPOINTS 3
 #define RELIABLE_PAIRS	   6
 #define LARGE_CQ	   2048
+#define OFFLOAD_CHANCE	   0.25
 
 /* What a cluster is made of. */
 struct mix {
@@ -143,7 +144,7 @@ static void
 draw_send_queue(struct wharf_endpoint_options *options)
 {
 	options->send_depth = limit(256, 1, 32);
-	options->eager_bytes = limit(32 * KIB, 1, 256 * KIB);
+	options->eager_bytes = limit(sim.plan.has_offload ? KIB : 32 * KIB, 1, 256 * KIB);
 	options->priority = has_extra(options->kind == WHARF_KIND_CONNECTED ? 0.5 : 0.2) ?
 				    between(1, WHARF_PRIORITY_MAX) :
 				    0;
@@ -265,7 +266,7 @@ add_node(const struct mix *mix)
 	node->options.idle_timeout_us = draw_idle_timeout_us();
 	node->options.park_bytes = limit(4 * MIB, 1, 64 * KIB);
 	node->cq.depth = chance(0.25) ? scaled(1, 32) : LARGE_CQ;
-	node->is_counted = has_extra(0.4);
+	node->is_counted = has_extra(sim.plan.direct_chance > 0 ? 0.1 : 0.4);
 	node->endpoints = &sim.endpoints[sim.endpoint_count];
 	trace("node %u: %s on host %td, timeout %" PRIu64 " us, idle %" PRIu64 " us, parks %" PRIu64
 	      " B",
@@ -289,9 +290,9 @@ add_pair(struct endpoint *source, struct endpoint *target)
 	added->source = source;
 	added->target = target;
 	/* Some are small, so that writes overlap; and only the first is huge, to save time. */
-	added->region_bytes = sim.pair_count == 0 ?
-				      sim.plan.max_length :
-				      scaled(16, RTE_MIN(sim.plan.max_length, 128 * KIB));
+	added->region_bytes = sim.pair_count == 0 ? sim.plan.max_length :
+						    scaled(sim.plan.has_offload ? 4 * KIB : 16,
+							   RTE_MIN(sim.plan.max_length, 128 * KIB));
 	trace("pair %u: endpoint %td to %td, regions of %" PRIu64 " B", sim.pair_count,
 	      source - sim.endpoints, target - sim.endpoints, added->region_bytes);
 	sim.pair_count++;
@@ -351,6 +352,20 @@ draw_cables(struct sim_host *cables)
 }
 
 static void
+draw_mover(struct host *host)
+{
+	host->least_offload = limit(KIB, KIB, 8 * KIB);
+	host->max_rails = limit(128, 1, 4);
+	host->pin_limit = chance(0.2) ? scaled(64 * KIB, 4 * MIB) : 0;
+	host->nic.max_move = limit(1024 * MIB, KIB, 256 * KIB);
+	host->nic.inline_bytes = between(0, 64);
+	host->nic.has_atomics = chance(0.9);
+	trace("host %td moves from %u B, %u at a time, with %u rails and %" PRIu64 " B of pins",
+	      host - sim.hosts, host->least_offload, host->nic.max_move, host->max_rails,
+	      host->pin_limit);
+}
+
+static void
 draw_cluster(void)
 {
 	static const uint32_t mtus[] = {DRIVER_MTU_MIN, 1500, 1500, DRIVER_MTU_MAX};
@@ -364,7 +379,8 @@ draw_cluster(void)
 	mix.has_unreliable = has_extra(0.2);
 	mix.has_connections = has_extra(0.3);
 	mix.has_shared_queues = has_extra(0.3);
-	sim.plan.has_key = chance(0.2);
+	/* Movers have nothing to do then, but to stay idle. */
+	sim.plan.has_key = chance(sim.plan.has_offload ? 0.03 : 0.25);
 	sim.host_count = between(1, MAX_HOSTS);
 	ARRAY_EACH(host, sim.hosts, sim.host_count) {
 		host->mtu = limit(*ONE_OF(mtus, RTE_DIM(mtus)), DRIVER_MTU_MIN, DRIVER_MTU_MAX);
@@ -373,6 +389,8 @@ draw_cluster(void)
 			host->policy = between(WHARF_POLICY_SIGNED, WHARF_POLICY_ENCRYPTED);
 		if (has_switch)
 			draw_cables(&host->cables);
+		if (sim.plan.has_offload && chance(0.95))
+			draw_mover(host);
 		trace("host %td: policy %u, mtu %u, window %u, port of %" PRIu64
 		      " b/s, socket of %" PRIu64 " B",
 		      host - sim.hosts, host->policy, host->mtu, host->window,
@@ -384,10 +402,46 @@ draw_cluster(void)
 	draw_pairs();
 }
 
+/* Transfers that are long enough to lend, and much that can cut one short. */
+static void
+draw_offload(struct plan *plan)
+{
+	static const enum action hazards[] = {
+		ACTION_CANCEL,	   ACTION_CANCEL,	  ACTION_CANCEL_PEER,
+		ACTION_RENEW,	   ACTION_BREAK,	  ACTION_CHANGE_TOKEN,
+		ACTION_DEREGISTER, ACTION_CLOSE_ENDPOINT, ACTION_PARTITION};
+	struct sim_faults *faults = wf_sim_faults(sim.network);
+
+	plan->direct_chance = chance(0.6) ? (double)between(1, 2) / 2 : 0;
+	plan->actions = scaled(100, 400);
+	plan->max_length = RTE_MAX(plan->max_length, 16 * KIB);
+	plan->list_chance /= 3;
+	plan->longest_burst = scaled(4, 32);
+	plan->has_no_revokers = !plan->is_plain && chance(0.6);
+	if (plan->has_no_revokers)
+		plan->flag_chances[rte_bsf32(WHARF_INVALIDATE)] = 0.4;
+	if (!plan->is_plain && plan->direct_chance > 0)
+		plan->weights[ACTION_ATOMIC] = scaled(20, 200);
+	ARRAY_EACH(hazard, hazards, RTE_DIM(hazards))
+		if ((!plan->is_plain || *hazard >= ACTION_REMOVE_PEER) && chance(0.3))
+			plan->weights[*hazard] = scaled(8, 60);
+	faults->rail_break = level(3, 0.05);
+	faults->rail_stall = level(2, 0.1);
+	faults->no_pin = level(5, 0.3);
+	faults->no_window = level(5, 0.3);
+	faults->no_rail = level(5, 0.5);
+	trace("movers: direct %g, break %g, stall %g, no pin %g, no window %g, no rail %g",
+	      plan->direct_chance, faults->rail_break, faults->rail_stall, faults->no_pin,
+	      faults->no_window, faults->no_rail);
+}
+
 void
 plan_draw(void)
 {
 	draw_network();
 	draw_workload(&sim.plan);
+	sim.plan.has_offload = chance(OFFLOAD_CHANCE);
+	if (sim.plan.has_offload)
+		draw_offload(&sim.plan);
 	draw_cluster();
 }

@@ -50,6 +50,7 @@ step(uint64_t limit_ns)
 	uint64_t sent = wf_sim_stats(sim.network)->sent;
 	uint64_t mishap_ns = mishaps_end(now_ns());
 	uint64_t next_ns = cluster_poll();
+	uint64_t pieces = wf_sim_stats(sim.network)->pieces;
 
 	sim.barren_rounds = wf_sim_stats(sim.network)->sent == sent ? sim.barren_rounds + 1 : 0;
 	CHECK(sim.barren_rounds < MAX_BARREN_ROUNDS, "progress",
@@ -59,6 +60,8 @@ step(uint64_t limit_ns)
 	next_ns = RTE_MIN(next_ns, mishap_ns);
 	next_ns = RTE_MIN(next_ns, limit_ns);
 	wf_sim_advance(sim.network, RTE_MAX(next_ns, now_ns() + sim.plan.turn_ns));
+	if (wf_sim_stats(sim.network)->pieces != pieces)
+		cluster_watch();
 }
 
 void
@@ -93,6 +96,20 @@ lie_in_wait(void)
 	}
 }
 
+/* A move is soon over, so an action would seldom meet one by chance. False if none comes. */
+static bool
+wait_for_move(void)
+{
+	const struct sim_stats *stats = wf_sim_stats(sim.network);
+	uint64_t until_ns = now_ns() + 8 * wf_sim_faults(sim.network)->delay_ns + 100 * MICROSECOND;
+	uint64_t pieces = stats->pieces + scaled(1, 16);
+
+	cluster_wake();
+	while (stats->pieces < pieces && now_ns() < until_ns)
+		step(until_ns);
+	return stats->pieces >= pieces;
+}
+
 static uint64_t
 draw_gap_ns(void)
 {
@@ -101,6 +118,8 @@ draw_gap_ns(void)
 	/* Mishaps last far longer than requests, so skip ahead, or the run would end inside one. */
 	if (mishap_ns != NEVER && chance(0.15))
 		return between(0, 2 * (mishap_ns - now_ns()));
+	if (sim.plan.has_offload && chance(0.5) && wait_for_move())
+		return 0;
 	if (chance(sim.plan.ambush_chance)) {
 		lie_in_wait();
 		return chance(0.5) ? 0 : between(0, 3 * wf_sim_faults(sim.network)->delay_ns);
@@ -131,6 +150,8 @@ heal(void)
 	/* Half the runs must finish on their bad network. */
 	if (chance(0.5))
 		*faults = (struct sim_faults){.delay_ns = faults->delay_ns};
+	/* The rest of a mover's faults may cost time, but no request. */
+	faults->rail_break = 0;
 	sim.is_healed = true;
 	memset(sim.plan.flag_chances, 0, sizeof(sim.plan.flag_chances));
 	sim.plan.flaw_chance = 0;
@@ -315,6 +336,7 @@ settle_accounts(void)
 	CHECK(stats->leaked == 0, "bounded memory", "%" PRIu64 " mbufs leaked", stats->leaked);
 	CHECK(stats->oversize == 0, "format", "a datagram was too long for its receiver");
 	sim.coverage->overflows += stats->overflowed;
+	sim.coverage->orphaned_pieces += stats->pieces_orphaned;
 }
 
 __attribute__((constructor)) static void

@@ -80,6 +80,8 @@ struct wharf_address endpoint_address(const struct endpoint *endpoint);
 struct wharf_loop_stats node_stats(const struct node *node);
 /* Takes all its completions and events. */
 void collect(struct node *node);
+/* After the devices have moved bytes. */
+void cluster_watch(void);
 /* After the model has acted. */
 void cluster_wake(void);
 /* Polls the loops that are awake or due, once. Returns when they next need it. */
@@ -180,6 +182,22 @@ bool trouble_explains(const struct node *near, const struct node *far, enum whar
 		      uint64_t since_ns);
 bool was_deregistered(const struct request *request);
 bool failure_has_cause(const struct request *request);
+
+/* offload.c: the model of devices that move bytes. */
+
+/* One that cannot be locked is made ordinary. */
+void offload_register(const struct host *host, struct iovec memory, uint32_t access, bool is_direct,
+		      struct wharf_region **region);
+bool may_lack_pins(const struct host *host);
+/* Now and then puts its buffer in a region. */
+void offload_adopt(const struct request *request);
+/* Whether the device can no longer reach a buffer that is about to be retired. */
+bool offload_has_let_go(struct host *host, const struct buffer *buffer);
+/* Whether it is a direct request, which has failed as one may when its rail breaks. */
+bool rail_explains(const struct request *request);
+bool may_land_again(const struct request *write);
+void offload_check_node(const struct node *node, const struct wharf_loop_stats *stats);
+void offload_count_frames(const struct sim_datagram *datagram);
 
 /* verdict.c: judges each completion. */
 

@@ -31,6 +31,7 @@ runs_short(void)
 		return false;
 	trace("node %td runs out of memory", victim - sim.nodes);
 	victim->short_ns = now_ns();
+	sim.is_disturbed = true;
 	return true;
 }
 

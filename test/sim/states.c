@@ -245,10 +245,16 @@ event_check(struct node *node, const struct wharf_event *event)
 {
 	struct endpoint *endpoint = event->context;
 
-	CHECK(event->kind >= WHARF_EVENT_PEER_LOST && event->kind <= WHARF_EVENT_DISCONNECTED,
-	      "event", "node %td has one of kind %u", node - sim.nodes, event->kind);
+	CHECK(event->kind >= WHARF_EVENT_PEER_LOST && event->kind <= WHARF_EVENT_PIN_LIMIT, "event",
+	      "node %td has one of kind %u", node - sim.nodes, event->kind);
 	sim.coverage->events[event->kind]++;
 	digest(event->kind);
+	if (event->kind == WHARF_EVENT_PIN_LIMIT) {
+		CHECK(!node->knows_pin_limit && (may_lack_pins(node->host) || node->short_ns != 0),
+		      "event", "node %td has a \"pin limit\" too many", node - sim.nodes);
+		node->knows_pin_limit = true;
+		return;
+	}
 	if (event->kind == WHARF_EVENT_PEER_LOST) {
 		trace("node %td loses a peer: %s", node - sim.nodes,
 		      wharf_status_name(event->status));

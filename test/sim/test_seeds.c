@@ -35,7 +35,8 @@ static bool
 is_out_of_reach(enum wharf_status status)
 {
 	return status == WHARF_STATUS_UNSUPPORTED || status == WHARF_STATUS_INCOMPATIBLE ||
-	       status == WHARF_STATUS_LOCAL_UNSUPPORTED || status >= WHARF_STATUS_RESPONSE_LENGTH;
+	       status == WHARF_STATUS_LOCAL_UNSUPPORTED ||
+	       (status >= WHARF_STATUS_RESPONSE_LENGTH && status != WHARF_STATUS_ABORTED);
 }
 
 static void
@@ -50,11 +51,31 @@ expect_every_name(const struct coverage *coverage)
 	for (enum wharf_op op = WHARF_OP_SEND; op <= WHARF_OP_FLUSHED; op++)
 		cr_expect(coverage->ops[op] > 0 || (op > WHARF_OP_RESOLVE && op < WHARF_OP_WRITTEN),
 			  "no seed reached operation %d", op);
-	for (enum wharf_event_kind kind = WHARF_EVENT_PEER_LOST; kind <= WHARF_EVENT_DISCONNECTED;
+	for (enum wharf_event_kind kind = WHARF_EVENT_PEER_LOST; kind <= WHARF_EVENT_PIN_LIMIT;
 	     kind++)
 		expect_reached(coverage->events[kind], wharf_event_name(kind));
 	for (size_t bit = 0; bit < REQUEST_FLAGS; bit++)
 		expect_reached(coverage->flags[bit], flag_names[bit]);
+}
+
+static void
+expect_offload(const struct coverage *coverage)
+{
+	EXPECT_REACHED(loans_taken[0]);
+	EXPECT_REACHED(loans_taken[1]);
+	EXPECT_REACHED(loans_taken[2]);
+	EXPECT_REACHED(loans_declined);
+	EXPECT_REACHED(waiting_loans);
+	EXPECT_REACHED(refetched_writes);
+	EXPECT_REACHED(leases_given);
+	EXPECT_REACHED(leases_withdrawn);
+	EXPECT_REACHED(loops.direct_requests);
+	EXPECT_REACHED(loops.rails_broken);
+	EXPECT_REACHED(loops.pins_refused);
+	EXPECT_REACHED(direct_failures[WHARF_STATUS_ABORTED]);
+	EXPECT_REACHED(direct_failures[WHARF_STATUS_REMOTE_ACCESS]);
+	EXPECT_REACHED(direct_failures[WHARF_STATUS_TIMEOUT]);
+	EXPECT_REACHED(orphaned_pieces);
 }
 
 /* Seeds that all pass say nothing if they have stopped reaching the hard parts. */
@@ -112,6 +133,7 @@ expect_coverage(const struct coverage *coverage)
 	EXPECT_REACHED(kinds[WHARF_KIND_UNRELIABLE]);
 	EXPECT_REACHED(kinds[WHARF_KIND_CONNECTED]);
 	EXPECT_REACHED(kinds[WHARF_KIND_RECEIVE_QUEUE]);
+	expect_offload(coverage);
 	expect_every_name(coverage);
 }
 

@@ -104,6 +104,8 @@ settle(struct request *request)
 {
 	struct endpoint *endpoint = request->endpoint;
 
+	CHECK(offload_has_let_go(endpoint->node->host, &request->buffer), "ownership",
+	      "the device can still reach the buffer of %s", describe(request));
 	CHECK(buffer_retire(&request->buffer), "bounds", "bytes round %s were written",
 	      describe(request));
 	if (is_receiving(request->op)) {

@@ -19,7 +19,10 @@ any_length(const struct endpoint *source, const struct endpoint *target)
 {
 	uint64_t packet = RTE_MIN(source->node->host->info.max_one_packet,
 				  target->node->host->info.max_one_packet);
+	uint64_t least = source->node->host->least_offload;
 
+	if (least != 0 && chance(0.5))
+		return chance(0.1) ? near(least, 70) : scaled(least, 8 * least);
 	switch (between(0, 9)) {
 	case 0:
 		return between(0, 2);
@@ -133,6 +136,7 @@ add_request(struct endpoint *endpoint, enum wharf_op op, uint64_t length, uint32
 		buffer_create_strided(&request->buffer, length, draw_divisor(length));
 	else
 		buffer_create(&request->buffer, length, takes_list ? draw_list_length() : 1);
+	offload_adopt(request);
 	if (is_receiving(op)) {
 		endpoint->pending_receives++;
 		endpoint->receive_cq->pending++;
@@ -165,6 +169,7 @@ draw_request_flags(const struct endpoint *source, enum wharf_op op, uint64_t len
 	uint32_t flags =
 		draw_flags(WHARF_UNSIGNALLED | (is_unreliable ? payload : own[op] | ORDER_FLAGS));
 
+	flags = without(flags, WHARF_INVALIDATE, sim.plan.has_no_revokers);
 	flags = without(flags, WHARF_TAGGED, flags & WHARF_INVALIDATE);
 	flags = without(flags, WHARF_NOTIFY, flags & WHARF_NOTIFY_ADD);
 	flags = without(flags, WHARF_IMMEDIATE, flags & (WHARF_NOTIFY | WHARF_NOTIFY_ADD));
