@@ -73,6 +73,7 @@ sow(input_taker *take)
 	static const char *const texts[] = {
 		"sim",
 		"sim,net=a,ip=198.18.0.1/24,mtu=9000,window=4,delay_us=1K,jitter_us=5",
+		"sim,offload=1K,rails=4,pin_limit=1M",
 		"sim,bytes_per_s=1G,queue_packets=8,udp_ports=7000-7001,memory=64M",
 		"sim,ip=2001:2::1/64,advertise=[2001:2::9]:9,loss=1%,dup=0.5,reorder=1e-3,seed=7",
 		"sim,key=two,policy=signed,corrupt=100%,advertise=host.test",

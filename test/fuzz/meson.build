@@ -9,7 +9,7 @@ fuzz_targets = declare_dependency(
     link_whole: static_library('targets',
         'address.c', 'descriptor.c', 'device.c', 'ethernet.c', 'forger.c', 'key_file.c',
         'packets.c', 'sowing.c', 'speaker.c', 'stage.c', 'steps.c', 'target.c', 'world.c',
-        objects: [protocol.extract_objects('busy.c', 'lab.c', 'puppet.c', 'seeds.c'),
+        objects: [protocol.extract_objects('busy.c', 'lab.c', 'porter.c', 'puppet.c', 'seeds.c'),
                   lan.extract_objects('frames.c'),
                   fixture_library.extract_objects('bytes.c', 'check.c')],
         include_directories: ['../common', '../lan', '../protocol'],

@@ -12,6 +12,7 @@ static uint64_t forgeries; /* Of packets of frames, in this input. */
 /* Of all inputs so far. */
 static struct {
 	uint64_t written, refused, opened, moved, retired, parked, held, pulled;
+	uint64_t offloaded, direct, rails_broken, reached, kept_out;
 } totals;
 
 static void
@@ -68,6 +69,54 @@ take_raw(void)
 	free(buffer);
 }
 
+static void
+say_rail(const struct step *step)
+{
+	const enum wire_purpose purpose = step->b % PURPOSES;
+	struct sim_datagram draft;
+
+	if (porter.queue == NULL)
+		return;
+	puppet_draft(&draft, FRAMES(FLOW, step->b & RAIL_BORROWS ? porter_join(purpose) :
+								   porter_offer(purpose)));
+	say(&(struct step){.a = step->a,
+			   .length = draft.length - sizeof(struct wire_header),
+			   .bytes = draft.bytes + sizeof(struct wire_header)},
+	    speaker_frames);
+}
+
+/* Whatever it reaches that it should not shows when the stage closes, or to AddressSanitizer. */
+static void
+reach(const struct step *step)
+{
+	const bool is_lease = step->b & REACH_LEASE;
+	const struct wire_window window = is_lease ? porter.lease.window : porter.loan.window;
+	const enum move_op op = step->b % (MOVE_COMPARE_SWAP + 1);
+	/* The porter's own device would refuse an atomic that is not aligned. */
+	const int64_t offset = 16 * (step->a - 1) - (op >= MOVE_ADD ? le64(window.address) % 8 : 0);
+	enum wharf_status status;
+
+	if (porter.queue == NULL)
+		return;
+	status = porter_move(is_lease ? PURPOSE_LEASES : PURPOSE_LOANS, op, window, offset,
+			     op >= MOVE_ADD ? sizeof(uint64_t) : 1U + step->b / 8);
+	CHECK(status != WHARF_STATUS_OK || is_lease || op == MOVE_READ, "a loan can be written");
+	totals.reached += status == WHARF_STATUS_OK;
+	totals.kept_out += status == WHARF_STATUS_REMOTE_ACCESS;
+}
+
+static void
+check_no_protected_rails(void)
+{
+	for (uint8_t traffic_class = 0; traffic_class < 2; traffic_class++) {
+		const struct circuit *circuit = stage_circuit(traffic_class);
+
+		CHECK(circuit == NULL || circuit->channel.shield == NULL ||
+			      circuit->railway == NULL,
+		      "a protected channel has rails");
+	}
+}
+
 void
 packets_step(const struct step *step)
 {
@@ -107,9 +156,16 @@ packets_step(const struct step *step)
 	case STEP_ASK:
 		busy_ask(WHARF_OP_SEND + step->a % WHARF_OP_READ, 8 * step->b);
 		break;
+	case STEP_RAIL:
+		say_rail(step);
+		break;
+	case STEP_REACH:
+		reach(step);
+		break;
 	default:
 		return;
 	}
+	check_no_protected_rails();
 	/* Polling for events would run the loop. */
 	if (step->kind > STEP_REFLECT || !(step->a & SAY_IN_BURST))
 		busy_heed_events();
@@ -120,7 +176,8 @@ packets_begin(enum company chosen, uint8_t settings)
 {
 	company = chosen;
 	forgeries = 0;
-	stage_open(company != COMPANY_PLAIN, settings);
+	stage_open(company != COMPANY_PLAIN,
+		   company == COMPANY_KEYED && (settings & STAGE_OFFLOADS), settings);
 	speaker_start();
 }
 
@@ -143,6 +200,9 @@ packets_end(void)
 	totals.parked += stats.frames_parked;
 	totals.held += stats.messages_held;
 	totals.pulled += stats.messages_pulled;
+	totals.offloaded += stats.offloaded_bytes;
+	totals.direct += stats.direct_requests;
+	totals.rails_broken += stats.rails_broken;
 	stage_close();
 }
 
@@ -176,6 +236,13 @@ check_depth(void)
 	REACHED(totals.pulled, 2);
 	if (company == COMPANY_FORGING)
 		REACHED(totals.refused, 500);
+	if (company != COMPANY_PLAIN)
+		return;
+	REACHED(totals.offloaded, 10000);
+	REACHED(totals.direct, 4);
+	REACHED(totals.rails_broken, 1);
+	REACHED(totals.reached, 1);
+	REACHED(totals.kept_out, 1);
 }
 
 #define TARGET(name, company)                                                                      \

@@ -23,9 +23,15 @@ enum step_kind {
 	STEP_RENEW,    /* The revocable region. */
 	STEP_RAW,      /* The program takes raw datagrams. */
 	STEP_ASK,      /* One plain request: `a` chooses its op, and it has 8 * `b` bytes. */
+	STEP_RAIL, /* The porter offers a rail for the purpose `b`, or with RAIL_BORROWS joins. */
+	/* It makes the move `b` % 4, by the loop's last loan or lease, at 16 * (`a` - 1) bytes. */
+	STEP_REACH,
 };
 
 #define BUSY_HUNGRY 0x80
+/* In `b`. */
+#define RAIL_BORROWS 0x02
+#define REACH_LEASE  0x04
 
 void packets_begin(enum company chosen, uint8_t settings);
 void packets_step(const struct step *step);

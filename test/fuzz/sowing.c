@@ -255,6 +255,114 @@ end_by(enum packet_type type)
 	ADD(STEP_WAIT, UINT8_MAX, 0);
 }
 
+#define LENT_BYTES 2000
+#define WHOLE_LOAN(subject, number, offset)                                                        \
+	LOAN(subject, number, offset, LENT_BYTES - (offset), LENT(PURPOSE_LOANS, 0))
+#define ASK(op, length) ADD(STEP_ASK, WHARF_OP_##op - WHARF_OP_SEND, (length) / 8)
+
+static void
+add_rail(uint8_t b)
+{
+	ADD(STEP_RAIL, SAY_GENUINE, b);
+}
+
+/* Long enough for a move, and its answer. */
+static void
+wait_a_little(void)
+{
+	ADD(STEP_WAIT, 7, 0);
+}
+
+static void
+lend(void)
+{
+	add_rail(PURPOSE_LOANS);
+	ASK(READ, LENT_BYTES);
+	ASK(RECEIVE, LENT_BYTES);
+	add_drafted(0, FRAMES(FLOW, WHOLE_LOAN(SUBJECT_WRITE, FIRST + 1, 64),
+			      OFFER(FIRST, LENT_BYTES)));
+	add_drafted(0, FRAMES(FLOW, ACCESS(WIRE_OP_WRITE, FIRST + 1, 0, LENT_BYTES, 64),
+			      WHOLE_LOAN(SUBJECT_MEMORY, FIRST, 0),
+			      WHOLE_LOAN(SUBJECT_MESSAGE, FIRST, 0)));
+	wait_a_little();
+	add_drafted(0,
+		    FRAMES(FLOW,
+			   LISTED(WIRE_OP_WRITE, FIRST + 2, LENT_BYTES, 1, 0, RANGE(8, LENT_BYTES)),
+			   WHOLE_LOAN(SUBJECT_WRITE, FIRST + 2, 32)));
+	add_drafted(0, FRAMES(FLOW, RELEASE(SUBJECT_MEMORY, FIRST + 2),
+			      RAIL(RAIL_CLOSED, 1, PURPOSE_LOANS)));
+}
+
+static void
+borrow(void)
+{
+	add_drafted(0, FRAMES(FLOW, ACCESS(WIRE_OP_READ, FIRST, 0, LENT_BYTES, 0)));
+	add_rail(PURPOSE_LOANS | RAIL_BORROWS);
+	ASK(WRITE, LENT_BYTES);
+	add_drafted(0, FRAMES(FLOW, ACCESS(WIRE_OP_READ, FIRST + 1, 8, LENT_BYTES, 0)));
+	ADD(STEP_REACH, 1, MOVE_READ);
+	add_drafted(0, FRAMES(FLOW, REPAY(SUBJECT_WRITE, FIRST, 100),
+			      REPAY(SUBJECT_MEMORY, FIRST + 1, 100)));
+	add_drafted(0, FRAMES(FLOW, REPAY(SUBJECT_WRITE, FIRST, LENT_BYTES),
+			      OUTCOME(RESULT_OK, FIRST, 1)));
+	ADD(STEP_REACH, 1, MOVE_WRITE);
+	add_drafted(0, FRAMES(FLOW, RAIL(RAIL_QUIT, 1, PURPOSE_LOANS),
+			      REPAY(SUBJECT_MEMORY | REPAY_DECLINED, FIRST + 1, 100)));
+}
+
+/* Every request of busy.h's is for key 0. */
+static void
+give_lease(void)
+{
+	add_rail(PURPOSE_LEASES);
+	add_drafted(0, FRAMES(FLOW, LEASE(ALL_RIGHTS, 0, 1, U64(0), U64(0), U64(0),
+					  U64(REGION_BYTES), LENT(PURPOSE_LEASES, 0))));
+	for (unsigned int length = 8; length < LENT_BYTES; length *= 6) {
+		ASK(WRITE, length);
+		ASK(READ, length);
+		wait_a_little();
+	}
+	ASK(WRITE, LENT_BYTES);
+	ADD(STEP_WAIT, 0, 0);
+	ADD(STEP_REOPEN, PLAIN, 0);
+	ADD(STEP_BUSY, PLAIN, 0);
+	add_drafted(0, FRAMES(FLOW, RAIL(RAIL_CLOSED, 1, PURPOSE_LEASES)));
+}
+
+static void
+take_lease(void)
+{
+	add_drafted(0, FRAMES(FLOW, WRITE(FIRST, 0, 8)));
+	add_rail(PURPOSE_LEASES | RAIL_BORROWS);
+	for (enum move_op op = MOVE_READ; op <= MOVE_COMPARE_SWAP; op++)
+		ADD(STEP_REACH, UINT8_MAX, REACH_LEASE | op);
+	add_drafted(0, FRAMES(FLOW, STEP(WIRE_OP_TOKEN, FIRST + 1, 1, 0),
+			      REQUEST(WIRE_OP_READ, FIRST + 2, REQUEST_LENGTH | REQUEST_PLACE, 0,
+				      U64(8), U64(stage.read_only.key), U64(stage.read_only.token),
+				      U64(0))));
+	ADD(STEP_REACH, 1, REACH_LEASE | MOVE_READ);
+	ADD(STEP_REACH, 1, REACH_LEASE | MOVE_WRITE);
+}
+
+static void
+sow_offload(input_taker *take)
+{
+	static void (*const scenes[])(void) = {lend, borrow, give_lease, take_lease};
+
+	/* Each alone, and then with ordinary talk to meet what it leaves. */
+	for (unsigned int i = 0; i < 2 * RTE_DIM(scenes); i++) {
+		script_start(&script, STAGE_OFFLOADS | i % 2);
+		packets_begin(company, STAGE_OFFLOADS | i % 2);
+		puppet = (struct puppet){.address = lab.far.address};
+		dice = i;
+		scenes[i / 2]();
+		if (i % 2 != 0)
+			talk(0);
+		packets_end();
+		take(script.bytes, script.size);
+	}
+}
+
 void
 packets_sow(enum company chosen, input_taker *take)
 {
@@ -281,4 +389,5 @@ packets_sow(enum company chosen, input_taker *take)
 		packets_end();
 		take(script.bytes, script.size);
 	}
+	sow_offload(take);
 }

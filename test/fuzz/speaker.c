@@ -3,7 +3,7 @@
 #include "core/endpoint.h"
 #include "core/flow/conceal.h"
 
-#define MARKERS	    13
+#define MARKERS	    17
 #define MARKER_SIZE 8
 
 struct marker {
@@ -38,6 +38,15 @@ name_of(enum role role)
 	return wf_endpoint_find(lab.near.loop, role)->connection.name;
 }
 
+/* The first two fields of a window on the porter's memory. */
+static uint64_t
+window_of(enum wire_purpose purpose)
+{
+	const uint32_t key = porter.windows[purpose].key;
+
+	return key == 0 ? 0 : (uint64_t)key << 32 | porter.lent[purpose].serial;
+}
+
 static void
 list_markers(const struct circuit *circuit, struct marker markers[MARKERS])
 {
@@ -57,6 +66,10 @@ list_markers(const struct circuit *circuit, struct marker markers[MARKERS])
 		{"<own id>", lab.near.loop->transport.identity, false, 0},
 		{"<site  >", far_channel()->shield != NULL ? far_channel()->shield->sites[0] : 0,
 		 false, 0},
+		{"<loan  >", window_of(PURPOSE_LOANS), false, 0},
+		{"<loan@ >", porter.windows[PURPOSE_LOANS].address, false, 0},
+		{"<lease >", window_of(PURPOSE_LEASES), false, 0},
+		{"<lease@>", porter.windows[PURPOSE_LEASES].address, false, 0},
 	};
 
 	memcpy(markers, all, sizeof(all));

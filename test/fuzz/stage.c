@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/address.h"
+#include "core/device.h"
 
 #define READ_ONLY_BYTES 256
 
@@ -28,6 +29,7 @@ overhear(struct sim_datagram *datagram, void *unused __rte_unused)
 	} else if (type == PACKET_HELLO) {
 		keep(&stage.hello, datagram);
 	}
+	porter_overhear(datagram);
 	return !lab.far.stopped;
 }
 
@@ -35,7 +37,7 @@ static void
 open_node(struct node *node, const char *ip, const char *keys, struct wharf_loop_options options)
 {
 	const struct wharf_cq_options cq = {.size = sizeof(cq), .depth = 1024};
-	char spec[128];
+	char spec[160];
 
 	options.size = sizeof(options);
 	options.peer_timeout_us = PEER_TIMEOUT / MICROSECOND;
@@ -49,12 +51,13 @@ open_node(struct node *node, const char *ip, const char *keys, struct wharf_loop
 }
 
 static void
-open_nodes(bool is_protected, uint8_t settings)
+open_nodes(bool is_protected, bool admits_plain, uint8_t settings)
 {
 	const bool encrypts = settings & STAGE_ENCRYPTS;
 	struct wharf_loop_options near = {.listen = ":7400"};
-	char keys[64];
-	int used = snprintf(keys, sizeof(keys), "mtu=%d", settings & STAGE_NARROW ? 576 : 1500);
+	char keys[80], near_keys[80];
+	int used = snprintf(keys, sizeof(keys), "mtu=%d%s", settings & STAGE_NARROW ? 576 : 1500,
+			    settings & STAGE_OFFLOADS ? ",offload=1K" : "");
 
 	if (is_protected || encrypts)
 		snprintf(keys + used, sizeof(keys) - used, ",key=%s,policy=%s",
@@ -65,7 +68,11 @@ open_nodes(bool is_protected, uint8_t settings)
 		near.state_bytes = 16 * KIB;
 		near.max_channels = 4;
 	}
-	open_node(&lab.near, "198.18.0.1", keys, near);
+	snprintf(near_keys, sizeof(near_keys), "%s", keys);
+	if (is_protected && admits_plain)
+		snprintf(near_keys + used, sizeof(near_keys) - used, ",key=%s,policy=plain",
+			 settings & STAGE_TWO_KEYS ? "two" : "one");
+	open_node(&lab.near, "198.18.0.1", near_keys, near);
 	/* Where seeds.c expects its puppet. */
 	open_node(&lab.far, "198.18.0.9", keys, (struct wharf_loop_options){.listen = ":9"});
 	OK(wharf_peer_insert_address(lab.near.loop, &lab.far.address, NULL, &lab.near.peer));
@@ -75,15 +82,19 @@ open_nodes(bool is_protected, uint8_t settings)
 static struct wharf_remote
 share(uint8_t **memory, size_t length, uint32_t access)
 {
+	const struct wharf_region_options options = {.size = sizeof(options),
+						     .flags = WHARF_REGION_DIRECT};
+	const bool is_direct = lab.near.device->mover != NULL;
 	struct wharf_region *region;
 
 	*memory = blank(length + 2 * (size_t)REGION_BYTES) + REGION_BYTES;
-	OK(wharf_region_register(lab.near.device, *memory, length, access, NULL, &region));
+	OK(wharf_region_register(lab.near.device, *memory, length, access,
+				 is_direct ? &options : NULL, &region));
 	return wharf_region_remote(region);
 }
 
 void
-stage_open(bool is_protected, uint8_t settings)
+stage_open(bool is_protected, bool admits_plain, uint8_t settings)
 {
 	static uint8_t story[REGION_BYTES];
 
@@ -93,11 +104,14 @@ stage_open(bool is_protected, uint8_t settings)
 	OK(wf_sim_create("stage", 1, &lab.network));
 	wf_sim_tap(lab.network, overhear, NULL);
 	wf_sim_faults(lab.network)->delay_ns = ONE_WAY;
-	open_nodes(is_protected, settings);
+	open_nodes(is_protected, admits_plain, settings);
 	lab.near.region = share(&lab.near.memory, REGION_BYTES,
 				WHARF_ACCESS_READ | WHARF_ACCESS_WRITE | WHARF_ACCESS_ATOMIC);
 	stage.read_only = share(&read_only_bytes, READ_ONLY_BYTES, WHARF_ACCESS_READ);
 	busy_open();
+	porter = (struct porter){0};
+	if (settings & STAGE_OFFLOADS)
+		porter_open(lab.far.device);
 
 	OK(wharf_peer_watch(lab.far.loop, lab.far.peer));
 	lab_run(4 * ROUND_TRIP);
@@ -120,6 +134,9 @@ stage_close(void)
 	CHECK(stats.parked_bytes == 0 && stats.transfers == 0 && stats.held_bytes == 0 &&
 		      (stats.channels > 0 || stats.state_bytes == 0),
 	      "the loop has kept something");
+	CHECK(stats.rails == 0 || stats.channels > 0, "a rail outlives its channel");
+	if (porter.queue != NULL)
+		porter_close();
 
 	OK(wharf_device_close(lab.near.device));
 	OK(wharf_device_close(lab.far.device));

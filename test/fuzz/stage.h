@@ -7,6 +7,7 @@
 
 #include "busy.h"
 #include "core/circuit.h"
+#include "porter.h"
 
 #define STAGE_HEARD 8
 
@@ -15,6 +16,7 @@
 #define STAGE_TWO_KEYS 0x02
 #define STAGE_CRAMPED  0x04 /* Limits that a few packets can reach. */
 #define STAGE_NARROW   0x08
+#define STAGE_OFFLOADS 0x10 /* It has a mover and direct regions, and the peer has a porter. */
 
 extern struct stage {
 	struct sim_datagram hello; /* The far loop's. */
@@ -25,7 +27,8 @@ extern struct stage {
 	struct wharf_remote read_only;
 } stage;
 
-void stage_open(bool is_protected, uint8_t settings);
+/* A device that admits no plain channel has no use for a mover. */
+void stage_open(bool is_protected, bool admits_plain, uint8_t settings);
 /* Checks that the loop ends every request, frees all that it kept, and wrote only where it may. */
 void stage_close(void);
 

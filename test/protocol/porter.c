@@ -152,6 +152,8 @@ porter_move(enum wire_purpose purpose, enum move_op op, struct wire_window windo
 		wf_sim_advance(lab.network, wf_sim_next_in_flight_ns(lab.network));
 		tally = ops->collect(rail);
 	}
+	if (tally.status != WHARF_STATUS_OK)
+		close_rail(end);
 	return tally.status;
 }
 

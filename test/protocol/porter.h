@@ -49,7 +49,7 @@ struct frame porter_offer(enum wire_purpose purpose);
 struct frame porter_join(enum wire_purpose purpose);
 /*
  * Moves bytes between the start of its memory and a window of lab.near's, if it has the rail. A
- * failure breaks that.
+ * failure closes that.
  */
 enum wharf_status porter_move(enum wire_purpose purpose, enum move_op op, struct wire_window window,
 			      int64_t offset, uint32_t length);

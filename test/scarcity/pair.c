@@ -52,7 +52,7 @@ pair_open(const char *link, const char *policy)
 	has_ports = strcmp(link, "ring") == 0;
 	if (has_ports)
 		OK(wharf_ring_pair_create(1, ports));
-	if (strcmp(link, "sim") == 0) {
+	if (strncmp(link, "sim", strlen("sim")) == 0) {
 		OK(wf_sim_create("pair", 1, &network));
 		wf_sim_faults(network)->delay_ns = 5 * MICROSECOND;
 	}

@@ -21,10 +21,10 @@ extern struct party {
 	struct wharf_endpoint *endpoint;
 	wharf_peer_t peer;
 	/* The newest of each kind. */
-	struct wharf_event events[WHARF_EVENT_DISCONNECTED + 1];
+	struct wharf_event events[WHARF_EVENT_PIN_LIMIT + 1];
 } near, far;
 
-/* `link` is sim, which is in virtual time, udp or ring. `policy` may be NULL. */
+/* `link` is sim, which is in virtual time and may have keys, udp or ring. `policy` may be NULL. */
 void pair_open(const char *link, const char *policy);
 void pair_close(void);
 uint64_t pair_now_us(void);

@@ -167,6 +167,13 @@ resolves(wharf_peer_t group)
 	return true;
 }
 
+static void
+pause_us(uint64_t duration)
+{
+	for (const uint64_t since = pair_now_us(); pair_now_us() < since + duration;)
+		pair_turn(since);
+}
+
 /* An event for which there is no memory is counted instead. */
 static bool
 hears(const struct party *party, enum wharf_event_kind kind, uint64_t dropped)
@@ -187,8 +194,7 @@ connects(wharf_peer_t listener)
 	struct wharf_endpoint *acceptor = open_kind(&far, WHARF_KIND_CONNECTED);
 
 	/* Whatever is left of an earlier try comes first. */
-	for (const uint64_t since = pair_now_us(); pair_now_us() < since + 400;)
-		pair_turn(since);
+	pause_us(400);
 	memset(near.events, 0, sizeof(near.events));
 	memset(far.events, 0, sizeof(far.events));
 	TRY(wharf_connect(caller, listener, story, 10));
@@ -203,15 +209,16 @@ connects(wharf_peer_t listener)
 }
 
 static void
-start(void)
+start_with(uint32_t flags)
 {
+	const struct wharf_region_options options = {.size = sizeof(options), .flags = flags};
 	struct wharf_region *registered;
 
 	bytes_fill(story, sizeof(story), 1);
 	pair_open(link_name, policy);
 	OK(wharf_region_register(far.device, memory, sizeof(memory),
-				 WHARF_ACCESS_READ | WHARF_ACCESS_WRITE | WHARF_ACCESS_ATOMIC, NULL,
-				 &registered));
+				 WHARF_ACCESS_READ | WHARF_ACCESS_WRITE | WHARF_ACCESS_ATOMIC,
+				 &options, &registered));
 	region = wharf_region_remote(registered);
 	scarcity_begin();
 }
@@ -219,8 +226,42 @@ start(void)
 static void
 write_first(void)
 {
-	start();
+	start_with(0);
 	DO(writes(false));
+	pair_close();
+}
+
+/* A shortage may put the device's first transfer off, but only for a few pauses between rails. */
+#define DO_UNTIL_MORE(counter, exchange)                                                           \
+	for (uint64_t before = party_stats(&near).counter, tries = 0;                              \
+	     party_stats(&near).counter == before; tries++) {                                      \
+		CHECK(tries < 8, #exchange " never adds to " #counter);                            \
+		DO(exchange);                                                                      \
+		pause_us(tries == 0 ? 50 : 1000 << tries);                                         \
+	}
+
+static void
+lend_first(void)
+{
+	start_with(0);
+	DO_UNTIL_MORE(offloaded_bytes, writes(false));
+	DO_UNTIL_MORE(offloaded_bytes, reads());
+	DO_UNTIL_MORE(offloaded_bytes, sends(PAIR_BYTES, 0));
+	pair_close();
+}
+
+static void
+lease_first(void)
+{
+	const struct wharf_region_options direct = {.size = sizeof(direct),
+						    .flags = WHARF_REGION_DIRECT};
+	struct wharf_region *local;
+
+	start_with(WHARF_REGION_DIRECT);
+	DO_UNTIL_MORE(direct_requests, writes(false));
+	TRY(wharf_region_register(near.device, landed, sizeof(landed), WHARF_ACCESS_WRITE, &direct,
+				  &local));
+	DO_UNTIL_MORE(direct_requests, reads());
 	pair_close();
 }
 
@@ -230,7 +271,7 @@ try_each_request(void)
 	struct wharf_endpoint *group;
 	wharf_peer_t peer;
 
-	start();
+	start_with(0);
 	DO(writes(false));
 	DO(writes(true));
 	DO(reads());
@@ -257,5 +298,7 @@ try_each_request(void)
 
 TALK(each_request_plain, "sim", NULL, try_each_request, 30)
 TALK(each_request_encrypted, "sim", "encrypted", try_each_request, 30)
+TALK(first_loan, "sim,offload=1K", NULL, lend_first, 10)
+TALK(first_lease, "sim,offload=1K", NULL, lease_first, 10)
 TALK(first_write_on_udp, "udp", NULL, write_first, 1)
 TALK(first_write_on_a_ring_port, "ring", NULL, write_first, 1)
