@@ -60,6 +60,7 @@ fail(struct sim_rail *borrower, enum wharf_status status)
 {
 	borrower->status = status;
 	borrower->queue->network->stats.rails_failed++;
+	borrower->queue->network->stats.rails_broken += status == WHARF_STATUS_ABORTED;
 	wf_rail_set_news(borrower, true);
 }
 
@@ -138,14 +139,10 @@ send_piece(struct sim_rail *rail, uint64_t now_ns)
 void
 wf_rail_send(struct sim_rail *rail, uint64_t now_ns)
 {
-	struct sim_network *network = rail->queue->network;
-
 	while (rail->status == WHARF_STATUS_OK && rail->sent.move < rail->posted &&
 	       rail->sent.piece - rail->done.piece < PIECES_IN_FLIGHT) {
-		if (!send_piece(rail, now_ns) || strikes(network, network->faults.rail_break)) {
-			network->stats.rails_broken++;
+		if (!send_piece(rail, now_ns))
 			fail(rail, WHARF_STATUS_ABORTED);
-		}
 	}
 }
 
@@ -225,10 +222,13 @@ static void
 reach_borrower(struct sim_rail *rail, struct piece *piece, uint64_t now_ns)
 {
 	const struct move *move = &move_at(rail, rail->done.move)->move;
-	struct sim_rail *lender = find_rail(rail->queue->network, piece->lender);
+	struct sim_network *network = rail->queue->network;
+	struct sim_rail *lender = find_rail(network, piece->lender);
 
 	if (piece->status == WHARF_STATUS_OK && piece->reads_late && lender != NULL)
 		carry_out(lender, piece);
+	if (strikes(network, network->faults.rail_break))
+		piece->status = WHARF_STATUS_ABORTED;
 	if (piece->status != WHARF_STATUS_OK) {
 		fail(rail, piece->status);
 		return;

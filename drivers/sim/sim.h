@@ -49,7 +49,7 @@ struct sim_faults {
 	uint64_t bytes_per_s;	/* 0 for no limit. */
 	uint32_t queue_packets; /* 0 for SIM_QUEUE_DEFAULT. */
 	/* A mover's: the first two for each piece of a move, and the rest for each call. */
-	double rail_break; /* The borrower's end fails, with the piece on its way. */
+	double rail_break; /* The borrower's end fails, with any later pieces on their way. */
 	double rail_stall; /* It is late, with those behind it, by up to 25 ms. */
 	double no_pin;
 	double no_window;

@@ -8,7 +8,7 @@
 #define RELIABLE_ENDPOINTS 3
 #define RELIABLE_PAIRS	   6
 #define LARGE_CQ	   2048
-#define OFFLOAD_CHANCE	   0.25
+#define OFFLOAD_CHANCE	   0.2
 
 /* What a cluster is made of. */
 struct mix {
@@ -290,9 +290,10 @@ add_pair(struct endpoint *source, struct endpoint *target)
 	added->source = source;
 	added->target = target;
 	/* Some are small, so that writes overlap; and only the first is huge, to save time. */
-	added->region_bytes = sim.pair_count == 0 ? sim.plan.max_length :
-						    scaled(sim.plan.has_offload ? 4 * KIB : 16,
-							   RTE_MIN(sim.plan.max_length, 128 * KIB));
+	added->region_bytes =
+		sim.pair_count == 0  ? sim.plan.max_length :
+		sim.plan.has_offload ? scaled(4 * KIB, 16 * KIB) :
+				       scaled(16, RTE_MIN(sim.plan.max_length, 128 * KIB));
 	trace("pair %u: endpoint %td to %td, regions of %" PRIu64 " B", sim.pair_count,
 	      source - sim.endpoints, target - sim.endpoints, added->region_bytes);
 	sim.pair_count++;
@@ -413,8 +414,10 @@ draw_offload(struct plan *plan)
 	struct sim_faults *faults = wf_sim_faults(sim.network);
 
 	plan->direct_chance = chance(0.6) ? (double)between(1, 2) / 2 : 0;
-	plan->actions = scaled(100, 400);
-	plan->max_length = RTE_MAX(plan->max_length, 16 * KIB);
+	/* Huge regions take long to look at. */
+	plan->actions = plan->max_length < MIB / 2 ? scaled(100, 400) : scaled(20, 60);
+	if (plan->max_length < MIB / 2)
+		plan->max_length = scaled(16 * KIB, 32 * KIB);
 	plan->list_chance /= 3;
 	plan->longest_burst = scaled(4, 32);
 	plan->has_no_revokers = !plan->is_plain && chance(0.6);
