@@ -9,9 +9,10 @@
 
 #define PIECES_IN_FLIGHT 32
 /* On top of the network's delay. It is about 100 Gb/s. */
-#define LATENCY_NS   MICROSECOND
-#define BYTES_PER_NS 12
-#define STALL_NS     (SIM_RAIL_TIMEOUT_NS / 8)
+#define LATENCY_NS    MICROSECOND
+#define BYTES_PER_NS  12
+#define LINGER_CHANCE 0.7
+#define STALL_NS      (SIM_RAIL_TIMEOUT_NS / 8)
 
 /* It is the bytes of a parcel, which turns round at the lender to be the answer. */
 struct piece {
@@ -199,6 +200,7 @@ reach_lender(struct sim_network *network, struct parcel *parcel)
 {
 	struct piece *piece = piece_of(parcel);
 	struct sim_rail *lender = find_rail(network, piece->lender);
+	bool is_orphan = find_rail(network, piece->borrower) == NULL;
 
 	/* As with a queue pair, the route names a host and the card names the rest. */
 	if (lender == NULL || lender->status != WHARF_STATUS_OK ||
@@ -208,11 +210,17 @@ reach_lender(struct sim_network *network, struct parcel *parcel)
 		lose(network, parcel);
 		return;
 	}
+	/* As one may that is in a switch's queue, it stays until later datagrams have passed. */
+	if (is_orphan && network->faults.rail_stall > 0 && strikes(network, LINGER_CHANCE)) {
+		parcel->due_ns += LATENCY_NS + network->faults.delay_ns;
+		wf_wire_fly(network, parcel);
+		return;
+	}
 	lender->next_piece++;
 	carry_out(lender, piece);
 	if (piece->move.op != MOVE_READ && piece->status == WHARF_STATUS_OK) {
 		lender->queue->link->nic_stats.landings++;
-		network->stats.pieces_orphaned += find_rail(network, piece->borrower) == NULL;
+		network->stats.pieces_orphaned += is_orphan;
 	}
 	piece->is_answer = true;
 	launch(lender, parcel);

@@ -283,3 +283,18 @@ Test(holding, long_queue_needs_no_word_from_the_peer)
 	cr_assert_eq(node_stats(&lab.near).direct_requests, RAIL_DEPTH + 50);
 	SAME(porter.memory + RAIL_DEPTH + 49, lab.story, SIZE - RAIL_DEPTH - 49);
 }
+
+Test(holding, flow_that_finds_the_rail_full_starts_when_there_is_room)
+{
+	struct wharf_endpoint *other = OPEN(.id = 1);
+	const ticket *write;
+
+	SAY(FLOW, GIVE(ALL_RIGHTS, 0, 1), BETWEEN(0, 1), GIVE(ALL_RIGHTS, 1, 1));
+	for (uint32_t i = 0; i < RAIL_DEPTH; i++)
+		node_write(&lab.near, 8, AT(0));
+	lab_run(0);
+	write = POST(other, .op = WHARF_OP_WRITE, .peer = lab.near.peer, .buffer = lab.near.memory,
+		     .length = 8, .remote = AT(8));
+	AWAIT(write, OK);
+	cr_assert_eq(node_stats(&lab.near).direct_requests, RAIL_DEPTH + 1);
+}

@@ -48,13 +48,25 @@ is_cancellable(const struct request *request)
 	return !request->is_done && is_running(request->endpoint);
 }
 
+/* The write that is likeliest to be on its way, if there is one. */
+static struct request *
+oldest_write(void)
+{
+	ARRAY_EACH(request, sim.requests, sim.request_count)
+		if (request->op == WHARF_OP_WRITE && is_cancellable(request))
+			return request;
+	return NULL;
+}
+
 void
 cancel_any(void)
 {
+	struct request *aimed = sim.plan.direct_chance > 0 && chance(0.7) ? oldest_write() : NULL;
 	uint32_t reach = chance(0.7) ? RTE_MIN(sim.request_count, RECENT) : sim.request_count;
 
 	for (uint32_t tries = RTE_MIN(reach, RECENT); tries > 0; tries--) {
-		struct request *request = &sim.requests[sim.request_count - scaled(1, reach)];
+		struct request *request =
+			aimed != NULL ? aimed : &sim.requests[sim.request_count - scaled(1, reach)];
 
 		if (is_cancellable(request)) {
 			try_cancel(request);

@@ -408,9 +408,8 @@ static void
 draw_offload(struct plan *plan)
 {
 	static const enum action hazards[] = {
-		ACTION_CANCEL,	   ACTION_CANCEL,	  ACTION_CANCEL_PEER,
-		ACTION_RENEW,	   ACTION_BREAK,	  ACTION_CHANGE_TOKEN,
-		ACTION_DEREGISTER, ACTION_CLOSE_ENDPOINT, ACTION_PARTITION};
+		ACTION_CANCEL,	     ACTION_CANCEL_PEER, ACTION_RENEW,		ACTION_BREAK,
+		ACTION_CHANGE_TOKEN, ACTION_DEREGISTER,	 ACTION_CLOSE_ENDPOINT, ACTION_PARTITION};
 	struct sim_faults *faults = wf_sim_faults(sim.network);
 
 	plan->direct_chance = chance(0.6) ? (double)between(1, 2) / 2 : 0;
@@ -423,13 +422,16 @@ draw_offload(struct plan *plan)
 	plan->has_no_revokers = !plan->is_plain && chance(0.6);
 	if (plan->has_no_revokers)
 		plan->flag_chances[rte_bsf32(WHARF_INVALIDATE)] = 0.4;
-	if (!plan->is_plain && plan->direct_chance > 0)
+	if (!plan->is_plain && plan->direct_chance > 0) {
 		plan->weights[ACTION_ATOMIC] = scaled(20, 200);
+		plan->weights[ACTION_WRITE] = scaled(100, 300);
+		plan->weights[ACTION_CANCEL] = chance(0.7) ? scaled(40, 200) : 0;
+	}
 	ARRAY_EACH(hazard, hazards, RTE_DIM(hazards))
 		if ((!plan->is_plain || *hazard >= ACTION_REMOVE_PEER) && chance(0.3))
 			plan->weights[*hazard] = scaled(8, 60);
 	faults->rail_break = level(3, 0.05);
-	faults->rail_stall = level(2, 0.1);
+	faults->rail_stall = chance(0.7) ? level(1, 0.1) : 0;
 	faults->no_pin = level(5, 0.3);
 	faults->no_window = level(5, 0.3);
 	faults->no_rail = level(5, 0.5);
