@@ -226,6 +226,22 @@ Test(fetching, stops_when_its_token_is_renewed)
 	UNTOUCHED(lab.near.memory + LEAD, SIZE);
 }
 
+Test(fetching, write_whose_notice_fails_says_that_it_has_landed)
+{
+	const struct wharf_remote data = lab.near.region;
+	struct wharf_region *notices = porter_share(blank(8), 8, ALL_RIGHTS, 0);
+
+	SAY(FLOW,
+	    REQUEST(WIRE_OP_WRITE, FIRST, REQUEST_LENGTH | REQUEST_RANGES | REQUEST_NOTIFY, 0,
+		    U64(SIZE), U32(1), PLACE(0), U64(1), U64(data.key), U64(data.token), U64(0),
+		    U64(SIZE)),
+	    LOAN(SUBJECT_WRITE, FIRST, 32, SIZE, LENT(PURPOSE_LOANS, 0)));
+	OK(wharf_region_deregister(notices));
+	lab_run(MOVE_TIME);
+	SAME(lab.near.memory, lab.story, SIZE);
+	ANSWERED(FIRST, RESULT_BAD_KEY | RESULT_PARTIAL);
+}
+
 Test(fetching, never_goes_to_a_region_that_a_message_can_revoke)
 {
 	porter_share(lab.near.memory, SIZE, ALL_RIGHTS | WHARF_ACCESS_INVALIDATE, 0);

@@ -48,20 +48,22 @@ is_cancellable(const struct request *request)
 	return !request->is_done && is_running(request->endpoint);
 }
 
-/* The write that is likeliest to be on its way, if there is one. */
+/* A direct write is soon over, so this starts one to cancel. NULL if it cannot. */
 static struct request *
-oldest_write(void)
+start_write(void)
 {
-	ARRAY_EACH(request, sim.requests, sim.request_count)
-		if (request->op == WHARF_OP_WRITE && is_cancellable(request))
-			return request;
-	return NULL;
+	struct request *first = &sim.requests[sim.request_count];
+	uint32_t count = sim.request_count;
+
+	post_burst(ONE_OF(sim.pairs, sim.pair_count), WHARF_OP_WRITE);
+	pass(between(1, wf_sim_faults(sim.network)->delay_ns));
+	return sim.request_count > count && is_cancellable(first) ? first : NULL;
 }
 
 void
 cancel_any(void)
 {
-	struct request *aimed = sim.plan.direct_chance > 0 && chance(0.7) ? oldest_write() : NULL;
+	struct request *aimed = sim.plan.direct_chance > 0 && chance(0.7) ? start_write() : NULL;
 	uint32_t reach = chance(0.7) ? RTE_MIN(sim.request_count, RECENT) : sim.request_count;
 
 	for (uint32_t tries = RTE_MIN(reach, RECENT); tries > 0; tries--) {

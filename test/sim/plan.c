@@ -422,10 +422,14 @@ draw_offload(struct plan *plan)
 	plan->has_no_revokers = !plan->is_plain && chance(0.6);
 	if (plan->has_no_revokers)
 		plan->flag_chances[rte_bsf32(WHARF_INVALIDATE)] = 0.4;
-	if (!plan->is_plain && plan->direct_chance > 0) {
+	if (!plan->is_plain && plan->direct_chance > 0)
 		plan->weights[ACTION_ATOMIC] = scaled(20, 200);
-		plan->weights[ACTION_WRITE] = scaled(100, 300);
-		plan->weights[ACTION_CANCEL] = chance(0.7) ? scaled(40, 200) : 0;
+	/* What is left of a cancelled request gets every chance to come late. */
+	if (!plan->is_plain && plan->direct_chance > 0 && chance(0.5)) {
+		plan->weights[ACTION_CANCEL] = scaled(40, 200);
+		plan->longest_burst = 2;
+		faults->reorder = 0.4;
+		faults->reorder_ns = 10 * faults->delay_ns;
 	}
 	ARRAY_EACH(hazard, hazards, RTE_DIM(hazards))
 		if ((!plan->is_plain || *hazard >= ACTION_REMOVE_PEER) && chance(0.3))
