@@ -24,7 +24,15 @@ Test(region, bad_arguments_are_refused)
 
 	START();
 	REFUSED(REGISTER(server, WHARF_ACCESS_INVALIDATE << 1, .flags = 0), EINVAL, "rights");
-	REFUSED(REGISTER(server, 0, .flags = WHARF_REGION_CHECKED << 1), EINVAL, "flags");
+	REFUSED(REGISTER(server, 0, .flags = WHARF_REGION_DIRECT << 1), EINVAL, "flags");
+	REFUSED(REGISTER(server, 0, .flags = WHARF_REGION_DIRECT | WHARF_REGION_CHECKED), EINVAL,
+		"direct");
+	REFUSED(REGISTER(server, WHARF_ACCESS_INVALIDATE, .flags = WHARF_REGION_DIRECT), EINVAL,
+		"direct");
+	REFUSED(REGISTER(server, 0, .flags = WHARF_REGION_DIRECT, .policy = WHARF_POLICY_SIGNED),
+		EINVAL, "direct");
+	/* A device that moves nothing takes the flag, so that a program runs anywhere. */
+	OK(REGISTER(server, READ_WRITE, .flags = WHARF_REGION_DIRECT));
 	REFUSED(REGISTER(server, 0, .policy = WHARF_POLICY_ENCRYPTED + 1), EINVAL, "policy");
 	REFUSED(REGISTER(server, 0, .policy = WHARF_POLICY_SIGNED), ENOKEY, "wharf keygen");
 	REFUSED(REGISTER(server, 0, .key = 1), EINVAL, "WHARF_REGION_KEYED");

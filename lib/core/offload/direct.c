@@ -311,6 +311,7 @@ static void
 fail(struct request *request, enum wharf_status status, bool touched)
 {
 	const struct work *work = &request->work;
+	struct ending ending;
 
 	/* Its packets may still be on their way, and must not land after a later request. */
 	if (touched && work->op != WHARF_OP_READ)
@@ -319,7 +320,11 @@ fail(struct request *request, enum wharf_status status, bool touched)
 		status = work->doom;
 	else if (!wf_endpoint_is_up(work->endpoint))
 		status = WHARF_STATUS_FLUSHED;
-	end(request, wf_failure(status, touched));
+	ending = wf_failure(status, touched);
+	/* Rights and bounds were checked here, so it is the lease that has gone. */
+	if (status == WHARF_STATUS_REMOTE_ACCESS)
+		ending.cause = WHARF_CAUSE_KEY;
+	end(request, ending);
 }
 
 static void
