@@ -56,23 +56,25 @@ Test(progress, first_post_leaves_at_once_and_later_ones_share_a_packet)
 	struct wharf_remote remote;
 	uint64_t sent;
 
-	START(.client.loop.flags = WHARF_LOOP_MANUAL);
-	remote = side_share(server, blank(8), 8, READ_WRITE);
-	SUCCEEDS(post_write(client, noise(8), 8, remote));
-	side_freeze(client);
-	OK(wharf_loop_poll(client->loop));
+	START(.server.loop.flags = WHARF_LOOP_MANUAL);
+	/* Any damage is done at the client's end, where it would change the count. */
+	server->peer = EXCHANGE(client, server, 0).peer;
+	remote = side_share(client, blank(8), 8, READ_WRITE);
+	SUCCEEDS(post_write(server, noise(8), 8, remote));
+	side_freeze(server);
+	OK(wharf_loop_poll(server->loop));
 
-	sent = side_stats(client).packets_sent;
-	post_write(client, noise(8), 8, remote);
-	cr_assert_eq(side_stats(client).packets_sent, sent + 1);
+	sent = side_stats(server).packets_sent;
+	post_write(server, noise(8), 8, remote);
+	cr_assert_eq(side_stats(server).packets_sent, sent + 1);
 	for (int i = 0; i < 5; i++)
-		post_write(client, noise(8), 8, remote);
-	cr_assert_eq(side_stats(client).packets_sent, sent + 1);
-	OK(wharf_loop_flush(client->loop));
-	cr_assert_eq(side_stats(client).packets_sent, sent + 2);
+		post_write(server, noise(8), 8, remote);
+	cr_assert_eq(side_stats(server).packets_sent, sent + 1);
+	OK(wharf_loop_flush(server->loop));
+	cr_assert_eq(side_stats(server).packets_sent, sent + 2);
 
-	side_thaw(client);
-	EVENTUALLY(client->pending == 0);
+	side_thaw(server);
+	EVENTUALLY(server->pending == 0);
 }
 
 Test(progress, posts_that_are_never_polled_still_leave)
