@@ -58,7 +58,7 @@ own_retransmits(const struct client *client)
 	uint64_t sum = 0;
 
 	for (unsigned int i = 0; i < client->lane_count; i++)
-		sum += station_retransmits(&client->lanes[i].station);
+		sum += station_stats(&client->lanes[i].station).retransmits;
 	return sum;
 }
 
@@ -141,6 +141,7 @@ add_up(struct client *client)
 		result.count += tally->count;
 		result.errors += tally->errors;
 		result.retransmits += tally->retransmits;
+		result.offloaded_bytes += tally->offloaded_bytes;
 		histogram_merge(&client->latency, &tally->latency);
 	}
 	result.seconds = ticks_to_seconds((double)(ended_at - started_at));

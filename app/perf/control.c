@@ -8,7 +8,7 @@
 #include "ticks.h"
 
 /* "wfperf", and the version of struct message. */
-#define MAGIC	   UINT64_C(0x0003667265706677)
+#define MAGIC	   UINT64_C(0x0004667265706677)
 #define BEAT_S	   0.25
 #define WIRE_WORDS (offsetof(struct message, reason) / sizeof(uint64_t))
 #define HOLD_BYTES (UINT64_C(1) << 20)

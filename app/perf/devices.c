@@ -33,15 +33,29 @@ is_udp(const char *spec)
 }
 
 static bool
+is_verbs(const char *spec)
+{
+	return spec_has(spec, "verbs");
+}
+
+/* Its addresses are this host's, and not the program's to make up. */
+static bool
+uses_host_address(const char *spec)
+{
+	return is_udp(spec) || is_verbs(spec);
+}
+
+static bool
 has_address(const char *spec)
 {
-	return spec_has(spec, "ip") || spec_has(spec, "iface");
+	return spec_has(spec, "ip") || spec_has(spec, "iface") || spec_has(spec, "name") ||
+	       spec_has(spec, "gid");
 }
 
 static const char *
 default_ip(const char *spec)
 {
-	return has_address(spec) ? NULL : "127.0.0.1";
+	return has_address(spec) || is_verbs(spec) ? NULL : "127.0.0.1";
 }
 
 /* Opens `base`, with what the user left out: an address, and a queue for each loop. */
@@ -66,7 +80,8 @@ static int
 open_own_end(struct devices *devices, const struct settings *settings, enum side side,
 	     const char *spec, struct fault *fault)
 {
-	return open_device(settings, spec, is_udp(spec) ? default_ip(spec) : own_ips[side],
+	return open_device(settings, spec,
+			   uses_host_address(spec) ? default_ip(spec) : own_ips[side],
 			   settings->loops,
 			   side == SIDE_CLIENT ? settings_text(settings, SETTING_IMPAIR) : NULL,
 			   &devices->at[side], fault);
@@ -177,7 +192,7 @@ open_caller(struct devices *devices, const struct settings *settings, const char
 	    struct fault *fault)
 {
 	const char *server = settings_text(settings, SETTING_CONNECT);
-	bool needs_source = is_udp(spec) && !has_address(spec);
+	bool needs_source = uses_host_address(spec) && !has_address(spec);
 	char source[INET6_ADDRSTRLEN];
 	int error;
 
@@ -216,7 +231,7 @@ devices_open(struct devices *devices, const struct settings *settings, struct fa
 	if (connects)
 		return open_caller(devices, settings, spec, fault);
 	/* A port, or a simulated address, belongs to one device: so both ends share that. */
-	if (!is_udp(spec) && (is_ethdev(spec) || spec_has(spec, "ip"))) {
+	if (!uses_host_address(spec) && (is_ethdev(spec) || spec_has(spec, "ip"))) {
 		if (open_device(settings, spec, own_ips[SIDE_SERVER], 2 * settings->loops,
 				impairments, client, fault) != 0)
 			return -1;

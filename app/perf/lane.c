@@ -227,7 +227,8 @@ conduct(struct lane *lane, struct trial *trial, unsigned int round)
 		.plan = trial->plan,
 		.endpoint = trial_endpoint_id(trial),
 	};
-	uint64_t retransmits_before;
+	struct wharf_loop_stats before;
+	struct wharf_loop_stats after;
 
 	if (ask(lane, &start, MESSAGE_READY, trial->reserved_bytes) != 0 ||
 	    trial_connect(trial, lane->conversation.peer, lane->answer.endpoint,
@@ -239,18 +240,21 @@ conduct(struct lane *lane, struct trial *trial, unsigned int round)
 	if (await_others(lane, &course->ready, round * settings_of(lane)->loops) != 0)
 		return -1;
 
-	retransmits_before = station_retransmits(&lane->station);
+	before = station_stats(&lane->station);
 	if (measure(lane, trial) != 0 ||
 	    ask(lane, &(struct message){.kind = MESSAGE_FINISH, .count = trial->completed},
 		MESSAGE_RESULT, trial->reserved_bytes) != 0)
 		return -1;
 	trial_settle(trial);
+	trials_attend(trial->loop);
+	after = station_stats(&lane->station);
 
 	/* A one-sided completion is the word of the server's loop, which is all that there is. */
 	tally->count = plan_role(&trial->plan, SIDE_SERVER)->passive ? trial->completed :
 								       lane->answer.count;
 	tally->errors = trial->errors + lane->answer.errors;
-	tally->retransmits = station_retransmits(&lane->station) - retransmits_before;
+	tally->retransmits = after.retransmits - before.retransmits;
+	tally->offloaded_bytes = after.offloaded_bytes - before.offloaded_bytes;
 	/* Lanes that share a loop of the server's are all told of the same ones. */
 	if (lane->station.index < course->welcome.loops)
 		tally->retransmits += lane->answer.retransmits;

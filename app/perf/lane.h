@@ -33,6 +33,7 @@ struct tally {
 	uint64_t count;
 	uint64_t errors;
 	uint64_t retransmits;
+	uint64_t offloaded_bytes;
 	struct histogram latency;
 };
 

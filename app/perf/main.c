@@ -53,6 +53,7 @@ static const char help_tail[] =
 	"  wharf-perf --op cas --size 4:16\n"
 	"  wharf-perf --listen 0.0.0.0:7400\n"
 	"  wharf-perf --connect node7:7400 --op write --test bw --size 1M\n"
+	"  wharf-perf --dev verbs --connect node7:7400 --op read --size 1M --direct\n"
 	"  wharf keygen cluster.key && wharf-perf --key cluster.key --policy signed\n"
 	"  wharf-perf -l 2-3 -a 3b:00.0 -- --dev ethdev,port=0 --listen 198.18.0.1:7400\n"
 	"  wharf-perf -l 2-3 -a 3b:00.0 -- --dev ethdev,port=0,ip=198.18.0.2 \\\n"

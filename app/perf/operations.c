@@ -163,6 +163,10 @@ plan_check(const struct plan *plan, struct fault *fault)
 		return fault_set(fault, EXIT_USAGE,
 				 "--verify cannot check what is %s: drop it from --flags",
 				 name_one_of(plan->flags & UNVERIFIABLE_FLAGS));
+	if (plan->direct && operation->op != WHARF_OP_WRITE && operation->op != WHARF_OP_READ &&
+	    operation->op != WHARF_OP_ATOMIC)
+		return fault_set(fault, EXIT_USAGE, "--op %s uses no region: drop --direct",
+				 operation->name);
 	if ((plan->flags & WHARF_RELAXED) && (plan->flags & WHARF_UNORDERED))
 		return fault_set(fault, EXIT_USAGE,
 				 "relaxed and unordered are two orders: keep one in --flags");

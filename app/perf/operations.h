@@ -32,6 +32,8 @@ struct plan {
 	uint64_t test;
 	uint64_t verify;
 	uint64_t checksum;
+	uint64_t direct;
+	uint64_t unregistered;
 	uint64_t flags; /* Of --flags, as a request has them. */
 	uint64_t size;
 	uint64_t window;

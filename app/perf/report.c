@@ -72,8 +72,7 @@ print_json(const struct result *result)
 		{"count", json_integer(result->count)},
 		{"errors", json_integer(result->errors)},
 		{"retransmits", json_integer(result->retransmits)},
-		/* No driver moves bytes by itself. */
-		{"offloaded_bytes", json_integer(0)},
+		{"offloaded_bytes", json_integer(result->offloaded_bytes)},
 		{"ops_per_s", json_real(ops_per_s(result))},
 		{"bytes_per_s", json_real(bytes_per_s(result))},
 		{"lat_mean_us", latency(result, result->mean_us)},
@@ -87,6 +86,7 @@ print_json(const struct result *result)
 		{"progress", json_string(progress_of(result))},
 		{"flags", flag_names(plan->flags)},
 		{"verified", json_boolean(plan->verify)},
+		{"direct", json_boolean(plan->direct)},
 		{"policy", json_string(policy_name(plan->policy))},
 	};
 	json_t *object = json_object();
@@ -110,6 +110,7 @@ print_heading(const struct result *result)
 	for (unsigned int i = 0; flag_at(i) != NULL; i++)
 		if (plan->flags & flag_at(i)->bit)
 			printf(", %s", flag_at(i)->name);
+	fputs(plan->direct ? ", direct" : "", stdout);
 	fputs(plan->verify ? ", verified." : ".", stdout);
 	if (!stream || !operation->raw)
 		printf(" Latency is %s, in microseconds.",

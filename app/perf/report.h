@@ -15,6 +15,7 @@ struct result {
 	uint64_t count;
 	uint64_t errors;
 	uint64_t retransmits;
+	uint64_t offloaded_bytes;
 	double seconds;
 	bool has_latency;
 	double mean_us;

@@ -84,7 +84,7 @@ start(struct session *session, const struct message *message, bool raw_is_taken)
 		return;
 	trial = session->trial;
 	trial->step(trial); /* Posts its receives. */
-	session->retransmits_before = station_retransmits(session->station);
+	session->retransmits_before = station_stats(session->station).retransmits;
 	ready.endpoint = trial_endpoint_id(trial);
 	if (trial->region != NULL)
 		ready.remote = wharf_region_remote(trial->region);
@@ -139,7 +139,8 @@ report_when_whole(struct session *session)
 	session->found_errors |= trial->errors != 0;
 	result.count = trial->completed;
 	result.errors = trial->errors;
-	result.retransmits = station_retransmits(session->station) - session->retransmits_before;
+	result.retransmits =
+		station_stats(session->station).retransmits - session->retransmits_before;
 	end_trial(session);
 	say(session, &result);
 }

@@ -213,6 +213,12 @@ const struct setting setting_table[SETTINGS] = {
 	[SETTING_CHECKSUM] = {
 		"checksum", NULL, "off", "Give raw datagrams the CRC32C that all others have",
 		CHOICE(checksum, switch_name)},
+	[SETTING_DIRECT] = {
+		"direct", NULL, "off", "Let an RDMA NIC reach the server's region by itself",
+		CHOICE(direct, switch_name)},
+	[SETTING_UNREGISTERED] = {
+		"unregistered", NULL, "off", "Keep local buffers out of regions, on an RDMA NIC",
+		CHOICE(unregistered, switch_name)},
 	[SETTING_IMPAIR] = {
 		"impair", "KEYS", "none", "Damage packets, in both directions",
 		.parse = parse_impairments, .unset = "none",
@@ -327,6 +333,8 @@ settings_plan(const struct settings *settings, uint64_t size)
 		.test = settings->test,
 		.verify = settings->verify,
 		.checksum = settings->checksum,
+		.direct = settings->direct,
+		.unregistered = settings->unregistered,
 		.flags = settings->flags,
 		.size = size,
 	};
@@ -362,6 +370,8 @@ settings_check(const struct settings *settings, struct fault *fault)
 		clash = "raw datagrams cannot pass through an lcore: use --progress inline";
 	else if (raw && demands_protection(settings))
 		clash = "raw datagrams cannot be protected: use --op send, or --policy plain";
+	else if (settings->direct && demands_protection(settings))
+		clash = "a NIC cannot protect direct access: drop --direct, or use --policy plain";
 	if (clash != NULL)
 		return fault_set(fault, EXIT_USAGE, "%s", clash);
 	/* A sweep doubles, so if its ends are allowed then all of it is. */

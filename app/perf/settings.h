@@ -29,6 +29,8 @@ enum setting_id {
 	SETTING_PROGRESS,
 	SETTING_VERIFY,
 	SETTING_CHECKSUM,
+	SETTING_DIRECT,
+	SETTING_UNREGISTERED,
 	SETTING_IMPAIR,
 	SETTING_JSON,
 	SETTING_DEV,
@@ -62,6 +64,8 @@ struct settings {
 	uint64_t progress;
 	uint64_t verify;
 	uint64_t checksum;
+	uint64_t direct;
+	uint64_t unregistered;
 	uint64_t json;
 	uint64_t policy; /* enum wharf_policy */
 	uint64_t once;

@@ -107,13 +107,13 @@ station_close(struct station *station)
 	wharf_loop_close(station->loop);
 }
 
-uint64_t
-station_retransmits(const struct station *station)
+struct wharf_loop_stats
+station_stats(const struct station *station)
 {
 	struct wharf_loop_stats stats = {.size = sizeof(stats)};
 
 	wharf_loop_stats(station->loop, &stats);
-	return stats.retransmits;
+	return stats;
 }
 
 uint64_t

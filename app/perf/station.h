@@ -38,7 +38,7 @@ int station_launch(struct station *station, void *(*run)(void *), void *argument
 void station_join(struct station *station);
 void station_close(struct station *station);
 
-uint64_t station_retransmits(const struct station *station);
+struct wharf_loop_stats station_stats(const struct station *station);
 
 /* The most that one raw datagram carries. */
 uint64_t station_datagram_bytes(const struct station *station);

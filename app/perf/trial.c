@@ -1,6 +1,7 @@
 #include "trial.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 /* Room for requests whose completions lag behind the replies to them. */
 #define SPARE_DEPTH 62
@@ -107,11 +108,33 @@ open_endpoints(struct trial *trial, enum side side)
 }
 
 static int
+register_buffers(struct trial *trial)
+{
+	struct buffers *both[] = {&trial->targets, &trial->sources};
+	uint32_t access = trial->role->access;
+
+	for (size_t i = 0; i < RTE_DIM(both); i++) {
+		bool shown = access != 0 && (i == 1) == ((access & WHARF_ACCESS_READ) != 0);
+		int error = 0;
+
+		if (shown)
+			error = wharf_region_register(trial->device, both[i]->base,
+						      buffers_bytes(both[i]), access,
+						      &trial->region_options, &trial->region);
+		else if (!trial->plan.unregistered)
+			error = wharf_region_register(trial->device, both[i]->base,
+						      buffers_bytes(both[i]), 0, NULL,
+						      &trial->local_regions[i]);
+		if (error != 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int
 open_queues(struct trial *trial, enum side side, struct fault *fault)
 {
 	struct wharf_cq_options cq = {.size = sizeof(cq), .depth = trial->cq_depth};
-	uint32_t access = trial->role->access;
-	struct buffers *shown = access & WHARF_ACCESS_READ ? &trial->sources : &trial->targets;
 
 	trial->completions =
 		aligned_alloc(RTE_CACHE_LINE_SIZE, trial->cq_depth * sizeof(*trial->completions));
@@ -119,9 +142,7 @@ open_queues(struct trial *trial, enum side side, struct fault *fault)
 	if (trial->completions == NULL || trial->exchanges == NULL)
 		return fault_set(fault, EXIT_FAILURE, "no memory for the queues: lower --window");
 	if (wharf_cq_open(trial->loop, &cq, &trial->cq) != 0 || open_endpoints(trial, side) != 0 ||
-	    (access != 0 &&
-	     wharf_region_register(trial->device, shown->base, buffers_bytes(shown), access,
-				   &trial->region_options, &trial->region) != 0))
+	    register_buffers(trial) != 0)
 		return fault_from_wharf(fault);
 	return 0;
 }
@@ -137,6 +158,8 @@ region_options_of(const struct plan *plan, const struct settings *settings)
 
 	if (policy_protects(plan->policy))
 		options.policy = RTE_MAX(settings->policy, plan->policy);
+	if (plan->direct)
+		options.flags = WHARF_REGION_DIRECT;
 	return options;
 }
 
@@ -309,9 +332,13 @@ trials_attend(struct wharf_loop *loop)
 {
 	struct wharf_event event = {.size = sizeof(event)};
 
-	while (wharf_event_poll(loop, &event) == 1)
-		if (event.endpoint != NULL && event.context != NULL)
+	while (wharf_event_poll(loop, &event) == 1) {
+		if (event.kind == WHARF_EVENT_PIN_LIMIT)
+			fprintf(stderr, "%s: warning: %s\n", program_name,
+				wharf_event_describe(&event));
+		else if (event.endpoint != NULL && event.context != NULL)
 			attend(event.context, &event);
+	}
 }
 
 /* After this, Wharf touches none of the buffers. */
@@ -352,8 +379,8 @@ trial_close(struct trial *trial)
 	wharf_counter_close(trial->counter);
 	for (uint64_t i = 0; trial->exchanges != NULL && i < trial->plan.window; i++)
 		wharf_region_deregister(trial->exchanges[i].region);
-	if (trial->peer != WHARF_PEER_ANY)
-		wharf_peer_remove(trial->loop, trial->peer);
+	for (size_t i = 0; i < RTE_DIM(trial->local_regions); i++)
+		wharf_region_deregister(trial->local_regions[i]);
 	buffers_unmap(&trial->sources);
 	buffers_unmap(&trial->targets);
 	memory_release(trial->reserved_bytes);

@@ -87,9 +87,10 @@ struct trial {
 	struct wharf_device *device;
 	struct wharf_region_options region_options;
 	struct wharf_region *region;
-	struct wharf_counter *counter;	 /* For a counting step. */
-	struct wharf_endpoint *listener; /* At the server of a connection. */
-	bool calling;			 /* At its client, until the call is answered. */
+	struct wharf_region *local_regions[2]; /* So that a NIC need not pin for each transfer. */
+	struct wharf_counter *counter;	       /* For a counting step. */
+	struct wharf_endpoint *listener;       /* At the server of a connection. */
+	bool calling;			       /* At its client, until the call is answered. */
 	struct buffers sources;
 	struct buffers targets;
 	uint64_t reserved_bytes;

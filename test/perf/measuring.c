@@ -182,3 +182,23 @@ Test(measuring, a_terminal_shows_progress)
 	await(run, "p99.9");
 	finish(run, 0);
 }
+
+Test(measuring, counts_what_the_device_moves)
+{
+	static const char *const tests[] = {"write", "read --unregistered", "send",
+					    "read --direct"};
+	struct program *run;
+
+	for (size_t i = 0; i < sizeof(tests) / sizeof(tests[0]); i++) {
+		run = RUN(0,
+			  "$PERF --dev sim,offload=16K --op %s --test bw --size 256K --window 2 "
+			  "--count 100 --warm-up 50ms --verify --json",
+			  tests[i]);
+		expect_counts(run, 1, 100);
+		expect_ratio(number(run, 0, "offloaded_bytes"), 100 * 256 * 1024, 0.5);
+	}
+	run = RUN(0, "$PERF --dev sim,offload=16K --op fadd --direct --count 2000 --json");
+	cr_assert_gt(number(run, 0, "offloaded_bytes"), 0);
+	run = RUN(0, "$PERF --dev sim,offload=16K,pin_limit=64K --op write --size 1M --count 9");
+	EXPECT_TEXT(run->err, "warning: too little memory may be locked");
+}

@@ -40,6 +40,8 @@ Test(usage, each_mistake_has_its_own_line)
 		{"--size 1:", "MIN:MAX"},
 		{"--size 1025G", "at most 1024G"},
 		{"--size 99999999999999999999", "at most 1024G"},
+		{"--direct", "uses no region"},
+		{"--op write --direct --policy signed", "cannot protect direct"},
 		{"--count 0", "a number from 1"},
 		{"--window 16385", "1 to 16384"},
 		{"--loops 17", "1 to 16"},
