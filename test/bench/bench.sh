@@ -45,6 +45,7 @@ usage() {
 		The last is a table of its own, on one CPU: regions and tags among few and among many.
 		These are signed and encrypted, and "secure" chooses them all: ${secure_rows[*]%%|*}
 		These are between hosts, and need root: ${between_hosts[*]}. See network.sh --help.
+		And "verbs" is beside perftest, if there is an RDMA device. See verbs.sh --help.
 	END
 }
 
@@ -108,13 +109,18 @@ hop() {
 		"$seconds" "${lcore[@]}"
 }
 
-parse "${rows[*]%%|*} ${secure_rows[*]%%|*} scaling ${between_hosts[*]}" "$@"
+parse "${rows[*]%%|*} ${secure_rows[*]%%|*} scaling verbs ${between_hosts[*]}" "$@"
 begin
 run_table "the bare port; for the ring hop it is an inline loop, against an lcore" "${rows[@]}"
 run_table "Wharf's plain channel; or the cipher alone, counting each datagram but for its
 header and tag, where Wharf counts only payload; or the lesser of the two" "${secure_rows[@]}"
 if is_chosen scaling; then
 	taskset -c "$client_cpu" "$build/test/bench/scaling"
+fi
+if ((${#chosen[@]} == 0)) && [[ ! -d /sys/class/infiniband ]]; then
+	echo "Skipped, for want of an RDMA device: verbs. Try ./run vm ${0%/*}/verbs.sh $build"
+elif is_chosen verbs; then
+	"${0%/*}/verbs.sh" "$build" "${options[@]}" -- "${extra[@]}"
 fi
 
 wanted=()

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What bench.sh and network.sh share. A machine's speed drifts, and a virtual one's
+# What the benchmarks share. A machine's speed drifts, and a virtual one's
 # cores move apart and together. So each run of a candidate is between two of its
 # baseline, and counts only if those two agree.
 #
@@ -71,25 +71,42 @@ begin() {
 	trap 'stop_jobs; rm -rf "$work"' EXIT
 }
 
-# Starts the command in the array `server`, and waits until `test "$@"` holds.
 # shellcheck disable=SC2154 # The caller has the array.
-serve() {
+start_server() {
 	rm -f "$work/server" "$work/memif"
 	timeout "$patience" taskset -c "$server_cpu" "${server[@]}" >"$work/server" &
 	server_pid=$!
-	until test "$@"; do
+}
+
+# Waits until a command succeeds, which shows that the server is ready.
+await() {
+	until "$@"; do
 		kill -0 "$server_pid" 2>/dev/null || die 1 "the server did not start: ${server[*]}"
 		sleep 0.02
 	done
 }
 
-# The same, and then runs the command in the array `client`, and waits for both.
 # shellcheck disable=SC2154
-pair() {
-	serve "$@"
+run_client() {
 	timeout --foreground "$patience" taskset -c "$client_cpu" "${client[@]}" ||
 		die 1 "the client failed: ${client[*]}"
+}
+
+await_server() {
 	wait "$server_pid" || die 1 "the server failed: ${server[*]}"
+}
+
+# Starts the command in the array `server`, and waits until `test "$@"` holds.
+serve() {
+	start_server
+	await test "$@"
+}
+
+# The same, and then runs the command in the array `client`, and waits for both.
+pair() {
+	serve "$@"
+	run_client
+	await_server
 }
 
 JQ_MEDIAN='def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;'
