@@ -13,6 +13,7 @@
 
 #include "namespace.h"
 #include "pci.h"
+#include "vm.h"
 
 uint16_t network_ring_ports[2];
 
@@ -101,9 +102,10 @@ network_create(unsigned int queues, bool apart)
 		choose_loopback_ips();
 	else if (pci_is_nic(link_name()))
 		pci_start(link_name());
+	else if (network_is("verbs"))
+		vm_claim_pair("verbs", ips);
 	else
-		CHECK(network_is("sim") || network_is("verbs"),
-		      "TEST_LINK=%s: use one that network.h lists", link_name());
+		CHECK(network_is("sim"), "TEST_LINK=%s: use one that network.h lists", link_name());
 }
 
 void
@@ -180,6 +182,8 @@ network_open(enum end end, const char *keys, struct wharf_device **device)
 	fprintf(spec, ",ip=%s/24", ips[end]);
 	if (keys != NULL)
 		fprintf(spec, ",%s", keys);
+	if (getenv("TEST_KEYS") != NULL)
+		fprintf(spec, ",%s", getenv("TEST_KEYS"));
 	if (end == CLIENT_END && network_is_damaged())
 		fprintf(spec, ",%s", getenv("TEST_DAMAGE"));
 	if (network_is_protected() && (keys == NULL || strstr(keys, "policy=") == NULL))

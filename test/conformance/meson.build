@@ -38,6 +38,11 @@ foreach link, modes : links
     endif
 endforeach
 
+# The simulated device moves whatever is longer than a packet, as an RDMA NIC would.
+test('sim-offloading', conformance, args: [jobs, '--filter', chosen], timeout: 300,
+    env: {'TEST_LINK': 'sim', 'TEST_KEYS': 'offload=2K', 'TEST_DAMAGE': damage},
+    suite: 'conformance')
+
 test('wire', executable('wire', 'wire.c', dependencies: fixture),
     suite: 'conformance', timeout: 300)
 

@@ -124,7 +124,8 @@ deregister_under(enum wharf_op op, void *local, void *memory)
 						  .length = LONG_TRANSFER,
 						  .remote = wharf_region_remote(region)});
 	EVENTUALLY(OK(wharf_loop_poll(client->loop)) >= 0 &&
-		   side_stats(op == WHARF_OP_READ ? client : server).packets_received > 200);
+		   (side_stats(op == WHARF_OP_READ ? client : server).packets_received > 200 ||
+		    side_stats(client).offloaded_bytes > 0));
 	OK(wharf_region_deregister(region));
 	memset(memory, BLANK, LONG_TRANSFER);
 	side_thaw(client);

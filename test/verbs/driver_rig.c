@@ -1,24 +1,8 @@
 #include "driver_rig.h"
 
-#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-void
-rig_prepare(void)
-{
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-
-	CHECK(access("/run/vm/job", F_OK) == 0, "these tests change the network: use ./run vm");
-	/* Now, since the kernel refuses a process whose rights have changed since it opened a
-	 * device. */
-	CHECK(syscall(SYS_capget, &header, sets) == 0, "capget: %s", strerror(errno));
-	sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
-	CHECK(syscall(SYS_capset, &header, sets) == 0, "capset: %s", strerror(errno));
-}
 
 struct bare *
 rig_open(const char *device, const char *keys)

@@ -5,17 +5,15 @@
 #include "../udp/bare.h"
 #include "namespace.h"
 #include "verbs/verbs.h"
+#include "vm.h"
 
-#define RIG_SUITE(name) TestSuite(name, .init = rig_prepare, .fini = bares_close, .timeout = 120)
+#define RIG_SUITE(name) TestSuite(name, .init = vm_prepare, .fini = bares_close, .timeout = 120)
 
 #define NEAR "verbs,name=rxe0"
 #define FAR  "verbs,name=rxe1"
 
 /* The largest datagram at an RDMA MTU of 4096. */
 #define FULL 4072
-
-/* Fails outside the VM. Gives up the right to pass the limit on locked memory. */
-void rig_prepare(void);
 
 /* As bare_open(), on any port, with more keys. */
 struct bare *rig_open(const char *device, const char *keys);

@@ -17,7 +17,8 @@ provide_modules() {
 }
 
 # Both addresses are this host's, so Linux would deliver between them without using the veth. Rules
-# put the main table first for what is sent from a given end. Its routes return after a link flap.
+# put the main table first for what is sent from a given end, unless that is to the same end. Its
+# routes return after a link flap.
 start_soft_roce() {
 	local family
 
@@ -35,6 +36,12 @@ start_soft_roce() {
 		address add fd00:18::2/64 dev veth1 nodad
 		link set veth0 up
 		link set veth1 up
+		rule add priority 5 oif veth0 to 198.18.0.1 lookup local
+		rule add priority 5 oif veth1 to 198.18.0.2 lookup local
+	END
+	ip -6 -batch - <<-END
+		rule add priority 5 oif veth0 to fd00:18::1 lookup local
+		rule add priority 5 oif veth1 to fd00:18::2 lookup local
 	END
 	for family in -4 -6; do
 		ip "$family" -batch - <<-END
@@ -67,6 +74,20 @@ provide_nics() {
 	done
 }
 
+# Each test wants the default port, and so addresses of its own.
+provide_addresses() {
+	local pair
+
+	mkdir /run/vm/nics
+	for pair in 1 2 3 4; do
+		echo "198.18.$pair.1 198.18.$pair.2" >"/run/vm/nics/verbs-$pair"
+		echo "address add 198.18.$pair.1/24 dev veth0"
+		echo "address add 198.18.$pair.2/24 dev veth1"
+		echo "rule add priority 5 oif veth0 to 198.18.$pair.1 lookup local"
+		echo "rule add priority 5 oif veth1 to 198.18.$pair.2 lookup local"
+	done | ip -batch -
+}
+
 # In a PID namespace, so that what it leaves running ends with it and lets go of the pipes.
 run_command() {
 	{
@@ -78,7 +99,11 @@ run_command() {
 provide_modules
 ip link set lo up
 start_soft_roce
-[[ -z $nic ]] || provide_nics
+case $nic in
+'') ;;
+verbs) provide_addresses ;;
+*) provide_nics ;;
+esac
 ulimit -l unlimited
 ulimit -n 65536
 

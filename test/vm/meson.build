@@ -50,6 +50,23 @@ vm_runs = {
     },
 }
 
+if ibverbs.found()
+    # In CI's runs every test has a rail to use, and each of the driver's fallbacks is taken.
+    verbs = {'TEST_LINK': 'verbs'}
+    vm_runs += {
+        'vm': vm_runs['vm'] + {
+            'verbs': [verbs + {'TEST_KEYS': 'offload=4K'}, [conformance, jobs]],
+            'verbs-offload': [verbs, [offload, jobs]],
+            'verbs-offload-classic': [
+                verbs + {'TEST_KEYS': 'classic=1,windows=0', 'TEST_PROGRESS': 'lcore'},
+                [offload, jobs]],
+            'verbs-mishaps': [verbs, [mishaps, '--jobs=1']],
+            'verbs-perf': [{}, [files('../verbs/perf.sh'), wharf_perf]],
+            'verbs-processes': [verbs, [processes, jobs]],
+        },
+    }
+endif
+
 # One at a time, as each has two CPUs. vm.sh keeps the time, so that it can show the console.
 vm = find_program('vm.sh')
 foreach suite, runs : vm_runs

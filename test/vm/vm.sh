@@ -75,6 +75,7 @@ add_nics() {
 	case $1 in
 	virtio) model=virtio-net-pci ;;
 	e1000e | vmxnet3) model=$1 ;;
+	verbs) nic=verbs ;&
 	*) return 0 ;;
 	esac
 	nic=$1

@@ -1,0 +1,8 @@
+offload = executable('offload', 'direct.c', 'loans.c', 'offload.c', dependencies: fixture)
+mishaps = executable('mishaps', 'mishaps.c', 'offload.c', dependencies: fixture)
+
+foreach mode : ['inline', 'lcore']
+    test('offload-sim-' + mode, offload, args: jobs, timeout: 300,
+        env: {'TEST_LINK': 'sim', 'TEST_PROGRESS': mode},
+        suite: mode == 'lcore' ? ['offload', 'threaded'] : 'offload')
+endforeach
