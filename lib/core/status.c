@@ -106,6 +106,8 @@ static const char *const causes[] = {
 		"the channel is weaker than the policy of a device, an endpoint or a region: give both sides the same key file, and raise this side's policy",
 	[WHARF_CAUSE_LIMIT] =
 		"the peer is at a limit, for this host or in all: have less under way and try again, or raise its max_channels, max_host_channels, max_flows or state_bytes",
+	[WHARF_CAUSE_STALE] =
+		"the peer has renewed or removed its direct region, or closed its endpoint: ask it for the current one",
 };
 
 const char *

@@ -263,7 +263,7 @@ Test(direct, stale_key_fails_those_in_flight_with_it_and_no_others)
 		OK(renews ? wharf_region_renew(region) : wharf_region_deregister(region));
 		jobs[0] = post(client, stale);
 		jobs[1] = post_read(client, blank(8), 8, other);
-		ENDS(jobs[0], REMOTE_ACCESS);
+		cr_assert_eq(ENDS(jobs[0], REMOTE_ACCESS).cause, WHARF_CAUSE_STALE);
 		jobs[2] = post_write(urgent, noise(8), 8, other);
 		SUCCEEDS(jobs[2]);
 		SAME(elsewhere, jobs[2]->request.buffer, 8);

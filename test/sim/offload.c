@@ -87,7 +87,11 @@ rail_explains(const struct request *request)
 	const struct sim_stats *stats = wf_sim_stats(sim.network);
 	bool is_explained;
 
-	if (sim.plan.has_key || completion->cause != WHARF_CAUSE_NONE || !may_go_direct(request))
+	if (sim.plan.has_key ||
+	    completion->cause != (completion->status == WHARF_STATUS_REMOTE_ACCESS ?
+					  WHARF_CAUSE_STALE :
+					  WHARF_CAUSE_NONE) ||
+	    !may_go_direct(request))
 		return false;
 	if (completion->status == WHARF_STATUS_REMOTE_ACCESS)
 		is_explained = sim.is_disturbed && stats->pieces_refused > 0;

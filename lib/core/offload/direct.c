@@ -323,7 +323,7 @@ fail(struct request *request, enum wharf_status status, bool touched)
 	ending = wf_failure(status, touched);
 	/* Rights and bounds were checked here, so it is the lease that has gone. */
 	if (status == WHARF_STATUS_REMOTE_ACCESS)
-		ending.cause = WHARF_CAUSE_KEY;
+		ending.cause = WHARF_CAUSE_STALE;
 	end(request, ending);
 }
 

@@ -101,6 +101,9 @@ enum wharf_cause {
 	WHARF_CAUSE_POLICY,
 	/** The peer's loop has as many channels, or keeps as much, as it may for this host. */
 	WHARF_CAUSE_LIMIT,
+
+	/** With WHARF_STATUS_REMOTE_ACCESS: the peer has taken back its direct region's key. */
+	WHARF_CAUSE_STALE,
 };
 
 /** What a request did to the memory that it was to fill. */
