@@ -88,6 +88,8 @@ static const char *const causes[] = {
 		"the range is outside the region's bounds: check its offset and length",
 	[WHARF_CAUSE_ALIGNMENT] =
 		"the region's memory is misaligned for that atomic: align the region's base",
+	[WHARF_CAUSE_STALE] =
+		"the peer has renewed or removed its direct region, or closed its endpoint: ask it for the current one",
 	[WHARF_CAUSE_KIND] =
 		"the peer's endpoint is of a kind that cannot take the request, or has another connection: check its address, and resolve a group first",
 	[WHARF_CAUSE_REFUSED] =
@@ -106,8 +108,6 @@ static const char *const causes[] = {
 		"the channel is weaker than the policy of a device, an endpoint or a region: give both sides the same key file, and raise this side's policy",
 	[WHARF_CAUSE_LIMIT] =
 		"the peer is at a limit, for this host or in all: have less under way and try again, or raise its max_channels, max_host_channels, max_flows or state_bytes",
-	[WHARF_CAUSE_STALE] =
-		"the peer has renewed or removed its direct region, or closed its endpoint: ask it for the current one",
 };
 
 const char *

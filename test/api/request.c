@@ -144,14 +144,14 @@ Test(request, each_status_and_cause_has_words_of_its_own)
 			seen, &count,
 			wharf_completion_describe(&(struct wharf_completion){.status = status}));
 	}
-	for (int cause = WHARF_CAUSE_KEY; cause <= WHARF_CAUSE_ALIGNMENT; cause++)
+	for (int cause = WHARF_CAUSE_KEY; cause <= WHARF_CAUSE_STALE; cause++)
 		check_distinct(seen, &count,
 			       wharf_completion_describe(&(struct wharf_completion){
 				       .status = WHARF_STATUS_REMOTE_ACCESS, .cause = cause}));
 	check_distinct(seen, &count,
 		       wharf_completion_describe(&(struct wharf_completion){
 			       .status = WHARF_STATUS_NO_ENDPOINT, .cause = WHARF_CAUSE_KIND}));
-	for (int cause = WHARF_CAUSE_AUTHENTICATION; cause <= WHARF_CAUSE_STALE; cause++)
+	for (int cause = WHARF_CAUSE_AUTHENTICATION; cause <= WHARF_CAUSE_LIMIT; cause++)
 		check_distinct(seen, &count,
 			       wharf_completion_describe(&(struct wharf_completion){
 				       .status = WHARF_STATUS_DENIED, .cause = cause}));

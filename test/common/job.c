@@ -54,8 +54,7 @@ cause_fits(const struct wharf_completion *completion)
 		return completion->cause >= WHARF_CAUSE_AUTHENTICATION;
 	if (completion->cause >= WHARF_CAUSE_AUTHENTICATION)
 		return (completion->status == WHARF_STATUS_REMOTE_ACCESS &&
-			(completion->cause == WHARF_CAUSE_POLICY ||
-			 completion->cause == WHARF_CAUSE_STALE)) ||
+			completion->cause == WHARF_CAUSE_POLICY) ||
 		       (completion->status == WHARF_STATUS_REMOTE_OPERATION &&
 			completion->cause == WHARF_CAUSE_LIMIT);
 	if (completion->cause >= WHARF_CAUSE_REFUSED)

@@ -77,6 +77,8 @@ enum wharf_cause {
 	WHARF_CAUSE_BOUNDS,
 	/** The region's memory is not aligned for that atomic. */
 	WHARF_CAUSE_ALIGNMENT,
+	/** The peer has taken back the NIC's key to its direct region. */
+	WHARF_CAUSE_STALE,
 	/** The endpoint is of a kind that cannot take the request, or has another connection. */
 	WHARF_CAUSE_KIND,
 
@@ -101,9 +103,6 @@ enum wharf_cause {
 	WHARF_CAUSE_POLICY,
 	/** The peer's loop has as many channels, or keeps as much, as it may for this host. */
 	WHARF_CAUSE_LIMIT,
-
-	/** With WHARF_STATUS_REMOTE_ACCESS: the peer has taken back its direct region's key. */
-	WHARF_CAUSE_STALE,
 };
 
 /** What a request did to the memory that it was to fill. */
