@@ -116,6 +116,11 @@ struct mover {
 	uint32_t least_bytes; /* Fewer are not worth a window, or a pin of their own. */
 	uint32_t max_rails;   /* For each queue. */
 	bool has_atomics;
+	/*
+	 * Does an atomic on `local`, which may have no pin, as the device would for a peer, and
+	 * waits for it. NULL if the CPU's own are atomic against the device's.
+	 */
+	enum wharf_effect (*apply)(struct queue *queue, const struct move *move, uint64_t *old);
 };
 
 #endif

@@ -279,6 +279,10 @@ wf_verbs_neighbour_place(struct verbs_queue *queue, const struct wharf_address *
 {
 	const struct neighbour *neighbour = find(&queue->neighbours, address);
 
+	if (wf_address_equal(address, &queue->queue.address)) {
+		*place = queue->neighbours.outlet.place;
+		return true;
+	}
 	/* A rail's peer has proved its address to the core, and on RoCE that is all there is. */
 	if (queue->neighbours.outlet.is_roce) {
 		*place = (struct place){0};

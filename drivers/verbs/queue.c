@@ -187,6 +187,7 @@ wf_verbs_close_queue(struct link *link, struct queue *base)
 
 	RTE_SET_USED(link);
 	wf_verbs_monitor_remove(queue);
+	wf_verbs_loopback_close(queue);
 	/* Destroying the queue pair would cut off a loop's last words. */
 	if (!queue->broken)
 		drain(&queue->send_cq, &queue->sends, wf_clock_ns() + FLUSH_WITHIN);

@@ -223,6 +223,7 @@ apply(struct verbs_link *link, const struct settings *settings)
 		.least_bytes = settings->offload,
 		.max_rails = settings->rails,
 		.has_atomics = port->limits.atomic_cap != IBV_ATOMIC_NONE,
+		.apply = port->limits.atomic_cap == IBV_ATOMIC_HCA ? wf_verbs_apply : NULL,
 	};
 	if (settings->offload != 0 && can_move(port))
 		link->link.mover = &link->mover;

@@ -151,6 +151,7 @@ struct verbs_queue {
 
 	struct ibv_comp_channel *channel;
 	struct list busy_rails;
+	struct loopback *loopback; /* NULL until it is needed. */
 
 	/* The monitor uses these too. */
 	int directory;
@@ -382,6 +383,11 @@ int wf_verbs_open_window(struct rail *base, const struct pin *pin, void *bytes, 
 			 uint32_t rights, struct window **opened);
 void wf_verbs_close_window(struct rail *base, struct window *closed);
 void wf_verbs_free_spare_windows(struct verbs_rail *rail);
+
+/* loopback.c */
+
+enum wharf_effect wf_verbs_apply(struct queue *base, const struct move *move, uint64_t *old);
+void wf_verbs_loopback_close(struct verbs_queue *queue);
 
 /* post.c */
 

@@ -42,6 +42,7 @@ library_sources += files(
     'notify/set.c',
     'notify/wait.c',
     'notify/waitable.c',
+    'offload/atomic.c',
     'offload/direct.c',
     'offload/fetch.c',
     'offload/lease.c',

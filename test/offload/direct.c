@@ -372,6 +372,26 @@ Test(direct, traffic_is_neither_silence_nor_idleness)
 	direct_lease(client, remote);
 }
 
+/* Or they would not be atomic against those that are direct. The simulated device's are. */
+Test(direct, adds_and_compare_swaps_that_come_as_frames_are_the_devices_too)
+{
+	uint64_t *old = zeroed(sizeof(*old));
+	uint64_t *word;
+
+	START_OFFLOADING(.client_keys = network_is("sim") ? "" : "offload=0");
+	word = zeroed(LEAST);
+	remote = wharf_region_remote(direct_region(server, word, LEAST, EVERY_RIGHT));
+	remote.offset += 8;
+	SUCCEEDS(post_add(client, NULL, 40, remote));
+	SUCCEEDS(ASK(client, WRITE, .flags = WHARF_NOTIFY_ADD, .remote = remote, .notify = remote,
+		     .value = 2));
+	SUCCEEDS(post_compare_swap(client, old, 41, 1, remote));
+	cr_assert_eq(*old, 42);
+	SUCCEEDS(post_compare_swap(client, old, 42, 7, remote));
+	cr_assert(*old == 42 && word[0] == 0 && word[1] == 7 && word[2] == 0);
+	cr_assert_eq(offloaded(server), network_is("sim") ? 0 : 4 * sizeof(*word));
+}
+
 Test(direct, is_not_given_where_a_counter_would_miss_it)
 {
 	struct wharf_counter *counter;

@@ -1,6 +1,7 @@
 #include "core/flow/access.h"
 
 #include "core/buffer.h"
+#include "core/offload/atomic.h"
 #include "core/operation/arithmetic.h"
 #include "core/region.h"
 
@@ -198,9 +199,13 @@ wf_access_atomic(const struct circuit *circuit, const struct access *access, uin
 	result = enter_aligned(circuit, access, right, size, &place);
 	if (unlikely(result != RESULT_OK))
 		return result;
-	wf_atomic_apply(op, type, place.base, extents(access)->end, operands, old);
+	if (unlikely(place.grant->direct) && circuit->loop->device->mover->apply != NULL &&
+	    wf_atomic_is_move(op, type, extents(access)->end))
+		result = wf_atomic_by_device(circuit->loop, op, place.base, operands, old);
+	else
+		wf_atomic_apply(op, type, place.base, extents(access)->end, operands, old);
 	leave(place.grant);
-	return RESULT_OK;
+	return result;
 }
 
 enum wire_result

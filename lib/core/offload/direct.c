@@ -5,9 +5,8 @@
  * A direct request has no number. It leaves the window when it starts, and waits among the flow's
  * late ones, which is where cancelling, draining and ordered completions look.
  */
-#include <wharf/atomic.h>
-
 #include "core/flow/outbound.h"
+#include "core/offload/atomic.h"
 #include "core/offload/lease.h"
 
 /* For what is too small to pin, or cannot be. It is a few round trips' worth at 100 Gb/s. */
@@ -68,9 +67,8 @@ right_for(const struct work *work)
 		return 0;
 	if (work->op == WHARF_OP_WRITE || work->op == WHARF_OP_READ)
 		return work->op == WHARF_OP_WRITE ? WHARF_ACCESS_WRITE : WHARF_ACCESS_READ;
-	if (work->op != WHARF_OP_ATOMIC || work->buffer.length != sizeof(uint64_t) ||
-	    (operands->type != WHARF_TYPE_UINT64 && operands->type != WHARF_TYPE_INT64) ||
-	    (operands->op != WHARF_ATOMIC_ADD && operands->op != WHARF_ATOMIC_COMPARE_SWAP))
+	if (work->op != WHARF_OP_ATOMIC ||
+	    !wf_atomic_is_move(operands->op, operands->type, work->buffer.length))
 		return 0;
 	return work->endpoint->loop->device->mover->has_atomics ? WHARF_ACCESS_ATOMIC : 0;
 }
@@ -161,16 +159,9 @@ place(struct track *track, struct step *step, enum move_op op)
 static struct move
 move_for(const struct work *work)
 {
-	struct move move = {.op = work->op == WHARF_OP_WRITE ? MOVE_WRITE : MOVE_READ};
-
-	if (work->op != WHARF_OP_ATOMIC)
-		return move;
-	move.op = work->operands.op == WHARF_ATOMIC_ADD ? MOVE_ADD : MOVE_COMPARE_SWAP;
-	memcpy(&move.operand, work->operands.here, sizeof(move.operand));
-	if (move.op == MOVE_COMPARE_SWAP)
-		memcpy(&move.compare, work->operands.here + sizeof(move.operand),
-		       sizeof(move.compare));
-	return move;
+	if (work->op == WHARF_OP_ATOMIC)
+		return wf_atomic_move(work->operands.op, work->operands.here);
+	return (struct move){.op = work->op == WHARF_OP_WRITE ? MOVE_WRITE : MOVE_READ};
 }
 
 static void

@@ -14,6 +14,7 @@
  *   loan.c    lending a stream's bytes, and fetch.c, taking them
  *   lease.c   giving leases, and keeping those that were given
  *   direct.c  our requests under a lease
+ *   atomic.c  the atomics that a device has
  */
 #ifndef WHARF_CORE_OFFLOAD_OFFLOAD_H
 #define WHARF_CORE_OFFLOAD_OFFLOAD_H
