@@ -298,3 +298,18 @@ Test(holding, flow_that_finds_the_rail_full_starts_when_there_is_room)
 	AWAIT(write, OK);
 	cr_assert_eq(node_stats(&lab.near).direct_requests, RAIL_DEPTH + 1);
 }
+
+Test(holding, fenced_write_waits_for_a_direct_read)
+{
+	const ticket *read, *write;
+
+	SAY(FLOW, GIVE(ALL_RIGHTS, 0, 1));
+	read = node_read(&lab.near, blank(8), 8, AT(0));
+	write = POST(lab.near.endpoint, .op = WHARF_OP_WRITE, .flags = WHARF_FENCE,
+		     .peer = lab.near.peer, .buffer = (void *)lab.story, .length = 8,
+		     .remote = AT(0));
+	AWAIT(read, OK);
+	UNTOUCHED(porter.memory, 8);
+	AWAIT(write, OK);
+	cr_assert_eq(node_stats(&lab.near).direct_requests, 2);
+}

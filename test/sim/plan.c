@@ -8,7 +8,7 @@
 #define RELIABLE_ENDPOINTS 3
 #define RELIABLE_PAIRS	   6
 #define LARGE_CQ	   2048
-#define OFFLOAD_CHANCE	   0.2
+#define OFFLOAD_CHANCE	   0.14
 
 /* What a cluster is made of. */
 struct mix {
@@ -381,7 +381,7 @@ draw_cluster(void)
 	mix.has_connections = has_extra(0.3);
 	mix.has_shared_queues = has_extra(0.3);
 	/* Movers have nothing to do then, but to stay idle. */
-	sim.plan.has_key = chance(sim.plan.has_offload ? 0.03 : 0.25);
+	sim.plan.has_key = chance(sim.plan.has_offload ? 0.03 : 0.22);
 	sim.host_count = between(1, MAX_HOSTS);
 	ARRAY_EACH(host, sim.hosts, sim.host_count) {
 		host->mtu = limit(*ONE_OF(mtus, RTE_DIM(mtus)), DRIVER_MTU_MIN, DRIVER_MTU_MAX);
@@ -420,12 +420,14 @@ draw_offload(struct plan *plan)
 	plan->list_chance /= 3;
 	plan->longest_burst = scaled(4, 32);
 	plan->has_no_revokers = !plan->is_plain && chance(0.6);
-	if (plan->has_no_revokers)
-		plan->flag_chances[rte_bsf32(WHARF_INVALIDATE)] = 0.4;
+	if (plan->has_no_revokers) {
+		plan->flag_chances[rte_bsf32(WHARF_INVALIDATE)] = 0.6;
+		plan->weights[ACTION_RENEW] = 60;
+	}
 	if (!plan->is_plain && plan->direct_chance > 0)
 		plan->weights[ACTION_ATOMIC] = scaled(20, 200);
 	/* What is left of a cancelled request gets every chance to come late. */
-	if (!plan->is_plain && plan->direct_chance > 0 && chance(0.5)) {
+	if (!plan->is_plain && plan->direct_chance > 0 && chance(0.75)) {
 		plan->weights[ACTION_CANCEL] = scaled(40, 200);
 		plan->longest_burst = 2;
 		faults->reorder = 0.4;
