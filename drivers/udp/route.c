@@ -1,41 +1,9 @@
-/* Addresses in the kernel's form, and the routes that are made of them. */
+/* Routes, which are made of addresses in the kernel's form. */
 #include "udp/udp.h"
 
 #include "base/error.h"
 
 _Static_assert(sizeof(struct udp_route) <= sizeof(struct route), "the core keeps it in one");
-
-union socket_address
-wf_socket_address(const struct udp_link *link, const struct wharf_address *address)
-{
-	union socket_address name = {.v6 = {.sin6_port = htons(address->port)}};
-
-	/* An IPv6 socket takes this form too, so a route does not depend on its socket. */
-	if (wf_address_is_v4(address)) {
-		name.v4.sin_family = AF_INET;
-		name.v4.sin_addr.s_addr = wf_address_v4(address);
-		return name;
-	}
-	name.v6.sin6_family = AF_INET6;
-	memcpy(&name.v6.sin6_addr, address->ip, sizeof(address->ip));
-	if (IN6_IS_ADDR_LINKLOCAL(&name.v6.sin6_addr))
-		name.v6.sin6_scope_id = link->interface.index;
-	return name;
-}
-
-struct wharf_address
-wf_socket_address_read(const struct sockaddr *address)
-{
-	const struct sockaddr_in *v4 = (const void *)address;
-	const struct sockaddr_in6 *v6 = (const void *)address;
-	struct wharf_address result = {0};
-
-	if (address->sa_family == AF_INET)
-		return wf_address_from_v4(v4->sin_addr.s_addr, ntohs(v4->sin_port));
-	memcpy(result.ip, &v6->sin6_addr, sizeof(result.ip));
-	result.port = ntohs(v6->sin6_port);
-	return result;
-}
 
 static void
 give(struct route *route, const struct udp_route *ours)
@@ -47,7 +15,8 @@ give(struct route *route, const struct udp_route *ours)
 void
 wf_udp_route_to(struct queue *base, const struct wharf_address *to, struct route *route)
 {
-	give(route, &(struct udp_route){.to = wf_socket_address(wf_udp_queue(base)->link, to)});
+	give(route, &(struct udp_route){.to = wf_socket_address(
+						to, wf_udp_queue(base)->link->interface.index)});
 }
 
 void
@@ -58,7 +27,7 @@ wf_udp_route_back(struct queue *base, const struct rte_mbuf *packet, struct whar
 	struct udp_route back = {0};
 
 	*from = wf_socket_address_read(&heard->to.any);
-	back.to = wf_socket_address(wf_udp_queue(base)->link, from);
+	back.to = wf_socket_address(from, wf_udp_queue(base)->link->interface.index);
 	if (back.to.any.sa_family == AF_INET6)
 		back.to.v6.sin6_scope_id = heard->to.v6.sin6_scope_id;
 	if (heard->has_from) {
@@ -112,7 +81,7 @@ static struct forecast
 forecast(struct udp_link *link, const struct wharf_address *to)
 {
 	const struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
-	union socket_address name = wf_socket_address(link, to);
+	union socket_address name = wf_socket_address(to, link->interface.index);
 	bool v4 = wf_address_is_v4(to);
 	struct forecast found = {0};
 
@@ -145,7 +114,7 @@ int
 wf_udp_check_peer(struct queue *base, const struct wharf_address *to)
 {
 	const struct udp_queue *queue = wf_udp_queue(base);
-	union socket_address name = wf_socket_address(queue->link, to);
+	union socket_address name = wf_socket_address(to, queue->link->interface.index);
 
 	if (name.any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&name.v6.sin6_addr) &&
 	    name.v6.sin6_scope_id == 0)

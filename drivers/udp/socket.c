@@ -77,7 +77,7 @@ set_up(int socket, const struct udp_link *link, const struct wharf_address *addr
 static int
 open_bound(const struct udp_link *link, const struct wharf_address *address, bool shares_port)
 {
-	union socket_address name = wf_socket_address(link, address);
+	union socket_address name = wf_socket_address(address, link->interface.index);
 	int made = socket(name.any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	int error;
 

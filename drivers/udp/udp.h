@@ -14,6 +14,7 @@
 
 #include "base/address.h"
 #include "base/thread.h"
+#include "common/socket_address.h"
 #include "driver.h"
 
 /* The bits of an IP header's traffic class that are ECN's. */
@@ -25,12 +26,6 @@
 #define PARCELS 8
 /* One for each bit of `free_slots`. */
 #define SLOTS 64
-
-union socket_address {
-	struct sockaddr any;
-	struct sockaddr_in v4;
-	struct sockaddr_in6 v6;
-};
 
 /* What a `struct route` holds. Two are compared as bytes. */
 struct udp_route {
@@ -178,9 +173,6 @@ void wf_udp_close_queue(struct link *link, struct queue *base);
 /* route.c */
 
 /* A link-local address is taken to be on the link's interface. */
-union socket_address wf_socket_address(const struct udp_link *link,
-				       const struct wharf_address *address);
-struct wharf_address wf_socket_address_read(const struct sockaddr *address);
 void wf_udp_route_to(struct queue *base, const struct wharf_address *to, struct route *route);
 void wf_udp_route_back(struct queue *base, const struct rte_mbuf *packet,
 		       struct wharf_address *from, struct route *route);

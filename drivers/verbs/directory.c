@@ -16,45 +16,6 @@
 /* A send fails once for each ICMP error that an earlier one has drawn. */
 #define SEND_TRIES 3
 
-union socket_name {
-	struct sockaddr any;
-	struct sockaddr_in v4;
-	struct sockaddr_in6 v6;
-};
-
-static union socket_name
-name_of(const struct verbs_link *link, const struct wharf_address *address)
-{
-	union socket_name name = {.v6 = {.sin6_port = htons(address->port)}};
-
-	if (wf_address_is_v4(address)) {
-		name.v4.sin_family = AF_INET;
-		name.v4.sin_addr.s_addr = wf_address_v4(address);
-		return name;
-	}
-	name.v6.sin6_family = AF_INET6;
-	memcpy(&name.v6.sin6_addr, address->ip, sizeof(address->ip));
-	/* The kernel reads it only for a link-local address. */
-	name.v6.sin6_scope_id = link->port.interface;
-	return name;
-}
-
-struct wharf_address
-wf_verbs_directory_address(const struct sockaddr *name)
-{
-	const struct sockaddr_in *v4 = (const void *)name;
-	const struct sockaddr_in6 *v6 = (const void *)name;
-	struct wharf_address address = {0};
-
-	if (name->sa_family == AF_INET)
-		return wf_address_from_v4(v4->sin_addr.s_addr, ntohs(v4->sin_port));
-	if (name->sa_family == AF_INET6) {
-		memcpy(address.ip, &v6->sin6_addr, sizeof(address.ip));
-		address.port = ntohs(v6->sin6_port);
-	}
-	return address;
-}
-
 static int
 fail_open(const struct wharf_address *address)
 {
@@ -88,7 +49,7 @@ set(int socket, int level, int name, int value)
 int
 wf_verbs_directory_open(const struct verbs_link *link, const struct wharf_address *address)
 {
-	union socket_name name = name_of(link, address);
+	union socket_address name = wf_socket_address(address, link->port.interface);
 	int made = socket(name.any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	bool v4 = wf_address_is_v4(address);
 	int error;
@@ -140,7 +101,7 @@ static int
 say(const struct verbs_queue *queue, const struct wharf_address *to,
     const struct directory_message *message)
 {
-	union socket_name name = name_of(queue->link, to);
+	union socket_address name = wf_socket_address(to, queue->link->port.interface);
 
 	for (int i = 0; i < SEND_TRIES; i++) {
 		if (sendto(queue->directory, message, sizeof(*message), 0, &name.any,
@@ -186,7 +147,7 @@ static bool
 take_message(struct verbs_queue *queue)
 {
 	struct directory_message message;
-	union socket_name name = {0};
+	union socket_address name = {0};
 	struct news news = {0};
 	ssize_t length = recvfrom(queue->directory, &message, sizeof(message), MSG_TRUNC, &name.any,
 				  &(socklen_t){sizeof(name)});
@@ -194,7 +155,7 @@ take_message(struct verbs_queue *queue)
 	if (length != sizeof(message) || message.version != VERBS_VERSION ||
 	    memcmp(message.magic, DIRECTORY_MAGIC, sizeof(message.magic)) != 0)
 		return length >= 0;
-	news.address = wf_verbs_directory_address(&name.any);
+	news.address = wf_socket_address_read(&name.any);
 	if (message.kind == DIRECTORY_QUESTION) {
 		answer(queue, &news.address, message.nonce);
 	} else if (message.kind == DIRECTORY_ANSWER) {
@@ -222,7 +183,7 @@ static bool
 take_error(struct verbs_queue *queue)
 {
 	alignas(struct cmsghdr) uint8_t control[256];
-	union socket_name name = {0};
+	union socket_address name = {0};
 	struct msghdr message = {.msg_name = &name,
 				 .msg_namelen = sizeof(name),
 				 .msg_control = control,
@@ -236,7 +197,7 @@ take_error(struct verbs_queue *queue)
 	note = CMSG_FIRSTHDR(&message);
 	if (note != NULL)
 		news.cause = cause_of(queue, errno_of((const void *)CMSG_DATA(note)));
-	news.address = wf_verbs_directory_address(&name.any);
+	news.address = wf_socket_address_read(&name.any);
 	if (news.cause != WHARF_CAUSE_NONE)
 		pass_on(queue, &news);
 	return true;

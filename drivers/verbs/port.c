@@ -77,7 +77,7 @@ take_best_address(struct verbs_port *port, const struct ifaddrs *list, const cha
 
 		if (list->ifa_addr == NULL || strcmp(list->ifa_name, name) != 0)
 			continue;
-		address = wf_verbs_directory_address(list->ifa_addr);
+		address = wf_socket_address_read(list->ifa_addr);
 		if (address_merit(&address) > address_merit(&port->address)) {
 			port->address = address;
 			port->interface = if_nametoindex(name);

@@ -15,6 +15,7 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "base/thread.h"
+#include "common/socket_address.h"
 #include "verbs/pair.h"
 #include "verbs/wire.h"
 
@@ -293,8 +294,6 @@ void wf_verbs_monitor_remove(struct verbs_queue *queue);
 
 /* directory.c */
 
-/* All zeros for a family that is not IP's. */
-struct wharf_address wf_verbs_directory_address(const struct sockaddr *name);
 /* Returns the socket. */
 int wf_verbs_directory_open(const struct verbs_link *link, const struct wharf_address *address);
 /* Complains if the question cannot leave. */

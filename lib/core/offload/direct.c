@@ -151,7 +151,7 @@ place(struct track *track, struct step *step, enum move_op op)
 		return true;
 	step->length = RTE_MIN(step->length, BOUNCE_STEP);
 	step->bounce = take_bounce(directs, step);
-	if (step->bounce != NULL && op == MOVE_WRITE)
+	if (step->bounce != NULL && step->local != NULL && op == MOVE_WRITE)
 		wf_copy(step->bounce, step->local, step->length);
 	return step->bounce != NULL;
 }
