@@ -4,7 +4,8 @@
 
 #include <wharf/raw.h>
 
-#define CHORES_S 0.001
+#define CHORES_S	0.001
+#define TURNS_PER_CLOCK 256
 /* Even a thread with a core of its own may be keeping another process's from the CPU. */
 #define IDLE_TURNS_ALONE   4096
 #define IDLE_TURNS_CROWDED 2
@@ -35,15 +36,18 @@ start_lcore(struct station *station, struct fault *fault)
 	return 0;
 }
 
-static unsigned int
-idle_turns_most(const struct end *end)
+static void
+set_pace(struct station *station)
 {
 	struct wharf_device_info info = {.size = sizeof(info)};
 
-	if (end->cores->crowded)
-		return IDLE_TURNS_CROWDED;
-	wharf_device_query(end->device, &info);
-	return strcmp(info.driver, "udp") == 0 ? IDLE_TURNS_SOCKET : IDLE_TURNS_ALONE;
+	wharf_device_query(station->end->device, &info);
+	/* One turn can have such a device move a whole window. */
+	station->turns_most = info.flags & WHARF_DEVICE_OFFLOADS ? 1 : TURNS_PER_CLOCK;
+	station->idle_turns_most =
+		strcmp(info.driver, "udp") == 0 ? IDLE_TURNS_SOCKET : IDLE_TURNS_ALONE;
+	if (station->end->cores->crowded)
+		station->idle_turns_most = IDLE_TURNS_CROWDED;
 }
 
 int
@@ -60,7 +64,7 @@ station_open(struct station *station, const struct end *end, unsigned int index,
 
 	station->end = end;
 	station->index = index;
-	station->idle_turns_most = idle_turns_most(end);
+	set_pace(station);
 	if (error != 0)
 		return fault_from_input(fault, error);
 	if (control_open(&station->control, station->loop, fault) != 0)

@@ -24,6 +24,7 @@ struct station {
 	pthread_t thread;
 	bool has_thread;
 	unsigned int turns;
+	unsigned int turns_most; /* Between readings of the clock. */
 	unsigned int idle_turns;
 	unsigned int idle_turns_most;
 	uint64_t chores_at;
@@ -45,8 +46,6 @@ uint64_t station_datagram_bytes(const struct station *station);
 
 bool station_look_up(struct station *station);
 
-#define STATION_TURNS_PER_CLOCK 256
-
 /*
  * Call it after each turn of a test. It gives the core away if there has been
  * nothing to do for long, and returns true about once a millisecond, for chores.
@@ -55,7 +54,7 @@ static inline bool
 station_pace(struct station *station, bool busy)
 {
 	station->idle_turns = busy ? 0 : station->idle_turns + 1;
-	if (++station->turns < STATION_TURNS_PER_CLOCK &&
+	if (++station->turns < station->turns_most &&
 	    station->idle_turns < station->idle_turns_most)
 		return false;
 	return station_look_up(station);

@@ -9,6 +9,8 @@
 
 /* It crosses no link, and takes microseconds. */
 #define DONE_WITHIN SECOND
+/* Failing holds the loop up, so for this long after it the next ones fail at once. */
+#define RETRY_AFTER SECOND
 
 struct loopback {
 	struct rail *lender;
@@ -77,6 +79,14 @@ perform(struct loopback *loopback, struct move move)
 	return tally.done == 1;
 }
 
+static enum wharf_effect
+give_up(struct verbs_queue *queue, enum wharf_effect effect)
+{
+	wf_verbs_loopback_close(queue);
+	queue->loopback_at = wf_clock_ns() + RETRY_AFTER;
+	return effect;
+}
+
 enum wharf_effect
 wf_verbs_apply(struct queue *base, const struct move *move, uint64_t *old)
 {
@@ -85,17 +95,15 @@ wf_verbs_apply(struct queue *base, const struct move *move, uint64_t *old)
 	struct window *window;
 	bool done;
 
+	if (queue->loopback == NULL && wf_clock_ns() < queue->loopback_at)
+		return WHARF_EFFECT_NONE;
 	if ((queue->loopback == NULL && !open_loopback(queue)) ||
 	    ops->open_window(queue->loopback->lender, move->pin, move->local, move->length,
-			     WHARF_ACCESS_ATOMIC, &window) < 0) {
-		wf_verbs_loopback_close(queue);
-		return WHARF_EFFECT_NONE;
-	}
+			     WHARF_ACCESS_ATOMIC, &window) < 0)
+		return give_up(queue, WHARF_EFFECT_NONE);
 	ours.remote = *window;
 	done = perform(queue->loopback, ours);
 	ops->close_window(queue->loopback->lender, window);
 	*old = queue->loopback->old;
-	if (!done)
-		wf_verbs_loopback_close(queue);
-	return done ? WHARF_EFFECT_DONE : WHARF_EFFECT_UNKNOWN;
+	return done ? WHARF_EFFECT_DONE : give_up(queue, WHARF_EFFECT_UNKNOWN);
 }

@@ -153,6 +153,7 @@ struct verbs_queue {
 	struct ibv_comp_channel *channel;
 	struct list busy_rails;
 	struct loopback *loopback; /* NULL until it is needed. */
+	uint64_t loopback_at;	   /* No sooner. */
 
 	/* The monitor uses these too. */
 	int directory;

@@ -88,6 +88,8 @@ expire(struct timer *timer)
 	struct wharf_loop *loop = circuit->loop;
 	struct channel *channel = &circuit->channel;
 
+	if (unlikely(circuit->railway != NULL))
+		wf_direct_vouch(circuit);
 	switch (wf_channel_expire(channel, loop->now)) {
 	case CHANNEL_BROKEN:
 		if (circuit->overdrawn)

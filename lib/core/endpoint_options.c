@@ -13,7 +13,8 @@
 #define DEFAULT_RETRY_DELAY_US 1000
 
 #define ENDPOINT_FLAGS                                                                             \
-	(WHARF_ENDPOINT_SUSPEND_ON_ERROR | WHARF_ENDPOINT_RETRY | WHARF_ENDPOINT_RESET)
+	(WHARF_ENDPOINT_SUSPEND_ON_ERROR | WHARF_ENDPOINT_RETRY | WHARF_ENDPOINT_RESET |           \
+	 WHARF_ENDPOINT_INDIRECT)
 
 static int
 check_counters(const struct wharf_endpoint_options *options, const struct wharf_loop *loop)

@@ -13,7 +13,8 @@
 #include "core/offload/pin.h"
 
 #define REGION_FLAGS                                                                               \
-	(WHARF_REGION_KEYED | WHARF_REGION_VIRTUAL | WHARF_REGION_CHECKED | WHARF_REGION_DIRECT)
+	(WHARF_REGION_KEYED | WHARF_REGION_VIRTUAL | WHARF_REGION_CHECKED | WHARF_REGION_DIRECT |  \
+	 WHARF_REGION_PAGEABLE)
 
 static int
 grant(struct wharf_loop *loop, void *argument)
@@ -110,11 +111,12 @@ check(const void *base, size_t length, uint32_t access, const struct wharf_regio
 			       access);
 	/* The NIC would neither ask the kernel, nor see a revocation, nor use a cipher. */
 	if ((settings->flags & WHARF_REGION_DIRECT) &&
-	    ((settings->flags & WHARF_REGION_CHECKED) || (access & WHARF_ACCESS_INVALIDATE) ||
-	     settings->policy == WHARF_POLICY_SIGNED || settings->policy == WHARF_POLICY_ENCRYPTED))
+	    ((settings->flags & (WHARF_REGION_CHECKED | WHARF_REGION_PAGEABLE)) ||
+	     (access & WHARF_ACCESS_INVALIDATE) || settings->policy == WHARF_POLICY_SIGNED ||
+	     settings->policy == WHARF_POLICY_ENCRYPTED))
 		return wf_fail(
 			EINVAL,
-			"a direct region cannot be checked, invalidated, signed or encrypted: drop that, or WHARF_REGION_DIRECT");
+			"a direct region cannot be pageable, checked, invalidated, signed or encrypted: drop that, or WHARF_REGION_DIRECT");
 	return check_options(settings);
 }
 

@@ -463,7 +463,7 @@ struct WIRE wire_lease {
 	struct wire_frame frame;
 	rte_le32_t slot;
 	rte_le32_t version;
-	struct wire_place place; /* Of the region's first byte. */
+	struct wire_place place; /* Of its first byte. */
 	rte_le64_t length;
 	struct wire_window window;
 };

@@ -24,7 +24,7 @@ Test(region, bad_arguments_are_refused)
 
 	START();
 	REFUSED(REGISTER(server, WHARF_ACCESS_INVALIDATE << 1, .flags = 0), EINVAL, "rights");
-	REFUSED(REGISTER(server, 0, .flags = WHARF_REGION_DIRECT << 1), EINVAL, "flags");
+	REFUSED(REGISTER(server, 0, .flags = WHARF_REGION_PAGEABLE << 1), EINVAL, "flags");
 	REFUSED(REGISTER(server, 0, .flags = WHARF_REGION_DIRECT | WHARF_REGION_CHECKED), EINVAL,
 		"direct");
 	REFUSED(REGISTER(server, WHARF_ACCESS_INVALIDATE, .flags = WHARF_REGION_DIRECT), EINVAL,

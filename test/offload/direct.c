@@ -392,6 +392,38 @@ Test(direct, adds_and_compare_swaps_that_come_as_frames_are_the_devices_too)
 	cr_assert_eq(offloaded(server), network_is("sim") ? 0 : 4 * sizeof(*word));
 }
 
+Test(direct, needs_no_window_and_does_not_hide_a_loop_that_has_stopped)
+{
+	uint8_t *message = noise(LEAST);
+	struct side *other;
+	struct job *send;
+
+	start((struct setup){.client.loop.peer_timeout_us = 2 * SHORT_TIMEOUT_US});
+	other = BESIDE(client, RELIABLE, .send_depth = 1024);
+	side_freeze(server);
+	for (int i = 0; i < 1000; i++)
+		send = post_write(other, message, 1000, remote_plus(remote, 8));
+	sides_run_for(A_WHILE_US);
+	SUCCEEDS(post_add(client, NULL, 1, remote));
+	cr_assert_not(send->done);
+
+	/* The last add may be in flight when the channel ends, or may find no new one. */
+	EVENTUALLY((job_wait(HERE, post_add(client, NULL, 1, remote)), send->done));
+	ENDS(send, TIMEOUT);
+	side_thaw(server);
+}
+
+Test(direct, endpoint_may_decline_it)
+{
+	struct side *wary;
+
+	start((struct setup){0});
+	wary = BESIDE(client, RELIABLE, .flags = WHARF_ENDPOINT_INDIRECT);
+	for (int i = 0; i < 20; i++)
+		SUCCEEDS(post_add(wary, NULL, 1, remote));
+	cr_assert_eq(side_stats(client).direct_requests, 1);
+}
+
 Test(direct, is_not_given_where_a_counter_would_miss_it)
 {
 	struct wharf_counter *counter;

@@ -192,6 +192,28 @@ Test(loans, move_the_pages_that_are_mapped_now)
 	cr_assert_eq(munmap(local, length), 0);
 }
 
+Test(loans, move_a_pageable_regions_pages_as_they_are_now)
+{
+	const struct wharf_region_options pageable = {.size = sizeof(pageable),
+						      .flags = WHARF_REGION_PAGEABLE};
+	const size_t length = 4 * LEAST;
+	uint8_t *memory = map_afresh(NULL, length, 1);
+	uint8_t *local = noise(length);
+	struct wharf_region *region;
+
+	START_OFFLOADING();
+	offload_warm_up(client, server);
+	OK(wharf_region_register(server->device, memory, length, READ_WRITE, &pageable, &region));
+	map_afresh(memory, length, 2);
+	MOVED(post_write(client, local, length, wharf_region_remote(region)), length - 64);
+	SAME(memory, local, length);
+	map_afresh(memory, length, 3);
+	MOVED(post_read(client, local, length, wharf_region_remote(region)), length);
+	SAME(local, memory, length);
+	OK(wharf_region_deregister(region));
+	cr_assert_eq(munmap(memory, length), 0);
+}
+
 Test(loans, are_not_taken_for_what_is_refused_checked_or_revocable)
 {
 	const struct wharf_region_options checked = {.size = sizeof(checked),

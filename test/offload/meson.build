@@ -6,3 +6,6 @@ foreach mode : ['inline', 'lcore']
         env: {'TEST_LINK': 'sim', 'TEST_PROGRESS': mode},
         suite: mode == 'lcore' ? ['offload', 'threaded'] : 'offload')
 endforeach
+
+test('offload-huge', executable('huge', 'huge.c', 'offload.c', dependencies: fixture),
+    env: {'TEST_LINK': 'sim'}, suite: 'offload')

@@ -172,6 +172,24 @@ wf_outbound_drop_doomed(struct flow *flow)
 		end_unnumbered(flow, request, wf_failure(request->work.doom, false));
 }
 
+void
+wf_outbound_start_direct(struct circuit *circuit)
+{
+	LIST_EACH(link, &circuit->sending) {
+		struct flow *flow = OWNER(link, struct flow, sending_link);
+		struct request *request;
+
+		if (!(flow->out.offload & OFFLOAD_LEASED))
+			continue;
+		while ((request = next_to_send(&flow->out)) != NULL && flow->out.offset == 0 &&
+		       wf_direct_start(flow, request))
+			continue;
+		if (request == NULL && wf_list_empty(&flow->sources))
+			wf_list_remove(link);
+	}
+	wf_direct_flush(circuit);
+}
+
 /* False if there is no room. */
 static bool
 send_datagram(struct flow *flow, struct composer *composer, struct request *request)

@@ -73,6 +73,8 @@ bool wf_outbound_sendable(const struct flow *flow);
 void wf_outbound_compose(struct flow *flow, struct composer *composer);
 /* Fails the requests that are next, for as long as those are bound to fail. */
 void wf_outbound_drop_doomed(struct flow *flow);
+/* Starts the direct requests that are next on its flows. They need no window and no packet. */
+void wf_outbound_start_direct(struct circuit *circuit);
 /* The next request, a whole message, is in the packet already. */
 void wf_outbound_sent_message(struct flow *flow, struct composer *composer);
 /* The next request's loan is over, and the peer has its stream up to `offset`. */

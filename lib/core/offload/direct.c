@@ -34,6 +34,7 @@ struct directs {
 	struct request *current;
 	uint64_t offset;
 	struct window remote;
+	uint64_t moved_at;
 	bool turned_away; /* Another may be waiting to start. */
 
 	char *bounce;
@@ -83,14 +84,16 @@ aim(const struct flow *flow, const struct work *work, struct window *remote)
 	uint32_t right;
 
 	if ((flow->out.offload & (OFFLOAD_LEASED | OFFLOAD_DOUBTFUL)) != OFFLOAD_LEASED ||
-	    (right = right_for(work)) == 0 || length == 0)
+	    (right = right_for(work)) == 0 || length == 0 ||
+	    (work->endpoint->options.flags & WHARF_ENDPOINT_INDIRECT))
 		return false;
-	lease = wf_lease_find(track_of(flow->circuit)->leases, flow, work->remote.key);
+	lease = wf_lease_find(track_of(flow->circuit)->leases, flow, work->remote.key,
+			      work->remote.offset);
 	if (lease == NULL || lease->remote.token != work->remote.token || !(lease->rights & right))
 		return false;
 	offset = work->remote.offset - lease->remote.offset;
 	*remote = (struct window){lease->window.address + offset, lease->window.key};
-	return offset <= lease->length && length <= lease->length - offset &&
+	return length <= lease->length - offset &&
 	       (right != WHARF_ACCESS_ATOMIC || remote->address % sizeof(uint64_t) == 0);
 }
 
@@ -286,8 +289,7 @@ moved(struct track *track)
 		wf_copy(step.local, step.bounce, step.length);
 	loop->stats.offloaded_bytes += step.length;
 	loop->stats.direct_requests += step.last;
-	/* The peer's loop need not be running at all. */
-	wf_channel_heard(&track->flow->circuit->channel, loop->now);
+	directs->moved_at = loop->now;
 	if (step.last)
 		end(step.request, ENDED_WELL);
 	advance(track);
@@ -380,6 +382,35 @@ const struct track_ops wf_direct_ops = {
 	.moved = moved,
 	.clear = clear,
 };
+
+/* Those of a flow's requests that are waiting for the peer's device, rather than for its loop. */
+static uint32_t
+count_direct(const struct flow *flow)
+{
+	const struct outbound *out = &flow->out;
+
+	if (out->direct_count > 0)
+		return out->direct_count + out->window.count;
+	if (out->window.count == 0 || out->base != wf_window_started_end(out))
+		return 0;
+	return aim(flow, &(*wf_window_at(&out->window, 0))->work, &(struct window){0}) ?
+		       out->window.count :
+		       0;
+}
+
+void
+wf_direct_vouch(struct circuit *circuit)
+{
+	const struct directs *directs = track_of(circuit)->directs;
+	uint32_t count = 0;
+
+	if (directs == NULL || directs->moved_at <= circuit->channel.quiet_since)
+		return;
+	TABLE_EACH(link, &circuit->flows)
+		count += count_direct(OWNER(link, struct flow, link));
+	if (count == circuit->channel.awaited)
+		wf_channel_heard(&circuit->channel, directs->moved_at);
+}
 
 void
 wf_direct_give_up(struct circuit *circuit)

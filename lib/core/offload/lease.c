@@ -6,6 +6,10 @@
 #include "core/region.h"
 
 #define LEASE_RIGHTS (WHARF_ACCESS_READ | WHARF_ACCESS_WRITE | WHARF_ACCESS_ATOMIC)
+/* A larger region is leased in parts, since mlx5 binds no longer a window. */
+#define LEASE_BYTES_MAX (UINT64_C(2) << 30)
+/* After a window was refused, which may have taken long. */
+#define RETRY_AFTER (10 * MILLISECOND)
 
 static uint64_t
 key_of(const struct flow *flow, uint64_t key)
@@ -14,11 +18,13 @@ key_of(const struct flow *flow, uint64_t key)
 }
 
 struct lease *
-wf_lease_find(const struct leases *leases, const struct flow *flow, uint64_t key)
+wf_lease_find(const struct leases *leases, const struct flow *flow, uint64_t key, uint64_t offset)
 {
 	TABLE_EACH_WITH_KEY(link, &leases->table, key_of(flow, key)) {
-		if (OWNER(link, struct lease, link)->flow == flow)
-			return OWNER(link, struct lease, link);
+		struct lease *lease = OWNER(link, struct lease, link);
+
+		if (lease->flow == flow && offset - lease->remote.offset < lease->length)
+			return lease;
 	}
 	return NULL;
 }
@@ -78,6 +84,7 @@ open_window(struct track *track, struct lease *lease)
 		announce(track, lease);
 	} else if (track->rail != NULL) {
 		vacate(track->leases, lease);
+		track->leases->gives_at = wf_track_loop(track)->now + RETRY_AFTER;
 	}
 }
 
@@ -89,22 +96,28 @@ wf_lease_give(struct flow *flow, const struct access *access)
 	struct track *track;
 	struct lease *lease;
 	uint32_t rights;
+	uint64_t start;
 
 	/* A counter would miss the requests. */
 	if (grant == NULL || !grant->direct || flow->in.counted || !flow->in.admitted)
 		return;
+	/* An access of no bytes may be just past the last. */
+	start = RTE_MIN(access->one.offset - grant->first, grant->length - 1);
+	start = RTE_ALIGN_FLOOR(start, LEASE_BYTES_MAX);
 	rights = grant->rights & LEASE_RIGHTS &
 		 ~(loop->device->mover->has_atomics ? 0 : WHARF_ACCESS_ATOMIC);
 	track = rights == 0 ? NULL : wf_track_to_lend(flow, PURPOSE_LEASES);
 	if (track == NULL || track->leases->table.count == WIRE_LEASES_MAX ||
-	    wf_lease_find(track->leases, flow, grant->link.key) != NULL)
+	    loop->now < track->leases->gives_at ||
+	    wf_lease_find(track->leases, flow, grant->link.key, grant->first + start) != NULL)
 		return;
 	for (lease = track->leases->slots; lease->flow != NULL; lease++)
 		continue;
-	lease->remote = (struct wharf_remote){grant->link.key, access->one.token, grant->first};
-	lease->length = grant->length;
+	lease->remote =
+		(struct wharf_remote){grant->link.key, access->one.token, grant->first + start};
+	lease->length = RTE_MIN(grant->length - start, LEASE_BYTES_MAX);
 	lease->rights = rights;
-	lease->base = grant->base;
+	lease->base = grant->base + start;
 	enter(track->leases, lease, flow);
 	if (track->joined)
 		open_window(track, lease);
@@ -224,7 +237,7 @@ wf_lease_take(struct flow *flow, const struct wire_lease *frame)
 	if (frame->frame.code == 0)
 		return FRAME_TAKEN;
 	/* This has overtaken the frame that withdraws it. */
-	former = wf_lease_find(track->leases, flow, le64(place->key));
+	former = wf_lease_find(track->leases, flow, le64(place->key), le64(place->offset));
 	if (former != NULL)
 		give_back(track->leases, former);
 	lease->remote =

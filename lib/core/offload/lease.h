@@ -8,7 +8,7 @@
 struct lease {
 	struct table_link link;
 	struct flow *flow;	    /* NULL while the slot is free. */
-	struct wharf_remote remote; /* Of the region's first byte. */
+	struct wharf_remote remote; /* Of its first byte. */
 	uint64_t length;
 	uint32_t rights;
 	uint32_t version; /* Of the slot. */
@@ -20,6 +20,7 @@ struct lease {
 
 struct leases {
 	struct table table;
+	uint64_t gives_at; /* No sooner. */
 	struct lease slots[WIRE_LEASES_MAX];
 };
 
@@ -29,6 +30,8 @@ bool wf_leases_create(struct track *track);
 void wf_leases_free(struct track *track);
 void wf_leases_forget(struct leases *leases, const struct flow *flow);
 
-struct lease *wf_lease_find(const struct leases *leases, const struct flow *flow, uint64_t key);
+/* The flow's lease on that byte of a region. */
+struct lease *wf_lease_find(const struct leases *leases, const struct flow *flow, uint64_t key,
+			    uint64_t offset);
 
 #endif

@@ -101,7 +101,7 @@ wf_lease_consider(struct flow *flow, const struct access *access)
 		wf_lease_give(flow, access);
 }
 
-/* direct.c: for a flow whose `out.offload` is not 0, and its next request, which has not begun. */
+/* direct.c. The first three are for a flow whose `out.offload` is not 0, and its next request. */
 
 /* Whether it may start now, whichever way it is to go. */
 bool wf_direct_allows(const struct flow *flow, const struct request *request);
@@ -111,6 +111,8 @@ bool wf_direct_start(struct flow *flow, struct request *request);
 void wf_direct_passed_over(struct flow *flow, const struct request *request);
 /* Hands the device what has been started. */
 void wf_direct_flush(struct circuit *circuit);
+/* Counts what the peer's device has done as hearing the peer, if nothing needs its loop. */
+void wf_direct_vouch(struct circuit *circuit);
 /* Fails all of a circuit's direct requests: with their `doom`, if they have been given one. */
 void wf_direct_give_up(struct circuit *circuit);
 

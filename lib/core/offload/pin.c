@@ -26,7 +26,8 @@ wf_region_pin(struct wharf_region *region)
 	bool direct = region->flags & WHARF_REGION_DIRECT;
 	int error;
 
-	if (mover == NULL || grant->rare != NULL || grant->demand.protection != PROTECTION_NONE ||
+	if (mover == NULL || grant->rare != NULL || (region->flags & WHARF_REGION_PAGEABLE) ||
+	    grant->demand.protection != PROTECTION_NONE ||
 	    grant->length < (direct ? 1 : mover->least_bytes))
 		return 0;
 	/* Whatever peers may do with it, it may be where a read or a receive here goes. */

@@ -101,6 +101,8 @@ serve(struct circuit *circuit)
 		return !channel->probe_due ||
 		       (wf_output_has_room(loop) && wf_output_greeting(circuit));
 	}
+	if (unlikely(circuit->railway != NULL))
+		wf_outbound_start_direct(circuit);
 	for (;;) {
 		bool new_frames = has_new_frames(circuit);
 		struct rte_mbuf *mbuf;

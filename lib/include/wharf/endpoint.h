@@ -77,6 +77,8 @@ enum wharf_state {
 #define WHARF_ENDPOINT_RETRY (1u << 1)
 /** Open in WHARF_STATE_RESET, rather than ready. */
 #define WHARF_ENDPOINT_RESET (1u << 2)
+/** Its requests go through the peer's loop even to a WHARF_REGION_DIRECT, and so fail alone. */
+#define WHARF_ENDPOINT_INDIRECT (1u << 3)
 
 /** What a counter can count. */
 enum wharf_counted {

@@ -9,7 +9,7 @@
  *
  * A device with WHARF_DEVICE_OFFLOADS locks the pages of a large region, and uses that for local
  * buffers in it too. So deregister a region before its pages are unmapped, dropped or replaced.
- * One that is checked, or can be invalidated, is never locked.
+ * One that is pageable or checked, or can be invalidated, is not locked.
  */
 #ifndef WHARF_REGION_H
 #define WHARF_REGION_H
@@ -39,10 +39,12 @@ extern "C" {
  * On a device with WHARF_DEVICE_OFFLOADS, a peer whose request has been admitted gets the NIC's
  * key. Its later writes, reads, and 8-byte adds and compare-and-swaps then need no CPU here. That
  * gives up two things. Those atomics are atomic only against each other, unless the device has
- * WHARF_DEVICE_GLOBAL_ATOMICS. And one that fails or is cancelled, as when its key has gone
- * stale, fails those in flight behind it. docs/verbs.md has the rest.
+ * WHARF_DEVICE_GLOBAL_ATOMICS. And one that fails, is cancelled or is flushed fails the others
+ * that its loop has in flight to that peer. docs/verbs.md has the rest.
  */
 #define WHARF_REGION_DIRECT (1u << 3)
+/** Never lock all of it, only what a transfer is using: for a mapped file, or a sparse mapping. */
+#define WHARF_REGION_PAGEABLE (1u << 4)
 
 enum wharf_memory_kind {
 	WHARF_MEMORY_HOST,
