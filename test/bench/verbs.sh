@@ -63,7 +63,7 @@ perftest() {
 
 	start_server
 	await is_listening
-	run_client | jq --compact-output '{bytes_per_s: (. * 1048576)}'
+	run_client | tail -n 1 | jq --compact-output '{bytes_per_s: (. * 1048576)}'
 	await_server
 }
 
