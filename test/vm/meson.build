@@ -51,11 +51,12 @@ vm_runs = {
 }
 
 if ibverbs.found()
-    # In CI's runs every test has a rail to use, and each of the driver's fallbacks is taken.
+    # A low `offload` gives most tests a rail. One run takes each of the driver's fallbacks.
     verbs = {'TEST_LINK': 'verbs'}
     vm_runs += {
         'vm': vm_runs['vm'] + {
-            'verbs': [verbs + {'TEST_KEYS': 'offload=4K'}, [conformance, jobs]],
+            'verbs-lossy': [verbs + {'TEST_KEYS': 'offload=4K', 'TEST_DAMAGE': damage},
+                [files('../verbs/lossy.sh'), conformance, jobs]],
             'verbs-offload': [verbs, [offload, jobs]],
             'verbs-offload-classic': [
                 verbs + {'TEST_KEYS': 'classic=1,windows=0', 'TEST_PROGRESS': 'lcore'},
@@ -63,6 +64,12 @@ if ibverbs.found()
             'verbs-mishaps': [verbs, [mishaps, '--jobs=1']],
             'verbs-perf': [{}, [files('../verbs/perf.sh'), wharf_perf]],
             'verbs-processes': [verbs, [processes, jobs]],
+        },
+        'vm-full': vm_runs['vm-full'] + {
+            'verbs': [verbs, [conformance, jobs]],
+            'verbs-lcore': [verbs + {'TEST_KEYS': 'offload=1K', 'TEST_PROGRESS': 'lcore'},
+                [conformance, jobs]],
+            'verbs-encrypted': [verbs + {'TEST_POLICY': 'encrypted'}, [conformance, jobs]],
         },
     }
 endif
