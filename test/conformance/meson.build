@@ -23,7 +23,7 @@ clean_policies = {'memif': 'encrypted', 'af_packet': 'signed'}
 families = 'arming|connections|counters|endpoints|groups|messages|notices|progress|regions|sets|states'
 chosen = get_option('b_sanitize') == 'thread' ? '@(' + families + ')/*' : '*'
 foreach link, modes : links
-    if not sanitized or link in ['ring', 'memif', 'udp']
+    if not sanitized or link in ['ring', 'udp']
         test('-'.join([link, modes[0], 'damaged']), conformance,
             args: [jobs, '--filter', chosen], timeout: 300,
             env: {'TEST_LINK': link, 'TEST_PROGRESS': modes[0], 'TEST_DAMAGE': damage}

@@ -29,18 +29,18 @@ fit_e1000e = '!(@0@)'.format(need_three_queues)
 # The families that depend most on the port.
 frames = 'links/*|memory/*|messages/*|raw/*|unreliable/*'
 
+each = files('each.sh')
+
 # Each run is a VM of its own: its name, then its environment and its command.
 vm_runs = {
     # CI runs these. Each conformance test is on one NIC at least.
     'vm': {
-        'virtio': [{'TEST_LINK': 'virtio'}, [conformance, jobs, '--filter', fit_virtio]],
-        'e1000e': [{'TEST_LINK': 'e1000e'},
-            [conformance, jobs, '--filter', '@(' + frames + '|' + need_two_queues + ')']],
-        'vmxnet3': [{'TEST_LINK': 'vmxnet3', 'TEST_PROGRESS': 'lcore'},
-            [conformance, jobs, '--filter', '@(links/*|' + need_three_queues + ')']],
-        'virtio-nics': [{'TEST_LINK': 'virtio'}, [nics, jobs]],
-        'e1000e-nics': [{'TEST_LINK': 'e1000e'}, [nics, jobs]],
-        'vmxnet3-nics': [{'TEST_LINK': 'vmxnet3'}, [nics, jobs]],
+        'virtio': [{'TEST_LINK': 'virtio'},
+            [each, nics, jobs, 'then', conformance, jobs, '--filter', fit_virtio]],
+        'e1000e': [{'TEST_LINK': 'e1000e'}, [each, nics, jobs, 'then',
+            conformance, jobs, '--filter', '@(' + frames + '|' + need_two_queues + ')']],
+        'vmxnet3': [{'TEST_LINK': 'vmxnet3'}, [each, nics, jobs, 'then', 'env', 'TEST_PROGRESS=lcore',
+            conformance, jobs, '--filter', '@(links/*|' + need_three_queues + ')']],
     },
     'vm-full': {
         'virtio-damaged': [{'TEST_LINK': 'virtio', 'TEST_DAMAGE': damage},
@@ -57,13 +57,9 @@ if ibverbs.found()
         'vm': vm_runs['vm'] + {
             'verbs-lossy': [verbs + {'TEST_KEYS': 'offload=4K', 'TEST_DAMAGE': damage},
                 [files('../verbs/lossy.sh'), conformance, jobs]],
-            'verbs-offload': [verbs, [offload, jobs]],
-            'verbs-offload-classic': [
-                verbs + {'TEST_KEYS': 'classic=1,windows=0', 'TEST_PROGRESS': 'lcore'},
-                [offload, jobs]],
-            'verbs-mishaps': [verbs, [mishaps, '--jobs=1']],
-            'verbs-perf': [{}, [files('../verbs/perf.sh'), wharf_perf]],
-            'verbs-processes': [verbs, [processes, jobs]],
+            'verbs-offload': [verbs, [each, offload, jobs, 'then', processes, jobs,
+                'then', 'env', 'TEST_KEYS=classic=1,windows=0', 'TEST_PROGRESS=lcore', offload, jobs,
+                'then', mishaps, '--jobs=1', 'then', files('../verbs/perf.sh'), wharf_perf]],
         },
         'vm-full': vm_runs['vm-full'] + {
             'verbs': [verbs, [conformance, jobs]],
