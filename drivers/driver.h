@@ -31,6 +31,12 @@
 #define DRIVER_MTU_MIN	     576
 #define DRIVER_MTU_MAX	     9000
 
+/* The bits of an IP header's traffic class that are ECN's. */
+#define ECN_BITS      2
+#define ECN_MASK      0x3
+#define ECN_CAPABLE   0x2
+#define ECN_CONGESTED 0x3
+
 struct link;
 struct mover;
 struct queue;

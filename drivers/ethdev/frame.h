@@ -11,10 +11,7 @@
 
 #define HOP_LIMIT 64
 
-#define ECN_BITS      2
-#define ECN_CAPABLE   0x2
-#define ECN_CONGESTED 0x3
-#define IPV6_VERSION  (UINT32_C(6) << 28)
+#define IPV6_VERSION (UINT32_C(6) << 28)
 
 /* Several fields at once, however they are aligned. */
 #define WORD_AT(base, offset, type)                                                                \

@@ -17,11 +17,6 @@
 #include "common/socket_address.h"
 #include "driver.h"
 
-/* The bits of an IP header's traffic class that are ECN's. */
-#define ECN_BITS      2
-#define ECN_CAPABLE   0x2
-#define ECN_CONGESTED 0x3
-
 /* The most parcels that one system call fetches. */
 #define PARCELS 8
 /* One for each bit of `free_slots`. */

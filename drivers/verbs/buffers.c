@@ -92,17 +92,17 @@ wf_verbs_buffers_open(struct verbs_queue *queue)
 }
 
 void
-wf_verbs_loan_settle(struct loan *loan, uint64_t end)
+wf_verbs_custody_settle(struct custody *custody, uint64_t end)
 {
-	while (loan->done < end)
-		rte_pktmbuf_free_seg(*wf_verbs_loan_at(loan, loan->done++));
+	while (custody->done < end)
+		rte_pktmbuf_free_seg(*wf_verbs_custody_at(custody, custody->done++));
 }
 
 void
 wf_verbs_buffers_close(struct verbs_queue *queue)
 {
-	wf_verbs_loan_settle(&queue->receives, queue->receives.posted);
-	wf_verbs_loan_settle(&queue->sends, queue->sends.posted);
+	wf_verbs_custody_settle(&queue->receives, queue->receives.posted);
+	wf_verbs_custody_settle(&queue->sends, queue->sends.posted);
 	wf_verbs_release(&queue->queue, queue->waiting, queue->waiting_count);
 	free(queue->receives.packets);
 	free(queue->sends.packets);

@@ -47,12 +47,13 @@ start(struct verbs_queue *queue)
 
 /* Discards completions until the last that is due, or until it is empty and the time has passed. */
 static void
-drain(struct verbs_cq *cq, const struct loan *loan, uint64_t deadline)
+drain(struct verbs_cq *cq, const struct custody *custody, uint64_t deadline)
 {
 	struct ibv_wc completion;
-	uint64_t reached = loan->done;
+	uint64_t reached = custody->done;
 
-	for (unsigned int round = 0, taken = 0; reached < loan->posted && taken <= loan->depth;) {
+	for (unsigned int round = 0, taken = 0;
+	     reached < custody->posted && taken <= custody->depth;) {
 		if (wf_verbs_poll(cq, &completion, 1) == 1) {
 			reached = completion.wr_id + 1;
 			taken++;
@@ -78,8 +79,8 @@ reset(struct verbs_queue *queue)
 		return false;
 	drain(&queue->send_cq, &queue->sends, 0);
 	drain(&queue->receive_cq, &queue->receives, 0);
-	wf_verbs_loan_settle(&queue->sends, queue->sends.posted);
-	wf_verbs_loan_settle(&queue->receives, queue->receives.posted);
+	wf_verbs_custody_settle(&queue->sends, queue->sends.posted);
+	wf_verbs_custody_settle(&queue->receives, queue->receives.posted);
 	wf_verbs_neighbours_sweep(queue);
 	return true;
 }

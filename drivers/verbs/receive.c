@@ -28,7 +28,7 @@ post_buffers(struct verbs_queue *queue, unsigned int count)
 					       .next = i + 1 < count ? &work[i + 1] : NULL,
 					       .sg_list = &pieces[i],
 					       .num_sge = 1};
-		*wf_verbs_loan_at(&queue->receives, queue->receives.posted++) = packets[i];
+		*wf_verbs_custody_at(&queue->receives, queue->receives.posted++) = packets[i];
 	}
 	if (ibv_post_recv(queue->qp.classic, work, &refused) != 0)
 		queue->broken = true;
@@ -40,7 +40,7 @@ wf_verbs_refill(struct verbs_queue *queue)
 {
 	uint32_t room;
 
-	while ((room = wf_verbs_loan_room(&queue->receives)) >= REFILL_LEAST &&
+	while ((room = wf_verbs_custody_room(&queue->receives)) >= REFILL_LEAST &&
 	       post_buffers(queue, RTE_MIN(room, (uint32_t)DRIVER_BURST)))
 		continue;
 }
@@ -137,12 +137,13 @@ wf_verbs_receive(struct queue *base, struct rte_mbuf **packets, uint16_t count)
 	wf_pool_enter(queue->pool);
 	polled = wf_verbs_poll(&queue->receive_cq, completions, count);
 	for (unsigned int i = 0; i < polled; i++) {
-		struct rte_mbuf *packet = *wf_verbs_loan_at(&queue->receives, queue->receives.done);
+		struct rte_mbuf *packet =
+			*wf_verbs_custody_at(&queue->receives, queue->receives.done);
 
 		if (unlikely(completions[i].status != IBV_WC_SUCCESS)) {
 			queue->broken = true;
-			wf_verbs_loan_settle(&queue->receives, RTE_MIN(completions[i].wr_id + 1,
-								       queue->receives.posted));
+			wf_verbs_custody_settle(&queue->receives, RTE_MIN(completions[i].wr_id + 1,
+									  queue->receives.posted));
 			continue;
 		}
 		queue->receives.done++;

@@ -48,7 +48,7 @@ void
 wf_verbs_reap(struct verbs_queue *queue)
 {
 	struct ibv_wc completions[DRIVER_BURST];
-	struct loan *sends = &queue->sends;
+	struct custody *sends = &queue->sends;
 	unsigned int count;
 
 	if (sends->done == sends->posted)
@@ -56,7 +56,7 @@ wf_verbs_reap(struct verbs_queue *queue)
 	count = wf_verbs_poll(&queue->send_cq, completions, RTE_DIM(completions));
 	for (unsigned int i = 0; i < count; i++) {
 		queue->broken |= completions[i].status != IBV_WC_SUCCESS;
-		wf_verbs_loan_settle(sends, completions[i].wr_id + 1);
+		wf_verbs_custody_settle(sends, completions[i].wr_id + 1);
 	}
 	if (unlikely(queue->neighbours.retired != NULL))
 		wf_verbs_neighbours_sweep(queue);
@@ -133,7 +133,7 @@ lend(struct verbs_queue *queue, struct rte_mbuf *packet, struct handle *handle,
 	work->wr.ud.ah = handle->ah;
 	work->wr.ud.remote_qpn = handle->qpn;
 	work->wr.ud.remote_qkey = VERBS_QKEY;
-	*wf_verbs_loan_at(&queue->sends, queue->sends.posted++) = packet;
+	*wf_verbs_custody_at(&queue->sends, queue->sends.posted++) = packet;
 	handle->needed_until = queue->sends.posted;
 }
 
@@ -150,10 +150,11 @@ wf_verbs_transmit(struct queue *base, struct rte_mbuf **packets, uint16_t count)
 		return drop(queue, packets, count);
 	wf_verbs_neighbours_outlet(queue);
 	wf_pool_enter(queue->pool);
-	if (wf_verbs_loan_room(&queue->sends) < count) {
+	if (wf_verbs_custody_room(&queue->sends) < count) {
 		wf_verbs_reap(queue);
-		count = queue->broken ? 0 :
-					RTE_MIN((uint32_t)count, wf_verbs_loan_room(&queue->sends));
+		count = queue->broken ?
+				0 :
+				RTE_MIN((uint32_t)count, wf_verbs_custody_room(&queue->sends));
 	}
 	for (uint16_t i = 0; i < count; i++) {
 		struct handle *handle =

@@ -124,7 +124,7 @@ struct neighbours {
 };
 
 /* The mbufs that the device has, in the order that it was given them. Ids count up from 0. */
-struct loan {
+struct custody {
 	struct rte_mbuf **packets;
 	uint32_t depth; /* A power of two. */
 	uint64_t posted;
@@ -137,8 +137,8 @@ struct verbs_queue {
 	struct verbs_qp qp;
 	struct verbs_cq receive_cq;
 	struct verbs_cq send_cq;
-	struct loan receives;
-	struct loan sends;
+	struct custody receives;
+	struct custody sends;
 	bool broken;
 	uint64_t mend_at;
 
@@ -245,15 +245,15 @@ wf_verbs_is_down(const struct verbs_link *link)
 }
 
 static inline struct rte_mbuf **
-wf_verbs_loan_at(const struct loan *loan, uint64_t id)
+wf_verbs_custody_at(const struct custody *custody, uint64_t id)
 {
-	return &loan->packets[id & (loan->depth - 1)];
+	return &custody->packets[id & (custody->depth - 1)];
 }
 
 static inline uint32_t
-wf_verbs_loan_room(const struct loan *loan)
+wf_verbs_custody_room(const struct custody *custody)
 {
-	return loan->depth - (uint32_t)(loan->posted - loan->done);
+	return custody->depth - (uint32_t)(custody->posted - custody->done);
 }
 
 /* The key of the chunk that an mbuf is in. A pool seldom has more than one. */
@@ -313,11 +313,11 @@ bool wf_verbs_mend(struct verbs_queue *queue);
 
 /* buffers.c */
 
-/* Makes and registers the pool, and sizes the loans to it. */
+/* Makes and registers the pool, and decides how many the device may have. */
 int wf_verbs_buffers_open(struct verbs_queue *queue);
 void wf_verbs_buffers_close(struct verbs_queue *queue);
 /* Frees the mbufs that have ids below `end`. */
-void wf_verbs_loan_settle(struct loan *loan, uint64_t end);
+void wf_verbs_custody_settle(struct custody *custody, uint64_t end);
 struct rte_mbuf *wf_verbs_allocate(struct queue *base);
 void wf_verbs_release(struct queue *base, struct rte_mbuf **packets, uint16_t count);
 

@@ -18,12 +18,6 @@
 /* Queue pair numbers and packet sequence numbers have 24 bits. */
 #define NUMBER_MASK 0xffffff
 
-/* The bits of an IP header's traffic class that are ECN's. */
-#define ECN_BITS      2
-#define ECN_MASK      0x3
-#define ECN_CAPABLE   0x2
-#define ECN_CONGESTED 0x3
-
 /* Each datagram begins with this, since a queue pair knows nothing of Wharf's addresses. */
 struct datagram_header {
 	uint8_t version;

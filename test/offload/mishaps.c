@@ -44,6 +44,18 @@ share(void)
 		wharf_region_remote(direct_region(server, memory, REGION_BYTES, EVERY_RIGHT))};
 }
 
+static struct remotes
+start_with_rails(void)
+{
+	struct remotes remotes;
+
+	START_OFFLOADING();
+	remotes = share();
+	offload_warm_up(client, server);
+	direct_lease(client, remotes.direct);
+	return remotes;
+}
+
 static void
 check_round_trip(struct wharf_remote to, struct wharf_remote from, size_t length)
 {
@@ -145,10 +157,7 @@ Test(mishaps, loss_on_the_link_costs_no_request)
 	struct remotes remotes;
 	uint64_t before;
 
-	START_OFFLOADING();
-	remotes = share();
-	offload_warm_up(client, server);
-	direct_lease(client, remotes.direct);
+	remotes = start_with_rails();
 	mend = "tc qdisc del dev veth0 root && tc qdisc del dev veth1 root";
 	shell("tc qdisc add dev veth0 root netem loss 2%% && "
 	      "tc qdisc add dev veth1 root netem loss 2%%");
@@ -209,10 +218,7 @@ Test(mishaps, low_limit_on_locked_memory_is_reported_and_bytes_are_copied)
 	struct remotes remotes;
 	uint64_t before;
 
-	START_OFFLOADING();
-	remotes = share();
-	offload_warm_up(client, server);
-	direct_lease(client, remotes.direct);
+	remotes = start_with_rails();
 	cr_assert_eq(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){64 * KIB, RLIM_INFINITY}), 0);
 
 	before = offloaded(client);

@@ -35,7 +35,7 @@ exchange_bursts(const struct bare *from, const struct bare *to)
 	/* No mbuf stays behind a send that was not signalled. */
 	AWAIT((rig_turn(from), rte_mempool_in_use_count(rig_queue(from)->pool) ==
 				       rig_queue(from)->receives.depth -
-					       wf_verbs_loan_room(&rig_queue(from)->receives)));
+					       wf_verbs_custody_room(&rig_queue(from)->receives)));
 }
 
 Test(datagrams, bursts_arrive_as_sent_by_the_extended_calls_and_the_classic)

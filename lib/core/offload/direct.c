@@ -248,7 +248,7 @@ wf_direct_passed_over(struct flow *flow, const struct request *request)
 void
 wf_direct_flush(struct circuit *circuit)
 {
-	if (circuit->railway != NULL && track_of(circuit)->rail != NULL)
+	if (track_of(circuit)->rail != NULL)
 		post_batch(track_of(circuit));
 }
 
