@@ -12,6 +12,13 @@ struct rte_mbuf;
 struct rte_mempool;
 
 /**
+ * For a struct wharf_queue_request: `buffer` is an rte_mbuf, which may be chained, and `length` is
+ * 0. An enqueue gathers its segments. A dequeue needs them empty, fills the tailroom of each in
+ * turn, and if it succeeds, sets their lengths. The mbuf stays the caller's to free.
+ */
+#define WHARF_QUEUE_MBUF (1u << 2)
+
+/**
  * Makes sure that EAL is running, as opening a device does. If the program has
  * not called rte_eal_init(), this starts a private EAL with `memory_bytes` for
  * mbufs (0 for 256 MiB). That one uses no hugepages and no PCI device, prints

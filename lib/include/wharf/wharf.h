@@ -6,7 +6,8 @@
  *   device ──┬── loop ──┬── completion queue
  *            │          ├── counter
  *            │          ├── endpoint
- *            │          └── peer
+ *            │          ├── peer
+ *            │          └── owner or client of remote queues
  *            └── region
  *
  * A program posts requests to an endpoint and reads their completions from a
@@ -40,6 +41,8 @@
 #include <wharf/lcore.h>
 #include <wharf/loop.h>
 #include <wharf/peer.h>
+#include <wharf/queue.h>
+#include <wharf/queue_owner.h>
 #include <wharf/region.h>
 #include <wharf/request.h>
 #include <wharf/wait.h>
