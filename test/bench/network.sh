@@ -4,6 +4,8 @@
 set -euo pipefail
 # shellcheck source=test/bench/rounds.sh
 source "${0%/*}/rounds.sh"
+# shellcheck source=test/bench/hosts.sh
+source "${0%/*}/hosts.sh"
 
 latency='--op send --test lat --size 64'
 writes='--op write --test bw --size 1M'
@@ -19,7 +21,6 @@ loss_rows=(
 names="${socket_rows[*]%%|*} ${loss_rows[*]%%|*} share-alone share-cubic share-bbr"
 
 read -r -a links <<<"${LINKS:-100:2 100:20 300:2 300:20}"
-server_ip=198.18.0.10
 least_share=0.2
 settle_seconds=0.5
 
@@ -36,29 +37,6 @@ usage() {
 	END
 }
 
-on() {
-	ip netns exec "$@"
-}
-
-# hosts_create HOST...
-hosts_create() {
-	local host
-
-	ip -all netns delete
-	for host; do
-		ip netns add "$host"
-	done
-}
-
-# cable HOST PORT IP HOST PORT IP
-# If its ends had the same index, the kernel might take a second to notice the carrier.
-cable() {
-	ip -netns "$1" link add "$2" up type veth peer name "$5" index 100 netns "$4"
-	ip -netns "$1" address add "$3/24" dev "$2"
-	ip -netns "$4" address add "$6/24" dev "$5"
-	ip -netns "$4" link set "$5" up
-}
-
 # Puts these rules, in place of any earlier ones, on what comes in to a host.
 filter() {
 	on "$1" nft "flush ruleset; table inet bench { chain in {
@@ -71,21 +49,6 @@ bare() {
 
 	pair -s "$work/server"
 	tail -n +2 "$work/server"
-}
-
-# Fills the caller's arrays `server` and `client`.
-wharf_commands() {
-	local common=("$build/app/wharf-perf" --progress inline --dev udp)
-
-	server=(ip netns exec server "${common[@]}" --listen "$server_ip:7400" --once)
-	client=(ip netns exec client "${common[@]}" --connect "$server_ip:7400" --json "$@" "${extra[@]}")
-}
-
-wharf() {
-	local server client
-
-	wharf_commands --warm-up 50ms --time "$seconds" "$@"
-	pair -s "$work/server"
 }
 
 # lossy PERCENT OPTION...
@@ -218,16 +181,8 @@ parse "$names" "$@"
 for link in "${links[@]}"; do
 	[[ $link =~ ^[1-9][0-9]*:[1-9][0-9]*$ ]] || die 2 "LINKS takes Mb/s:milliseconds, such as 100:5"
 done
-((EUID == 0)) || die 1 "network namespaces need root"
-# The hosts' names are in a mount namespace of the script's own, so they vanish with it.
-if [[ ${NETWORK_BENCH_PID:-} != "$$" ]]; then
-	NETWORK_BENCH_PID=$$ exec unshare --mount --net "$0" "$@"
-fi
-mount -t tmpfs hosts /run
-begin
+begin_on_two_hosts "$@"
 
-hosts_create server client
-cable server eth0 "$server_ip" client eth0 198.18.0.20
 run_table "a bare UDP socket with GSO and GRO, on a veth pair" "${socket_rows[@]}"
 run_table "the same path with a rule that drops 0%, against 1% each way" "${loss_rows[@]}"
 if is_chosen share-alone || is_chosen share-cubic || is_chosen share-bbr; then
