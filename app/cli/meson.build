@@ -1,4 +1,4 @@
-cli_sources = app_sources + files(
+cli_sources = files(
     'keygen.c',
     'main.c',
 )

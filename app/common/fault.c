@@ -38,6 +38,13 @@ fault_from_input(struct fault *fault, int error)
 }
 
 int
+fault_no_memory(struct fault *fault)
+{
+	return fault_set(fault, EXIT_FAILURE,
+			 "there is no memory left: free some, or raise the limit");
+}
+
+int
 fault_adopt(struct fault *fault, const struct fault *cause)
 {
 	if (fault->status == 0)

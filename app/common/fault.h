@@ -24,6 +24,9 @@ __attribute__((cold)) int fault_from_wharf(struct fault *fault);
 /* As fault_from_wharf(), for a call whose arguments the user typed. */
 int fault_from_input(struct fault *fault, int error);
 
+/* Returns -1. */
+__attribute__((cold)) int fault_no_memory(struct fault *fault);
+
 /* Passes `cause` on, if it is one. Returns -1 if `fault` is then set. */
 int fault_adopt(struct fault *fault, const struct fault *cause);
 

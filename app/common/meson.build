@@ -1,2 +1,19 @@
 app_includes = include_directories('.')
-app_sources = files('arguments.c', 'fault.c')
+app_needs = [wharf_dep, cc.find_library('m')]
+app_library = static_library('app',
+    'arguments.c',
+    'device.c',
+    'eal.c',
+    'escape.c',
+    'fault.c',
+    'keys.c',
+    'option.c',
+    'options.c',
+    'spec.c',
+    'stop.c',
+    'text.c',
+    'token.c',
+    'value.c',
+    dependencies: app_needs)
+app_dep = declare_dependency(
+    link_with: app_library, include_directories: app_includes, dependencies: app_needs)

@@ -2,25 +2,6 @@
 
 #include <unistd.h>
 
-#include <rte_lcore.h>
-
-void
-cores_take_from_eal(void)
-{
-	cpu_set_t all;
-	unsigned int lcore;
-
-	CPU_ZERO(&all);
-	for (lcore = 0; lcore < RTE_MAX_LCORE; lcore++) {
-		if (rte_lcore_is_enabled(lcore)) {
-			rte_cpuset_t cpus = rte_lcore_cpuset(lcore);
-
-			CPU_OR(&all, &all, &cpus);
-		}
-	}
-	sched_setaffinity(0, sizeof(all), &all);
-}
-
 /* The other end may be on this machine even when it is not in this process. */
 static bool
 has_room(const struct cores *cores, uint64_t threads_per_end, bool both_ends)

@@ -14,9 +14,6 @@ struct cores {
 	bool pinned;
 };
 
-/* Undoes EAL's pinning of this thread, so that new threads may use any of EAL's cores. */
-void cores_take_from_eal(void);
-
 struct cores cores_plan(const struct settings *settings);
 
 /* The CPU of an end's thread number `index`, if they are pinned. */

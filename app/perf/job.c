@@ -1,5 +1,7 @@
 #include "job.h"
 
+#include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "devices.h"
@@ -8,6 +10,8 @@
 #include "stop.h"
 
 #define WATCH_US 50000
+
+static atomic_bool reload_asked;
 
 static int
 measure_on(const struct devices *devices, const struct settings *settings,
@@ -43,6 +47,24 @@ job_measure(const struct settings *settings, const struct observer *observer, st
 	return result;
 }
 
+static void
+note_hangup(int number)
+{
+	(void)number;
+	reload_asked = true;
+}
+
+/* A bad file is no reason to stop serving. */
+static void
+reload_keys(struct wharf_device *device, const char *path, const struct settings *settings)
+{
+	if (wharf_device_reload_keys(device, path, 0) != 0)
+		fprintf(stderr, "wharf-perf: the old keys stay: %s\n", wharf_error());
+	else
+		fprintf(settings->json ? stderr : stdout, "reloaded the keys from %s\n", path);
+	fflush(stdout);
+}
+
 static int
 serve_on(struct wharf_device *device, const struct settings *settings, struct fault *fault)
 {
@@ -51,17 +73,23 @@ serve_on(struct wharf_device *device, const struct settings *settings, struct fa
 	struct server *server = server_start(&end, settings_text(settings, SETTING_LISTEN), fault);
 	char text[WHARF_ADDRESS_TEXT_MAX];
 	struct wharf_address address;
+	char room[PATH_MAX];
+	const char *keys = keys_find_file(settings_text(settings, SETTING_KEY),
+					  settings_text(settings, SETTING_DEV), room);
+	const struct sigaction hangup = {.sa_handler = note_hangup, .sa_flags = SA_RESTART};
 
 	if (server == NULL)
 		return -1;
-	keys_reload_on_hangup(settings);
+	if (keys != NULL)
+		sigaction(SIGHUP, &hangup, NULL);
 	address = server_address(server);
 	wharf_address_format(&address, text, sizeof(text));
 	fprintf(settings->json ? stderr : stdout, "listening on %s\n", text);
 	fflush(stdout);
 
 	while (!stop_signalled() && !(settings->once && server_is_deserted(server))) {
-		keys_reload_if_asked(device, settings);
+		if (atomic_exchange(&reload_asked, false))
+			reload_keys(device, keys, settings);
 		usleep(WATCH_US);
 	}
 	if (!server_stop(server) && settings->once)

@@ -7,16 +7,14 @@
  *
  * A lane or a server's worker is a thread on a station, which is one loop.
  */
-#include <errno.h>
 #include <getopt.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
-#include <rte_errno.h>
-#include <rte_log.h>
 
 #include "arguments.h"
+#include "eal.h"
 #include "job.h"
 #include "keys.h"
 #include "prompt.h"
@@ -148,18 +146,14 @@ parse_options(int argc, char **argv, struct settings *settings, struct fault *fa
 	return settings_check(settings, fault);
 }
 
+/* Each end reads the key. */
 static int
-start_eal(int argc, char **argv, struct fault *fault)
+copy_key_pipe(struct settings *settings, struct fault *fault)
 {
-	optind = 0; /* EAL uses getopt too, in another mode. */
-	rte_openlog_stream(stderr);
-	if (rte_eal_init(argc, argv) < 0)
-		return fault_set(
-			fault, rte_errno == EINVAL ? EXIT_USAGE : EXIT_FAILURE,
-			"EAL did not start (%s): correct the options before --, or give none",
-			rte_strerror(rte_errno));
-	cores_take_from_eal();
-	return 0;
+	char copy[KEYS_COPY_NAME_MAX];
+	int result = keys_copy_pipe(settings_text(settings, SETTING_KEY), copy, fault);
+
+	return result == 1 ? settings_set(settings, SETTING_KEY, copy, fault) : result;
 }
 
 struct display {
@@ -224,10 +218,10 @@ main(int argc, char **argv)
 	settings_init(&settings);
 	settings.own_eal = divider > 1;
 	if (parse_options(argc - divider, argv + divider, &settings, &fault) != 0 ||
-	    keys_copy_pipe(&settings, &fault) != 0)
+	    copy_key_pipe(&settings, &fault) != 0)
 		return fault_print(&fault);
 	stop_on_signals();
-	if (settings.own_eal && start_eal(divider, argv, &fault) != 0)
+	if (settings.own_eal && eal_start(divider, argv, &fault) != 0)
 		return fault_print(&fault);
 
 	if (settings.interactive)

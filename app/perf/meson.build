@@ -1,6 +1,6 @@
 perf_includes = [app_includes, include_directories('.')]
 perf_histogram = files('histogram.c')
-perf_sources = app_sources + perf_histogram + files(
+perf_sources = perf_histogram + files(
     'buffers.c',
     'checked_memory.c',
     'checked_messages.c',
@@ -10,7 +10,6 @@ perf_sources = app_sources + perf_histogram + files(
     'devices.c',
     'exchange.c',
     'job.c',
-    'keys.c',
     'lane.c',
     'main.c',
     'operations.c',
@@ -22,11 +21,9 @@ perf_sources = app_sources + perf_histogram + files(
     'server.c',
     'session.c',
     'settings.c',
-    'spec.c',
     'station.c',
-    'stop.c',
     'trial.c',
 )
 
 jansson = dependency('jansson')
-perf_dependencies = [wharf_dep, jansson, threads]
+perf_dependencies = [app_dep, jansson, threads]

@@ -117,18 +117,6 @@ test_name(unsigned int index)
 	return index < RTE_DIM(names) ? names[index] : NULL;
 }
 
-const char *
-policy_name(unsigned int index)
-{
-	static const char *const names[] = {
-		[WHARF_POLICY_DEFAULT] = "auto",	[WHARF_POLICY_NONE] = "none",
-		[WHARF_POLICY_PLAIN] = "plain",		[WHARF_POLICY_SIGNED] = "signed",
-		[WHARF_POLICY_ENCRYPTED] = "encrypted",
-	};
-
-	return index < RTE_DIM(names) ? names[index] : NULL;
-}
-
 const struct flag *
 flag_at(unsigned int index)
 {

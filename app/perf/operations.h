@@ -10,6 +10,7 @@
 #include <wharf/wharf.h>
 
 #include "fault.h"
+#include "value.h"
 
 #define WINDOW_MAX 16384
 
@@ -79,7 +80,6 @@ struct flag {
 const struct operation *operation_at(uint64_t index);
 const char *operation_name(unsigned int index);
 const char *test_name(unsigned int index);
-const char *policy_name(unsigned int index);
 const struct flag *flag_at(unsigned int index);
 
 static inline bool

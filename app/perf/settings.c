@@ -13,35 +13,12 @@
 #include <wharf/wharf.h>
 
 #include "spec.h"
-
-/* Reads digits and K, M, G or T. Returns what follows, or NULL. */
-static const char *
-scan_number(const char *text, uint64_t most, uint64_t *value)
-{
-	static const char suffixes[] = "KMGT";
-	const char *suffix;
-	unsigned int shift = 0;
-	char *end;
-
-	if (!isdigit((unsigned char)*text))
-		return NULL;
-	errno = 0;
-	*value = strtoull(text, &end, 10);
-	suffix = *end != '\0' ? strchr(suffixes, toupper((unsigned char)*end)) : NULL;
-	if (suffix != NULL) {
-		shift = 10 * (suffix - suffixes + 1);
-		end++;
-	}
-	if (errno != 0 || *value > most >> shift)
-		return NULL;
-	*value <<= shift;
-	return end;
-}
+#include "value.h"
 
 static bool
 parse_number(const struct setting *setting, const char *text, uint64_t *value)
 {
-	const char *rest = scan_number(text, setting->most, value);
+	const char *rest = value_scan_size(text, setting->most, value);
 
 	return rest != NULL && *rest == '\0' && *value != 0;
 }
@@ -49,33 +26,18 @@ parse_number(const struct setting *setting, const char *text, uint64_t *value)
 static bool
 parse_sizes(const struct setting *setting, const char *text, uint64_t *sizes)
 {
-	const char *rest = scan_number(text, setting->most, &sizes[0]);
+	const char *rest = value_scan_size(text, setting->most, &sizes[0]);
 
 	sizes[1] = sizes[0];
 	if (rest != NULL && *rest == ':')
-		rest = scan_number(rest + 1, setting->most, &sizes[1]);
+		rest = value_scan_size(rest + 1, setting->most, &sizes[1]);
 	return rest != NULL && *rest == '\0' && sizes[0] <= sizes[1];
 }
 
 static bool
 parse_time(const struct setting *setting __rte_unused, const char *text, uint64_t *time_us)
 {
-	static const struct {
-		const char *name;
-		double us;
-	} units[] = {{"", 1e6}, {"us", 1}, {"ms", 1e3}, {"s", 1e6}, {"m", 60e6}, {"h", 3600e6}};
-	char *unit;
-	double number = strtod(text, &unit);
-
-	for (size_t i = 0; i < RTE_DIM(units); i++) {
-		double us = number * units[i].us;
-
-		if (strcmp(unit, units[i].name) == 0 && us >= 1 && us < 0x1p60) {
-			*time_us = (uint64_t)us;
-			return true;
-		}
-	}
-	return false;
+	return value_parse_time(text, time_us) && *time_us != 0;
 }
 
 static bool

@@ -1,6 +1,6 @@
 /* Looking into a device string, as the library reads one. */
-#ifndef PERF_SPEC_H
-#define PERF_SPEC_H
+#ifndef APP_SPEC_H
+#define APP_SPEC_H
 
 #include <stdbool.h>
 #include <stddef.h>

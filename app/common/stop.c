@@ -1,17 +1,25 @@
 #include "stop.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
 
 static atomic_bool by_signal;
 static atomic_bool by_request;
+static void (*_Atomic on_signal)(void);
 
 static void
 note_signal(int number)
 {
+	void (*hook)(void) = on_signal;
+	int saved = errno;
+
 	(void)number;
 	by_signal = true;
+	if (hook != NULL)
+		hook();
+	errno = saved;
 }
 
 void
@@ -27,6 +35,12 @@ bool
 stop_signalled(void)
 {
 	return by_signal;
+}
+
+void
+stop_set_hook(void (*hook)(void))
+{
+	on_signal = hook;
 }
 
 void

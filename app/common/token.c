@@ -1,0 +1,38 @@
+#include "token.h"
+
+#include <string.h>
+
+#include <rte_common.h>
+
+#include "text.h"
+
+int
+token_read(struct token *token, const char *path, struct fault *fault)
+{
+	const char *wrong = NULL;
+	char *text;
+
+	token->text = NULL;
+	if (path == NULL)
+		return 0;
+	text = text_read(path, "token file", token->room, sizeof(token->room), fault);
+	if (text == NULL)
+		return -1;
+	text = text_trim(text);
+	if (*text == '\0')
+		wrong = "is empty: put a token in it, such as `openssl rand -hex 16` prints";
+	else if (strpbrk(text, "\r\n") != NULL)
+		wrong = "has several lines: leave the token alone in it";
+	else if (strlen(text) > TOKEN_MAX)
+		wrong = "is too long: a token has at most " RTE_STR(TOKEN_MAX) " bytes";
+	if (wrong != NULL)
+		return fault_set(fault, EXIT_USAGE, "the token file '%s' %s", path, wrong);
+	token->text = text;
+	return 0;
+}
+
+void
+token_wipe(struct token *token)
+{
+	explicit_bzero(token, sizeof(*token));
+}
