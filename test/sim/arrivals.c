@@ -61,7 +61,7 @@ identify(struct request *receive)
 	      "%s has a message of %" PRIu64 ", with flags %#x and tag %#" PRIx64
 	      ", that was never sent",
 	      describe(receive), completion->length, completion->flags, completion->tag);
-	if (sim.is_tracing)
+	if (trial.is_tracing)
 		trace("%s has %s", describe(receive), describe(send));
 	CHECK(receive->meant != NULL ? send == receive->meant : matches(receive, send), "matching",
 	      "%s does not match %s", describe(receive), describe(send));
@@ -198,7 +198,7 @@ written_check(struct endpoint *endpoint, const struct wharf_completion *completi
 		    write->pair->target != endpoint || !(write->flags & WHARF_IMMEDIATE) ||
 		    !is_described(write, completion))
 			continue;
-		if (sim.is_tracing)
+		if (trial.is_tracing)
 			trace("%s is announced", describe(write));
 		order_effect(write);
 		CHECK(write_is_whole(write), "notification",

@@ -3,9 +3,9 @@
  * of the run, full of poison: a late write shows here, a late read shows as wrong
  * bytes at the peer, and AddressSanitizer stops either on the spot.
  */
-#include <sanitizer/asan_interface.h>
+#include "buffer.h"
 
-#include "scenario.h"
+#include <sanitizer/asan_interface.h>
 
 #define GUARD_BYTES 3
 #define BLANK	    0xb1
@@ -77,7 +77,7 @@ buffer_fill(struct buffer *buffer, const uint8_t *bytes)
 const uint8_t *
 buffer_gather(const struct buffer *buffer)
 {
-	static uint8_t bytes[MAX_LENGTH];
+	static uint8_t bytes[LONGEST_BUFFER];
 	uint8_t *next = bytes;
 
 	ARRAY_EACH(piece, buffer->pieces, buffer->piece_count)

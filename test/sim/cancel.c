@@ -19,7 +19,7 @@ try_cancel(struct request *request)
 				 wharf_cancel(request->endpoint->handle, request));
 
 	CHECK(result == 0 || result == -ENOENT, "call", "wharf_cancel: %s", wharf_error());
-	if (sim.is_tracing)
+	if (trial.is_tracing)
 		trace("%s %s", result == 0 ? "cancelled" : "too late to cancel", describe(request));
 	if (result != 0)
 		return false;
@@ -56,7 +56,7 @@ start_write(void)
 	uint32_t count = sim.request_count;
 
 	post_burst(ONE_OF(sim.pairs, sim.pair_count), WHARF_OP_WRITE);
-	pass(between(1, wf_sim_faults(sim.network)->delay_ns));
+	pass(between(1, wf_sim_faults(trial.network)->delay_ns));
 	return sim.request_count > count && is_cancellable(first) ? first : NULL;
 }
 

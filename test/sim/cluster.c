@@ -1,7 +1,5 @@
 /* Opens, polls and closes the loops and their endpoints, and watches their gauges. */
 #include <stdio.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "core/device.h"
 #include "due.h"
@@ -222,27 +220,9 @@ node_close(struct node *node)
 void
 node_kill(struct node *node)
 {
-	MUST(wf_sim_cut(sim.network, &node->address, NULL));
+	MUST(wf_sim_cut(trial.network, &node->address, NULL));
 	node_close(node);
-	wf_sim_mend(sim.network, &node->address, NULL);
-}
-
-/* Always the same, so that a seed's packets are. */
-static const char *
-key_file(void)
-{
-	static const char key[] =
-		"wharf-key-1:000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f546aac5f";
-	static char path[32];
-
-	if (path[0] == '\0') {
-		int file = memfd_create("key", 0);
-
-		CHECK(file >= 0 && fchmod(file, 0600) == 0 && dprintf(file, "%s", key) > 0,
-		      "set-up", "the key file: %s", strerror(errno));
-		snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
-	}
-	return path;
+	wf_sim_mend(trial.network, &node->address, NULL);
 }
 
 static void
@@ -260,7 +240,7 @@ host_open(struct host *host)
 			 host->least_offload, host->max_rails,
 			 host->pin_limit != 0 ? host->pin_limit : MIB * MIB);
 	/* So few ports that a client often comes back on the one that it had. */
-	snprintf(spec, sizeof(spec), "sim,net=scenario,mtu=%u,window=%u,udp_ports=50000-50001%s",
+	snprintf(spec, sizeof(spec), TRIAL_DEVICE ",mtu=%u,window=%u,udp_ports=50000-50001%s",
 		 host->mtu, host->window, mover);
 	MUST(wharf_device_open(spec, &options, &host->device));
 	MUST(wf_sim_wire(host->device->link, &host->cables));
@@ -374,13 +354,13 @@ cluster_watch(void)
 static bool
 node_poll(struct node *node, bool leaves_completions)
 {
-	uint64_t received = wf_sim_stats(sim.network)->received;
+	uint64_t received = wf_sim_stats(trial.network)->received;
 	int work = IN_SHORTAGE(node, wharf_loop_poll(node->loop));
 
 	MUST(work);
 	sim.turn++;
 	check_gauges(node);
-	if (wf_sim_stats(sim.network)->received != received)
+	if (wf_sim_stats(trial.network)->received != received)
 		watch_regions(node);
 	if (node->is_negligent)
 		return work > 0;

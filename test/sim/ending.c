@@ -43,18 +43,18 @@ prove_complaint(struct pair *pair)
 	      *barrier);
 	sim.is_disturbed = true;
 	outage_begin(near, far);
-	MUST(wf_sim_cut(sim.network, &near->address, &far->address));
-	MUST(wf_sim_cut(sim.network, &far->address, &near->inner_address));
+	MUST(wf_sim_cut(trial.network, &near->address, &far->address));
+	MUST(wf_sim_cut(trial.network, &far->address, &near->inner_address));
 	/* Rails do not go through the NAT. */
-	MUST(wf_sim_cut(sim.network, &near->inner_address, &far->address));
+	MUST(wf_sim_cut(trial.network, &near->inner_address, &far->address));
 	post_one(pair, WHARF_OP_WRITE);
 	while (!write->is_done && now_ns() < until_ns)
 		pass(100 * MILLISECOND);
 	CHECK(write->is_done && (write->completion.cause == *barrier || rail_explains(write)),
 	      "complaint", "%s is not told of cause %u", describe(write), *barrier);
-	wf_sim_mend(sim.network, &near->address, &far->address);
-	wf_sim_mend(sim.network, &far->address, &near->inner_address);
-	wf_sim_mend(sim.network, &near->inner_address, &far->address);
+	wf_sim_mend(trial.network, &near->address, &far->address);
+	wf_sim_mend(trial.network, &far->address, &near->inner_address);
+	wf_sim_mend(trial.network, &near->inner_address, &far->address);
 	outage_end(near, far);
 	*barrier = WHARF_CAUSE_NONE;
 }
@@ -104,7 +104,7 @@ keeper_of_channels(void)
 void
 prove_retirement(void)
 {
-	const struct sim_faults *faults = wf_sim_faults(sim.network);
+	const struct sim_faults *faults = wf_sim_faults(trial.network);
 	/* If a channel's last packet is lost, it is kept for another idle timeout. */
 	unsigned int tries = faults->loss + faults->corrupt > 0 ? 6 : 1;
 	const struct node *keeper;

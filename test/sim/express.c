@@ -9,7 +9,7 @@ spoil(const struct request *request, struct wharf_remote *at, uint64_t last, uin
 {
 	switch (request->flaw) {
 	case FLAW_KEY:
-		at->key = wf_random(&sim.chance);
+		at->key = wf_random(&trial.chance);
 		break;
 	case FLAW_STALE_KEY:
 		*at = request->pair->stale->remotes[ALL_ACCESS];

@@ -27,7 +27,7 @@ node_at(const struct wharf_address *address)
 static void
 complain(struct node *node, struct complaint complaint)
 {
-	const struct sim_faults *faults = wf_sim_faults(sim.network);
+	const struct sim_faults *faults = wf_sim_faults(trial.network);
 	struct node *about = node_at(&complaint.to);
 	bool is_of_host = complaint.cause == WHARF_CAUSE_UNREACHABLE && chance(0.5);
 
@@ -36,7 +36,7 @@ complain(struct node *node, struct complaint complaint)
 	ARRAY_EACH(other, sim.nodes, sim.node_count)
 		if (other == about || (is_of_host && other->host == about->host))
 			node->complaints[other - sim.nodes] |= 1u << complaint.cause;
-	wf_sim_complain(sim.network, &node->inner_address, &complaint,
+	wf_sim_complain(trial.network, &node->inner_address, &complaint,
 			between(0, 2 * faults->delay_ns));
 }
 

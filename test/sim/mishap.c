@@ -60,7 +60,7 @@ tap(struct sim_datagram *datagram, void *context __rte_unused)
 {
 	digest(now_ns());
 	digest(crc32_ieee(datagram->to.port, datagram->bytes, datagram->length));
-	if (sim.traces_packets)
+	if (trial.traces_packets)
 		trace_datagram(datagram);
 	if (sim.plan.has_offload)
 		offload_count_frames(datagram);
@@ -82,7 +82,7 @@ void
 mishaps_begin(void)
 {
 	memset(&state, 0, sizeof(state));
-	wf_sim_tap(sim.network, tap, NULL);
+	wf_sim_tap(trial.network, tap, NULL);
 }
 
 /* From a client's old port, it would be another sender's, with no order against the new one's. */
@@ -92,7 +92,7 @@ replay(const struct sim_datagram *datagram)
 	ARRAY_EACH(node, sim.nodes, sim.node_count) {
 		if (memcmp(&node->address, &datagram->from, sizeof(node->address)) == 0) {
 			trace("an old datagram from node %td arrives", node - sim.nodes);
-			wf_sim_inject(sim.network, datagram);
+			wf_sim_inject(trial.network, datagram);
 		}
 	}
 }
@@ -135,7 +135,7 @@ for_each_waiter(struct node *stalled, void (*change)(struct node *, struct node 
 static void
 stop_node(struct mishap *mishap)
 {
-	const struct sim_faults *faults = wf_sim_faults(sim.network);
+	const struct sim_faults *faults = wf_sim_faults(trial.network);
 	struct node *node = mishap->node;
 	bool is_killed = mishap->action == ACTION_KILL_LOOP;
 
@@ -194,9 +194,9 @@ partition(struct mishap *mishap)
 			between(WHARF_CAUSE_UNREACHABLE, WHARF_CAUSE_FORBIDDEN);
 	trace("node %td is cut off from node %td%s", mishap->node - sim.nodes,
 	      mishap->other - sim.nodes, mishap->is_two_way ? ", both ways" : "");
-	MUST(wf_sim_cut(sim.network, &mishap->from, &mishap->to));
+	MUST(wf_sim_cut(trial.network, &mishap->from, &mishap->to));
 	if (mishap->is_two_way)
-		MUST(wf_sim_cut(sim.network, &mishap->to, &mishap->from));
+		MUST(wf_sim_cut(trial.network, &mishap->to, &mishap->from));
 }
 
 static uint64_t
@@ -267,9 +267,9 @@ end(struct mishap *mishap)
 	case ACTION_PARTITION:
 		trace("node %td reaches node %td", node - sim.nodes, mishap->other - sim.nodes);
 		if (!mishap->is_for_one_class)
-			wf_sim_mend(sim.network, &mishap->from, &mishap->to);
+			wf_sim_mend(trial.network, &mishap->from, &mishap->to);
 		if (mishap->is_two_way)
-			wf_sim_mend(sim.network, &mishap->to, &mishap->from);
+			wf_sim_mend(trial.network, &mishap->to, &mishap->from);
 		node->barriers[mishap->other - sim.nodes] = WHARF_CAUSE_NONE;
 		outage_end(node, mishap->other);
 		break;

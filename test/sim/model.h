@@ -2,13 +2,8 @@
 #ifndef TEST_SIM_MODEL_H
 #define TEST_SIM_MODEL_H
 
-#include <wharf/wharf.h>
-
-#include "base/clock.h"
-#include "sim/sim.h"
-
-#define KIB UINT64_C(1024)
-#define MIB (KIB * KIB)
+#include "buffer.h"
+#include "trial.h"
 
 #define MAX_HOSTS      4
 #define MAX_NODES      6
@@ -22,16 +17,12 @@
 #define MAX_LIST       300
 #define MAX_BATCH      16
 #define MAX_REMOVALS   64
-#define NOISE_SALTS    (64 * KIB)
 #define FIRST_PORT     7400
 #define LAST_STATUS    WHARF_STATUS_ABORTED
 #define COUNTED_KINDS  (WHARF_COUNT_REMOTE_READS + 1)
 #define REQUEST_FLAGS  20
 #define LAST_CAUSE     WHARF_CAUSE_MTU
 #define DSCPS	       64
-
-/* Numbers what the model does and sees, as much happens in one nanosecond. 0 is "not yet". */
-typedef uint64_t moment_t;
 
 struct host {
 	struct wharf_device *device;
@@ -172,15 +163,6 @@ struct node {
 };
 
 /* Memory with guard bytes round each piece. */
-struct buffer {
-	uint8_t *block;
-	size_t block_size;
-	struct iovec *pieces;
-	uint32_t piece_count;
-	uint64_t length;
-	bool is_retired;
-};
-
 /* The same memory is registered once for each of these sets of rights. */
 #define ALL_ACCESS (WHARF_ACCESS_READ | WHARF_ACCESS_WRITE)
 
@@ -436,15 +418,10 @@ struct coverage {
 };
 
 struct scenario {
-	uint64_t chance;
-	bool is_tracing;
-	bool traces_packets;
 	bool is_healed;
 	bool is_disturbed; /* Something has been done besides posting, or memory has run out. */
 	struct plan plan;
-	struct sim_network *network;
 	struct coverage *coverage;
-	uint64_t digest;
 	uint64_t turn; /* Counts polls. */
 	moment_t moment;
 	uint32_t barren_rounds;

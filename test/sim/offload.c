@@ -25,7 +25,7 @@ offload_register(const struct host *host, struct iovec memory, uint32_t access, 
 bool
 may_lack_pins(const struct host *host)
 {
-	return host->pin_limit != 0 || wf_sim_stats(sim.network)->mover_refusals > 0;
+	return host->pin_limit != 0 || wf_sim_stats(trial.network)->mover_refusals > 0;
 }
 
 static void
@@ -84,7 +84,7 @@ bool
 rail_explains(const struct request *request)
 {
 	const struct wharf_completion *completion = &request->completion;
-	const struct sim_stats *stats = wf_sim_stats(sim.network);
+	const struct sim_stats *stats = wf_sim_stats(trial.network);
 	bool is_explained;
 
 	if (sim.plan.has_key ||

@@ -19,24 +19,10 @@ struct mix {
 	bool has_shared_queues;
 };
 
-/* Zero, or one time in `odds` a chance between 0.1% and `most`. */
-static double
-level(unsigned int odds, double most)
-{
-	return between(1, odds) == 1 ? (double)scaled(1, (uint64_t)(most * 1000)) / 1000 : 0;
-}
-
-/* The usual value, or now and then one that is likely to be reached. */
-static uint64_t
-limit(uint64_t usual, uint64_t least, uint64_t most)
-{
-	return chance(0.35) ? scaled(least, most) : usual;
-}
-
 static void
 draw_network(void)
 {
-	struct sim_faults *faults = wf_sim_faults(sim.network);
+	struct sim_faults *faults = wf_sim_faults(trial.network);
 
 	faults->delay_ns = scaled(100, MILLISECOND);
 	faults->jitter_ns = limit(0, 100, 2 * faults->delay_ns);
@@ -155,7 +141,7 @@ draw_send_queue(struct wharf_endpoint_options *options)
 	options->flags |= has_extra(0.05) ? WHARF_ENDPOINT_RESET : 0;
 	if (options->kind != WHARF_KIND_CONNECTED && has_extra(0.15)) {
 		options->policy = WHARF_POLICY_PLAIN;
-		options->token = wf_random(&sim.chance);
+		options->token = wf_random(&trial.chance);
 	}
 }
 
@@ -410,7 +396,7 @@ draw_offload(struct plan *plan)
 	static const enum action hazards[] = {
 		ACTION_CANCEL,	     ACTION_CANCEL_PEER, ACTION_RENEW,		ACTION_BREAK,
 		ACTION_CHANGE_TOKEN, ACTION_DEREGISTER,	 ACTION_CLOSE_ENDPOINT, ACTION_PARTITION};
-	struct sim_faults *faults = wf_sim_faults(sim.network);
+	struct sim_faults *faults = wf_sim_faults(trial.network);
 
 	plan->direct_chance = chance(0.6) ? (double)between(1, 2) / 2 : 0;
 	/* Huge regions take long to look at. */

@@ -72,7 +72,7 @@ post(struct request *requests, int count)
 	memset(lists, 0xdd, count * sizeof(*lists));
 
 	for (int i = 0; i < count; i++) {
-		if (sim.is_tracing)
+		if (trial.is_tracing)
 			trace("%s %s", i < accepted ? "posted" : "refused", describe(&requests[i]));
 		if (i < accepted)
 			admit(&requests[i]);

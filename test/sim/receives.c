@@ -12,7 +12,7 @@ draw_tag(const struct request *send)
 {
 	if (send != NULL && chance(0.25))
 		return TAG_UNIQUE | (uint64_t)(send - sim.requests) << 8;
-	return wf_random(&sim.chance) & TAG_BITS;
+	return wf_random(&trial.chance) & TAG_BITS;
 }
 
 static uint64_t
@@ -20,7 +20,7 @@ draw_ignore(void)
 {
 	if (chance(0.55))
 		return 0;
-	return chance(0.3) ? UINT64_MAX : wf_random(&sim.chance) & TAG_BITS;
+	return chance(0.3) ? UINT64_MAX : wf_random(&trial.chance) & TAG_BITS;
 }
 
 /* The next message that has no receive meant for it, or NULL. */
@@ -150,7 +150,7 @@ draw_receive(struct endpoint *queue, enum wharf_op op)
 	if (flags != 0) {
 		receive->match.ignore = draw_ignore();
 		receive->match.tag = send != NULL ? send->match.tag : draw_tag(NULL);
-		receive->match.tag ^= wf_random(&sim.chance) & receive->match.ignore;
+		receive->match.tag ^= wf_random(&trial.chance) & receive->match.ignore;
 	}
 	if (is_reliable && !is_kind(queue, WHARF_KIND_CONNECTED) && can_be_named(from) &&
 	    chance(sim.plan.directed_chance))

@@ -1,9 +1,6 @@
 /* A run: work under faults; heal; demand progress; fall quiet; then settle the accounts. */
-#include <stdarg.h>
-#include <stdio.h>
-
-#include "ledger.h"
 #include "scenario.h"
+#include "ledger.h"
 
 /* After healing. It is long enough for a dead client to time out several times over. */
 #define PATIENCE_NS (120 * SECOND)
@@ -18,49 +15,25 @@
 #define MAX_FILLED_HOLD 32
 
 struct scenario sim;
-uint8_t noise[MAX_LENGTH + NOISE_SALTS];
-
-void *
-allocate(size_t count, size_t size)
-{
-	void *memory = calloc(count + (count == 0), size);
-
-	CHECK(memory != NULL, "call", "the simulator is out of memory");
-	return memory;
-}
-
-void
-trace(const char *format, ...)
-{
-	va_list arguments;
-
-	if (!sim.is_tracing)
-		return;
-	fprintf(stderr, "%12.6f ", (double)now_ns() / SECOND);
-	va_start(arguments, format);
-	vfprintf(stderr, format, arguments);
-	va_end(arguments);
-	fputc('\n', stderr);
-}
 
 /* Polls the loops, then moves time on to whatever is next, but not past `limit_ns`. */
 static void
 step(uint64_t limit_ns)
 {
-	uint64_t sent = wf_sim_stats(sim.network)->sent;
+	uint64_t sent = wf_sim_stats(trial.network)->sent;
 	uint64_t mishap_ns = mishaps_end(now_ns());
 	uint64_t next_ns = cluster_poll();
-	uint64_t pieces = wf_sim_stats(sim.network)->pieces;
+	uint64_t pieces = wf_sim_stats(trial.network)->pieces;
 
-	sim.barren_rounds = wf_sim_stats(sim.network)->sent == sent ? sim.barren_rounds + 1 : 0;
+	sim.barren_rounds = wf_sim_stats(trial.network)->sent == sent ? sim.barren_rounds + 1 : 0;
 	CHECK(sim.barren_rounds < MAX_BARREN_ROUNDS, "progress",
 	      "a loop is busy and sends nothing");
 	CHECK(sent < MAX_DATAGRAMS, "progress", "the loops never stop sending");
-	next_ns = RTE_MIN(next_ns, wf_sim_next_in_flight_ns(sim.network));
+	next_ns = RTE_MIN(next_ns, wf_sim_next_in_flight_ns(trial.network));
 	next_ns = RTE_MIN(next_ns, mishap_ns);
 	next_ns = RTE_MIN(next_ns, limit_ns);
-	wf_sim_advance(sim.network, RTE_MAX(next_ns, now_ns() + sim.plan.turn_ns));
-	if (wf_sim_stats(sim.network)->pieces != pieces)
+	wf_sim_advance(trial.network, RTE_MAX(next_ns, now_ns() + sim.plan.turn_ns));
+	if (wf_sim_stats(trial.network)->pieces != pieces)
 		cluster_watch();
 }
 
@@ -78,7 +51,7 @@ pass(uint64_t duration_ns)
 static void
 lie_in_wait(void)
 {
-	const struct sim_stats *stats = wf_sim_stats(sim.network);
+	const struct sim_stats *stats = wf_sim_stats(trial.network);
 	uint64_t until_ns = now_ns() + 3 * sim.plan.idle_ns + 10 * MILLISECOND;
 
 	cluster_wake();
@@ -100,8 +73,9 @@ lie_in_wait(void)
 static bool
 wait_for_move(void)
 {
-	const struct sim_stats *stats = wf_sim_stats(sim.network);
-	uint64_t until_ns = now_ns() + 8 * wf_sim_faults(sim.network)->delay_ns + 100 * MICROSECOND;
+	const struct sim_stats *stats = wf_sim_stats(trial.network);
+	uint64_t until_ns =
+		now_ns() + 8 * wf_sim_faults(trial.network)->delay_ns + 100 * MICROSECOND;
 	uint64_t pieces = stats->pieces + scaled(1, 16);
 
 	cluster_wake();
@@ -122,7 +96,7 @@ draw_gap_ns(void)
 		return 0;
 	if (chance(sim.plan.ambush_chance)) {
 		lie_in_wait();
-		return chance(0.5) ? 0 : between(0, 3 * wf_sim_faults(sim.network)->delay_ns);
+		return chance(0.5) ? 0 : between(0, 3 * wf_sim_faults(trial.network)->delay_ns);
 	}
 	if (chance(sim.plan.lull_chance))
 		return scaled(MILLISECOND, 100 * SECOND);
@@ -143,7 +117,7 @@ work(void)
 static void
 heal(void)
 {
-	struct sim_faults *faults = wf_sim_faults(sim.network);
+	struct sim_faults *faults = wf_sim_faults(trial.network);
 
 	trace("healing");
 	mishaps_end(NEVER);
@@ -324,7 +298,7 @@ check_history(void)
 static void
 settle_accounts(void)
 {
-	const struct sim_stats *stats = wf_sim_stats(sim.network);
+	const struct sim_stats *stats = wf_sim_stats(trial.network);
 
 	cluster_close();
 	regions_free();
@@ -339,29 +313,13 @@ settle_accounts(void)
 	sim.coverage->orphaned_pieces += stats->pieces_orphaned;
 }
 
-__attribute__((constructor)) static void
-make_noise(void)
-{
-	uint64_t state = 0;
-
-	for (size_t at = 0; at < sizeof(noise); at += sizeof(uint64_t)) {
-		uint64_t word = wf_random(&state);
-
-		memcpy(noise + at, &word, sizeof(word));
-	}
-}
-
 uint64_t
 scenario_run(uint64_t seed, struct coverage *coverage)
 {
 	static struct request requests[MAX_REQUESTS];
-	const char *tracing = getenv("WHARF_SIM_TRACE");
 
-	sim = (struct scenario){.chance = wf_mix(seed), .coverage = coverage, .requests = requests};
-	sim.is_tracing = tracing != NULL;
-	sim.traces_packets = tracing != NULL && strcmp(tracing, "packets") == 0;
-	report_begin(seed);
-	MUST(wf_sim_create("scenario", seed, &sim.network));
+	sim = (struct scenario){.coverage = coverage, .requests = requests};
+	trial_begin(seed, SIM_PROGRAM " --filter seeds/hold_to_the_model");
 	plan_draw();
 	mishaps_begin();
 	cluster_open();
@@ -373,7 +331,5 @@ scenario_run(uint64_t seed, struct coverage *coverage)
 		prove_watches(ONE_OF(sim.nodes, sim.node_count));
 	prove_retirement();
 	settle_accounts();
-	wf_sim_destroy(sim.network);
-	report_end();
-	return sim.digest;
+	return trial_end();
 }

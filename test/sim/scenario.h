@@ -6,24 +6,10 @@
 #ifndef TEST_SIM_SCENARIO_H
 #define TEST_SIM_SCENARIO_H
 
-#include <errno.h>
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "base/random.h"
 #include "model.h"
-
-/* Visits the first `count` elements of an array. */
-#define ARRAY_EACH(item, array, count)                                                             \
-	for (__typeof__((array) + 0)(item) = (array); (count) > 0 && (item) < (array) + (count);   \
-	     (item)++)
 
 /* A process runs one at a time. */
 extern struct scenario sim;
-
-/* Random bytes, the same in every run. Messages and regions are cut from them. */
-extern uint8_t noise[MAX_LENGTH + NOISE_SALTS];
 
 /* scenario.c: the phases of a run, and time. */
 
@@ -31,8 +17,6 @@ extern uint8_t noise[MAX_LENGTH + NOISE_SALTS];
 uint64_t scenario_run(uint64_t seed, struct coverage *coverage);
 /* Runs the cluster for a while. */
 void pass(uint64_t duration_ns);
-void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
-void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* ending.c: the last trials of a run. */
 
@@ -41,20 +25,12 @@ void prove_complaint(struct pair *pair);
 void prove_watches(struct node *victim);
 void prove_retirement(void);
 
-/* report.c: says which seed failed, and why. */
+/* describe.c: puts a request in words. */
 
-/* Until report_end(), a failed check, a crash or a hang prints how to replay this seed. */
-void report_begin(uint64_t seed);
-void report_end(void);
-_Noreturn void violation(const char *check, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
 /* Valid until a few calls later. */
 const char *describe(const struct request *request);
 /* By bit. */
 extern const char *const flag_names[REQUEST_FLAGS];
-
-#define CHECK(condition, ...) ((condition) ? (void)0 : violation(__VA_ARGS__))
-#define MUST(call)	      CHECK((call) >= 0, "call", "%s: %s", #call, wharf_error())
 
 /* plan.c: draws the cluster, the workload's mix and the network's faults. */
 
@@ -325,22 +301,6 @@ void round_check(const struct request *request);
 void counters_open(struct node *node);
 void counters_check(const struct node *node);
 
-/* buffer.c: local memory that shows when it is touched. */
-
-void buffer_create(struct buffer *buffer, uint64_t length, uint32_t piece_count);
-/* The pieces are alike and evenly spaced, so their count must divide the length. */
-void buffer_create_strided(struct buffer *buffer, uint64_t length, uint32_t piece_count);
-struct wharf_stride buffer_stride(const struct buffer *buffer);
-void buffer_fill(struct buffer *buffer, const uint8_t *bytes);
-/* Its bytes in one piece, valid until the next call. */
-const uint8_t *buffer_gather(const struct buffer *buffer);
-void buffer_blank(uint8_t *bytes, uint64_t length);
-bool buffer_is_blank(const struct buffer *buffer, uint64_t from);
-/* Takes it back from Wharf. False if the bytes round its pieces were touched. */
-bool buffer_retire(struct buffer *buffer);
-/* False if it was touched after it was retired. */
-bool buffer_free(struct buffer *buffer);
-
 static inline bool
 is_receiving(enum wharf_op op)
 {
@@ -377,50 +337,6 @@ static inline moment_t
 next_moment(void)
 {
 	return ++sim.moment;
-}
-
-static inline uint64_t
-now_ns(void)
-{
-	return wf_sim_now_ns(sim.network);
-}
-
-static inline void
-digest(uint64_t value)
-{
-	sim.digest = wf_mix(sim.digest ^ value) + 1;
-}
-
-/* No expression draws twice: compilers evaluate in different orders, and a seed must not care. */
-
-static inline bool
-chance(double probability)
-{
-	return wf_random_chance(&sim.chance, probability);
-}
-
-static inline uint64_t
-between(uint64_t least, uint64_t most)
-{
-	return least + wf_random(&sim.chance) % (most - least + 1);
-}
-
-/* As between(), but each power of two is as likely as the next. */
-static inline uint64_t
-scaled(uint64_t least, uint64_t most)
-{
-	uint64_t top = most >> between(0, rte_fls_u64(most / (least + 1) | 1) - 1);
-
-	return between(top / 2 > least ? top / 2 : least, top);
-}
-
-#define ONE_OF(array, count) (&(array)[between(0, (count)-1)])
-
-/* The length of the next of `parts` parts, which is now and then none. */
-static inline uint64_t
-next_part(uint64_t left, uint32_t parts)
-{
-	return parts == 1 ? left : between(0, 2 * left / parts);
 }
 
 #endif

@@ -6,28 +6,6 @@
 /* Enough to reach everything several times over. A sanitizer runs fewer, of the same seeds. */
 #define COVERING_SEEDS 1000
 
-static uint64_t
-setting(const char *name, uint64_t usual)
-{
-	const char *text = getenv(name);
-	uint64_t value;
-	char *end;
-
-	if (text == NULL)
-		return usual;
-	value = strtoull(text, &end, 10);
-	cr_assert(value > 0 && *text != '-' && *end == '\0',
-		  "%s is \"%s\": set it to a whole number from 1 up", name, text);
-	return value;
-}
-
-static void
-expect_reached(uint64_t count, const char *name)
-{
-	cr_log_info("%s: %" PRIu64, name, count);
-	cr_expect_gt(count, 0, "no seed reached %s", name);
-}
-
 #define EXPECT_REACHED(counter) expect_reached(coverage->counter, #counter)
 
 /* These need a peer of another release, or memory that faults. */
@@ -139,8 +117,7 @@ expect_coverage(const struct coverage *coverage)
 
 Test(seeds, hold_to_the_model)
 {
-	uint64_t first = setting("WHARF_SIM_SEED", 1);
-	uint64_t count = setting("WHARF_SIM_SEEDS", getenv("WHARF_SIM_SEED") ? 1 : DEFAULT_SEEDS);
+	uint64_t first = first_seed(), count = seed_count(DEFAULT_SEEDS);
 	struct coverage coverage = {0};
 
 	for (uint64_t i = 0; i < count; i++)

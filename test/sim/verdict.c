@@ -129,7 +129,7 @@ record(const struct request *request)
 {
 	const struct wharf_completion *completion = &request->completion;
 
-	if (sim.is_tracing)
+	if (trial.is_tracing)
 		trace("%s %s", request->is_done ? "completed" : "a message for", describe(request));
 	digest(request - sim.requests);
 	digest(completion->status);

@@ -232,7 +232,7 @@ draw_message(struct request *send)
 	if (!sim.plan.is_plain &&
 	    send_described(pair->source, pair->target->queue, &envelope) != send) {
 		send->flags |= WHARF_IMMEDIATE;
-		send->value = wf_random(&sim.chance);
+		send->value = wf_random(&trial.chance);
 	}
 }
 
@@ -292,7 +292,7 @@ draw_request(struct pair *pair, enum wharf_op op, uint64_t most)
 	request->proved_ns =
 		path_between(source->node, target->node)->proved_ns[source->options.priority];
 	if (request->flags & (WHARF_IMMEDIATE | WHARF_NOTIFY | WHARF_NOTIFY_ADD))
-		request->value = wf_random(&sim.chance);
+		request->value = wf_random(&trial.chance);
 	request->flaw = draw_flaw(request);
 	peer_aim(request);
 	sim.coverage->self_requests += source->node == target->node;
