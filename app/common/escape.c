@@ -1,6 +1,5 @@
 #include "escape.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -70,4 +69,18 @@ escape_name(const char *name, char text[ESCAPED_NAME_MAX])
 	}
 	*out = '\0';
 	return text;
+}
+
+bool
+escape_is_printable(const char *text)
+{
+	size_t length;
+	uint32_t code;
+
+	for (size_t left = strlen(text); left > 0; left -= length, text += length) {
+		length = decode((const unsigned char *)text, left, &code);
+		if (length == 0 || !is_safe(code))
+			return false;
+	}
+	return true;
 }

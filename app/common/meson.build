@@ -1,7 +1,9 @@
 app_includes = include_directories('.')
-app_needs = [wharf_dep, cc.find_library('m')]
+app_needs = [wharf_dep, cc.find_library('m'), dependency('inih')]
 app_library = static_library('app',
     'arguments.c',
+    'config_apply.c',
+    'config_read.c',
     'device.c',
     'eal.c',
     'escape.c',

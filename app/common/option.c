@@ -1,10 +1,13 @@
 #include "option.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+
+#include <rte_debug.h>
 
 #include <wharf/address.h>
 
@@ -42,29 +45,34 @@ parse_number(const struct option_row *row, const char *text, uint64_t *number)
 }
 
 static bool
-parse(const struct option_row *row, const char *text, void *place)
+is_address(const char *text)
 {
 	struct wharf_address address;
+	char *end;
+
+	if (*text == ':')
+		return strtoull(text + 1, &end, 10) <= UINT16_MAX &&
+		       isdigit((unsigned char)text[1]) && *end == '\0';
+	/* A name that cannot be found is no mistake of usage, and fails when it is needed. */
+	return wharf_address_parse(text, &address) != -EINVAL;
+}
+
+static bool
+parse(const struct option_row *row, const char *text, void *place)
+{
 	uint64_t number;
 
 	switch (row->kind) {
 	case OPTION_SWITCH:
 		return value_parse_switch(text, place);
 	case OPTION_LISTEN:
-		/* A name that cannot be found is no mistake of usage, and fails when it is needed.
-		 */
-		if (*text == ':' ?
-			    text[1] == '\0' || text[1 + strspn(text + 1, "0123456789")] != '\0' ||
-				    strtoull(text + 1, NULL, 10) > UINT16_MAX :
-			    wharf_address_parse(text, &address) == -EINVAL)
-			return false;
-		/* Fall through. */
 	case OPTION_TEXT:
 	case OPTION_PATH:
-		if (*text == '\0')
+		if (*text == '\0' || (row->kind == OPTION_LISTEN && !is_address(text)))
 			return false;
 		*(const char **)place =
-			row->kind == OPTION_PATH && strcasecmp(text, "none") == 0 ? NULL : text;
+			row->kind == OPTION_PATH && strcasecmp(text, OPTION_NO_PATH) == 0 ? NULL :
+											    text;
 		return true;
 	default:
 		if (!parse_number(row, text, &number))
@@ -138,6 +146,51 @@ option_set(const struct option_row *row, void *values, const char *text, const c
 		return 0;
 	describe(row, allowed, sizeof(allowed));
 	return fault_set(fault, EXIT_USAGE, "%s cannot be '%.64s': give %s", source, text, allowed);
+}
+
+unsigned int
+option_make_slots(struct option_slot slots[OPTION_ROWS_MAX], const struct option_row *rows,
+		  void *values)
+{
+	unsigned int count = 0;
+
+	for (; rows != NULL && rows[count].name != NULL; count++) {
+		RTE_VERIFY(count < OPTION_ROWS_MAX);
+		slots[count] = (struct option_slot){.row = &rows[count], .values = values};
+	}
+	return count;
+}
+
+static void
+print_number(const struct option_row *row, uint64_t number)
+{
+	if (number < row->least)
+		return;
+	if (row->kind == OPTION_CHOICE)
+		printf("%s = %s\n", row->name, row->choice(number));
+	else if (row->kind == OPTION_COUNT || row->kind == OPTION_SIZE)
+		printf("%s = %" PRIu64 "\n", row->name, number);
+	else if (number == WHARF_FOREVER)
+		printf("%s = never\n", row->name);
+	else
+		printf("%s = %.15g\n", row->name, (double)number / 1e6);
+}
+
+void
+option_print_values(const struct option_row *rows, const void *values)
+{
+	for (const struct option_row *row = rows; row->name != NULL; row++) {
+		const void *place = (const char *)values + row->offset;
+
+		if (row->only_typed)
+			continue;
+		if (row->kind == OPTION_SWITCH)
+			printf("%s = %s\n", row->name, *(const bool *)place ? "yes" : "no");
+		else if (row->kind < OPTION_TEXT)
+			print_number(row, *(const uint64_t *)place);
+		else if (*(const char *const *)place != NULL)
+			printf("%s = %s\n", row->name, *(const char *const *)place);
+	}
 }
 
 /* Folds at spaces. */

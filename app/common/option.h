@@ -11,6 +11,8 @@
 /* The most rows in a table. */
 #define OPTION_ROWS_MAX 32
 
+#define OPTION_NO_PATH "none"
+
 enum option_kind {
 	/* Into a bool. */
 	OPTION_SWITCH,
@@ -22,7 +24,7 @@ enum option_kind {
 	OPTION_CHOICE,	/* The word's index. */
 	/* Into a const char *, which is the very text that was given. */
 	OPTION_TEXT,
-	OPTION_PATH,   /* "none" gives NULL. */
+	OPTION_PATH,   /* OPTION_NO_PATH gives NULL. */
 	OPTION_LISTEN, /* HOST[:PORT], or :PORT. */
 };
 
@@ -40,9 +42,23 @@ struct option_row {
 	bool only_typed;			   /* It has no variable, and no key in the file. */
 };
 
+/* A row, while its value is being looked for. */
+struct option_slot {
+	const struct option_row *row;
+	void *values;
+	bool given;
+};
+
+/* Makes a slot of each row. Returns how many. */
+unsigned int option_make_slots(struct option_slot slots[OPTION_ROWS_MAX],
+			       const struct option_row *rows, void *values);
+
 /* Changes nothing if the text is wrong. `source` begins the fault: "--depth", say. */
 int option_set(const struct option_row *row, void *values, const char *text, const char *source,
 	       struct fault *fault);
+
+/* "NAME = VALUE" for each, in bytes and seconds, less those that hold nothing. */
+void option_print_values(const struct option_row *rows, const void *values);
 
 void option_print_help(const struct option_row *row);
 

@@ -35,25 +35,23 @@ static const struct option_row shared_rows[] = {
 };
 /* clang-format on */
 
-/* The usage's rows, and then the shared ones. */
+/* The usage's rows, then the shared ones, and last of those --config. */
 struct reading {
 	struct options *options;
 	const struct usage *usage;
+	struct option_slot slots[ROWS_MAX];
+	unsigned int own_count;
 	unsigned int count;
-	struct slot {
-		const struct option_row *row;
-		void *values;
-		const char *section; /* NULL if it can only be typed. */
-		bool given;
-	} slots[ROWS_MAX];
 };
 
 static void
-add_rows(struct reading *reading, const struct option_row *rows, void *values, const char *section)
+begin(struct reading *reading, struct options *options, const struct usage *usage, void *values)
 {
-	for (; rows != NULL && rows->name != NULL && reading->count < ROWS_MAX; rows++)
-		reading->slots[reading->count++] =
-			(struct slot){rows, values, rows->only_typed ? NULL : section, false};
+	*options = (struct options){0};
+	*reading = (struct reading){.options = options, .usage = usage};
+	reading->own_count = option_make_slots(reading->slots, usage->rows, values);
+	reading->count = reading->own_count + option_make_slots(reading->slots + reading->own_count,
+								shared_rows, options);
 }
 
 static void
@@ -85,7 +83,7 @@ take_option(struct reading *reading, int option, char *word, struct fault *fault
 	char source[64];
 
 	for (unsigned int i = 0; i < reading->count; i++) {
-		struct slot *slot = &reading->slots[i];
+		struct option_slot *slot = &reading->slots[i];
 
 		if (option != (int)(FIRST_ROW + i) && option != slot->row->letter)
 			continue;
@@ -153,12 +151,12 @@ read_arguments(struct reading *reading, int argc, char **argv, struct fault *fau
 
 /* One that is empty is not set. */
 static int
-read_variable(struct slot *slot, struct fault *fault)
+read_variable(struct option_slot *slot, struct fault *fault)
 {
 	char name[64];
 	const char *text;
 
-	if (slot->given || slot->section == NULL)
+	if (slot->given || slot->row->only_typed)
 		return 0;
 	snprintf(name, sizeof(name), "WHARF_%s", slot->row->name);
 	for (char *c = name; *c != '\0'; c++)
@@ -168,25 +166,77 @@ read_variable(struct slot *slot, struct fault *fault)
 	return slot->given ? option_set(slot->row, slot->values, text, name, fault) : 0;
 }
 
+/* The file cannot name another, so --config is no key. */
+static int
+read_section(struct reading *reading, const char *kind, unsigned int first, struct fault *fault)
+{
+	struct config *file = &reading->options->file;
+
+	for (struct config_section *each = file->sections; each != NULL; each = each->next)
+		if (strcmp(each->kind, kind) == 0)
+			return config_apply(file, each, reading->slots + first,
+					    reading->count - 1 - first, fault);
+	return 0;
+}
+
+static int
+read_untyped(struct reading *reading, struct fault *fault)
+{
+	struct options *options = reading->options;
+	const char *own = reading->usage->section;
+
+	for (unsigned int i = own != NULL ? 0 : reading->own_count; i < reading->count; i++)
+		if (read_variable(&reading->slots[i], fault) != 0)
+			return -1;
+	if (options->config == NULL)
+		return 0;
+	/* A program's own section takes the shared keys too, and comes first. */
+	if (config_read(&options->file, options->config, fault) != 0 ||
+	    (own != NULL && read_section(reading, own, 0, fault) != 0))
+		return -1;
+	return read_section(reading, CONFIG_SHARED, reading->own_count, fault);
+}
+
 int
 options_parse(struct options *options, const struct usage *usage, void *values, int argc,
 	      char **argv, struct fault *fault)
 {
-	struct reading reading = {.options = options, .usage = usage};
+	struct reading reading;
 	int result;
 
-	*options = (struct options){0};
-	add_rows(&reading, usage->rows, values, usage->section);
-	add_rows(&reading, shared_rows, options, "wharf");
+	begin(&reading, options, usage, values);
 	result = read_arguments(&reading, argc, argv, fault);
-	for (unsigned int i = 0; result == 0 && i < reading.count; i++)
-		result = read_variable(&reading.slots[i], fault);
-	return result;
+	return result != 0 ? result : read_untyped(&reading, fault);
+}
+
+int
+options_inherit(struct options *options, const char *config, struct fault *fault)
+{
+	static const struct usage bare;
+	struct reading reading;
+	struct option_slot *slot;
+
+	begin(&reading, options, &bare, NULL);
+	slot = &reading.slots[reading.count - 1];
+	slot->given = config != NULL;
+	if (slot->given && option_set(slot->row, options, config, "--config", fault) != 0)
+		return -1;
+	return read_untyped(&reading, fault);
+}
+
+void
+options_print(const struct options *options)
+{
+	struct options keys = *options;
+
+	keys.config = NULL;
+	option_print_values(shared_rows, &keys);
 }
 
 void
 options_free(struct options *options)
 {
+	config_free(&options->file);
 	*options = (struct options){0};
 }
 

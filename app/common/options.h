@@ -16,7 +16,7 @@
 
 #include <wharf/device.h>
 
-#include "option.h"
+#include "config.h"
 
 /* A text that was not given is NULL, and a number 0, which the library takes for its default. */
 struct options {
@@ -26,6 +26,7 @@ struct options {
 	const char *token_file; /* For token_read(). */
 	uint64_t peer_timeout_us;
 	const char *config;
+	struct config file; /* What that holds. */
 	/* The words that are no options, in order. */
 	char **operands;
 	int operand_count;
@@ -37,7 +38,7 @@ struct usage {
 	const char *head; /* --help prints these before and after the options. */
 	const char *tail;
 	const struct option_row *rows; /* Its own, or NULL. */
-	/* If they have variables, and keys in the file: under this heading. */
+	/* If they have variables, and keys in the file: its heading, such as CONFIG_DAEMON. */
 	const char *section;
 	bool takes_operands;
 };
@@ -49,7 +50,14 @@ struct usage {
 int options_parse(struct options *options, const struct usage *usage, void *values, int argc,
 		  char **argv, struct fault *fault);
 
-/* After options_parse(), whatever that returned. The texts go with it. */
+/* The variables and the file alone, for a program that reads its own arguments. `config` may be
+ * NULL. */
+int options_inherit(struct options *options, const char *config, struct fault *fault);
+
+/* As option_print_values(), for those that the file can have. */
+void options_print(const struct options *options);
+
+/* After options_parse() or options_inherit(), whatever that returned. The texts go with it. */
 void options_free(struct options *options);
 
 /* Opens the device, for a loop that listens on HOST:PORT or :PORT. */

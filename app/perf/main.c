@@ -8,6 +8,7 @@
  * A lane or a server's worker is a thread on a station, which is one loop.
  */
 #include <getopt.h>
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@
 #include "eal.h"
 #include "job.h"
 #include "keys.h"
+#include "options.h"
 #include "prompt.h"
 #include "stop.h"
 
@@ -37,6 +39,7 @@ static const char help_head[] =
 	"\n";
 
 static const char help_tail[] =
+	"  --config FILE         Take --dev, --key, --policy and --peer-timeout from it\n"
 	"  -i, --interactive     Take commands at a prompt\n"
 	"  -h, --help            Print this\n"
 	"  -V, --version         Print the version\n"
@@ -112,15 +115,41 @@ take_option(int option, const char *word, struct settings *settings, struct faul
 	}
 }
 
+/* What was not typed may be in a WHARF_* variable, or in the file. */
+static int
+inherit(struct settings *settings, const char *config, const bool typed[SETTINGS],
+	struct fault *fault)
+{
+	const char *texts[SETTINGS] = {0};
+	struct options shared;
+	char timeout[32] = "never";
+	int result = options_inherit(&shared, config, fault);
+
+	if (shared.peer_timeout_us != WHARF_FOREVER)
+		snprintf(timeout, sizeof(timeout), "%" PRIu64 "us", shared.peer_timeout_us);
+	texts[SETTING_DEV] = shared.dev;
+	texts[SETTING_KEY] = shared.key;
+	texts[SETTING_POLICY] = policy_name(shared.policy);
+	texts[SETTING_PEER_TIMEOUT] = shared.peer_timeout_us != 0 ? timeout : NULL;
+	for (enum setting_id id = 0; id < SETTINGS && result == 0; id++)
+		if (texts[id] != NULL && !typed[id])
+			result = settings_set(settings, id, texts[id], fault);
+	options_free(&shared);
+	return result;
+}
+
 /* Skips argv[0]. */
 static int
 parse_options(int argc, char **argv, struct settings *settings, struct fault *fault)
 {
-	struct option options[SETTINGS + 4] = {
+	struct option options[SETTINGS + 5] = {
 		[SETTINGS] = {"interactive", no_argument, NULL, 'i'},
+		{"config", required_argument, NULL, 'c'},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, 'V'},
 	};
+	bool typed[SETTINGS] = {0};
+	const char *config = NULL;
 
 	for (int id = 0; id < SETTINGS; id++)
 		options[id] = (struct option){
@@ -134,12 +163,18 @@ parse_options(int argc, char **argv, struct settings *settings, struct fault *fa
 
 		if (option == -1)
 			break;
-		if (take_option(option, word, settings, fault) != 0)
+		if (option >= FIRST_SETTING)
+			typed[option - FIRST_SETTING] = true;
+		if (option == 'c')
+			config = optarg;
+		else if (take_option(option, word, settings, fault) != 0)
 			return -1;
 	}
 	if (optind < argc)
 		return fault_set(fault, EXIT_USAGE, "'%.64s' belongs to no option: see --help",
 				 argv[optind]);
+	if (inherit(settings, config, typed, fault) != 0)
+		return -1;
 	/* At the prompt there is still time to put a client's settings right. */
 	if (settings->interactive && !settings_has(settings, SETTING_LISTEN) && !settings->once)
 		return 0;
