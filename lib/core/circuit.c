@@ -3,6 +3,7 @@
 #include "base/address.h"
 #include "core/alias.h"
 #include "core/offload/offload.h"
+#include "core/operation/operation.h"
 #include "core/path.h"
 #include "core/progress/output.h"
 #include "core/retire.h"
@@ -90,6 +91,8 @@ expire(struct timer *timer)
 
 	if (unlikely(circuit->railway != NULL))
 		wf_direct_vouch(circuit);
+	if (unlikely(wf_path_is_deserted(circuit)))
+		wf_connections_give_up(circuit);
 	switch (wf_channel_expire(channel, loop->now)) {
 	case CHANNEL_BROKEN:
 		if (circuit->overdrawn)

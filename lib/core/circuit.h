@@ -10,6 +10,7 @@
 struct path {
 	uint64_t complained_after; /* The packet that was expected then. */
 	enum wharf_cause cause;
+	uint32_t deserted_ms; /* When it was first found so, or 0. It wraps. */
 	/* A new source, which has been sent the nonce. */
 	uint64_t candidate;
 	uint64_t nonce; /* 0 if there is none. */

@@ -211,6 +211,10 @@ int
 wharf_device_close(struct wharf_device *device)
 {
 	WF_REQUIRE_OR_DONE(device);
+	LIST_EACH(link, &device->loops) {
+		if (wf_loop_check_free(OWNER(link, struct wharf_loop, device_link)) < 0)
+			return -EBUSY;
+	}
 	LIST_EACH(link, &device->loops)
 		wharf_loop_close(OWNER(link, struct wharf_loop, device_link));
 	TABLE_EACH(link, &device->regions)

@@ -12,6 +12,12 @@ has_queues(const struct wharf_endpoint_options *options)
 	return options->kind != WHARF_KIND_LISTENER && options->kind != WHARF_KIND_GROUP;
 }
 
+static bool
+needs_cq(const struct wharf_endpoint_options *options)
+{
+	return has_queues(options) || (options->flags & WHARF_ENDPOINT_OWN_EVENTS);
+}
+
 static void
 expire(struct timer *timer)
 {
@@ -28,6 +34,7 @@ destroy(struct wharf_endpoint *endpoint)
 {
 	wf_queue_free(&endpoint->own_queue);
 	wf_table_free(&endpoint->calls);
+	wf_unread_free(&endpoint->events.list);
 	free(endpoint->memory);
 	wf_free_secret(endpoint, sizeof(*endpoint));
 }
@@ -42,8 +49,9 @@ create(struct wharf_loop *loop, struct wharf_cq *cq, const struct wharf_endpoint
 		return NULL;
 	endpoint->loop = loop;
 	endpoint->options = *options;
-	if (has_queues(options)) {
+	if (needs_cq(options))
 		endpoint->cq[SIDE_SEND] = cq;
+	if (has_queues(options)) {
 		endpoint->cq[SIDE_RECEIVE] = options->receive_cq;
 		if (options->kind != WHARF_KIND_RECEIVE_QUEUE)
 			endpoint->depth[SIDE_SEND] = options->send_depth;
@@ -66,6 +74,7 @@ create(struct wharf_loop *loop, struct wharf_cq *cq, const struct wharf_endpoint
 	wf_list_init(&endpoint->flows);
 	wf_list_init(&endpoint->unhandled);
 	wf_list_init(&endpoint->members);
+	wf_list_init(&endpoint->events.list);
 	wf_queue_init(&endpoint->own_queue, endpoint);
 	wf_state_refresh(endpoint);
 
@@ -86,7 +95,7 @@ use_others(struct wharf_endpoint *endpoint, int change)
 {
 	const struct wharf_endpoint_options *options = &endpoint->options;
 
-	for (enum side side = 0; side < SIDES && has_queues(options); side++)
+	for (enum side side = 0; side < SIDES && endpoint->cq[side] != NULL; side++)
 		endpoint->cq[side]->endpoints += change;
 	for (size_t i = 0; i < RTE_DIM(options->counters); i++) {
 		if (options->counters[i] != NULL)
@@ -96,13 +105,23 @@ use_others(struct wharf_endpoint *endpoint, int change)
 		options->receive_queue->sharers += change;
 }
 
+static const uint32_t first_ids[] = {0, WHARF_ID_HIGH + 1};
+
 /* Reusing ids keeps the number of flows on a channel down to the most ever open at once. */
 static uint32_t
-lowest_free_id(struct wharf_loop *loop)
+lowest_free_id(struct wharf_loop *loop, bool high)
 {
-	while (wf_endpoint_find(loop, loop->lowest_free_id) != NULL)
-		loop->lowest_free_id++;
-	return loop->lowest_free_id;
+	while (wf_endpoint_find(loop, first_ids[high] + loop->ids_taken[high]) != NULL)
+		loop->ids_taken[high]++;
+	return first_ids[high] + loop->ids_taken[high];
+}
+
+static void
+free_id(struct wharf_loop *loop, uint32_t id)
+{
+	bool high = id > WHARF_ID_HIGH;
+
+	loop->ids_taken[high] = RTE_MIN(loop->ids_taken[high], id - first_ids[high]);
 }
 
 static int
@@ -114,8 +133,9 @@ attach(struct wharf_loop *loop, void *argument)
 	uint64_t key = (uintptr_t)endpoint | RTE_BIT64(63);
 
 	if (endpoint->options.kind != WHARF_KIND_RECEIVE_QUEUE) {
-		if (endpoint->id == 0)
-			endpoint->id = endpoint->options.id = lowest_free_id(loop);
+		if (endpoint->id == 0 || endpoint->id == WHARF_ID_HIGH)
+			endpoint->id = endpoint->options.id =
+				lowest_free_id(loop, endpoint->id != 0);
 		key = endpoint->id;
 	}
 	if (wf_table_find(&loop->endpoints, key) != NULL)
@@ -144,7 +164,7 @@ wharf_endpoint_open(struct wharf_loop *loop, struct wharf_cq *cq,
 	error = wf_endpoint_read_options(&settings, options, loop, cq);
 	if (error < 0)
 		return error;
-	if (has_queues(&settings))
+	if (needs_cq(&settings))
 		WF_REQUIRE(cq);
 	made = create(loop, cq, &settings);
 	if (made == NULL)
@@ -170,7 +190,7 @@ detach(struct wharf_loop *loop, void *argument)
 	wf_events_forget(loop, endpoint);
 	wf_timers_remove(&loop->timers, &endpoint->timer);
 	wf_table_remove(&loop->endpoints, &endpoint->link);
-	loop->lowest_free_id = RTE_MIN(loop->lowest_free_id, endpoint->id);
+	free_id(loop, endpoint->id);
 	use_others(endpoint, -1);
 	return 0;
 }
@@ -197,11 +217,42 @@ wf_endpoint_counts(const struct wharf_endpoint *endpoint, enum side side)
 }
 
 void
+wf_endpoint_mark(struct wharf_endpoint *endpoint, enum wharf_op op)
+{
+	struct request *marker = &endpoint->markers[op - WHARF_OP_SUSPENDED];
+
+	if (endpoint->cq[SIDE_SEND] == NULL)
+		return;
+	/* One that is still waiting for a slot moves back, and stands for both. */
+	if (marker->work.op == op)
+		wf_list_remove(&marker->link);
+	wf_request_make(marker, endpoint, op, WORK_UNPOSTED);
+	wf_request_end(marker, ENDED_WELL);
+}
+
+void
 wf_endpoint_raise(struct wharf_endpoint *endpoint, struct wharf_event *event)
 {
 	event->endpoint = endpoint;
 	event->context = endpoint->options.context;
-	wf_event_raise(endpoint->loop, event);
+	if (endpoint->options.flags & WHARF_ENDPOINT_OWN_EVENTS) {
+		wf_event_keep(endpoint->loop, &endpoint->events, event);
+		wf_endpoint_mark(endpoint, WHARF_OP_EVENT);
+	} else {
+		wf_event_raise(endpoint->loop, event);
+	}
+}
+
+int
+wharf_endpoint_event(struct wharf_endpoint *endpoint, struct wharf_event *event)
+{
+	WF_REQUIRE(endpoint);
+	WF_REQUIRE(event);
+	if (!(endpoint->options.flags & WHARF_ENDPOINT_OWN_EVENTS))
+		return wf_fail(
+			EOPNOTSUPP,
+			"the endpoint's events are its loop's: open it with WHARF_ENDPOINT_OWN_EVENTS");
+	return wf_event_take_kept(endpoint->loop, &endpoint->events, event);
 }
 
 struct query {

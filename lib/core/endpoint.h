@@ -44,7 +44,8 @@ struct wharf_endpoint {
 	uint32_t draining; /* Flows that a suspension is waiting for. */
 	uint32_t sharers;  /* Of its receive queue. */
 	struct list unhandled;
-	struct request markers[2];
+	struct request markers[WHARF_OP_EVENT - WHARF_OP_SUSPENDED + 1];
+	struct unread_events events; /* With WHARF_ENDPOINT_OWN_EVENTS. */
 	struct timer timer;
 	struct connection connection;
 	struct table calls; /* Of a listener. */
@@ -90,6 +91,8 @@ int wf_endpoint_read_options(struct wharf_endpoint_options *settings,
 /* Whether a counter makes the requests of that side special. */
 bool wf_endpoint_counts(const struct wharf_endpoint *endpoint, enum side side);
 
+/* Puts a marker on its completion queue, if it has one. */
+void wf_endpoint_mark(struct wharf_endpoint *endpoint, enum wharf_op op);
 /* Fills in the endpoint and its context. */
 void wf_endpoint_raise(struct wharf_endpoint *endpoint, struct wharf_event *event);
 

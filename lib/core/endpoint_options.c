@@ -14,7 +14,7 @@
 
 #define ENDPOINT_FLAGS                                                                             \
 	(WHARF_ENDPOINT_SUSPEND_ON_ERROR | WHARF_ENDPOINT_RETRY | WHARF_ENDPOINT_RESET |           \
-	 WHARF_ENDPOINT_INDIRECT)
+	 WHARF_ENDPOINT_INDIRECT | WHARF_ENDPOINT_OWN_EVENTS | WHARF_ENDPOINT_IMPATIENT)
 
 static int
 check_counters(const struct wharf_endpoint_options *options, const struct wharf_loop *loop)
@@ -72,6 +72,14 @@ check_choices(const struct wharf_endpoint_options *options)
 	if ((options->flags & WHARF_ENDPOINT_RETRY) && options->kind == WHARF_KIND_UNRELIABLE)
 		return wf_fail(EINVAL,
 			       "an unreliable endpoint cannot retry: drop WHARF_ENDPOINT_RETRY");
+	/* Its members' loops raise them, and only its own could fill its completion queue. */
+	if ((options->flags & WHARF_ENDPOINT_OWN_EVENTS) && options->kind == WHARF_KIND_GROUP)
+		return wf_fail(EINVAL,
+			       "a group's events are its loop's: drop WHARF_ENDPOINT_OWN_EVENTS");
+	if ((options->flags & WHARF_ENDPOINT_IMPATIENT) && options->kind != WHARF_KIND_CONNECTED)
+		return wf_fail(
+			EINVAL,
+			"only a connected endpoint can be impatient: drop WHARF_ENDPOINT_IMPATIENT");
 	if (options->kind == WHARF_KIND_RECEIVE_QUEUE && options->id != 0)
 		return wf_fail(EINVAL, "a receive queue has no address: leave its id 0");
 	return 0;

@@ -96,6 +96,8 @@ wharf_hosted_loop_close(struct wharf_loop *loop)
 {
 	WF_REQUIRE_OR_DONE(loop);
 	REQUIRE_HOSTED(loop->device);
+	if (wf_loop_check_free(loop) < 0)
+		return -EBUSY;
 	if (wf_loop_try_close(loop, false))
 		return 0;
 	wf_error_point("the loop has more to tell its peers: feed it, drain it and call again");

@@ -293,11 +293,45 @@ wf_loop_try_close(struct wharf_loop *loop, bool impatient)
 }
 
 int
+wharf_loop_hold(struct wharf_loop *loop)
+{
+	WF_REQUIRE(loop);
+	loop->holds++;
+	return 0;
+}
+
+int
+wharf_loop_release(struct wharf_loop *loop)
+{
+	unsigned int holds;
+
+	WF_REQUIRE(loop);
+	holds = loop->holds;
+	do {
+		if (holds == 0)
+			return wf_fail(EINVAL, "the loop is not held: release each hold once");
+	} while (!atomic_compare_exchange_weak(&loop->holds, &holds, holds - 1));
+	return 0;
+}
+
+int
+wf_loop_check_free(const struct wharf_loop *loop)
+{
+	if (loop->holds == 0)
+		return 0;
+	return wf_fail(
+		EBUSY,
+		"a loop is still held, as by an owner or a client of queues: close that first");
+}
+
+int
 wharf_loop_close(struct wharf_loop *loop)
 {
 	bool impatient;
 
 	WF_REQUIRE_OR_DONE(loop);
+	if (wf_loop_check_free(loop) < 0)
+		return -EBUSY;
 	/* Virtual time stands still in here, and so do the frames that the caller moves. */
 	impatient = loop->world != NULL || loop->device->link->hosted;
 	for (unsigned int round = 0; !wf_loop_try_close(loop, impatient); round++)
@@ -330,6 +364,18 @@ wharf_loop_stats(struct wharf_loop *loop, struct wharf_loop_stats *stats)
 	WF_REQUIRE(loop);
 	WF_REQUIRE(stats);
 	return wf_loop_call(loop, read_stats, stats);
+}
+
+uint64_t
+wharf_loop_now(const struct wharf_loop *loop)
+{
+	return wf_loop_raw_clock(loop);
+}
+
+struct wharf_device *
+wharf_loop_device(const struct wharf_loop *loop)
+{
+	return loop->device;
 }
 
 void *

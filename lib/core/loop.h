@@ -71,6 +71,7 @@ struct wharf_loop {
 	struct rte_ring *submissions; /* Of struct work. */
 	void *context;
 	uint32_t flags;
+	atomic_uint holds;
 	bool listening;
 	bool has_had_endpoint;
 	uint64_t hash_seed;
@@ -117,8 +118,8 @@ struct wharf_loop {
 	struct table circuits_by_address;
 	struct table circuits_astray; /* By where they send, if that is not their address. */
 	struct table endpoints;
-	uint32_t lowest_free_id; /* No endpoint id below it is free. */
-	struct list waitables;	 /* Its completion queues and counters. */
+	uint32_t ids_taken[2]; /* From 0 and above WHARF_ID_HIGH, at least so many in a row are. */
+	struct list waitables; /* Its completion queues and counters. */
 	struct peer_table peers;
 	struct rte_mbuf *raw[LOOP_RAW_MAX];
 	struct gate gate;
@@ -149,13 +150,17 @@ wf_loop_cause(const struct wharf_loop *loop, enum wharf_status status, enum whar
 /* For the runner: progress/turn.c */
 
 static inline uint64_t
+wf_loop_raw_clock(const struct wharf_loop *loop)
+{
+	return unlikely(loop->world != NULL) ? loop->world->now_ns(loop->device->link) :
+					       wf_clock_ns();
+}
+
+/* The loop moves between cores, whose counters may differ a little. */
+static inline uint64_t
 wf_loop_clock(const struct wharf_loop *loop)
 {
-	uint64_t now = unlikely(loop->world != NULL) ? loop->world->now_ns(loop->device->link) :
-						       wf_clock_ns();
-
-	/* The loop moves between cores, whose counters may differ a little. */
-	return RTE_MAX(now, loop->now);
+	return RTE_MAX(wf_loop_raw_clock(loop), loop->now);
 }
 
 /* Once for each turn: everything in it happens at the same instant. */
@@ -179,6 +184,8 @@ uint64_t wf_loop_deadline(const struct wharf_loop *loop);
 /* The caller holds the device's mutex. */
 int wf_loop_open(struct wharf_device *device, const struct wharf_loop_options *options,
 		 struct wharf_loop **loop);
+/* -EBUSY if it is held. */
+int wf_loop_check_free(const struct wharf_loop *loop);
 /* One round of closing, which does not wait. Returns whether the loop is gone. */
 bool wf_loop_try_close(struct wharf_loop *loop, bool impatient);
 

@@ -56,6 +56,21 @@ wf_path_cause(const struct circuit *circuit)
 		       WHARF_CAUSE_NONE;
 }
 
+bool
+wf_path_is_deserted(struct circuit *circuit)
+{
+	uint32_t now_ms = (uint32_t)(circuit->loop->now / MILLISECOND);
+	struct path *path = &circuit->path;
+
+	if (circuit->channel.probes == 0 || wf_path_cause(circuit) != WHARF_CAUSE_REFUSED) {
+		path->deserted_ms = 0;
+		return false;
+	}
+	if (path->deserted_ms == 0)
+		path->deserted_ms = now_ms;
+	return now_ms - path->deserted_ms >= DESERTED_FOR_MS;
+}
+
 static uint64_t
 source_of(const struct rte_mbuf *mbuf)
 {

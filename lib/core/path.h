@@ -4,10 +4,15 @@
 
 #include "core/circuit.h"
 
+/* A peer that is there answers a probe in this time, whatever has been forged. */
+#define DESERTED_FOR_MS 250
+
 /* For a queue's `complain`. */
 void wf_path_complain(struct queue *queue, const struct complaint *complaint);
 /* What the network has said since the peer was last heard. */
 enum wharf_cause wf_path_cause(const struct circuit *circuit);
+/* Before each probe: has the host said that nothing listens, and have probes long borne it out? */
+bool wf_path_is_deserted(struct circuit *circuit);
 
 /* Makes the sender of a packet the place to which the circuit sends. */
 void wf_path_adopt(struct circuit *circuit, const struct rte_mbuf *mbuf);

@@ -90,7 +90,7 @@ wf_request_destroy(struct request *request)
 				  wf_store_cost(sizeof(*request)));
 	free_memory(request);
 	/* Markers are part of their endpoint, so that they never lack memory. */
-	if (request->work.op != WHARF_OP_SUSPENDED && request->work.op != WHARF_OP_FLUSHED)
+	if (request->work.op < WHARF_OP_SUSPENDED || request->work.op > WHARF_OP_EVENT)
 		wf_store_put(&request->work.endpoint->loop->store, request, sizeof(*request));
 }
 

@@ -29,15 +29,7 @@ enter(struct wharf_endpoint *endpoint, enum wharf_state state)
 static void
 mark(struct wharf_endpoint *endpoint, enum wharf_op op, enum wharf_event_kind kind)
 {
-	struct request *marker = &endpoint->markers[op == WHARF_OP_FLUSHED];
-
-	/* One that is still waiting for a slot moves back, and stands for both. */
-	if (endpoint->cq[SIDE_SEND] != NULL) {
-		if (marker->work.op == op)
-			wf_list_remove(&marker->link);
-		wf_request_make(marker, endpoint, op, WORK_UNPOSTED);
-		wf_request_end(marker, ENDED_WELL);
-	}
+	wf_endpoint_mark(endpoint, op);
 	wf_endpoint_raise(endpoint, &(struct wharf_event){.kind = kind});
 }
 

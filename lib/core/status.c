@@ -93,7 +93,7 @@ static const char *const causes[] = {
 	[WHARF_CAUSE_KIND] =
 		"the peer's endpoint is of a kind that cannot take the request, or has another connection: check its address, and resolve a group first",
 	[WHARF_CAUSE_REFUSED] =
-		"the peer's host refused the packets until the timeout, as nothing listens on that port: start the peer, or check its address",
+		"the peer's host refused the packets, as nothing listens on that port: start the peer, or check its address",
 	[WHARF_CAUSE_UNREACHABLE] =
 		"the peer's host was unreachable until the timeout: check that it is up, its address, and the route (on ethdev, gateway=)",
 	[WHARF_CAUSE_PORT_DOWN] =

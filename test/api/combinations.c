@@ -67,6 +67,7 @@ static const struct {
 	{FLAG(STRIDED), OP(SEND) | OP(RECEIVE) | OP(WRITE) | OP(READ)},
 	{FLAG(REMOTE_STRIDED), OP(WRITE) | OP(READ)},
 	{FLAG(HINTED), OUTBOUND},
+	{FLAG(DEFERRED), OUTBOUND},
 };
 
 static const struct row anywhere[] = {

@@ -42,10 +42,16 @@ wf_events_init(struct wharf_loop *loop)
 }
 
 void
+wf_unread_free(struct list *unread)
+{
+	LIST_EACH(link, unread)
+		free(OWNER(link, struct unread, link));
+}
+
+void
 wf_events_free(struct wharf_loop *loop)
 {
-	LIST_EACH(link, &loop->events.unread)
-		free(OWNER(link, struct unread, link));
+	wf_unread_free(&loop->events.unread);
 	wf_waitable_free(&loop->events.waitable);
 }
 
@@ -69,18 +75,18 @@ drop_oldest(struct events *events, enum event_origin origin)
 	events->dropped++;
 }
 
-void
-wf_event_raise(struct wharf_loop *loop, const struct wharf_event *event)
+/* NULL, and counted as dropped, if there is no memory. */
+static struct unread *
+copy(struct wharf_loop *loop, const struct wharf_event *event)
 {
 	enum event_origin origin =
 		event->kind <= WHARF_EVENT_RESET_DONE ? EVENTS_OF_DEVICE : EVENTS_OF_LOOP;
 	size_t length = offsetof(struct wharf_event, data) + event->data_length;
 	struct unread *unread = malloc(sizeof(*unread) + length);
-	struct events *events = &loop->events;
 
 	if (unread == NULL) {
-		events->dropped++;
-		return;
+		loop->events.dropped++;
+		return NULL;
 	}
 	*unread = (struct unread){.origin = origin, .endpoint = event->endpoint, .length = length};
 	memcpy(unread->bytes, event, length);
@@ -89,11 +95,21 @@ wf_event_raise(struct wharf_loop *loop, const struct wharf_event *event)
 		memcpy(unread->bytes + offsetof(struct wharf_event, cause),
 		       &(uint32_t){wf_loop_cause(loop, event->status, event->cause)},
 		       sizeof(event->cause));
+	return unread;
+}
 
+void
+wf_event_raise(struct wharf_loop *loop, const struct wharf_event *event)
+{
+	struct unread *unread = copy(loop, event);
+	struct events *events = &loop->events;
+
+	if (unread == NULL)
+		return;
 	wf_lock(&events->waitable.lock);
-	if (events->count[origin] == most_unread[origin])
-		drop_oldest(events, origin);
-	events->count[origin]++;
+	if (events->count[unread->origin] == most_unread[unread->origin])
+		drop_oldest(events, unread->origin);
+	events->count[unread->origin]++;
 	wf_list_insert_before(&events->unread, &unread->link);
 	wf_descriptor_set(&events->waitable.descriptor, true);
 	wf_waitable_tell_locked(&events->waitable);
@@ -140,6 +156,45 @@ static int
 clear(struct wharf_event *event)
 {
 	return wf_sized_out(event, &(size_t){0}, sizeof(size_t));
+}
+
+void
+wf_event_keep(struct wharf_loop *loop, struct unread_events *kept, const struct wharf_event *event)
+{
+	struct unread *unread = copy(loop, event);
+
+	if (unread == NULL)
+		return;
+	wf_lock(&loop->events.waitable.lock);
+	if (kept->count < most_unread[EVENTS_OF_LOOP]) {
+		kept->count++;
+		wf_list_insert_before(&kept->list, &unread->link);
+	} else {
+		loop->events.dropped++;
+		free(unread);
+	}
+	wf_unlock(&loop->events.waitable.lock);
+}
+
+int
+wf_event_take_kept(struct wharf_loop *loop, struct unread_events *kept, struct wharf_event *event)
+{
+	struct unread *unread = NULL;
+
+	if (clear(event) < 0)
+		return -EINVAL;
+	wf_lock(&loop->events.waitable.lock);
+	if (kept->count > 0) {
+		unread = LIST_FRONT(&kept->list, struct unread, link);
+		wf_list_remove(&unread->link);
+		kept->count--;
+	}
+	wf_unlock(&loop->events.waitable.lock);
+	if (unread == NULL)
+		return 0;
+	wf_sized_out(event, unread->bytes, unread->length);
+	free(unread);
+	return 1;
 }
 
 int

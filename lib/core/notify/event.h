@@ -20,11 +20,24 @@ struct events {
 	_Atomic uint64_t dropped;
 };
 
+/* An endpoint's own. The same lock guards them. */
+struct unread_events {
+	struct list list;
+	uint32_t count;
+};
+
 void wf_events_init(struct wharf_loop *loop);
 void wf_events_free(struct wharf_loop *loop);
 
 /* Queues a copy. Any thread may, with any lock held, while the loop is open. */
 void wf_event_raise(struct wharf_loop *loop, const struct wharf_event *event);
+
+/* The same for an endpoint's own, of which the newest are dropped. */
+void wf_event_keep(struct wharf_loop *loop, struct unread_events *kept,
+		   const struct wharf_event *event);
+int wf_event_take_kept(struct wharf_loop *loop, struct unread_events *kept,
+		       struct wharf_event *event);
+void wf_unread_free(struct list *unread);
 
 /* Drops the unread events that name an endpoint, which is closing. */
 void wf_events_forget(struct wharf_loop *loop, const struct wharf_endpoint *endpoint);

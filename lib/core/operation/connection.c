@@ -10,6 +10,7 @@
 #include "core/flow/outbound.h"
 #include "core/name.h"
 #include "core/operation/operation.h"
+#include "core/path.h"
 
 /* A connection's channels watch for the peer's silence. */
 static void
@@ -112,6 +113,23 @@ wf_connection_lose(struct flow *flow, enum wharf_status status)
 		hang_up(connection);
 		end(endpoint, &(struct wharf_event){.status = status});
 	}
+}
+
+void
+wf_connections_give_up(struct circuit *circuit)
+{
+	circuit->loop->ending_cause = WHARF_CAUSE_REFUSED;
+	TABLE_EACH(link, &circuit->flows) {
+		struct flow *flow = OWNER(link, struct flow, link);
+		const struct wharf_endpoint *endpoint = flow->endpoint;
+
+		/* A new call waits its own time: the peer may have just started. */
+		if (endpoint != NULL && (endpoint->options.flags & WHARF_ENDPOINT_IMPATIENT) &&
+		    circuit->loop->now >=
+			    endpoint->connection.called_at + DESERTED_FOR_MS * MILLISECOND)
+			wf_connection_lose(flow, WHARF_STATUS_TIMEOUT);
+	}
+	circuit->loop->ending_cause = WHARF_CAUSE_NONE;
 }
 
 static bool
@@ -240,6 +258,7 @@ call_listener(struct wharf_loop *loop, void *argument)
 	if (flow == NULL || !wf_route_control(flow, WIRE_OP_CALL, name, step->data))
 		return wf_fail_memory();
 	connection->name = name;
+	connection->called_at = wf_loop_clock(loop);
 	hold(&connection->out, flow);
 	enter(step->endpoint, PHASE_CALLING);
 	return 0;

@@ -21,6 +21,7 @@ struct connection {
 	/* Where an acceptor's call came from. That flow is the listener's, and may go. */
 	uint32_t call_class;
 	uint64_t call_flow;
+	uint64_t called_at;
 };
 
 #endif

@@ -99,6 +99,8 @@ void wf_connection_step_ended(const struct request *step);
 enum verdict wf_connection_hung_up(struct flow *flow, const struct wire_hang_up *frame);
 /* A flow that has an endpoint is ending, with its channel. */
 void wf_connection_lose(struct flow *flow, enum wharf_status status);
+/* Its path is deserted, so the connections of impatient endpoints end. */
+void wf_connections_give_up(struct circuit *circuit);
 /* The endpoint is going into error, or closing. */
 void wf_connection_leave(struct wharf_endpoint *endpoint);
 /* The listener that it is calling has moved, and the CALL is on this flow now. */

@@ -8,7 +8,7 @@
 #define FOR_ORDER                                                                                  \
 	(WHARF_RELAXED | WHARF_UNORDERED | WHARF_ORDERED_COMPLETION | WHARF_FENCE | WHARF_FIRST |  \
 	 WHARF_DEPENDENT)
-#define FOR_OUTBOUND (FOR_ORDER | WHARF_UNSIGNALLED | WHARF_HINTED)
+#define FOR_OUTBOUND (FOR_ORDER | WHARF_UNSIGNALLED | WHARF_HINTED | WHARF_DEFERRED)
 #define FOR_PAYLOAD  (WHARF_IMMEDIATE | WHARF_SOLICITED | WHARF_INLINE | WHARF_STRIDED)
 #define NOTICES	     (WHARF_NOTIFY | WHARF_NOTIFY_ADD)
 
@@ -33,10 +33,10 @@ static const char *const flag_names[] = {
 	"TAGGED",	  "IMMEDIATE", "INVALIDATE", "NOTIFY",	"NOTIFY_ADD",  "SOLICITED",
 	"MULTI",	  "CLAIM",     "DISCARD",    "RELAXED", "UNORDERED",   "ORDERED_COMPLETION",
 	"FENCE",	  "FIRST",     "DEPENDENT",  "INLINE",	"UNSIGNALLED", "STRIDED",
-	"REMOTE_STRIDED", "HINTED",
+	"REMOTE_STRIDED", "HINTED",    "DEFERRED",
 };
 
-_Static_assert(WHARF_HINTED == 1u << (RTE_DIM(flag_names) - 1), "each flag has its name");
+_Static_assert(WHARF_DEFERRED == 1u << (RTE_DIM(flag_names) - 1), "each flag has its name");
 
 /* Of each, a request may have one. */
 static const uint32_t rivals[] = {

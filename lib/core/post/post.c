@@ -189,7 +189,7 @@ post_closely(struct wharf_endpoint *endpoint, const struct wharf_request *reques
 		finish_submission(loop, 1);
 		return 1;
 	}
-	if (side == SIDE_SEND)
+	if (side == SIDE_SEND && !(request->flags & WHARF_DEFERRED))
 		loop->unsent_bytes += sizeof(struct wire_request) + work.buffer.length;
 	wf_work_start(&work);
 	return 1;

@@ -186,7 +186,7 @@ wf_work_prepare(struct work *work, struct wharf_endpoint *endpoint,
 
 	wf_work_fill(work, endpoint, request, peer);
 	work->remote = request->remote;
-	work->flags = request->flags;
+	work->flags = request->flags & ~WHARF_DEFERRED;
 	work->hint = request->hint;
 	work->doom = WHARF_STATUS_OK;
 	work->value = request->value;

@@ -91,7 +91,11 @@ WHARF_API int wharf_device_discover(unsigned int index, struct wharf_device_info
 WHARF_API int wharf_device_open(const char *spec, const struct wharf_device_options *options,
 				struct wharf_device **device);
 
-/** Closes a device, and the loops and regions that it still has. NULL is allowed. */
+/**
+ * Closes a device, and the loops and regions that it still has. NULL is allowed.
+ *
+ * -EBUSY: as for wharf_loop_close().
+ */
 WHARF_API int wharf_device_close(struct wharf_device *device);
 
 /** Describes an open device. */

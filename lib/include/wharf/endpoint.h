@@ -79,6 +79,20 @@ enum wharf_state {
 #define WHARF_ENDPOINT_RESET (1u << 2)
 /** Its requests go through the peer's loop even to a WHARF_REGION_DIRECT, and so fail alone. */
 #define WHARF_ENDPOINT_INDIRECT (1u << 3)
+/**
+ * Its events are not the loop's. A WHARF_OP_EVENT on its completion queue, which even a listener
+ * then needs, says to call wharf_endpoint_event(). Not for a group.
+ */
+#define WHARF_ENDPOINT_OWN_EVENTS (1u << 4)
+/**
+ * Its call or connection ends once the peer's host has said that nothing listens there, and probes
+ * have gone unanswered for 250 ms, rather than at the peer timeout. Anyone can forge the host's
+ * word.
+ */
+#define WHARF_ENDPOINT_IMPATIENT (1u << 5)
+
+/** For `id`: the lowest that is free above this. Libraries use it, to keep clear of programs. */
+#define WHARF_ID_HIGH (UINT32_C(1) << 31)
 
 /** What a counter can count. */
 enum wharf_counted {

@@ -99,6 +99,12 @@ WHARF_API int wharf_event_fd(struct wharf_loop *loop);
 /** As wharf_cq_interrupt(), for wharf_event_wait(). */
 WHARF_API int wharf_event_interrupt(struct wharf_loop *loop);
 
+/**
+ * Takes the oldest event of an endpoint that has WHARF_ENDPOINT_OWN_EVENTS, and runs no turn.
+ * Returns 1, or 0 if there is none. An endpoint keeps up to 262,144.
+ */
+WHARF_API int wharf_endpoint_event(struct wharf_endpoint *endpoint, struct wharf_event *event);
+
 /** One sentence on an event's `status` and `cause`, as wharf_completion_describe() gives. */
 WHARF_API const char *wharf_event_describe(const struct wharf_event *event);
 

@@ -126,8 +126,14 @@ WHARF_API int wharf_loop_open(struct wharf_device *device, const struct wharf_lo
  * Closes a loop, with its endpoints, completion queues and counters. It waits
  * up to a second for its peers to learn what became of their requests, and tells
  * them that it has gone. NULL is allowed.
+ *
+ * -EBUSY: it is held, as it is by an owner or a client of queues.
  */
 WHARF_API int wharf_loop_close(struct wharf_loop *loop);
+
+/** For a library on the loop: until each hold is released, neither it nor its device can close. */
+WHARF_API int wharf_loop_hold(struct wharf_loop *loop);
+WHARF_API int wharf_loop_release(struct wharf_loop *loop);
 
 /**
  * Hands the loop to an lcore, or makes it inline if `lcore` is NULL. Traffic may
@@ -158,6 +164,11 @@ WHARF_API int wharf_loop_leave(struct wharf_loop *loop);
 
 /** Reads the loop's counters. */
 WHARF_API int wharf_loop_stats(struct wharf_loop *loop, struct wharf_loop_stats *stats);
+
+/** The monotonic clock that the loop's deadlines go by, in nanoseconds. It takes no lock. */
+WHARF_API uint64_t wharf_loop_now(const struct wharf_loop *loop);
+
+WHARF_API struct wharf_device *wharf_loop_device(const struct wharf_loop *loop);
 
 /** The pointer from the loop's options. */
 WHARF_API void *wharf_loop_context(const struct wharf_loop *loop);

@@ -61,6 +61,8 @@ enum wharf_op {
 	WHARF_OP_SUSPENDED,
 	/** A marker: the endpoint is in error, and all that it had started has completed. */
 	WHARF_OP_FLUSHED,
+	/** A marker: the endpoint has WHARF_ENDPOINT_OWN_EVENTS, and one or more have come. */
+	WHARF_OP_EVENT,
 };
 
 /* What a request carries. There is one `value`, so at most one flag can use it. */
@@ -137,6 +139,8 @@ enum wharf_op {
 #define WHARF_REMOTE_STRIDED (1u << 18)
 /** If the peer is a group: member `hint`, modulo their count, rather than the next in turn. */
 #define WHARF_HINTED (1u << 19)
+/** On an inline loop it waits to share a packet, even if it is the first post after a poll. */
+#define WHARF_DEFERRED (1u << 20)
 
 /** What is stored in a request's `word` when it ends with that enum wharf_status. Never 0. */
 #define WHARF_WORD(status) ((uint64_t)(status) + 1)
