@@ -2,6 +2,7 @@ library_sources = driver_sources
 
 subdir('base')
 subdir('core')
+subdir('queue')
 subdir('transport')
 
 # Compilers leave 16-byte atomics to it, for Wharf as for the program that races with it.

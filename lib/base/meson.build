@@ -3,6 +3,7 @@ library_sources += files(
     'deque.c',
     'eal.c',
     'error.c',
+    'heap.c',
     'key_file.c',
     'key_text.c',
     'keygen.c',

@@ -11,13 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <rte_byteorder.h>
-
-#define WIRE __attribute__((packed, may_alias))
-
-#define le16(x) rte_le_to_cpu_16(x)
-#define le32(x) rte_le_to_cpu_32(x)
-#define le64(x) rte_le_to_cpu_64(x)
+#include "base/endian.h"
 
 #define WIRE_VERSION 1
 

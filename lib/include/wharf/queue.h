@@ -212,20 +212,17 @@ enum wharf_queue_op {
 	 * stays. The completion describes it, as a peek's does.
 	 */
 	WHARF_QUEUE_DEQUEUE,
-	/** Waits as a dequeue does, describes the oldest entry, and leaves it. It has no buffers.
-	 */
+	/** Waits as a dequeue does, and describes the oldest entry. It has no buffers. */
 	WHARF_QUEUE_PEEK,
 
 	/* Events, which are completions with no request. Their `context` is the handle's. */
 
 	WHARF_QUEUE_NOT_EMPTY = 64,
-	/** There is room for the entry that the handle was last refused, or else for an empty one.
-	 */
+	/** There is room for the entry that the handle was last refused, or else for one byte. */
 	WHARF_QUEUE_NOT_FULL,
 };
 
-/** Dequeue: the entry stays claimed, and keeps its room, until the caller commits or releases it.
- */
+/** Dequeue: the entry stays claimed, and keeps its room, until it is committed or released. */
 #define WHARF_QUEUE_CLAIM (1u << 0)
 /**
  * It fails with -ENOLINK if the handle's enqueue before it did, or for a dequeue, the dequeue
@@ -250,8 +247,7 @@ struct wharf_queue_request {
 	uint64_t length; /**< Zero with pieces. */
 	uint32_t piece_count;
 
-	/** Enqueue: so many bytes. Dequeue, peek: 0, and NULL or room for WHARF_QUEUE_CONTEXT_MAX.
-	 */
+	/** Enqueue: its bytes. Otherwise 0, and NULL or room for WHARF_QUEUE_CONTEXT_MAX. */
 	uint32_t entry_context_length;
 	void *entry_context;
 
@@ -335,7 +331,7 @@ WHARF_API int wharf_queue_dequeue(struct wharf_queue *queue, void *buffer, size_
 
 /**
  * Commits claims, which removes their entries, or releases them to the head of the queue. Neither
- * waits: they share a packet with the next request, or leave at the next poll, or in about a
+ * waits. A commit shares a packet with the next request, or leaves at the next poll, or in about a
  * millisecond. A claim that a reset or a lost connection has ended is ignored.
  */
 WHARF_API int wharf_queue_commit(struct wharf_queue *queue, const uint64_t *claims,
@@ -379,8 +375,7 @@ enum wharf_queue_subscription {
 WHARF_API int wharf_queue_subscribe(struct wharf_queue *queue, enum wharf_queue_op event,
 				    enum wharf_queue_subscription subscription);
 
-/** Says that the event has been dealt with. It comes again if the condition holds, or when it does.
- */
+/** Says that the event has been dealt with. It comes again as soon as its condition holds. */
 WHARF_API int wharf_queue_finish(struct wharf_queue *queue, enum wharf_queue_op event);
 
 /**

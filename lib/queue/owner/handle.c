@@ -1,0 +1,229 @@
+/* Attaching and detaching. */
+#include "queue/owner/owner.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <openssl/crypto.h>
+
+#include "queue/terms.h"
+
+/* An attach that waits for its name. */
+struct wish {
+	struct table_link by_name;
+	struct job *job;
+	uint16_t index;
+	struct letter_attach attach;
+	char name[];
+};
+
+static enum letter_result
+judge(struct session *session, const struct fifo *fifo, const struct letter_attach *attach)
+{
+	enum letter_result result = QUEUE_OK;
+	uint8_t proof[PROOF_SIZE];
+
+	if (fifo->info.policy > session->policy)
+		result = QUEUE_BAD_POLICY;
+	else if (!fifo->info.has_token)
+		return QUEUE_OK;
+	else if (!wf_queue_prove(fifo->secret, session->nonce, fifo->name, proof))
+		return QUEUE_NO_MEMORY;
+	else if (CRYPTO_memcmp(proof, attach->proof, PROOF_SIZE) != 0)
+		result = QUEUE_BAD_TOKEN;
+	session->owner->info.attaches_denied += result != QUEUE_OK;
+	return result;
+}
+
+static bool
+make_room(struct session *session, uint16_t index)
+{
+	uint32_t room = rte_align32pow2(index + 1);
+	struct handle **handles;
+
+	if (index < session->handle_room)
+		return true;
+	handles = reallocarray(session->handles, room, sizeof(struct handle *));
+	if (handles == NULL)
+		return false;
+	while (session->handle_room < room)
+		handles[session->handle_room++] = NULL;
+	session->handles = handles;
+	return true;
+}
+
+/* With no queue, it is one that refuses every request. */
+static enum letter_result
+create(struct session *session, uint16_t index, struct fifo *fifo, enum letter_result refusal)
+{
+	struct handle *handle;
+
+	if (!make_room(session, index))
+		return QUEUE_NO_MEMORY;
+	if (session->handles[index] != NULL)
+		return QUEUE_UNSUPPORTED;
+	handle = malloc(sizeof(*handle));
+	if (handle == NULL)
+		return QUEUE_NO_MEMORY;
+	*handle = (struct handle){.session = session,
+				  .fifo = fifo,
+				  .refusal = refusal,
+				  .index = index,
+				  .users = 1,
+				  .wanted_length = 1};
+	for (size_t i = 0; i < SIDES; i++)
+		wf_list_init(&handle->lanes[i].jobs);
+	for (size_t i = 0; i < EVENTS; i++) {
+		wf_list_init(&handle->subscriptions[i].link);
+		handle->subscriptions[i].handle = handle;
+	}
+	wf_list_init(&handle->claims);
+	session->handles[index] = handle;
+	session->owner->info.handles++;
+	if (fifo != NULL) {
+		wf_list_insert_before(&fifo->handles, &handle->link);
+		fifo->info.handles++;
+	}
+	return QUEUE_OK;
+}
+
+static void
+answer_attach(struct session *session, uint16_t slot, uint16_t index, struct fifo *fifo,
+	      const struct letter_attach *attach)
+{
+	enum letter_result result = judge(session, fifo, attach);
+	struct letter_number *id;
+
+	if (result == QUEUE_OK)
+		result = create(session, index, fifo, QUEUE_OK);
+	id = wf_session_answer(session, slot, result, result == QUEUE_OK ? sizeof(*id) : 0);
+	if (id != NULL && result == QUEUE_OK)
+		id->value = le64(fifo->id);
+}
+
+/* Requests follow it with no wait, so there must be a handle to say why they fail. */
+static void
+reattach(struct session *session, uint16_t index, struct fifo *fifo,
+	 const struct letter_attach *attach)
+{
+	enum letter_result result = fifo != NULL && fifo->id == le64(attach->id) ?
+					    judge(session, fifo, attach) :
+					    QUEUE_DESTROYED;
+
+	if (result == QUEUE_NO_MEMORY ||
+	    create(session, index, result == QUEUE_OK ? fifo : NULL, result) != QUEUE_OK)
+		session->failed = true;
+}
+
+static void
+await_name(struct session *session, const struct letter_request *request,
+	   const struct letter_attach *attach, const char *name)
+{
+	struct job *job = wf_job_create(session, NULL, request, le64(attach->timeout_us));
+	size_t size = strlen(name) + 1;
+	struct wish *wish;
+
+	if (job == NULL)
+		return;
+	wish = malloc(sizeof(*wish) + size);
+	if (wish == NULL) {
+		wf_job_fail(job, QUEUE_NO_MEMORY);
+		return;
+	}
+	*wish = (struct wish){.job = job, .index = le16(request->handle), .attach = *attach};
+	memcpy(wish->name, name, size);
+	wf_table_insert(&session->owner->wishes, &wish->by_name,
+			wf_fifo_hash(session->owner, name));
+	job->wish = wish;
+	wf_job_start_timeout(job);
+}
+
+void
+wf_handle_attach(struct session *session, const struct letter_request *request,
+		 const struct letter_attach *attach, const char *name)
+{
+	struct fifo *fifo = wf_fifo_find(session->owner, name);
+
+	if (request->record.kind == ASK_REATTACH)
+		reattach(session, le16(request->handle), fifo, attach);
+	else if (session->owner->draining)
+		wf_session_answer(session, le16(request->slot), QUEUE_STOPPING, 0);
+	else if (fifo != NULL)
+		answer_attach(session, le16(request->slot), le16(request->handle), fifo, attach);
+	else
+		await_name(session, request, attach, name);
+}
+
+void
+wf_wish_free(struct job *job)
+{
+	wf_table_remove(&job->session->owner->wishes, &job->wish->by_name);
+	free(job->wish);
+}
+
+static struct wish *
+wish_for(const struct fifo *fifo)
+{
+	TABLE_EACH_WITH_KEY(link, &fifo->owner->wishes, fifo->by_name.key) {
+		struct wish *wish = OWNER(link, struct wish, by_name);
+
+		if (strcmp(wish->name, fifo->name) == 0)
+			return wish;
+	}
+	return NULL;
+}
+
+void
+wf_wishes_grant(struct fifo *fifo)
+{
+	struct wish *wish;
+
+	while ((wish = wish_for(fifo)) != NULL) {
+		answer_attach(wish->job->session, wish->job->slot, wish->index, fifo,
+			      &wish->attach);
+		wf_job_free(wish->job);
+	}
+}
+
+void
+wf_wishes_refuse(struct wharf_queue_owner *owner, enum letter_result result)
+{
+	TABLE_EACH(link, &owner->wishes)
+		wf_job_fail(OWNER(link, struct wish, by_name)->job, result);
+}
+
+void
+wf_handle_unuse(struct handle *handle)
+{
+	if (--handle->users > 0)
+		return;
+	if (handle->fifo != NULL)
+		wf_fifo_lose_handle(handle->fifo, handle);
+	free(handle);
+}
+
+void
+wf_handle_detach(struct handle *handle)
+{
+	struct session *session = handle->session;
+
+	for (size_t i = 0; i < SIDES; i++)
+		wf_lane_abort(&handle->lanes[i], QUEUE_CANCELLED, true);
+	for (size_t i = 0; i < EVENTS; i++)
+		wf_subscription_set(&handle->subscriptions[i], WHARF_QUEUE_UNSUBSCRIBED);
+	wf_claims_end(handle, CLAIM_RETURNED);
+	session->handles[handle->index] = NULL;
+	session->owner->info.handles--;
+	if (handle->fifo != NULL)
+		handle->fifo->info.handles--;
+	wf_handle_unuse(handle);
+}
+
+void
+wf_handles_detach(struct session *session)
+{
+	for (uint32_t i = 0; i < session->handle_room; i++) {
+		if (session->handles[i] != NULL)
+			wf_handle_detach(session->handles[i]);
+	}
+}

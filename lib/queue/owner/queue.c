@@ -1,0 +1,185 @@
+/* A queue's life, and the directory of them. */
+#include "queue/owner/owner.h"
+
+#include <rte_jhash.h>
+
+#include "base/memory.h"
+
+#define DEFAULT_DEPTH 1024
+
+uint64_t
+wf_fifo_hash(const struct wharf_queue_owner *owner, const char *name)
+{
+	/* The hash reads whole words. */
+	uint32_t words[(WHARF_QUEUE_NAME_MAX + 1) / sizeof(uint32_t)] = {0};
+	size_t length = strlen(name);
+
+	memcpy(words, name, length + 1);
+	return rte_jhash(words, (uint32_t)length, (uint32_t)owner->seed);
+}
+
+struct fifo *
+wf_fifo_find(const struct wharf_queue_owner *owner, const char *name)
+{
+	TABLE_EACH_WITH_KEY(link, &owner->fifos_by_name, wf_fifo_hash(owner, name)) {
+		struct fifo *fifo = OWNER(link, struct fifo, by_name);
+
+		if (strcmp(fifo->name, name) == 0)
+			return fifo;
+	}
+	return NULL;
+}
+
+static void
+expire(struct wharf_queue_owner *owner, struct alarm *alarm)
+{
+	RTE_SET_USED(owner);
+	wf_fifo_mark(OWNER(alarm, struct fifo, expiry));
+}
+
+static void
+apply_terms(struct fifo *fifo, const struct letter_terms *terms)
+{
+	uint32_t least = terms->has_secret ? WHARF_POLICY_PLAIN : WHARF_POLICY_NONE;
+
+	fifo->info = (struct wharf_queue_info){
+		.size = sizeof(fifo->info),
+		.depth = terms->depth != 0 ? le64(terms->depth) : DEFAULT_DEPTH,
+		.max_bytes =
+			terms->bytes != 0 ? le64(terms->bytes) : fifo->owner->info.memory_bytes / 2,
+		.policy = RTE_MAX((uint32_t)terms->policy, least),
+		.has_token = terms->has_secret != 0,
+	};
+	memcpy(fifo->secret, terms->secret, SECRET_SIZE);
+	wf_fifo_set_mode(fifo, &terms->mode);
+}
+
+enum letter_result
+wf_fifo_create(struct wharf_queue_owner *owner, const char *name, const struct letter_terms *terms)
+{
+	size_t size = strlen(name) + 1;
+	struct fifo *fifo;
+
+	if (owner->draining)
+		return QUEUE_STOPPING;
+	if (wf_fifo_find(owner, name) != NULL)
+		return QUEUE_EXISTS;
+	if (owner->info.queues == owner->options.max_queues)
+		return QUEUE_TOO_MANY_QUEUES;
+	fifo = calloc(1, sizeof(*fifo) + size);
+	if (fifo == NULL)
+		return QUEUE_NO_MEMORY;
+	fifo->owner = owner;
+	fifo->id = ++owner->last_id;
+	fifo->expiry.ring = expire;
+	memcpy(fifo->name, name, size);
+	for (size_t i = 0; i < SIDES; i++)
+		wf_list_init(&fifo->waiting[i]);
+	for (size_t i = 0; i < EVENTS; i++)
+		wf_list_init(&fifo->armed[i]);
+	wf_list_init(&fifo->fresh);
+	wf_list_init(&fifo->handles);
+	wf_list_init(&fifo->marked_link);
+	wf_list_init(&fifo->starved_link);
+	apply_terms(fifo, terms);
+
+	wf_list_insert_before(&owner->fifos, &fifo->link);
+	wf_table_insert(&owner->fifos_by_name, &fifo->by_name, wf_fifo_hash(owner, name));
+	owner->info.queues++;
+	wf_wishes_grant(fifo);
+	return QUEUE_OK;
+}
+
+void
+wf_fifo_set_mode(struct fifo *fifo, const struct letter_mode *mode)
+{
+	fifo->info.mode = mode->mode;
+	fifo->info.expiry_us = le64(mode->expiry_us);
+	wf_fifo_mark(fifo);
+}
+
+void
+wf_fifo_reset(struct fifo *fifo, enum letter_result result)
+{
+	fifo->resets++;
+	LIST_EACH(link, &fifo->handles) {
+		struct handle *handle = OWNER(link, struct handle, link);
+
+		for (size_t side = 0; side < SIDES; side++)
+			wf_lane_abort(&handle->lanes[side], result, true);
+		wf_claims_end(handle, CLAIM_DISCARDED);
+	}
+	wf_fifo_clear(fifo);
+}
+
+static void
+free_if_unused(struct fifo *fifo)
+{
+	if (!fifo->destroyed || !wf_list_empty(&fifo->handles))
+		return;
+	wf_heap_remove(&fifo->owner->alarms, &fifo->expiry.link);
+	wf_list_remove(&fifo->marked_link);
+	wf_list_remove(&fifo->starved_link);
+	wf_free_secret(fifo, sizeof(*fifo));
+}
+
+void
+wf_fifo_destroy(struct fifo *fifo)
+{
+	wf_fifo_reset(fifo, QUEUE_DESTROYED);
+	LIST_EACH(link, &fifo->handles)
+		wf_subscriptions_end(OWNER(link, struct handle, link), QUEUE_DESTROYED);
+	wf_list_remove(&fifo->link);
+	wf_table_remove(&fifo->owner->fifos_by_name, &fifo->by_name);
+	fifo->owner->info.queues--;
+	fifo->destroyed = true;
+	free_if_unused(fifo);
+}
+
+void
+wf_fifo_lose_handle(struct fifo *fifo, struct handle *handle)
+{
+	wf_list_remove(&handle->link);
+	free_if_unused(fifo);
+}
+
+void
+wf_fifo_drain(struct fifo *fifo)
+{
+	LIST_EACH(link, &fifo->handles) {
+		struct handle *handle = OWNER(link, struct handle, link);
+
+		for (size_t side = 0; side < SIDES; side++)
+			wf_lane_abort(&handle->lanes[side], QUEUE_STOPPING, false);
+		wf_subscriptions_end(handle, QUEUE_STOPPING);
+	}
+}
+
+void
+wf_fifos_list(struct session *session, uint16_t slot, uint64_t after)
+{
+	struct letter_page page;
+	uint64_t last = 0;
+	size_t used = 0;
+	void *body;
+
+	page.next.value = 0;
+	LIST_EACH(link, &session->owner->fifos) {
+		const struct fifo *fifo = OWNER(link, struct fifo, link);
+		size_t size;
+
+		if (fifo->id <= after || fifo->info.policy > session->policy)
+			continue;
+		size = strlen(fifo->name) + 1;
+		if (size > sizeof(page.names) - used) {
+			page.next.value = le64(last);
+			break;
+		}
+		memcpy(page.names + used, fifo->name, size);
+		used += size;
+		last = fifo->id;
+	}
+	body = wf_session_answer(session, slot, QUEUE_OK, sizeof(page.next) + used);
+	if (body != NULL)
+		memcpy(body, &page, sizeof(page.next) + used);
+}
