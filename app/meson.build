@@ -3,7 +3,7 @@ subdir('cli')
 subdir('perf')
 
 wharf_cli = executable('wharf', cli_sources,
-    include_directories: app_includes, dependencies: app_dep, install: true)
+    include_directories: app_includes, dependencies: [app_dep, jansson, threads], install: true)
 wharf_perf = executable('wharf-perf', perf_sources,
     include_directories: app_includes, dependencies: perf_dependencies, install: true)
 hello = executable('hello', 'examples/hello.c', dependencies: wharf_dep)

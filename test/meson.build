@@ -25,7 +25,7 @@ add_test_setup('wharf',
     })
 
 foreach name : ['common', 'unit', 'protocol', 'security', 'api', 'conformance', 'udp', 'embed',
-    'threads', 'names', 'sim', 'fabric', 'perf', 'hosts', 'lan', 'fuzz', 'scarcity', 'bench',
+    'threads', 'names', 'sim', 'fabric', 'perf', 'cli', 'hosts', 'lan', 'fuzz', 'scarcity', 'bench',
     'offload', 'vm', 'verbs']
     subdir(name)
 endforeach

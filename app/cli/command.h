@@ -1,16 +1,44 @@
-/* A command of `wharf`. Each has a file of its own, and a row in main.c's table. */
+/* A command of `wharf`. Each has a file of its own, and a row in a menu. */
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
+#include <stdbool.h>
+
 #include "fault.h"
+
+struct call {
+	/* argv[0] is the command's name. */
+	int argc;
+	char **argv;
+	/* The program's name, and what comes before "--". */
+	int eal_argc;
+	char **eal_argv;
+	bool eal_started;
+};
 
 struct command {
 	const char *name;
 	const char *summary;
-	/* argv[0] is the name. It answers --help itself. Returns 0, or -1 with the fault set. */
-	int (*run)(int argc, char **argv, struct fault *fault);
+	/* It answers --help itself. What counts is whether it sets the fault. */
+	int (*run)(struct call *call, struct fault *fault);
 };
 
+struct menu {
+	const char *name; /* "wharf queue" */
+	const char *head; /* --help prints these before and after the commands. */
+	const char *tail;
+	const struct command *const *commands; /* They end with NULL. */
+};
+
+/* Runs the command that argv[0] names, or answers --help or --version. */
+int command_choose(const struct menu *menu, struct call *call, struct fault *fault);
+
+/* Does nothing unless EAL was given options. */
+int command_start_eal(struct call *call, struct fault *fault);
+
+extern const struct command command_info;
 extern const struct command command_keygen;
+extern const struct command command_ping;
+extern const struct command command_queue;
 
 #endif

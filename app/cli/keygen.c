@@ -109,10 +109,10 @@ parse(int argc, char **argv, struct order *order, struct fault *fault)
 }
 
 static int
-run(int argc, char **argv, struct fault *fault)
+run(struct call *call, struct fault *fault)
 {
 	struct order order = {.action = WHARF_KEYGEN_CREATE};
-	int result = parse(argc, argv, &order, fault);
+	int result = parse(call->argc, call->argv, &order, fault);
 
 	if (result != 0)
 		return result < 0 ? -1 : 0;

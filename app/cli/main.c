@@ -1,78 +1,58 @@
 /* wharf runs one command. docs/wharf.md is its manual. */
-#include <stdbool.h>
+#include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
+#include <unistd.h>
+
+#include <rte_eal.h>
 
 #include "arguments.h"
 #include "command.h"
 
 const char program_name[] = "wharf";
 
-static const struct command *const commands[] = {
-	&command_keygen,
-	NULL,
+static const struct menu menu = {
+	.name = "wharf",
+	.head = "Usage: wharf [EAL options --] COMMAND [options]\n",
+	.tail = "Examples:\n"
+		"  wharf info\n"
+		"  wharf ping node7:7400\n"
+		"  wharf queue put node7:7400/frames frame.raw\n"
+		"  wharf keygen cluster.key\n",
+	.commands = (const struct command *const[]){&command_queue, &command_info, &command_ping,
+						    &command_keygen, NULL},
 };
 
+/*
+ * A stream that was closed would become the next file to be opened, and entries would be written
+ * into that. Opened the wrong way round, it goes on failing.
+ */
 static void
-print_help(void)
+hold_closed_streams(void)
 {
-	fputs("Usage: wharf [EAL options --] COMMAND [options]\n"
-	      "\n"
-	      "Commands, each of which has a --help of its own:\n",
-	      stdout);
-	for (const struct command *const *each = commands; *each != NULL; each++)
-		printf("  %-15s%s\n", (*each)->name, (*each)->summary);
-	fputs("\n"
-	      "  -h, --help     Print this\n"
-	      "  -V, --version  Print the version\n"
-	      "\n"
-	      "Exit status: 0 done, 1 failed, 2 wrong usage.\n"
-	      "\n"
-	      "Examples:\n"
-	      "  wharf keygen cluster.key\n"
-	      "  wharf keygen --help\n",
-	      stdout);
-}
-
-static bool
-is_either(const char *word, const char *one, const char *other)
-{
-	return strcmp(word, one) == 0 || strcmp(word, other) == 0;
-}
-
-static int
-dispatch(int argc, char **argv, struct fault *fault)
-{
-	if (argc < 1)
-		return fault_set(fault, EXIT_USAGE, "no command was given: see wharf --help");
-	for (const struct command *const *each = commands; *each != NULL; each++)
-		if (strcmp(argv[0], (*each)->name) == 0)
-			return (*each)->run(argc, argv, fault);
-	if (is_either(argv[0], "-h", "--help"))
-		print_help();
-	else if (is_either(argv[0], "-V", "--version"))
-		arguments_print_version();
-	else if (argv[0][0] == '-')
-		return fault_set(fault, EXIT_USAGE,
-				 "'%.64s' comes before any command: see wharf --help, "
-				 "and end EAL's options with --",
-				 argv[0]);
-	else
-		return fault_set(fault, EXIT_USAGE, "there is no command '%.64s': see wharf --help",
-				 argv[0]);
-	return 0;
+	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+		if (fcntl(stream, F_GETFD) < 0)
+			open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
 }
 
 int
 main(int argc, char **argv)
 {
 	/* After a command's name, "--" is the command's own. */
-	int first = 1 + (argc > 1 && argv[1][0] == '-' ? arguments_divider(argc, argv) : 0);
+	const int divider = argc > 1 && argv[1][0] == '-' ? arguments_divider(argc, argv) : 0;
+	struct call call = {
+		.argc = argc - divider - 1,
+		.argv = argv + divider + 1,
+		.eal_argc = divider,
+		.eal_argv = argv,
+	};
 	struct fault fault = {0};
 
-	dispatch(argc - first, argv + first, &fault);
+	hold_closed_streams();
+	command_choose(&menu, &call, &fault);
 	if (fflush(stdout) != 0 || ferror(stdout))
 		fault_set(&fault, EXIT_FAILURE,
 			  "the output was not written: check standard output");
+	if (call.eal_started)
+		rte_eal_cleanup();
 	return fault_print(&fault);
 }
