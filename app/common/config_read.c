@@ -101,7 +101,7 @@ take_text(struct parser *parser, char *text, char closer)
 	if (!is_comment(rest)) {
 		REFUSE(parser,
 		       "'%.32s' is left over: put it on its own line, inside the quotes, or after #",
-		       rest);
+		       text_trim(rest));
 		return NULL;
 	}
 	*end = '\0';

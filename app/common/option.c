@@ -124,7 +124,7 @@ describe(const struct option_row *row, char *text, size_t size)
 		describe_choices(row, text, size);
 		break;
 	case OPTION_TEXT:
-		snprintf(text, size, "a %s", row->argument);
+		snprintf(text, size, "a value, or leave it out");
 		break;
 	case OPTION_PATH:
 		snprintf(text, size, "a file's name, or none");
