@@ -68,6 +68,9 @@ WHARF_API int wharf_queue_owner_timeout(struct wharf_queue_owner *owner, uint64_
 WHARF_API int wharf_queue_owner_create(struct wharf_queue_owner *owner, const char *name,
 				       const struct wharf_queue_options *options);
 
+/** The same for wharf_queue_destroy(), with no handle. -ENOENT: there is no such queue. */
+WHARF_API int wharf_queue_owner_destroy(struct wharf_queue_owner *owner, const char *name);
+
 /**
  * Calls `each` for every queue, the oldest first, until that returns other than 0. Returns what it
  * last did. Nothing is served meanwhile, and it must make no call on the owner.

@@ -322,6 +322,26 @@ wharf_queue_owner_create(struct wharf_queue_owner *owner, const char *name,
 }
 
 int
+wharf_queue_owner_destroy(struct wharf_queue_owner *owner, const char *name)
+{
+	struct fifo *fifo;
+	int error;
+
+	WF_REQUIRE(owner);
+	WF_REQUIRE(name);
+	error = wf_queue_name_check(name);
+	if (error < 0)
+		return error;
+	enter(owner);
+	fifo = wf_fifo_find(owner, name);
+	error = fifo != NULL ? 0 : -ENOENT;
+	if (fifo != NULL)
+		wf_fifo_destroy(fifo);
+	leave(owner);
+	return wf_queue_fail(&(struct wharf_queue_completion){.error = error});
+}
+
+int
 wharf_queue_owner_list(struct wharf_queue_owner *owner,
 		       int (*each)(const char *name, const struct wharf_queue_info *info,
 				   void *context),
