@@ -24,12 +24,8 @@ struct client {
 };
 
 static uint64_t
-window_for(const struct settings *settings, uint64_t size)
+usual_window(uint64_t size)
 {
-	if (settings->test == TEST_LATENCY)
-		return 1;
-	if (settings->window != 0)
-		return settings->window;
 	if (size > WINDOW_BYTES / 2)
 		return size > OVERLAP_SIZE_MAX ? 1 : 2;
 	return size <= WINDOW_BYTES / WINDOW_MOST ? WINDOW_MOST : WINDOW_BYTES / size;
@@ -99,7 +95,8 @@ run_size(struct client *client, uint64_t size)
 	unsigned int trials;
 
 	course->plan = settings_plan(settings, size);
-	course->plan.window = window_for(settings, size);
+	if (course->plan.window == 0)
+		course->plan.window = usual_window(size);
 	trials = ++course->announced * client->lane_count;
 	while (course->finished < trials && !course->over) {
 		if (client->observer->progress == NULL)

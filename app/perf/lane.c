@@ -241,8 +241,10 @@ conduct(struct lane *lane, struct trial *trial, unsigned int round)
 		return -1;
 
 	before = station_stats(&lane->station);
-	if (measure(lane, trial) != 0 ||
-	    ask(lane, &(struct message){.kind = MESSAGE_FINISH, .count = trial->completed},
+	if (measure(lane, trial) != 0)
+		return -1;
+	trial_leave(trial);
+	if (ask(lane, &(struct message){.kind = MESSAGE_FINISH, .count = trial->completed},
 		MESSAGE_RESULT, trial->reserved_bytes) != 0)
 		return -1;
 	trial_settle(trial);

@@ -52,6 +52,7 @@ static const char help_tail[] =
 	"  wharf-perf --op write --test bw --size 1M --verify --impair loss=1%,reorder=1%\n"
 	"  wharf-perf --op tagged --test bw --flags inline,unsignalled\n"
 	"  wharf-perf --op cas --size 4:16\n"
+	"  wharf-perf --op queue --test bw --size 64:1M\n"
 	"  wharf-perf --listen 0.0.0.0:7400\n"
 	"  wharf-perf --connect node7:7400 --op write --test bw --size 1M\n"
 	"  wharf-perf --dev verbs --connect node7:7400 --op read --size 1M --direct\n"

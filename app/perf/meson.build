@@ -16,6 +16,7 @@ perf_sources = perf_histogram + files(
     'prompt.c',
     'report.c',
     'roles_plain.c',
+    'roles_queue.c',
     'roles_raw.c',
     'roles_unreliable.c',
     'server.c',

@@ -57,6 +57,7 @@ static const struct cast notices = {PAIR(source, writable), PAIR(checked_writer,
 static const struct cast reads = {PAIR(reader, readable), PAIR(checked_reader, checked_readable)};
 static const struct cast atomics = {PAIR(reader, writable), PAIR(checked_updater, writable)};
 static const struct cast barriers = {PAIR(source, readable), PAIR(checked_barrier, readable)};
+static const struct cast entries = {PAIR(producer, owner), PAIR(checked_producer, owner)};
 
 #define SEND(name, cast, sizes, flags, ...)                                                        \
 	{name, &(cast), &(sizes), WHARF_OP_SEND, flags, __VA_ARGS__}
@@ -94,6 +95,7 @@ static const struct operation operations[] = {
 	ATOMIC("vector", ADD, words),
 	{"nop", &barriers, &nothing, WHARF_OP_NOP, .optional_flags = ORDER_FLAGS},
 	{"raw", &datagrams, &any, .echoed = true, .raw = true},
+	{"queue", &entries, .sizes = &any},
 };
 /* clang-format on */
 
@@ -144,6 +146,10 @@ plan_check(const struct plan *plan, struct fault *fault)
 		return fault_set(fault, EXIT_USAGE,
 				 "--op %s cannot have a --size of %" PRIu64 ": give %s",
 				 operation->name, plan->size, sizes->words);
+	if (operation->cast == &entries && plan->window > QUEUE_WINDOW_MAX)
+		return fault_set(fault, EXIT_USAGE,
+				 "--op %s has at most %d in flight on a loop: lower --window",
+				 operation->name, QUEUE_WINDOW_MAX);
 	if (wrong_flags != 0)
 		return fault_set(fault, EXIT_USAGE, "--op %s cannot be %s: drop it from --flags",
 				 operation->name, name_one_of(wrong_flags));

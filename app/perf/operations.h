@@ -13,6 +13,8 @@
 #include "value.h"
 
 #define WINDOW_MAX 16384
+/* The greatest depth of a queue's client. */
+#define QUEUE_WINDOW_MAX 4096
 
 struct role;
 
@@ -94,7 +96,7 @@ policy_protects(uint64_t policy)
 	return policy >= WHARF_POLICY_SIGNED;
 }
 
-/* Refuses a size or flags that the plan's operation, which must exist, cannot have. */
+/* Refuses a size, a window or flags that the plan's operation, which must exist, cannot have. */
 int plan_check(const struct plan *plan, struct fault *fault);
 
 /* NULL if the plan is out of range or has no meaning: it may be a stranger's. */

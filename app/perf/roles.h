@@ -2,6 +2,7 @@
  * What one end of a test does.
  *
  *	roles_plain.c	     measuring, with as little else as possible
+ *	roles_queue.c	     remote queues, with and without --verify
  *	roles_raw.c	     the bare driver
  *	roles_unreliable.c   messages that may be lost
  *	checked_messages.c   --verify, for messages
@@ -28,6 +29,10 @@ struct role {
 	bool (*counting_step)(struct trial *trial);
 	/* Optional, and called once, when the other end is known. */
 	void (*prepare)(struct trial *trial);
+	/* Optional: brings `completed` up to date, for a server whose step does not. */
+	void (*recount)(struct trial *trial);
+	/* Optional: undoes prepare(). It may be called again, or without that. */
+	void (*leave)(struct trial *trial);
 	bool has_sources;     /* Buffers that bytes leave. */
 	enum targets targets; /* Buffers that bytes land in. */
 	/* WHARF_ACCESS_*: the peer may reach the sources if it may read, or else the targets. */
@@ -53,6 +58,7 @@ struct role {
 
 extern const struct role role_ping, role_echo, role_source, role_sink, role_multi_ping,
 	role_multi_echo, role_multi_sink, role_reader, role_writable, role_written, role_readable;
+extern const struct role role_producer, role_checked_producer, role_owner;
 extern const struct role role_raw_ping, role_raw_echo, role_raw_source, role_raw_sink;
 extern const struct role role_unreliable_ping, role_unreliable_echo, role_checked_unreliable_sink;
 extern const struct role role_checked_ping, role_checked_echo, role_checked_source,

@@ -90,19 +90,15 @@ sink_after(struct trial *trial, unsigned int messages)
 	return messages != 0;
 }
 
-/* Keeps the window full. It times one request at a time, which is each if the window is 1. */
+/* Keeps the window full. */
 static __rte_always_inline bool
 stream_after(struct trial *trial, uint64_t ended)
 {
 	uint64_t first = trial->posted;
 
 	trial->completed += ended;
-	trial->posted += post(trial, trial->outgoing,
-			      RTE_MIN(trial->completed + trial->plan.window, trial->limit) - first);
-	if (trial->completed > trial->lap_number) {
-		trial_lap(trial);
-		trial->lap_number = trial->posted > first ? first : UINT64_MAX;
-	}
+	trial->posted += post(trial, trial->outgoing, trial_room(trial));
+	trial_sample(trial, first);
 	return ended != 0;
 }
 

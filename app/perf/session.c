@@ -130,6 +130,8 @@ report_when_whole(struct session *session)
 		!trial->role->passive && !operation_may_lose(operation_at(trial->plan.operation));
 	struct message result = {.kind = MESSAGE_RESULT};
 
+	if (trial->role->recount != NULL)
+		trial->role->recount(trial);
 	if (owes_count && trial->completed < session->claimed && rte_rdtsc() < session->give_up_at)
 		return;
 	trial_settle(trial);

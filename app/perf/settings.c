@@ -299,6 +299,7 @@ settings_plan(const struct settings *settings, uint64_t size)
 		.unregistered = settings->unregistered,
 		.flags = settings->flags,
 		.size = size,
+		.window = settings->test == TEST_LATENCY ? 1 : settings->window,
 	};
 }
 

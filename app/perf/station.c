@@ -56,6 +56,7 @@ station_open(struct station *station, const struct end *end, unsigned int index,
 {
 	struct wharf_loop_options options = {
 		.size = sizeof(options),
+		.context = &station->owner,
 		.listen = listen,
 		.peer_timeout_us = end->settings->peer_timeout_us,
 		.flags = WHARF_LOOP_MANUAL,

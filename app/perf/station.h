@@ -21,6 +21,8 @@ struct station {
 	unsigned int index;
 	struct wharf_loop *loop;
 	struct wharf_lcore *lcore;
+	/* While it serves a test of a queue. The loop's context points here. */
+	struct wharf_queue_owner *owner;
 	pthread_t thread;
 	bool has_thread;
 	unsigned int turns;

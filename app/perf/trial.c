@@ -33,8 +33,17 @@ lay_out_targets(const struct trial *trial)
 	}
 }
 
+int
+trial_reserve(struct trial *trial, uint64_t bytes, struct fault *fault)
+{
+	if (memory_reserve(bytes, trial->max_memory_bytes, fault) != 0)
+		return -1;
+	trial->reserved_bytes += bytes;
+	return 0;
+}
+
 static int
-open_buffers(struct trial *trial, uint64_t max_memory_bytes, struct fault *fault)
+open_buffers(struct trial *trial, struct fault *fault)
 {
 	const struct plan *plan = &trial->plan;
 	uint64_t sources = trial->role->has_sources ? plan_source_slots(plan) : 0;
@@ -44,10 +53,8 @@ open_buffers(struct trial *trial, uint64_t max_memory_bytes, struct fault *fault
 	trial->targets = lay_out_targets(trial);
 	bytes = buffers_bytes(&trial->sources) + buffers_bytes(&trial->targets) + HOLD_BYTES +
 		(uint64_t)trial->cq_depth * BYTES_PER_REQUEST;
-	if (memory_reserve(bytes, max_memory_bytes, fault) != 0)
-		return -1;
-	trial->reserved_bytes = bytes;
-	if (buffers_map(&trial->sources, fault) != 0 || buffers_map(&trial->targets, fault) != 0)
+	if (trial_reserve(trial, bytes, fault) != 0 || buffers_map(&trial->sources, fault) != 0 ||
+	    buffers_map(&trial->targets, fault) != 0)
 		return -1;
 
 	/* This also takes the page faults before the clock starts. */
@@ -187,6 +194,7 @@ trial_open(struct wharf_device *device, struct wharf_loop *loop, const struct pl
 		.loop = loop,
 		.plan = *plan,
 		.region_options = region_options_of(plan, settings),
+		.max_memory_bytes = settings_max_memory_bytes(settings),
 		.limit = UINT64_MAX,
 		/* A second window of receives covers the time that it takes to post them again. */
 		.receives_owed = 2 * plan->window,
@@ -199,8 +207,7 @@ trial_open(struct wharf_device *device, struct wharf_loop *loop, const struct pl
 		trial->receives_owed = trial->receives_owed / plan_batch(plan) + 2;
 	if ((plan->flags & WHARF_UNSIGNALLED) && role->counting_step != NULL)
 		trial->step = role->counting_step;
-	if (check_fits_a_packet(trial, fault) != 0 ||
-	    open_buffers(trial, settings_max_memory_bytes(settings), fault) != 0 ||
+	if (check_fits_a_packet(trial, fault) != 0 || open_buffers(trial, fault) != 0 ||
 	    open_queues(trial, side, fault) != 0) {
 		trial_close(trial);
 		return NULL;
@@ -303,7 +310,7 @@ trial_connect(struct trial *trial, wharf_peer_t neighbour, uint64_t endpoint,
 		operation_of(trial)->kind == WHARF_KIND_CONNECTED && trial->listener == NULL;
 	if (trial->calling && wharf_connect(trial->endpoint, trial->peer, NULL, 0) != 0)
 		return fault_from_wharf(fault);
-	return 0;
+	return fault_adopt(fault, &trial->fault);
 }
 
 static void
@@ -341,10 +348,18 @@ trials_attend(struct wharf_loop *loop)
 	}
 }
 
+void
+trial_leave(struct trial *trial)
+{
+	if (trial->role->leave != NULL)
+		trial->role->leave(trial);
+}
+
 /* After this, Wharf touches none of the buffers. */
 static void
 disconnect(struct trial *trial)
 {
+	trial_leave(trial);
 	wharf_endpoint_close(trial->endpoint);
 	wharf_endpoint_close(trial->listener);
 	wharf_region_deregister(trial->region);
@@ -404,8 +419,7 @@ trial_post_all(struct trial *trial, const struct wharf_request *requests, unsign
 }
 
 void
-trial_fail(struct trial *trial, const struct wharf_completion *failed)
+trial_fail(struct trial *trial, const char *why)
 {
-	fault_set(&trial->fault, EXIT_FAILURE, "a request failed: %s",
-		  wharf_completion_describe(failed));
+	fault_set(&trial->fault, EXIT_FAILURE, "a request failed: %s", why);
 }

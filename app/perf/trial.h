@@ -61,6 +61,16 @@ struct pieces {
 	uint8_t round;
 };
 
+/* For the roles of a remote queue. */
+struct remote_queue {
+	struct wharf_queue_owner *owner;
+	uint64_t unconsumed; /* Entries that a checked client has left behind. */
+	struct wharf_queue_client *client;
+	struct wharf_queue *handle;
+	struct wharf_queue_request enqueues[TRIAL_BURST];
+	struct wharf_queue_completion completions[4 * TRIAL_BURST];
+};
+
 struct trial {
 	bool (*step)(struct trial *trial);
 	const struct role *role;
@@ -94,6 +104,7 @@ struct trial {
 	struct buffers sources;
 	struct buffers targets;
 	uint64_t reserved_bytes;
+	uint64_t max_memory_bytes; /* For all of the process's trials. */
 	struct pieces pieces;
 	struct patience patience;
 	struct fault fault;
@@ -112,12 +123,16 @@ struct trial {
 	struct operands operands;
 	/* One more than the last unreliable message's number, of those that share the place. */
 	uint64_t seen[4096];
+	struct remote_queue queue;
 };
 
 /* Makes the queues and fills the buffers. NULL on failure. */
 struct trial *trial_open(struct wharf_device *device, struct wharf_loop *loop,
 			 const struct plan *plan, enum side side, const struct settings *settings,
 			 struct fault *fault);
+
+/* Takes more of the process's allowance, until the trial is closed. */
+int trial_reserve(struct trial *trial, uint64_t bytes, struct fault *fault);
 
 /* The endpoint that the other end is to name. */
 uint32_t trial_endpoint_id(const struct trial *trial);
@@ -129,6 +144,9 @@ int trial_connect(struct trial *trial, wharf_peer_t neighbour, uint64_t endpoint
 /* Moves on the connections of all the loop's trials. Call it often. */
 void trials_attend(struct wharf_loop *loop);
 
+/* Has the role give up what it holds. A client does so before it asks for the server's count. */
+void trial_leave(struct trial *trial);
+
 /* Ends a test that ran its course, after which `errors` is final. */
 void trial_settle(struct trial *trial);
 
@@ -138,7 +156,7 @@ void trial_close(struct trial *trial);
 /* For a role that stays within its window, for which the queues have room. */
 void trial_post_all(struct trial *trial, const struct wharf_request *requests, unsigned int count);
 
-__attribute__((cold)) void trial_fail(struct trial *trial, const struct wharf_completion *failed);
+__attribute__((cold)) void trial_fail(struct trial *trial, const char *why);
 
 /* Polls once. Returns the completions, which all succeeded; or else sets the fault. */
 static inline unsigned int
@@ -152,7 +170,7 @@ trial_poll(struct trial *trial)
 	}
 	for (int i = 0; i < count; i++) {
 		if (unlikely(trial->completions[i].status != WHARF_STATUS_OK)) {
-			trial_fail(trial, &trial->completions[i]);
+			trial_fail(trial, wharf_completion_describe(&trial->completions[i]));
 			return 0;
 		}
 	}
@@ -167,6 +185,26 @@ trial_lap(struct trial *trial)
 
 	histogram_add(trial->latency, now - trial->lap_start);
 	trial->lap_start = now;
+}
+
+/* How many more operations the window and the limit allow now. */
+static inline uint64_t
+trial_room(const struct trial *trial)
+{
+	return RTE_MIN(trial->completed + trial->plan.window, trial->limit) - trial->posted;
+}
+
+/*
+ * A stream times one operation at a time, which is each if the window is 1. Call this after each
+ * step's posts, with what `posted` was before them.
+ */
+static inline void
+trial_sample(struct trial *trial, uint64_t first)
+{
+	if (trial->completed > trial->lap_number) {
+		trial_lap(trial);
+		trial->lap_number = trial->posted > first ? first : UINT64_MAX;
+	}
 }
 
 #endif

@@ -1,13 +1,18 @@
 # wharf-perf's own objects, over a Wharf that misbehaves on request.
+perf_objects = wharf_perf.extract_all_objects(recursive: false)
 faulty_perf = executable('faulty-perf', 'faulty.c',
-    objects: wharf_perf.extract_all_objects(recursive: false),
+    objects: perf_objects,
     include_directories: perf_includes,
     link_args: '-Wl,--wrap=wharf_post,--wrap=wharf_send,--wrap=wharf_cq_poll',
+    dependencies: perf_dependencies)
+faulty_queue_perf = executable('faulty-queue-perf', 'faulty_queue.c',
+    objects: perf_objects,
+    link_args: '-Wl,--wrap=wharf_queue_post',
     dependencies: perf_dependencies)
 
 perf_tests = executable('perf',
     'histogram.c', 'keygen.c', 'measuring.c', 'operations.c', 'program.c', 'prompt.c',
-    'protection.c', 'scripts.c', 'serving.c', 'sockets.c', 'usage.c', 'verifying.c',
+    'protection.c', 'queues.c', 'scripts.c', 'serving.c', 'sockets.c', 'usage.c', 'verifying.c',
     objects: wharf_perf.extract_objects(perf_histogram),
     include_directories: perf_includes,
     dependencies: [criterion, jansson])
@@ -24,8 +29,9 @@ test('perf', perf_tests,
         'WHARF': wharf_cli.full_path(),
         'PERF': wharf_perf.full_path(),
         'FAULTY_PERF': faulty_perf.full_path(),
+        'FAULTY_QUEUE_PERF': faulty_queue_perf.full_path(),
     },
-    depends: [wharf_cli, wharf_perf, faulty_perf, hello],
+    depends: [wharf_cli, wharf_perf, faulty_perf, faulty_queue_perf, hello],
     suite: ['perf', 'threaded'],
     is_parallel: false,
     timeout: 300)

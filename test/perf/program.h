@@ -1,6 +1,6 @@
 /*
- * Runs a command as a user would. It is a line of shell, in which $WHARF, $PERF and
- * $FAULTY_PERF are the programs, and $BUILD and $SOURCE the two trees.
+ * Runs a command as a user would. It is a line of shell, in which $WHARF, $PERF, $FAULTY_PERF
+ * and $FAULTY_QUEUE_PERF are the programs, and $BUILD and $SOURCE the two trees.
  */
 #ifndef TEST_PROGRAM_H
 #define TEST_PROGRAM_H

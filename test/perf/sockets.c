@@ -57,3 +57,26 @@ Test(sockets, a_server_outlives_a_killed_client)
 	finish(server, 0);
 	expect_error(RUN(1, "$PERF --connect %s --peer-timeout 200ms", address), "listens");
 }
+
+Test(sockets, one_loop_keeps_a_queue_for_each_client_loop_and_frees_a_dead_ones)
+{
+	struct program *server = serve(":0 --max-memory 100M --peer-timeout 500ms");
+	struct program *client =
+		start("$PERF -i --connect %s --op queue --test bw --size 1M --window 64", address);
+
+	type(client, "start\nshow stats\n");
+	await(client, "running");
+	kill(client->pid, SIGKILL);
+	finish(client, 128 + SIGKILL);
+	await(server, "dropped the client at 127.0.0.1");
+	expect_counts(RUN(0,
+			  "$PERF --connect %s --loops 3 --op queue --test bw --size 8K:16K "
+			  "--window 8 --count 60 --verify --json",
+			  address),
+		      2, 60);
+	expect_error(
+		RUN(1, "$PERF --connect %s --op queue --test bw --size 1M --window 128", address),
+		"refused: the test needs");
+	kill(server->pid, SIGINT);
+	finish(server, 0);
+}
