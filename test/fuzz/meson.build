@@ -1,14 +1,16 @@
-# See world.c.
+# See world.c, and for the last three, requests.c and answers.c.
 world_wraps = []
 foreach name : ['getaddrinfo', 'freeaddrinfo', 'getifaddrs', 'freeifaddrs', 'if_nametoindex',
-    'socket', 'rte_eal_hotplug_add', 'wf_key_file_read']
+    'socket', 'rte_eal_hotplug_add', 'wf_key_file_read',
+    'wf_requests_read', 'wf_answers_read', 'wharf_cq_wait']
     world_wraps += '-Wl,--wrap=' + name
 endforeach
 
 fuzz_targets = declare_dependency(
     link_whole: static_library('targets',
-        'address.c', 'descriptor.c', 'device.c', 'ethernet.c', 'forger.c', 'key_file.c',
-        'packets.c', 'sowing.c', 'speaker.c', 'stage.c', 'steps.c', 'target.c', 'world.c',
+        'address.c', 'answers.c', 'descriptor.c', 'device.c', 'ethernet.c', 'forger.c',
+        'key_file.c', 'packets.c', 'queue_lab.c', 'requests.c', 'requests_seeds.c', 'sowing.c',
+        'speaker.c', 'stage.c', 'steps.c', 'target.c', 'world.c',
         objects: [protocol.extract_objects('busy.c', 'lab.c', 'porter.c', 'puppet.c', 'seeds.c'),
                   lan.extract_objects('frames.c'),
                   fixture_library.extract_objects('bytes.c', 'check.c')],
@@ -30,7 +32,8 @@ endif
 
 # How many inputs the short run tries.
 foreach name, runs : {'address': 100000, 'descriptor': 30000, 'device': 50000, 'key_file': 10000,
-    'ethernet': 5000, 'packets': 2000, 'sealed': 1500, 'forged': 1000}
+    'ethernet': 5000, 'packets': 2000, 'sealed': 1500, 'forged': 1000, 'requests': 600,
+    'answers': 800}
     test('replay-' + name, replay, args: name, suite: 'fuzz', timeout: 120)
     if has_fuzzer
         test('fuzz-' + name, find_program('fuzz.sh'),

@@ -44,7 +44,7 @@ struct node {
 	struct wharf_remote region;
 	bool stopped;
 	/* Completions that end no request: how many of each op, and the newest. */
-	unsigned int unasked[WHARF_OP_FLUSHED + 1];
+	unsigned int unasked[WHARF_OP_EVENT + 1];
 	ticket last_unasked;
 };
 
