@@ -23,7 +23,7 @@ end_waits(void)
 {
 	/* EAL's threads block no signal, and the main one could be closing what is aimed at. */
 	if (!pthread_equal(pthread_self(), main_thread)) {
-		pthread_kill(main_thread, SIGTERM);
+		pthread_kill(main_thread, SIGINT);
 		return;
 	}
 	eventfd_write(bell, 1);

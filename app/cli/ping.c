@@ -100,7 +100,7 @@ exchange(struct probe *probe, double *trip_us, struct fault *fault)
 		const uint64_t start_ns = moment_now_ns();
 		int result = wharf_post(probe->endpoint, &nop, 1);
 
-		if (result > 0)
+		if (result >= 0)
 			result = wharf_cq_wait(probe->cq, &done, 1, moment_until(deadline));
 		*trip_us = (moment_now_ns() - start_ns) / 1e3;
 		if (result == -EINTR)

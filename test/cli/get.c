@@ -163,7 +163,7 @@ Test(get, holds_nothing_for_a_stalled_reader_and_loses_nothing_when_it_goes)
 	      state().dequeued == 1000U + unread(reader) / LINE_BYTES);
 	close(reader);
 	expect_fault(finish(run, 1), "Broken pipe");
-	cr_assert(sscanf(strchr(run->err, ';'), "; %u", &written) == 1);
+	written = strtoul(run->err + strcspn(run->err, ";") + 1, NULL, 10);
 	cr_assert(written > 1000 && written <= 1000 + PAGE / LINE_BYTES);
 	expect_numbers(written + 1, 3000);
 	expect_empty();

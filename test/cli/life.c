@@ -103,7 +103,7 @@ Test(life, any_name_is_kept_whole_and_printed_safely)
 
 	loop_start("udp,ip=::1", ":0");
 	owner_start();
-	EXPECT_TEXT(getenv("OWNER"), "[::1]:");
+	EXPECT_TEXT(RUN(0, "printenv OWNER")->out, "[::1]:");
 	RUN(0, "$WHARF queue create \"$OWNER//a/b:c é\\\\\"");
 	RUN(0, "$WHARF queue create \"$OWNER/\033[2J\n\xff\"");
 	cr_assert_str_eq(RUN(0, "$WHARF queue list \"$OWNER\"")->out,
