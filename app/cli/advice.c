@@ -50,15 +50,16 @@ weigh_interface(struct advice *advice, const struct host_interface *interface,
 	const int usable = interface->mtu < JUMBO_MTU ? interface->mtu : JUMBO_MTU;
 	struct tip *tip;
 
-	if (chosen != NULL && strcmp(chosen + 1, interface->name) != 0)
+	if (interface->is_loopback || (chosen != NULL && strcmp(chosen + 1, interface->name) != 0))
 		return;
 	if (usable > (int)udp->mtu) {
 		tip = add(advice, "iface");
-		FINDING(tip, "%s carries packets of %d bytes, and udp is sending %u",
-			interface->name, usable, udp->mtu);
-		CURE(tip, "--dev udp,iface=%s at both ends", interface->name);
+		FINDING(tip, "%s carries packets of %d bytes, and the device \"%.32s\" sends %u",
+			interface->name, usable, udp->spec, udp->mtu);
+		CURE(tip, "open it as udp,iface=%s, or listen on that interface's address",
+		     interface->name);
 	}
-	if (usable < JUMBO_MTU && !interface->is_loopback) {
+	if (usable < JUMBO_MTU) {
 		tip = add(advice, "mtu");
 		FINDING(tip, "%s has an MTU of %d, and large transfers cost less in jumbo frames",
 			interface->name, interface->mtu);

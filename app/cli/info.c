@@ -80,13 +80,17 @@ describe_chosen(struct survey *survey, const struct options *options, struct fau
 static void
 print_device(const struct wharf_device_info *device)
 {
+	int named = 0;
+
 	printf("%s: %s\n", device->spec, device->description);
 	printf("  link           %s\n", device->flags & WHARF_DEVICE_LINK_UP ? "up" : "down");
 	printf("  capabilities  ");
 	for (size_t i = 0; i < RTE_DIM(capabilities); i++)
 		if (device->flags & capabilities[i].flag)
-			printf(" %s,", capabilities[i].name);
-	printf(" %s channels\n", policy_name(device->policy));
+			named += printf(" %s", capabilities[i].name) > 0;
+	puts(named > 0 ? "" : " none");
+	if (device->flags & WHARF_DEVICE_HAS_KEY)
+		printf("  policy         %s\n", policy_name(device->policy));
 	printf("  packets        MTU %u, datagrams of %u bytes, messages of %u in one\n",
 	       device->mtu, device->max_datagram, device->max_one_packet);
 	printf("  requests       up to %s, in %u pieces\n", print_bytes(device->max_length).text,
@@ -147,19 +151,20 @@ print_survey(const struct survey *survey)
 static json_t *
 device_json(const struct wharf_device_info *device)
 {
+	const bool has_key = device->flags & WHARF_DEVICE_HAS_KEY;
 	json_t *names = json_array();
 
 	for (size_t i = 0; i < RTE_DIM(capabilities); i++)
 		if (device->flags & capabilities[i].flag)
 			json_array_append_new(names, json_string(capabilities[i].name));
 	/* clang-format off */
-	return json_pack("{ss ss ss sb so ss si si si si si sI si}",
+	return json_pack("{ss ss ss sb so ss* si si si si si sI si}",
 			 "driver", device->driver,
 			 "spec", device->spec,
 			 "description", device->description,
 			 "link_up", device->flags & WHARF_DEVICE_LINK_UP,
 			 "capabilities", names,
-			 "policy", policy_name(device->policy),
+			 "policy", has_key ? policy_name(device->policy) : NULL,
 			 "mtu", device->mtu,
 			 "max_datagram", device->max_datagram,
 			 "max_one_packet", device->max_one_packet,

@@ -1,4 +1,6 @@
 /* wharf info, and its advice for hosts that this one is not. */
+#include <sched.h>
+
 #include "advice.h"
 #include "owner.h"
 
@@ -50,9 +52,10 @@ Test(info, reads_the_host_and_finds_the_devices)
 	cr_assert_eq(integer(host, "rmem_max"), printed("cat /proc/sys/net/core/rmem_max"));
 	cr_assert_eq(integer(find(json_object_get(host, "interfaces"), "name", "lo"), "mtu"),
 		     printed("cat /sys/class/net/lo/mtu"));
-	run = RUN(0, "$WHARF info");
+	run = RUN(0, "taskset -c %d $WHARF info", sched_getcpu());
+	EXPECT_TEXT(run->out, "take turns:\n    give it two or more");
 	EXPECT_TEXT(run->out, "udp: Kernel UDP sockets\n");
-	EXPECT_TEXT(run->out, "\n    --dev udp,iface=lo");
+	EXPECT_TEXT(run->out, "\n  interface      lo, MTU ");
 }
 
 Test(info, shows_the_ports_of_eal_or_one_device)
@@ -63,10 +66,11 @@ Test(info, shows_the_ports_of_eal_or_one_device)
 
 	cr_assert_not_null(find(part(run, "devices"), "driver", "ethdev"));
 	cr_assert_not_null(find(part(run, "advice"), "topic", "locked_memory"));
-	run = RUN(0, "$WHARF info --dev udp,iface=lo --json");
+	RUN(0, "$WHARF keygen key");
+	run = RUN(0, "$WHARF info --dev udp,iface=lo --key key --json");
 	cr_assert_eq(json_array_size(part(run, "devices")), 1);
 	cr_assert_eq(integer(find(part(run, "devices"), "spec", "udp,iface=lo"), "mtu"), 9000);
-	cr_assert_null(find(part(run, "advice"), "topic", "iface"));
+	cr_assert_not_null(find(part(run, "devices"), "policy", "encrypted"));
 	expect_fault(RUN(1, "$WHARF info --dev udp,iface=absent0"), "absent0");
 }
 
@@ -97,7 +101,7 @@ Test(info, advises_only_what_is_amiss_and_matters_to_a_device)
 		.locked_bytes = HOST_UNLIMITED,
 		.transparent_hugepages = "madvise",
 		.governor = "performance",
-		.interfaces = {{"lo", 1500, true}},
+		.interfaces = {{"lo", 65536, true}},
 		.interface_count = 1,
 	};
 	const struct host untuned = {
