@@ -45,6 +45,7 @@ usage() {
 		The last is a table of its own, on one CPU: regions and tags among few and among many.
 		These are signed and encrypted, and "secure" chooses them all: ${secure_rows[*]%%|*}
 		These are between hosts, and need root: ${between_hosts[*]}. See network.sh --help.
+		So does "queues", which is remote queues beside Redis. See queues.sh --help.
 		And "verbs" is beside perftest, if there is an RDMA device. See verbs.sh --help.
 	END
 }
@@ -109,7 +110,7 @@ hop() {
 		"$seconds" "${lcore[@]}"
 }
 
-parse "${rows[*]%%|*} ${secure_rows[*]%%|*} scaling verbs ${between_hosts[*]}" "$@"
+parse "${rows[*]%%|*} ${secure_rows[*]%%|*} scaling verbs queues ${between_hosts[*]}" "$@"
 begin
 run_table "the bare port; for the ring hop it is an inline loop, against an lcore" "${rows[@]}"
 run_table "Wharf's plain channel; or the cipher alone, counting each datagram but for its
@@ -128,7 +129,12 @@ for name in "${between_hosts[@]}"; do
 	! is_chosen "$name" || wanted+=("$name")
 done
 if ((EUID != 0 && ${#chosen[@]} == 0)); then
-	echo "Skipped, for want of root: ${wanted[*]}"
-elif ((${#wanted[@]})); then
+	echo "Skipped, for want of root: ${wanted[*]} queues"
+	exit
+fi
+if ((${#wanted[@]})); then
 	"${0%/*}/network.sh" "$build" "${options[@]}" "${wanted[@]}" -- "${extra[@]}"
+fi
+if is_chosen queues; then
+	"${0%/*}/queues.sh" "$build" "${options[@]}"
 fi
