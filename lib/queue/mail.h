@@ -69,6 +69,13 @@ wf_mail_has_unsent(const struct mail *mail)
 	return mail->open != NULL || !wf_list_empty(&mail->sealed);
 }
 
+/* Only a completion lets the rest leave. */
+static inline bool
+wf_mail_is_held_up(const struct mail *mail)
+{
+	return mail->flying_count == mail->flying_max && wf_mail_has_unsent(mail);
+}
+
 /* Puts the open letter, if there is one, with the sealed. */
 void wf_mail_seal(struct mail *mail);
 /* The records of a letter that has not left. */

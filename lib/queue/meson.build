@@ -4,6 +4,7 @@ library_sources += files(
     'client/call.c',
     'client/client.c',
     'client/entries.c',
+    'client/errand.c',
     'client/life.c',
     'client/line.c',
     'client/wait.c',

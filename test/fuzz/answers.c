@@ -22,12 +22,17 @@ static struct {
 WRAP(bool, wf_answers_read, struct wharf_queue_client *client, struct reader records)
 {
 	struct step step = {.length = wf_reader_left(&records), .bytes = records.at};
+	uint8_t *copy;
+	bool sound;
 
 	if (recording != NULL)
 		CHECK(script_add(recording, step), "the seed is too long");
 	else
 		reached.letters += step_next(input, input_size, &input_at, &step);
-	return READ_EXACTLY(real_wf_answers_read, client, step.bytes, step.length);
+	copy = copy_bytes(step.bytes, step.length);
+	sound = real_wf_answers_read(client, (struct reader){copy, copy + step.length});
+	free(copy);
+	return sound;
 }
 
 WRAP(int, wharf_cq_wait, struct wharf_cq *cq, struct wharf_completion *completions,
@@ -147,7 +152,7 @@ run(const uint8_t *bytes, size_t size)
 	check_result(result);
 	if (result == 0)
 		exchange(client, queue);
-	OK(wharf_queue_client_close(client));
+	check_result(wharf_queue_client_close(client));
 	queue_lab_close_owner();
 	lab_close();
 }

@@ -14,14 +14,4 @@ void queue_lab_open(void);
 bool queue_lab_turn(void);
 void queue_lab_close_owner(void);
 
-/* Gives a reader a block of the exact size, so that AddressSanitizer sees it go past the end. */
-#define READ_EXACTLY(read, subject, bytes, size)                                                   \
-	({                                                                                         \
-		uint8_t *copy = copy_bytes(bytes, size);                                           \
-		bool sound = read(subject, (struct reader){copy, copy + (size)});                  \
-                                                                                                   \
-		free(copy);                                                                        \
-		sound;                                                                             \
-	})
-
 #endif

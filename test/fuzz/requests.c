@@ -28,9 +28,17 @@ static struct {
 	uint64_t events, duplicates, redeliveries, malformed, large;
 } reached;
 
-WRAP(bool, wf_requests_read, struct session *session, struct reader records)
+/* In a block of the exact size, AddressSanitizer sees a read past the end. */
+WRAP(bool, wf_requests_read, struct session *session, struct reader *records)
 {
-	return READ_EXACTLY(real_wf_requests_read, session, records.at, wf_reader_left(&records));
+	size_t size = wf_reader_left(records);
+	uint8_t *copy = copy_bytes(records->at, size);
+	struct reader exact = {copy, copy + size};
+	bool sound = real_wf_requests_read(session, &exact);
+
+	records->at += exact.at - copy;
+	free(copy);
+	return sound;
 }
 
 static void

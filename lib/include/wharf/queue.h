@@ -69,6 +69,8 @@ WHARF_API int wharf_queue_client_open(struct wharf_loop *loop, const char *owner
  * Closes a client and its handles, and waits up to five seconds for the owner to have its commits.
  * Other claims return to their queues. Requests in flight are dropped, with no completion, and
  * their buffers are the caller's again. NULL is allowed.
+ *
+ * -ECONNRESET: as for wharf_queue_detach(). It is closed all the same.
  */
 WHARF_API int wharf_queue_client_close(struct wharf_queue_client *client);
 
@@ -92,7 +94,10 @@ struct wharf_queue_options {
 	uint64_t bytes;
 	/** An entry that is this old, and not claimed, is dropped: never. */
 	uint64_t expiry_us;
-	/** Any text but the empty one, which whoever attaches must then have: none. */
+	/**
+	 * Any text but the empty one, which whoever attaches must then have: none. A client sends
+	 * its hash to create the queue, and only an encrypted channel hides that.
+	 */
 	const char *token;
 	uint32_t mode;	 /**< enum wharf_queue_mode */
 	uint32_t policy; /**< enum wharf_policy: the least that a client needs, to attach. */
@@ -253,8 +258,7 @@ struct wharf_queue_request {
 
 	/** 0 does not wait, and fails with -EAGAIN. It may be WHARF_FOREVER. */
 	uint64_t timeout_us;
-	/** Enqueue: 0, or to retry one whose effect is unknown, its `ticket`. It is not stored
-	 * twice. */
+	/** Enqueue: 0, or the `ticket` that this client gave a first try. It is stored once. */
 	uint64_t ticket;
 	uint64_t reserved[3]; /**< Zero. */
 };
@@ -317,12 +321,18 @@ WHARF_API int wharf_queue_wait(struct wharf_queue_client *client,
  * poll sees. Returns 0 if all succeeded, and otherwise the first one's error. One that cannot be
  * posted has that as its error, and those after it have -ENOLINK. It waits for room in `depth`
  * unless posted requests alone have taken it.
+ *
+ * Dequeues are committed as it returns. Until then their entries keep their room, so a request
+ * that waits for that room waits in vain.
  */
 WHARF_API int wharf_queue_transact(struct wharf_queue_client *client,
 				   const struct wharf_queue_request *requests,
 				   struct wharf_queue_completion *completions, unsigned int count);
 
-/* wharf_queue_transact(), for one buffer. `length` is the entry's, even with -ENOBUFS. */
+/*
+ * wharf_queue_transact(), for one buffer. `length` is the entry's, even with -ENOBUFS. An enqueue
+ * that gets -ECONNRESET may have been stored, and only the longer form gives its ticket.
+ */
 
 WHARF_API int wharf_queue_enqueue(struct wharf_queue *queue, const void *buffer, size_t length,
 				  uint64_t timeout_us);
@@ -330,9 +340,10 @@ WHARF_API int wharf_queue_dequeue(struct wharf_queue *queue, void *buffer, size_
 				  size_t *length, uint64_t timeout_us);
 
 /**
- * Commits claims, which removes their entries, or releases them to the head of the queue. Neither
- * waits. A commit shares a packet with the next request, or leaves at the next poll, or in about a
- * millisecond. A claim that a reset or a lost connection has ended is ignored.
+ * Commits claims, which removes their entries, or releases them to the head of the queue. A
+ * commit shares a packet with the next request, or leaves at the next poll, or in about a
+ * millisecond. Neither waits, but for up to 200 ms if `depth` and more are unacknowledged.
+ * A claim that a reset or a lost connection has ended is ignored.
  */
 WHARF_API int wharf_queue_commit(struct wharf_queue *queue, const uint64_t *claims,
 				 unsigned int count);
@@ -388,7 +399,8 @@ WHARF_API int wharf_queue_fd(struct wharf_queue_client *client);
 /**
  * Ends each call of the client's that is waiting, or if there is none, the next that would wait.
  * Their requests are cancelled: those that the owner stops in time fail with -EINTR, and have no
- * effect. Detaching and closing go on. A signal handler may call it.
+ * effect. Detaching and closing go on. If the owner has not answered in two seconds, the connection
+ * is given up. A signal handler may call it.
  */
 WHARF_API int wharf_queue_interrupt(struct wharf_queue_client *client);
 

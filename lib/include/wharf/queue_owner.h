@@ -28,7 +28,8 @@ struct wharf_queue_owner_options {
 	void *context;
 	/**
 	 * For the entries of all its queues: 4 GiB. Each counts with its context and 128 bytes
-	 * more. When it is used up, producers wait as they do for a full queue.
+	 * more. When it is used up, producers wait, and other queues' smaller entries may pass
+	 * them.
 	 */
 	uint64_t memory_bytes;
 	uint32_t max_queues;  /**< 65,536. */
@@ -64,6 +65,10 @@ WHARF_API int wharf_queue_owner_interrupt(struct wharf_queue_owner *owner);
 /** Says how soon it must be served again if no packet comes: from 0 to WHARF_FOREVER. */
 WHARF_API int wharf_queue_owner_timeout(struct wharf_queue_owner *owner, uint64_t *timeout_us);
 
+/** For a program that sleeps by itself, for no longer than that: as in wharf/wait.h. */
+WHARF_API int wharf_queue_owner_arm(struct wharf_queue_owner *owner);
+WHARF_API int wharf_queue_owner_fd(struct wharf_queue_owner *owner);
+
 /** As wharf_queue_create(), with no round trip, and whether or not the owner is fixed. */
 WHARF_API int wharf_queue_owner_create(struct wharf_queue_owner *owner, const char *name,
 				       const struct wharf_queue_options *options);
@@ -82,8 +87,9 @@ WHARF_API int wharf_queue_owner_list(struct wharf_queue_owner *owner,
 				     void *context);
 
 /**
- * Begins to stop. New clients and requests, and those that are waiting, get -ESHUTDOWN. Transfers
- * that have begun go on, and claims can be committed. Close it when `unfinished` is 0, or sooner.
+ * Begins to stop. New clients, queues, handles and subscriptions get -ESHUTDOWN, and so do requests
+ * for entries, but for transfers that have begun. Claims can still be committed. Close it when
+ * `unfinished` is 0, or sooner.
  */
 WHARF_API int wharf_queue_owner_drain(struct wharf_queue_owner *owner);
 

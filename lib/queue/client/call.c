@@ -75,23 +75,20 @@ wf_notice_post(struct wharf_queue_client *client, struct notice *notice)
 }
 
 void
-wf_call_deliver(struct wharf_queue_client *client, struct call *call,
-		struct wharf_queue_completion *completion)
+wf_call_deliver(struct wharf_queue_completion *completion, uint32_t flags)
 {
-	*completion = call->notice.completion;
-	if (call->kind == ASK_DEQUEUE && completion->error == 0 &&
-	    !(call->flags & WHARF_QUEUE_CLAIM)) {
+	if (completion->op == WHARF_QUEUE_DEQUEUE && completion->error == 0 &&
+	    !(flags & WHARF_QUEUE_CLAIM)) {
 		wf_line_end_claim(completion->queue, ASK_COMMIT, completion->claim);
 		completion->claim = 0;
 	}
-	wf_call_give_back(client, call);
 }
 
 static void
 finish_entry(struct wharf_queue_client *client, struct call *call)
 {
 	const struct wharf_queue_completion *completion = &call->notice.completion;
-	struct chain *chain = wf_chain_of(completion->queue, call);
+	struct chain *chain = wf_chain_of(completion);
 
 	wf_buffers_free(&call->buffers);
 	client->window_used -= call->carried;
@@ -113,7 +110,8 @@ wf_call_finish(struct wharf_queue_client *client, struct call *call)
 	if (call->waiter != NULL) {
 		call->waiter->pending--;
 		client->waited_for--;
-		wf_call_deliver(client, call, call->result);
+		*call->result = *completion;
+		wf_call_give_back(client, call);
 	} else if (completion->queue != NULL && completion->queue->leaving) {
 		wf_call_give_back(client, call);
 	} else {
@@ -136,29 +134,45 @@ wf_call_fail(struct wharf_queue_client *client, struct call *call,
 	/* A retry that fails leaves the first try as unknown as it was. */
 	if (enqueue && completion->ticket == 0 && how->effect == WHARF_EFFECT_UNKNOWN)
 		completion->ticket =
-			(uint64_t)client->epoch << 32 | (uint32_t)call->serial << 16 | call->slot;
+			wf_client_ticket(client, (uint64_t)client->epoch << 32 |
+							 (uint32_t)call->serial << 16 | call->slot);
 	completion->effect =
 		enqueue && completion->ticket != 0 ? WHARF_EFFECT_UNKNOWN : WHARF_EFFECT_NONE;
 	wf_call_finish(client, call);
 }
 
-void
-wf_call_cancel(struct wharf_queue_client *client, struct call *call, int error)
+static bool
+is_meant(const struct call *call, const struct waiter *waiter, const struct wharf_queue *queue,
+	 const void *context)
 {
-	if (call->cancelled_as != 0)
-		return;
-	call->cancelled_as = error;
-	wf_line_note(client, ASK_CANCEL, call, NULL, NULL, 0);
+	const struct wharf_queue_completion *completion = &call->notice.completion;
+
+	return call->waiter == waiter &&
+	       (waiter != NULL || (completion->queue == queue && completion->context == context));
 }
 
-void
-wf_calls_review(struct wharf_queue_client *client)
+/* Newest first, or one that is only waiting its turn would succeed in an earlier one's place. */
+int
+wf_calls_cancel(struct wharf_queue_client *client, const struct waiter *waiter,
+		const struct wharf_queue *queue, const void *context)
 {
-	if (client->line == NULL || client->line->connected)
-		return;
-	LIST_EACH(link, &client->flying) {
-		if (OWNER(link, struct call, notice.link)->cancelled_as == 0)
-			return;
+	bool wanted = false;
+	int count = 0;
+
+	for (struct list *link = client->flying.previous; link != &client->flying;
+	     link = link->previous) {
+		struct call *call = OWNER(link, struct call, notice.link);
+		bool meant = is_meant(call, waiter, queue, context);
+
+		if (meant && call->cancelled_as == 0) {
+			call->cancelled_as = waiter != NULL ? -EINTR : -ECANCELED;
+			wf_line_note(client, ASK_CANCEL, call, NULL, NULL, 0);
+		}
+		count += meant;
+		wanted |= call->cancelled_as == 0;
 	}
-	wf_line_end(client, (struct wharf_queue_completion){.error = -ECANCELED});
+	/* There may be nobody there to cancel them. */
+	if (count > 0 && !wanted && !client->line->connected)
+		wf_line_end(client, (struct wharf_queue_completion){.error = -ECANCELED});
+	return count;
 }

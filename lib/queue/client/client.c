@@ -111,6 +111,7 @@ int
 wharf_queue_client_close(struct wharf_queue_client *client)
 {
 	struct wharf_loop *loop;
+	bool doubtful = false;
 
 	WF_REQUIRE_OR_DONE(client);
 	loop = client->loop;
@@ -129,14 +130,15 @@ wharf_queue_client_close(struct wharf_queue_client *client)
 	wf_lines_free(client);
 	for (uint32_t i = 0; i < client->queue_room; i++) {
 		if (client->queues[i] != NULL)
-			wf_client_forget(client->queues[i]);
+			doubtful |= wf_client_forget(client->queues[i]);
 	}
 	pthread_cond_destroy(&client->stirred);
 	pthread_mutex_destroy(&client->lock);
 	free(client->queues);
 	free(client->calls);
 	free(client);
-	return wharf_loop_release(loop);
+	wharf_loop_release(loop);
+	return doubtful ? wf_fail_doubtful() : 0;
 }
 
 void *

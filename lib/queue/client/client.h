@@ -8,6 +8,7 @@
  *   buffers.c  A request's memory, and opening it to the owner
  *   life.c     Every other request
  *   answer.c   Reading the owner's records
+ *   errand.c   Waiting for one's own requests
  *   wait.c     Polling, blocking and the descriptor
  */
 #ifndef WHARF_QUEUE_CLIENT_CLIENT_H
@@ -137,6 +138,7 @@ struct wharf_queue_client {
 
 	/* See wait.c. */
 	pthread_cond_t stirred;
+	uint64_t read_at;
 	unsigned int followers;
 	bool has_leader;
 	bool changed;
@@ -152,10 +154,17 @@ wf_client_claim(const struct wharf_queue_client *client, uint64_t number)
 	return (uint64_t)client->epoch << CLAIM_BITS | number;
 }
 
-static inline struct chain *
-wf_chain_of(struct wharf_queue *queue, const struct call *call)
+/* Either way. Another client's then names nothing, and none is 0, as no slot has that bit. */
+static inline uint64_t
+wf_client_ticket(const struct wharf_queue_client *client, uint64_t ticket)
 {
-	return &queue->chains[call->kind != ASK_ENQUEUE];
+	return ticket ^ (client->identity | 0x8000);
+}
+
+static inline struct chain *
+wf_chain_of(const struct wharf_queue_completion *completion)
+{
+	return &completion->queue->chains[completion->op != WHARF_QUEUE_ENQUEUE];
 }
 
 static inline bool
@@ -203,12 +212,11 @@ void *wf_call_write(struct wharf_queue_client *client, struct call *call, uint8_
 void wf_call_finish(struct wharf_queue_client *client, struct call *call);
 void wf_call_fail(struct wharf_queue_client *client, struct call *call,
 		  const struct wharf_queue_completion *how);
-/* Gives the completion to the program, and frees the call. */
-void wf_call_deliver(struct wharf_queue_client *client, struct call *call,
-		     struct wharf_queue_completion *completion);
-void wf_call_cancel(struct wharf_queue_client *client, struct call *call, int error);
-/* After cancelling: a line that is still being called is given up, if nobody wants it now. */
-void wf_calls_review(struct wharf_queue_client *client);
+/* The program is being given this completion, of a request that had these flags. */
+void wf_call_deliver(struct wharf_queue_completion *completion, uint32_t flags);
+/* Those of a waiter, or else the posted ones of a handle that have a context. Returns how many. */
+int wf_calls_cancel(struct wharf_queue_client *client, const struct waiter *waiter,
+		    const struct wharf_queue *queue, const void *context);
 void wf_notice_post(struct wharf_queue_client *client, struct notice *notice);
 
 /* buffers.c */
@@ -230,7 +238,9 @@ void wf_buffers_free(struct buffers *buffers);
 /* Waits for the answer, until `deadline` at most. The caller has the lock. */
 int wf_question_ask(struct wharf_queue_client *client, struct question *question,
 		    uint64_t deadline);
-void wf_client_forget(struct wharf_queue *queue);
+/* Frees a handle. Returns whether a commit of its may have been lost. */
+bool wf_client_forget(struct wharf_queue *queue);
+int wf_fail_doubtful(void);
 
 /* answer.c */
 
@@ -244,15 +254,19 @@ void wf_event_post(struct wharf_queue *queue, enum letter_event event,
 void wf_client_lock(struct wharf_queue_client *client);
 /* Sends what has been written, and wakes whoever has something to see. */
 void wf_client_unlock(struct wharf_queue_client *client);
-/* Takes what has come, without waiting. */
-void wf_client_pump(struct wharf_queue_client *client);
+/* Takes what has come, without waiting. Returns whether there may be more. */
+bool wf_client_pump(struct wharf_queue_client *client);
 /* Lets the lock go until something may have changed, or the deadline, which may be NEVER. */
 void wf_client_doze(struct wharf_queue_client *client, uint64_t deadline);
 uint64_t wf_client_deadline(const struct wharf_queue_client *client, uint64_t timeout_us);
+bool wf_client_is_past(const struct wharf_queue_client *client, uint64_t deadline);
+/* Is -EINTR. */
+int wf_client_answer_interrupt(struct wharf_queue_client *client);
 /* Sleeps until the deadline. -EINTR: it was interrupted. */
 int wf_client_pause(struct wharf_queue_client *client, uint64_t deadline);
 
-/* Requests that a thread waits for together. */
+/* errand.c */
+
 struct errand {
 	/* Returns 0 once the call is in flight or has finished. */
 	int (*start)(struct wharf_queue_client *client, struct call *call, void *subjects,
@@ -260,11 +274,12 @@ struct errand {
 	void *subjects;
 	struct wharf_queue_completion *completions;
 	unsigned int count;
-	bool parting;	   /* A detach or a close, which nothing may stop. */
+	unsigned int started;
+	bool parting;	   /* A detach or a close, which is never cancelled. */
 	uint64_t deadline; /* The line is ended then. */
 };
 
 /* Returns the first error. The caller has the lock. */
-int wf_errand_run(struct wharf_queue_client *client, const struct errand *errand);
+int wf_errand_run(struct wharf_queue_client *client, struct errand *errand);
 
 #endif

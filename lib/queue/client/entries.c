@@ -7,6 +7,8 @@
 #include "base/memory.h"
 #include "queue/result.h"
 
+#define SEE_OFF_US 200000
+
 _Static_assert(sizeof(struct wharf_queue_request) == 96 &&
 		       sizeof(struct wharf_queue_completion) == 64,
 	       "their sizes are part of the ABI");
@@ -68,9 +70,10 @@ write_request(struct wharf_queue_client *client, struct call *call,
 {
 	struct buffers *buffers = &call->buffers;
 	bool enqueue = call->kind == ASK_ENQUEUE;
-	const struct letter_ticket ticket = {le16((uint16_t)request->ticket),
-					     le16((uint16_t)(request->ticket >> 16)),
-					     le32((uint32_t)(request->ticket >> 32))};
+	uint64_t first_try = wf_client_ticket(client, request->ticket);
+	const struct letter_ticket ticket = {le16((uint16_t)first_try),
+					     le16((uint16_t)(first_try >> 16)),
+					     le32((uint32_t)(first_try >> 32))};
 	size_t ticket_size = request->ticket != 0 ? sizeof(ticket) : 0;
 	const struct letter_place *places = NULL;
 	struct letter_transfer *head;
@@ -125,7 +128,7 @@ start(struct wharf_queue_client *client, struct call *call, void *requests, unsi
 	call->kind = operations[request->op].kind;
 	call->flags = request->flags;
 	call->entry_context = request->entry_context;
-	chain = wf_chain_of(request->queue, call);
+	chain = wf_chain_of(completion);
 
 	error = wf_buffers_read(&call->buffers, request);
 	if (error == 0 && chain->broken && (request->flags & WHARF_QUEUE_CHAINED)) {
@@ -173,6 +176,11 @@ int
 wharf_queue_transact(struct wharf_queue_client *client, const struct wharf_queue_request *requests,
 		     struct wharf_queue_completion *completions, unsigned int count)
 {
+	struct errand errand = {.start = start,
+				.subjects = (void *)requests,
+				.completions = completions,
+				.count = count,
+				.deadline = NEVER};
 	int error;
 
 	WF_REQUIRE(client);
@@ -190,11 +198,13 @@ wharf_queue_transact(struct wharf_queue_client *client, const struct wharf_queue
 			.ticket = retry ? requests[i].ticket : 0};
 	}
 	wf_client_lock(client);
-	error = wf_errand_run(client, &(struct errand){.start = start,
-						       .subjects = (void *)requests,
-						       .completions = completions,
-						       .count = count,
-						       .deadline = NEVER});
+	error = wf_errand_run(client, &errand);
+	for (unsigned int i = 0; i < count; i++) {
+		if (i < errand.started)
+			wf_call_deliver(&completions[i], requests[i].flags);
+		else if (requests[i].queue != NULL && requests[i].queue->client == client)
+			*wf_chain_of(&completions[i]) = (struct chain){.broken = true};
+	}
 	wf_client_unlock(client);
 	return error;
 }
@@ -233,6 +243,18 @@ wharf_queue_dequeue(struct wharf_queue *queue, void *buffer, size_t size, size_t
 	return error;
 }
 
+/* If too many letters are in flight, the last would stay here until the program's next call. */
+static void
+see_off(struct wharf_queue_client *client)
+{
+	uint64_t deadline = wf_client_deadline(client, SEE_OFF_US);
+
+	wf_line_send(client);
+	while (client->line != NULL && wf_mail_is_held_up(&client->line->mail) &&
+	       !wf_client_is_past(client, deadline))
+		wf_client_doze(client, deadline);
+}
+
 static int
 end_claims(struct wharf_queue *queue, enum letter_ask kind, const uint64_t *claims,
 	   unsigned int count)
@@ -244,12 +266,9 @@ end_claims(struct wharf_queue *queue, enum letter_ask kind, const uint64_t *clai
 			return wf_fail(EINVAL, "a claim is 0: dequeue with WHARF_QUEUE_CLAIM");
 	}
 	wf_client_lock(client);
-	/* A program that only commits would never see its letters arrive, and run out of them. */
-	if (client->line != NULL &&
-	    client->line->mail.flying_count == client->line->mail.flying_max)
-		wf_client_pump(client);
 	for (unsigned int i = 0; i < count; i++)
 		wf_line_end_claim(queue, kind, claims[i]);
+	see_off(client);
 	wf_client_unlock(client);
 	return 0;
 }
@@ -274,21 +293,12 @@ int
 wharf_queue_cancel(struct wharf_queue *queue, void *context)
 {
 	struct wharf_queue_client *client;
-	int count = 0;
+	int count;
 
 	WF_REQUIRE(queue);
 	client = queue->client;
 	wf_client_lock(client);
-	LIST_EACH(link, &client->flying) {
-		struct call *call = OWNER(link, struct call, notice.link);
-
-		if (call->waiter == NULL && call->notice.completion.queue == queue &&
-		    call->notice.completion.context == context) {
-			wf_call_cancel(client, call, -ECANCELED);
-			count++;
-		}
-	}
-	wf_calls_review(client);
+	count = wf_calls_cancel(client, NULL, queue, context);
 	wf_client_unlock(client);
 	return count;
 }

@@ -147,14 +147,24 @@ find_index(struct wharf_queue_client *client)
 	return (int)client->first_gap;
 }
 
-void
+bool
 wf_client_forget(struct wharf_queue *queue)
 {
 	struct wharf_queue_client *client = queue->client;
+	bool doubtful = queue->doubtful;
 
 	client->queues[queue->index] = NULL;
 	client->first_gap = RTE_MIN(client->first_gap, (uint32_t)queue->index);
 	wf_free_secret(queue, sizeof(*queue));
+	return doubtful;
+}
+
+int
+wf_fail_doubtful(void)
+{
+	return wf_fail(
+		ECONNRESET,
+		"the connection to the owner was lost with a commit on its way: expect that entry again");
 }
 
 static bool
@@ -279,13 +289,9 @@ wharf_queue_detach(struct wharf_queue *queue)
 		wf_line_end(client, (struct wharf_queue_completion){.error = -ENOMEM});
 	while (queue->calls > 0)
 		wf_client_doze(client, NEVER);
-	doubtful = queue->doubtful;
-	wf_client_forget(queue);
+	doubtful = wf_client_forget(queue);
 	wf_client_unlock(client);
-	return doubtful ?
-		       wf_fail(ECONNRESET,
-			       "the connection to the owner was lost with a commit on its way: expect that entry again") :
-		       0;
+	return doubtful ? wf_fail_doubtful() : 0;
 }
 
 int
@@ -337,7 +343,7 @@ wharf_queue_query(struct wharf_queue *queue, struct wharf_queue_info *info)
 }
 
 static int
-probe(struct wharf_queue *const *queues, const struct errand *errand, uint8_t *alive)
+probe(struct wharf_queue *const *queues, struct errand *errand, uint8_t *alive)
 {
 	struct wharf_queue_client *client = queues[0]->client;
 	struct question *questions = errand->subjects;

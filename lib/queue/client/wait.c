@@ -5,18 +5,23 @@
 #include "queue/client/client.h"
 
 #include <rte_common.h>
-#include <rte_string_fns.h>
 
 #include "base/error.h"
 #include "base/thread.h"
 #include "queue/result.h"
 
-#define BURST 64
+#define BURST	   64
+#define AWAY_AFTER MILLISECOND
 
+/* A request must not be written to a line that was lost while the program was away. */
 void
 wf_client_lock(struct wharf_queue_client *client)
 {
 	pthread_mutex_lock(&client->lock);
+	if (client->line != NULL && wharf_loop_now(client->loop) > client->read_at + AWAY_AFTER) {
+		while (wf_client_pump(client))
+			continue;
+	}
 }
 
 static void
@@ -52,17 +57,22 @@ wf_client_unlock(struct wharf_queue_client *client)
 static void
 take_all(struct wharf_queue_client *client, const struct wharf_completion *completions, int count)
 {
+	client->read_at = wharf_loop_now(client->loop);
 	for (int i = 0; i < count; i++)
 		wf_line_take(client, &completions[i]);
 }
 
-void
+bool
 wf_client_pump(struct wharf_queue_client *client)
 {
 	struct wharf_completion completions[BURST];
+	int count;
 
-	if (!client->has_leader)
-		take_all(client, completions, wharf_cq_poll(client->cq, completions, BURST));
+	if (client->has_leader)
+		return false;
+	count = wharf_cq_poll(client->cq, completions, BURST);
+	take_all(client, completions, count);
+	return count == BURST;
 }
 
 static void
@@ -120,15 +130,15 @@ wf_client_deadline(const struct wharf_queue_client *client, uint64_t timeout_us)
 		       wharf_loop_now(client->loop) + wf_microseconds(timeout_us);
 }
 
-static bool
-has_passed(const struct wharf_queue_client *client, uint64_t deadline)
+bool
+wf_client_is_past(const struct wharf_queue_client *client, uint64_t deadline)
 {
 	return deadline != NEVER && wharf_loop_now(client->loop) >= deadline;
 }
 
 /* An interrupt is for every wait that began before any of them had answered it. */
-static int
-answer_interrupt(struct wharf_queue_client *client)
+int
+wf_client_answer_interrupt(struct wharf_queue_client *client)
 {
 	client->interrupts_answered = client->interrupts;
 	return wf_queue_fail(&(struct wharf_queue_completion){.error = -EINTR});
@@ -147,9 +157,9 @@ wf_client_pause(struct wharf_queue_client *client, uint64_t deadline)
 {
 	unsigned int answered = client->interrupts_answered;
 
-	while (!has_passed(client, deadline)) {
+	while (!wf_client_is_past(client, deadline)) {
 		if (client->interrupts != answered)
-			return answer_interrupt(client);
+			return wf_client_answer_interrupt(client);
 		wf_client_doze(client, deadline);
 	}
 	return 0;
@@ -165,11 +175,13 @@ hand_over(struct wharf_queue_client *client, struct wharf_queue_completion *comp
 		struct notice *notice = LIST_FRONT(&client->ready, struct notice, link);
 
 		wf_list_remove(&notice->link);
-		if (notice->completion.op >= WHARF_QUEUE_NOT_EMPTY)
-			completions[taken] = notice->completion;
-		else
-			wf_call_deliver(client, OWNER(notice, struct call, notice),
-					&completions[taken]);
+		completions[taken] = notice->completion;
+		if (notice->completion.op < WHARF_QUEUE_NOT_EMPTY) {
+			struct call *call = OWNER(notice, struct call, notice);
+
+			wf_call_deliver(&completions[taken], call->flags);
+			wf_call_give_back(client, call);
+		}
 	}
 	return (int)taken;
 }
@@ -198,8 +210,8 @@ await_notice(struct wharf_queue_client *client, uint64_t timeout_us)
 	wf_client_pump(client);
 	while (wf_list_empty(&client->ready)) {
 		if (client->interrupts != answered)
-			return answer_interrupt(client);
-		if (has_passed(client, deadline)) {
+			return wf_client_answer_interrupt(client);
+		if (wf_client_is_past(client, deadline)) {
 			wf_error_point(
 				"nothing completed before the timeout: wait again, or for longer");
 			return -ETIMEDOUT;
@@ -225,104 +237,6 @@ wharf_queue_wait(struct wharf_queue_client *client, struct wharf_queue_completio
 		result = hand_over(client, completions, count);
 	wf_client_unlock(client);
 	return result;
-}
-
-struct run {
-	struct waiter waiter;
-	unsigned int started;
-	int refusal; /* Why the next could not be. */
-	char sentence[256];
-};
-
-static void
-start_more(struct wharf_queue_client *client, const struct errand *errand, struct run *run)
-{
-	while (run->started < errand->count && run->refusal == 0) {
-		struct call *call = wf_call_take(client, errand->parting);
-
-		if (call == NULL && client->waited_for > 0)
-			return;
-		if (call == NULL) {
-			run->refusal = wf_fail_no_call();
-			break;
-		}
-		call->waiter = &run->waiter;
-		call->result = &errand->completions[run->started];
-		run->waiter.pending++;
-		client->waited_for++;
-		run->refusal = errand->start(client, call, errand->subjects, run->started);
-		if (run->refusal < 0) {
-			run->waiter.pending--;
-			client->waited_for--;
-			wf_call_give_back(client, call);
-		} else {
-			run->started++;
-		}
-	}
-	/* Waiting for the others would overwrite it. */
-	if (run->refusal < 0 && run->sentence[0] == '\0')
-		rte_strscpy(run->sentence, wharf_error(), sizeof(run->sentence));
-}
-
-static void
-cancel_all(struct wharf_queue_client *client, struct run *run)
-{
-	LIST_EACH(link, &client->flying) {
-		struct call *call = OWNER(link, struct call, notice.link);
-
-		if (call->waiter == &run->waiter)
-			wf_call_cancel(client, call, -EINTR);
-	}
-	wf_calls_review(client);
-	if (run->refusal == 0)
-		run->refusal = -EINTR;
-}
-
-static int
-conclude(struct wharf_queue_client *client, const struct errand *errand, const struct run *run)
-{
-	struct wharf_queue_completion *completions = errand->completions;
-	unsigned int first = errand->count;
-
-	for (unsigned int i = errand->count; i-- > 0;) {
-		if (i >= run->started)
-			completions[i].error = i == run->started ? run->refusal : -ENOLINK;
-		if (completions[i].error == -EINTR)
-			answer_interrupt(client);
-		if (completions[i].error != 0)
-			first = i;
-	}
-	if (first == errand->count)
-		return 0;
-	if (first == run->started && run->refusal != -EINTR)
-		return wf_fail(-run->refusal, "%s", run->sentence);
-	return wf_queue_fail(&completions[first]);
-}
-
-int
-wf_errand_run(struct wharf_queue_client *client, const struct errand *errand)
-{
-	unsigned int answered = client->interrupts_answered;
-	bool listens = !errand->parting;
-	struct run run;
-
-	run.waiter.pending = 0;
-	run.started = 0;
-	run.refusal = 0;
-	run.sentence[0] = '\0';
-	for (;;) {
-		start_more(client, errand, &run);
-		if (run.waiter.pending == 0 && (run.started == errand->count || run.refusal < 0))
-			return conclude(client, errand, &run);
-		if (listens && client->interrupts != answered) {
-			listens = false;
-			cancel_all(client, &run);
-		} else if (client->line != NULL && has_passed(client, errand->deadline)) {
-			wf_line_end(client, (struct wharf_queue_completion){.error = -ECONNRESET});
-		} else {
-			wf_client_doze(client, errand->deadline);
-		}
-	}
 }
 
 /* Another thread may read the letter that a sleeper is waiting for, hence the bell. */

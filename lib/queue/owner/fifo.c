@@ -185,11 +185,17 @@ wf_fifo_serve(struct fifo *fifo, enum side side)
 }
 
 void
-wf_fifo_settle(struct fifo *fifo)
+wf_fifo_serve_all(struct fifo *fifo)
 {
 	do
 		wf_fifo_serve(fifo, CONSUMING);
 	while (wf_fifo_serve(fifo, PRODUCING));
+}
+
+void
+wf_fifo_settle(struct fifo *fifo)
+{
+	wf_fifo_serve_all(fifo);
 	wf_events_tell(fifo);
 	if (wf_list_empty(&fifo->waiting[PRODUCING]) && wf_list_empty(&fifo->armed[EVENT_NOT_FULL]))
 		wf_list_remove(&fifo->starved_link);

@@ -8,9 +8,11 @@
 
 #include "queue/terms.h"
 
-/* An attach that waits for its name. */
+/* An attach that waits for its name. Of those for one name, the first alone is in the table. */
 struct wish {
 	struct table_link by_name;
+	struct list ring;
+	bool is_first;
 	struct job *job;
 	uint16_t index;
 	struct letter_attach attach;
@@ -32,6 +34,8 @@ judge(struct session *session, const struct fifo *fifo, const struct letter_atta
 	else if (CRYPTO_memcmp(proof, attach->proof, PROOF_SIZE) != 0)
 		result = QUEUE_BAD_TOKEN;
 	session->owner->info.attaches_denied += result != QUEUE_OK;
+	/* One guess for each round trip. */
+	session->resting |= result != QUEUE_OK;
 	return result;
 }
 
@@ -54,7 +58,7 @@ make_room(struct session *session, uint16_t index)
 
 /* With no queue, it is one that refuses every request. */
 static enum letter_result
-create(struct session *session, uint16_t index, struct fifo *fifo, enum letter_result refusal)
+create(struct session *session, uint16_t index, struct fifo *fifo)
 {
 	struct handle *handle;
 
@@ -65,12 +69,8 @@ create(struct session *session, uint16_t index, struct fifo *fifo, enum letter_r
 	handle = malloc(sizeof(*handle));
 	if (handle == NULL)
 		return QUEUE_NO_MEMORY;
-	*handle = (struct handle){.session = session,
-				  .fifo = fifo,
-				  .refusal = refusal,
-				  .index = index,
-				  .users = 1,
-				  .wanted_length = 1};
+	*handle = (struct handle){
+		.session = session, .fifo = fifo, .index = index, .users = 1, .wanted_length = 1};
 	for (size_t i = 0; i < SIDES; i++)
 		wf_list_init(&handle->lanes[i].jobs);
 	for (size_t i = 0; i < EVENTS; i++) {
@@ -95,7 +95,7 @@ answer_attach(struct session *session, uint16_t slot, uint16_t index, struct fif
 	struct letter_number *id;
 
 	if (result == QUEUE_OK)
-		result = create(session, index, fifo, QUEUE_OK);
+		result = create(session, index, fifo);
 	id = wf_session_answer(session, slot, result, result == QUEUE_OK ? sizeof(*id) : 0);
 	if (id != NULL && result == QUEUE_OK)
 		id->value = le64(fifo->id);
@@ -106,13 +106,31 @@ static void
 reattach(struct session *session, uint16_t index, struct fifo *fifo,
 	 const struct letter_attach *attach)
 {
-	enum letter_result result = fifo != NULL && fifo->id == le64(attach->id) ?
-					    judge(session, fifo, attach) :
-					    QUEUE_DESTROYED;
-
-	if (result == QUEUE_NO_MEMORY ||
-	    create(session, index, result == QUEUE_OK ? fifo : NULL, result) != QUEUE_OK)
+	if (fifo != NULL && fifo->id != le64(attach->id))
+		fifo = NULL;
+	/* It was admitted before, so only a client that is guessing is refused now. */
+	if ((fifo != NULL && judge(session, fifo, attach) != QUEUE_OK) ||
+	    create(session, index, fifo) != QUEUE_OK)
 		session->failed = true;
+}
+
+static struct wish *
+first_wish(const struct wharf_queue_owner *owner, const char *name)
+{
+	TABLE_EACH_WITH_KEY(link, &owner->wishes, wf_fifo_hash(owner, name)) {
+		struct wish *wish = OWNER(link, struct wish, by_name);
+
+		if (strcmp(wish->name, name) == 0)
+			return wish;
+	}
+	return NULL;
+}
+
+static void
+put_first(struct wharf_queue_owner *owner, struct wish *wish)
+{
+	wish->is_first = true;
+	wf_table_insert(&owner->wishes, &wish->by_name, wf_fifo_hash(owner, wish->name));
 }
 
 static void
@@ -120,6 +138,7 @@ await_name(struct session *session, const struct letter_request *request,
 	   const struct letter_attach *attach, const char *name)
 {
 	struct job *job = wf_job_create(session, NULL, request, le64(attach->timeout_us));
+	struct wish *first = first_wish(session->owner, name);
 	size_t size = strlen(name) + 1;
 	struct wish *wish;
 
@@ -132,8 +151,11 @@ await_name(struct session *session, const struct letter_request *request,
 	}
 	*wish = (struct wish){.job = job, .index = le16(request->handle), .attach = *attach};
 	memcpy(wish->name, name, size);
-	wf_table_insert(&session->owner->wishes, &wish->by_name,
-			wf_fifo_hash(session->owner, name));
+	wf_list_init(&wish->ring);
+	if (first != NULL)
+		wf_list_insert_before(&first->ring, &wish->ring);
+	else
+		put_first(session->owner, wish);
 	job->wish = wish;
 	wf_job_start_timeout(job);
 }
@@ -157,20 +179,16 @@ wf_handle_attach(struct session *session, const struct letter_request *request,
 void
 wf_wish_free(struct job *job)
 {
-	wf_table_remove(&job->session->owner->wishes, &job->wish->by_name);
-	free(job->wish);
-}
+	struct wharf_queue_owner *owner = job->session->owner;
+	struct wish *wish = job->wish;
 
-static struct wish *
-wish_for(const struct fifo *fifo)
-{
-	TABLE_EACH_WITH_KEY(link, &fifo->owner->wishes, fifo->by_name.key) {
-		struct wish *wish = OWNER(link, struct wish, by_name);
-
-		if (strcmp(wish->name, fifo->name) == 0)
-			return wish;
+	if (wish->is_first) {
+		wf_table_remove(&owner->wishes, &wish->by_name);
+		if (!wf_list_empty(&wish->ring))
+			put_first(owner, LIST_FRONT(&wish->ring, struct wish, ring));
 	}
-	return NULL;
+	wf_list_remove(&wish->ring);
+	free(wish);
 }
 
 void
@@ -178,7 +196,7 @@ wf_wishes_grant(struct fifo *fifo)
 {
 	struct wish *wish;
 
-	while ((wish = wish_for(fifo)) != NULL) {
+	while ((wish = first_wish(fifo->owner, fifo->name)) != NULL) {
 		answer_attach(wish->job->session, wish->job->slot, wish->index, fifo,
 			      &wish->attach);
 		wf_job_free(wish->job);
@@ -188,8 +206,13 @@ wf_wishes_grant(struct fifo *fifo)
 void
 wf_wishes_refuse(struct wharf_queue_owner *owner, enum letter_result result)
 {
-	TABLE_EACH(link, &owner->wishes)
-		wf_job_fail(OWNER(link, struct wish, by_name)->job, result);
+	TABLE_EACH(link, &owner->wishes) {
+		struct wish *first = OWNER(link, struct wish, by_name);
+
+		LIST_EACH(other, &first->ring)
+			wf_job_fail(OWNER(other, struct wish, ring)->job, result);
+		wf_job_fail(first->job, result);
+	}
 }
 
 void

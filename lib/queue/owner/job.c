@@ -315,9 +315,7 @@ judge(const struct job *job, const uint16_t *receipt)
 	const struct wharf_queue_owner *owner = job->session->owner;
 	const struct fifo *fifo = job->handle->fifo;
 
-	if (fifo == NULL)
-		return job->handle->refusal;
-	if (fifo->destroyed)
+	if (wf_handle_is_dead(job->handle))
 		return QUEUE_DESTROYED;
 	if (owner->draining)
 		return QUEUE_STOPPING;

@@ -121,6 +121,20 @@ wharf_queue_owner_timeout(struct wharf_queue_owner *owner, uint64_t *timeout_us)
 	return 0;
 }
 
+int
+wharf_queue_owner_arm(struct wharf_queue_owner *owner)
+{
+	WF_REQUIRE(owner);
+	return wharf_cq_arm(owner->cq, 0);
+}
+
+int
+wharf_queue_owner_fd(struct wharf_queue_owner *owner)
+{
+	WF_REQUIRE(owner);
+	return wharf_cq_fd(owner->cq);
+}
+
 static int
 read_options(struct wharf_queue_owner_options *settings,
 	     const struct wharf_queue_owner_options *options)
@@ -156,7 +170,6 @@ init(struct wharf_queue_owner *owner)
 	owner->device_policy = wf_queue_policy_on(owner->loop, WHARF_POLICY_DEFAULT);
 	owner->info.memory_bytes = owner->options.memory_bytes;
 	pthread_mutex_init(&owner->lock, NULL);
-	wf_list_init(&owner->fifos);
 	wf_list_init(&owner->marked_fifos);
 	wf_list_init(&owner->starved);
 	wf_list_init(&owner->sessions);
@@ -216,8 +229,9 @@ destroy(struct wharf_queue_owner *owner)
 	wharf_loop_flush(owner->loop);
 	LIST_EACH(link, &owner->sessions)
 		wf_session_free(OWNER(link, struct session, link));
-	LIST_EACH(link, &owner->fifos)
-		wf_fifo_destroy(OWNER(link, struct fifo, link));
+	while (owner->info.queues > 0)
+		wf_fifo_destroy(owner->fifos[owner->info.queues - 1]);
+	free(owner->fifos);
 	wf_receipts_free_all(owner);
 	wf_memory_free(owner);
 	wf_table_free(&owner->fifos_by_name);
@@ -352,13 +366,8 @@ wharf_queue_owner_list(struct wharf_queue_owner *owner,
 	WF_REQUIRE(owner);
 	WF_REQUIRE(each);
 	pthread_mutex_lock(&owner->lock);
-	LIST_EACH(link, &owner->fifos) {
-		const struct fifo *fifo = OWNER(link, struct fifo, link);
-
-		result = each(fifo->name, &fifo->info, context);
-		if (result != 0)
-			break;
-	}
+	for (size_t i = 0; i < owner->info.queues && result == 0; i++)
+		result = each(owner->fifos[i]->name, &owner->fifos[i]->info, context);
 	pthread_mutex_unlock(&owner->lock);
 	return result;
 }
@@ -370,8 +379,8 @@ wharf_queue_owner_drain(struct wharf_queue_owner *owner)
 	enter(owner);
 	owner->draining = true;
 	wf_wishes_refuse(owner, QUEUE_STOPPING);
-	LIST_EACH(link, &owner->fifos)
-		wf_fifo_drain(OWNER(link, struct fifo, link));
+	for (size_t i = 0; i < owner->info.queues; i++)
+		wf_fifo_drain(owner->fifos[i]);
 	leave(owner);
 	return 0;
 }

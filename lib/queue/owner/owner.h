@@ -24,6 +24,7 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/deque.h"
 #include "base/heap.h"
 #include "base/store.h"
 #include "base/table.h"
@@ -33,6 +34,8 @@
 #define SESSION_CHUNKS	16
 /* What one session can have posted. */
 #define SESSION_POSTS (SESSION_LETTERS + SESSION_CHUNKS + INBOXES)
+
+#define SESSION_BACKLOG ((size_t)256 << 10)
 
 #define SPARES_MAX 32
 
@@ -89,7 +92,6 @@ struct fifo {
 	struct list handles;
 	struct list marked_link;
 	struct list starved_link;
-	struct list link;
 	struct table_link by_name;
 	uint8_t secret[SECRET_SIZE];
 	char name[];
@@ -109,8 +111,7 @@ struct subscription {
 
 struct handle {
 	struct session *session;
-	struct fifo *fifo;	    /* NULL if it could not be attached again. */
-	enum letter_result refusal; /* Then, why not. */
+	struct fifo *fifo; /* NULL if that had gone when it was attached again. */
 	uint16_t index;
 	uint32_t users; /* Its jobs, and its session until it is detached. */
 	struct lane lanes[SIDES];
@@ -166,6 +167,8 @@ struct session {
 	uint16_t slots;
 	bool failed; /* It is to end with this round. */
 	bool said_bye;
+	bool resting; /* It has asked for something dear, and waits until it has heard all. */
+	struct deque unread; /* Of readers, into its inboxes. */
 	uint32_t window_used;
 	uint32_t handle_room;
 	struct handle **handles;
@@ -225,7 +228,8 @@ struct wharf_queue_owner {
 	struct memory memory;
 
 	uint64_t last_id;
-	struct list fifos;
+	struct fifo **fifos; /* By id. */
+	size_t fifo_room;
 	struct table fifos_by_name;
 	struct list marked_fifos;
 	struct list starved; /* Queues that wait for the budget. */
@@ -263,6 +267,19 @@ wf_session_mark(struct session *session)
 	wf_list_join(&session->owner->marked_sessions, &session->marked_link);
 }
 
+/* So a client that does not listen cannot pile answers up, nor one letter hold the others up. */
+static inline bool
+wf_session_may_ask(const struct session *session)
+{
+	return session->mail.bytes < (session->resting ? 1 : SESSION_BACKLOG) && !session->failed;
+}
+
+static inline bool
+wf_handle_is_dead(const struct handle *handle)
+{
+	return handle->fifo == NULL || handle->fifo->destroyed;
+}
+
 static inline enum side
 wf_job_side(const struct job *job)
 {
@@ -297,8 +314,8 @@ wf_session_answer(struct session *session, uint16_t slot, enum letter_result res
 	return wf_session_tell(session, TELL_ANSWER, slot, result, 0, size);
 }
 
-/* request.c: false if one is malformed. Those before it have been carried out. */
-bool wf_requests_read(struct session *session, struct reader records);
+/* request.c: carries them out while it may ask, and leaves the rest. False at a malformed one. */
+bool wf_requests_read(struct session *session, struct reader *records);
 
 /* handle.c */
 
@@ -351,6 +368,8 @@ void wf_lane_abort(struct lane *lane, enum letter_result result, bool all);
 bool wf_fifo_has_room(struct fifo *fifo, uint64_t length, uint16_t context_length);
 /* Lets one side's waiters go on, in order, while they can. Returns whether any did. */
 bool wf_fifo_serve(struct fifo *fifo, enum side side);
+/* Both sides, until neither can. Settling also tells its events. */
+void wf_fifo_serve_all(struct fifo *fifo);
 void wf_fifo_settle(struct fifo *fifo);
 /* For an entry that has its room: it is whole, or never will be. */
 void wf_fifo_store(struct fifo *fifo, struct entry *entry);

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 
 #define DEFAULT_DEPTH 1024
+/* The most queues that one page of the list looks at. */
+#define PAGE_SEARCH 4096
 
 uint64_t
 wf_fifo_hash(const struct wharf_queue_owner *owner, const char *name)
@@ -28,6 +30,39 @@ wf_fifo_find(const struct wharf_queue_owner *owner, const char *name)
 			return fifo;
 	}
 	return NULL;
+}
+
+/* The place of the first queue whose id is above that. */
+static size_t
+place_after(const struct wharf_queue_owner *owner, uint64_t id)
+{
+	size_t low = 0;
+
+	for (size_t high = owner->info.queues; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (owner->fifos[middle]->id <= id)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool
+make_room(struct wharf_queue_owner *owner)
+{
+	size_t room = 2 * owner->fifo_room + 8;
+	struct fifo **fifos;
+
+	if (owner->info.queues < owner->fifo_room)
+		return true;
+	fifos = reallocarray(owner->fifos, room, sizeof(struct fifo *));
+	if (fifos == NULL)
+		return false;
+	owner->fifos = fifos;
+	owner->fifo_room = room;
+	return true;
 }
 
 static void
@@ -66,7 +101,7 @@ wf_fifo_create(struct wharf_queue_owner *owner, const char *name, const struct l
 		return QUEUE_EXISTS;
 	if (owner->info.queues == owner->options.max_queues)
 		return QUEUE_TOO_MANY_QUEUES;
-	fifo = calloc(1, sizeof(*fifo) + size);
+	fifo = make_room(owner) ? calloc(1, sizeof(*fifo) + size) : NULL;
 	if (fifo == NULL)
 		return QUEUE_NO_MEMORY;
 	fifo->owner = owner;
@@ -83,9 +118,8 @@ wf_fifo_create(struct wharf_queue_owner *owner, const char *name, const struct l
 	wf_list_init(&fifo->starved_link);
 	apply_terms(fifo, terms);
 
-	wf_list_insert_before(&owner->fifos, &fifo->link);
 	wf_table_insert(&owner->fifos_by_name, &fifo->by_name, wf_fifo_hash(owner, name));
-	owner->info.queues++;
+	owner->fifos[owner->info.queues++] = fifo;
 	wf_wishes_grant(fifo);
 	return QUEUE_OK;
 }
@@ -126,12 +160,16 @@ free_if_unused(struct fifo *fifo)
 void
 wf_fifo_destroy(struct fifo *fifo)
 {
+	struct wharf_queue_owner *owner = fifo->owner;
+	size_t next = place_after(owner, fifo->id);
+
 	wf_fifo_reset(fifo, QUEUE_DESTROYED);
 	LIST_EACH(link, &fifo->handles)
 		wf_subscriptions_end(OWNER(link, struct handle, link), QUEUE_DESTROYED);
-	wf_list_remove(&fifo->link);
-	wf_table_remove(&fifo->owner->fifos_by_name, &fifo->by_name);
-	fifo->owner->info.queues--;
+	memmove(&owner->fifos[next - 1], &owner->fifos[next],
+		(owner->info.queues - next) * sizeof(struct fifo *));
+	owner->info.queues--;
+	wf_table_remove(&owner->fifos_by_name, &fifo->by_name);
 	fifo->destroyed = true;
 	free_if_unused(fifo);
 }
@@ -158,27 +196,23 @@ wf_fifo_drain(struct fifo *fifo)
 void
 wf_fifos_list(struct session *session, uint16_t slot, uint64_t after)
 {
+	const struct wharf_queue_owner *owner = session->owner;
+	size_t place = place_after(owner, after);
+	size_t end = RTE_MIN(place + PAGE_SEARCH, owner->info.queues);
 	struct letter_page page;
-	uint64_t last = 0;
 	size_t used = 0;
 	void *body;
 
-	page.next.value = 0;
-	LIST_EACH(link, &session->owner->fifos) {
-		const struct fifo *fifo = OWNER(link, struct fifo, link);
-		size_t size;
+	for (; place < end; place++) {
+		const struct fifo *fifo = owner->fifos[place];
+		size_t size = fifo->info.policy > session->policy ? 0 : strlen(fifo->name) + 1;
 
-		if (fifo->id <= after || fifo->info.policy > session->policy)
-			continue;
-		size = strlen(fifo->name) + 1;
-		if (size > sizeof(page.names) - used) {
-			page.next.value = le64(last);
+		if (size > sizeof(page.names) - used)
 			break;
-		}
 		memcpy(page.names + used, fifo->name, size);
 		used += size;
-		last = fifo->id;
 	}
+	page.next.value = place < owner->info.queues ? le64(owner->fifos[place - 1]->id) : 0;
 	body = wf_session_answer(session, slot, QUEUE_OK, sizeof(page.next) + used);
 	if (body != NULL)
 		memcpy(body, &page, sizeof(page.next) + used);

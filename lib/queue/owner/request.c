@@ -138,6 +138,7 @@ ask_list(struct ask *ask)
 {
 	const struct letter_number *after = wf_reader_take(&ask->body, sizeof(*after));
 
+	ask->session->resting = true;
 	if (after != NULL)
 		wf_fifos_list(ask->session, ask->slot, le64(after->value));
 	return after != NULL;
@@ -166,6 +167,7 @@ ask_detach(struct ask *ask)
 static bool
 ask_reset(struct ask *ask)
 {
+	ask->session->resting = true;
 	wf_fifo_reset(ask->handle->fifo, QUEUE_RESET);
 	return answer(ask, QUEUE_OK);
 }
@@ -197,7 +199,7 @@ ask_query(struct ask *ask)
 {
 	struct letter_info *info;
 
-	wf_fifo_settle(ask->handle->fifo);
+	wf_fifo_serve_all(ask->handle->fifo);
 	info = wf_session_answer(ask->session, ask->slot, QUEUE_OK, sizeof(*info));
 	if (info != NULL)
 		wf_queue_info_pack(&ask->handle->fifo->info, info);
@@ -319,21 +321,24 @@ carry_out(struct ask *ask)
 		return is_note || answer(ask, QUEUE_UNSUPPORTED);
 	if (kind->needs != NEEDS_NOTHING && ask->handle == NULL)
 		return false;
-	if (kind->needs == NEEDS_QUEUE && ask->handle->fifo == NULL)
-		return answer(ask, ask->handle->refusal);
-	if (kind->needs == NEEDS_QUEUE && ask->handle->fifo->destroyed)
+	if (kind->needs == NEEDS_QUEUE && wf_handle_is_dead(ask->handle))
 		return answer(ask, QUEUE_DESTROYED);
 	return kind->read(ask);
 }
 
 bool
-wf_requests_read(struct session *session, struct reader records)
+wf_requests_read(struct session *session, struct reader *records)
 {
 	struct ask ask = {.session = session};
 
-	/* After BYE it has no handles, so notes that name one would seem malformed. */
-	while (wf_reader_left(&records) > 0 && !session->failed && !session->said_bye) {
-		ask.request = wf_reader_record(&records, sizeof(*ask.request), &ask.body);
+	while (wf_reader_left(records) > 0 && wf_session_may_ask(session)) {
+		/* It has no handles now, so notes that name one would seem malformed. */
+		if (session->said_bye) {
+			records->at = records->end;
+			break;
+		}
+		session->resting = false;
+		ask.request = wf_reader_record(records, sizeof(*ask.request), &ask.body);
 		if (ask.request == NULL || !carry_out(&ask))
 			return false;
 	}

@@ -11,10 +11,8 @@
 #define FIRST_ID UINT32_C(0xc0000000)
 #define ID_MASK	 UINT32_C(0x1fffffff)
 
-/* A client that has this much to hear is not listened to, until it has heard some. */
-#define BACKLOG_BYTES ((size_t)256 << 10)
-#define HOLD_BYTES    (UINT64_C(1) << 20)
-#define HOLD_LETTERS  1024
+#define HOLD_BYTES   (UINT64_C(1) << 20)
+#define HOLD_LETTERS 1024
 
 /* A client that calls again gets the same id, so that their channel gains no flows. */
 static int
@@ -152,6 +150,43 @@ wf_session_hear(struct wharf_queue_owner *owner, uint32_t id)
 		wf_session_end(session);
 }
 
+static void
+cut_off(struct session *session)
+{
+	session->owner->info.clients_malformed++;
+	wf_session_end(session);
+}
+
+/* Returns whether it read any. */
+static bool
+read_letters(struct session *session)
+{
+	bool any = false;
+
+	while (session->mail.endpoint != NULL && session->unread.count > 0 &&
+	       wf_session_may_ask(session)) {
+		struct reader *records = wf_deque_at(&session->unread, 0, sizeof(*records));
+
+		any = true;
+		if (!wf_requests_read(session, records))
+			cut_off(session);
+		else if (wf_reader_left(records) == 0)
+			wf_deque_pop(&session->unread);
+	}
+	return any;
+}
+
+static void
+take_letter(struct session *session, struct reader records)
+{
+	struct reader *place = wf_deque_push(&session->unread, sizeof(*place));
+
+	session->failed |= place == NULL;
+	if (place != NULL)
+		*place = records;
+	read_letters(session);
+}
+
 void
 wf_session_take(const struct wharf_completion *completion)
 {
@@ -160,10 +195,11 @@ wf_session_take(const struct wharf_completion *completion)
 	enum mail_news news = wf_mail_take(&session->mail, completion, &records);
 
 	wf_session_mark(session);
-	if (news == MAIL_LETTER && !wf_requests_read(session, records))
-		news = MAIL_MALFORMED;
-	session->owner->info.clients_malformed += news == MAIL_MALFORMED;
-	if (news == MAIL_MALFORMED || news == MAIL_FAILED)
+	if (news == MAIL_LETTER)
+		take_letter(session, records);
+	else if (news == MAIL_MALFORMED)
+		cut_off(session);
+	else if (news == MAIL_FAILED)
 		wf_session_end(session);
 }
 
@@ -196,6 +232,7 @@ wf_session_free(struct session *session)
 	wf_list_remove(&session->marked_link);
 	wf_mail_free(&session->mail);
 	wf_table_free(&session->claims);
+	wf_deque_free(&session->unread);
 	free(session->handles);
 	free(session);
 }
@@ -210,7 +247,7 @@ post(struct session *session)
 		return false;
 	wf_moves_post(session);
 	return !session->failed && wf_mail_send(mail, WHARF_DEFERRED) &&
-	       (mail->bytes >= BACKLOG_BYTES || wf_mail_listen(mail));
+	       (session->unread.count > 0 || wf_mail_listen(mail));
 }
 
 void
@@ -218,6 +255,9 @@ wf_session_attend(struct session *session)
 {
 	struct mail *mail = &session->mail;
 
+	/* It stays marked, and sends once the queues have been settled. */
+	if (read_letters(session))
+		return;
 	if (mail->endpoint != NULL && (session->failed || !post(session)))
 		wf_session_end(session);
 	wf_list_remove(&session->marked_link);
