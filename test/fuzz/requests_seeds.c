@@ -121,7 +121,7 @@ sow_life(void)
 	SAY(SUBSCRIBE, letter_subscribe, EVENT_NOT_EMPTY, WHARF_QUEUE_PUSH);
 	for (int i = 0; i < 3; i++)
 		transfer(ASK_ENQUEUE, 0, 10, 0);
-	SAY(FINISH, letter_subscribe, EVENT_NOT_EMPTY);
+	SAY(FINISH, letter_subscribe, EVENT_NOT_EMPTY, 0);
 	add(STEP_WAIT, 4);
 	SAY(LIST, letter_number, 0);
 	BARE(DESTROY);
