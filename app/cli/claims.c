@@ -189,9 +189,8 @@ claims_release(struct claims *claims, unsigned int kept)
 int
 claims_close(struct claims *claims, struct fault *fault)
 {
-	const int error = wharf_queue_detach(claims->session->queue);
+	const int result = session_detach(claims->session, fault);
 
-	claims->session->queue = NULL;
 	free_arena(claims);
-	return error == 0 ? 0 : session_fail_call(claims->session, error, fault);
+	return result;
 }

@@ -60,9 +60,9 @@ give_up(struct producer *producer, struct fault *fault)
 		tally(producer, completions, count);
 	}
 	producer->in_doubt += producer->in_flight;
-	wharf_queue_detach(session->queue);
-	session->queue = NULL;
-	return explain(producer, fault);
+	explain(producer, fault);
+	session_detach(session, fault);
+	return -1;
 }
 
 static void

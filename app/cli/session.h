@@ -48,6 +48,8 @@ int session_run(struct session *session, const struct task *task, struct call *c
 /* Returns the library's error, or 0, and sets no fault. */
 int session_try_attach(struct session *session);
 int session_attach(struct session *session, struct fault *fault);
+/* Ends its requests and claims, and makes sure of its commits. No other call may follow. */
+int session_detach(struct session *session, struct fault *fault);
 int session_query(struct session *session, struct wharf_queue_info *info, struct fault *fault);
 
 /*

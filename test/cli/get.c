@@ -101,7 +101,7 @@ Test(get, follow_writes_and_commits_each_as_it_comes_until_a_signal)
 	struct program *run;
 
 	QUEUE(.depth = 8);
-	run = start("$WHARF queue get $Q --follow --lines");
+	run = start("$WHARF queue get $Q --follow --lines --peer-timeout never");
 	feed(TEXT("one"));
 	await(run, "one\n");
 	UNTIL(state().dequeued == 1);

@@ -80,8 +80,8 @@ Test(ping, a_denied_channel_is_no_answer)
 	RUN(0, "$WHARF keygen other");
 	loop_start("udp,ip=127.0.0.1,key=key", ":0");
 	owner_start();
-	expect_fault(RUN(1, "$WHARF ping $OWNER --timeout 300ms"), "the same key file");
-	expect_fault(RUN(1, "$WHARF ping $OWNER --timeout 300ms --key other"), "the same key file");
+	expect_fault(RUN(1, "$WHARF ping $OWNER"), "the same key file");
+	expect_fault(RUN(1, "$WHARF ping $OWNER --key other"), "the same key file");
 	expect_answers(RUN(0, "$WHARF ping $OWNER --key key --json"), 1);
 }
 

@@ -115,7 +115,7 @@ Test(put, a_timeout_or_a_signal_on_a_full_queue_leaves_no_gap)
 		     "raise --timeout; 0 entries were stored\n");
 	expect_entry(TEXT("12345678"));
 
-	run = start("$WHARF queue put $Q lines --lines");
+	run = start("$WHARF queue put $Q lines --lines --peer-timeout never");
 	UNTIL(state().entries == 1 && state().waiting_producers > 0);
 	kill(run->pid, SIGTERM);
 	expect_fault(finish(run, 1), "a signal stopped it; 1 entry was stored\n");
