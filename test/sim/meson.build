@@ -19,3 +19,5 @@ simulator = executable('simulator',
 
 # No limit, as any number of seeds may be asked for: each seed has its own.
 test('simulator', simulator, suite: 'sim', timeout: 0)
+
+subdir('queues')
