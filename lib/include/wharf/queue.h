@@ -19,6 +19,7 @@
  *   -ENOMEM        One side is out of memory.
  *   -EIDRM         The queue was destroyed, or went with an earlier owner at that address.
  *   -EINTR         See wharf_queue_interrupt().
+ *   -EAGAIN        For a call: posted requests have taken the client's `depth`, so poll first.
  *
  * A timeout is counted by the owner, from when the request reaches it, so a request that timed out
  * did nothing. It bounds the wait for room, an entry or a name, and not a transfer that has begun.
@@ -232,6 +233,7 @@ enum wharf_queue_op {
 /**
  * It fails with -ENOLINK if the handle's enqueue before it did, or for a dequeue, the dequeue
  * before it. So a failure leaves no gap. Its timeout starts when that one has stopped waiting.
+ * A peek counts as a dequeue, but does not wait to see how an earlier one's transfer ends.
  */
 #define WHARF_QUEUE_CHAINED (1u << 1)
 /* WHARF_QUEUE_MBUF, in wharf/dpdk.h, is the next. */
