@@ -41,7 +41,8 @@ pick_handle(void)
 static void
 threaten(struct client *client)
 {
-	if (world.plan.weights[ACTION_CANCEL] != 0 && chance(0.1))
+	if (world.plan.weights[ACTION_CANCEL] != 0 &&
+	    chance(client->node->mend_ns != 0 ? 0.8 : 0.1))
 		client->interrupt_ns = now_ns() + scaled(1, 4 * world.plan.pace_ns);
 }
 
@@ -197,6 +198,29 @@ nap(struct client *client)
 		world.owner.naps_until_ns = until_ns;
 }
 
+/*
+ * A client gives its connection up while its channel lasts, and retries at once. So the owner may
+ * hear of the next connection before it hears that the last one has ended.
+ */
+static void
+lose_patience(const struct node *node)
+{
+	struct handle *handle = PICK(each, world.handles, world.handle_count,
+				     is_usable(each) && each->client->node == node);
+
+	if (handle == NULL)
+		return;
+	post_burst(handle, PRODUCING);
+	handle->client->interrupt_ns = now_ns();
+	query(handle);
+	/* Its farewell is lost, and its next call is not. */
+	MUST(wharf_loop_flush(node->loop));
+	mishaps_end(node->mend_ns);
+	if (is_free(handle->client))
+		client_poll(handle->client);
+	retry();
+}
+
 static void
 strike(enum mishap mishap)
 {
@@ -207,6 +231,8 @@ strike(enum mishap mishap)
 				       scaled(MICROSECOND, timeout_ns / 4);
 
 	mishap_strike(node, mishap, duration_ns);
+	if (mishap != MISHAP_KILL && chance(0.3))
+		lose_patience(node);
 }
 
 static void
@@ -259,7 +285,10 @@ act_on_handle(enum action action, struct handle *handle)
 		break;
 	default:
 		threaten(handle->client);
-		destroy(handle);
+		if (is_alive(handle->queue) && chance(0.3))
+			owner_destroy(handle->queue);
+		else
+			destroy(handle);
 	}
 }
 

@@ -108,8 +108,11 @@ call_begin(struct client *client)
 int
 call_end(struct client *client, int result)
 {
-	if (client->interrupts > 0 && now_ns() - client->called_ns >= INTERRUPT_PATIENCE_NS)
+	if (client->interrupts > 0 && now_ns() - client->called_ns >= INTERRUPT_PATIENCE_NS) {
 		client->troubled_at = next_moment();
+		world.coverage->given_up += result == -ECONNRESET &&
+					    now_ns() - client->called_ns < world.plan.timeout_ns;
+	}
 	world.call_depth--;
 	world.stirred_ns = now_ns();
 	client->is_blocked = false;

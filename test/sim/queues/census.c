@@ -30,8 +30,7 @@ counters_check(const struct fifo *queue)
 		return;
 	check_range(queue, "enqueued", info->enqueued, queue->stored,
 		    queue->stored + queue->unsure);
-	check_range(queue, "dequeued", info->dequeued, queue->confirmed,
-		    queue->committed + queue->transacting);
+	check_range(queue, "dequeued", info->dequeued, queue->confirmed, queue->committed);
 	check_range(queue, "returned", info->returned, RTE_MAX(queue->released, queue->redelivered),
 		    queue->returnable);
 	firm = claims_held(queue).firm;
@@ -123,8 +122,7 @@ check_drops(struct fifo *queue, const struct wharf_queue_info *after, const stru
 		queue->dropped_at = next_moment();
 	}
 	if (after->discarded != before->discarded) {
-		/* An entry that a reset finds on its way to a consumer goes when that has stopped.
-		 */
+		/* An entry on its way to a consumer goes later, when it has stopped moving. */
 		CHECK(queue->resets.open > 0 ||
 			      (queue->resets.ended_at != 0 && world.owner.info.transfers > 0 &&
 			       after->discarded - before->discarded <= before->claimed),
@@ -161,7 +159,8 @@ note_death(struct fifo *queue)
 	/* Nothing is known of its last moments. */
 	queue->died_at = name->vacated_at = next_moment();
 	queue->empty_at = queue->stocked_at = queue->full_at = queue->died_at;
-	queue->crowded_at = queue->roomy_at = queue->dropped_at = queue->died_at;
+	queue->crowded_at = queue->roomy_at = queue->dropped_at = queue->changed_at =
+		queue->died_at;
 	if (name->queue == queue)
 		name->queue = NULL;
 }
@@ -190,6 +189,7 @@ count_queue(const char *name, const struct wharf_queue_info *info, void *context
 	check_bounds(queue, info);
 	check_drops(queue, info, census);
 	queue->info = *info;
+	queue->changed_at = next_moment();
 	world.stirred_ns = now_ns();
 	counters_check(queue);
 	return 0;

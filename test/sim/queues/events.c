@@ -72,6 +72,8 @@ event_check(struct handle *handle, const struct wharf_queue_completion *event)
 	      id, event_names[side]);
 	CHECK((side == PRODUCING ? queue->roomy_at : queue->stocked_at) > subscription->earned_at,
 	      "event", "handle %td heard %s, which was not so", id, event_names[side]);
+	CHECK(queue->changed_at > subscription->refused_at, "event",
+	      "handle %td heard \"not full\", with no room for what it was refused", id);
 	/* Only requests that the owner answered after this event can earn the next. */
 	subscription->earned =
 		RTE_MIN(subscription->earned - 1, handle->pending[side] + handle->transacted[side]);
@@ -88,6 +90,20 @@ events_note_post(const struct request *request)
 	struct subscription *subscription = &request->handle->subscriptions[side_of(request)];
 
 	subscription->earned += subscription->kind == WHARF_QUEUE_PULL;
+	subscription->refused_at = 0;
+}
+
+/* A transaction may be answered ahead of an event that was sent before it. */
+static bool
+was_refused_for_bytes(const struct request *request)
+{
+	const struct handle *handle = request->handle;
+	const struct wharf_queue_info *info = &handle->queue->info;
+
+	return request == handle->last[PRODUCING] && request->completion.error == -EAGAIN &&
+	       !request->is_transacted && handle->pending[PRODUCING] == 0 &&
+	       info->mode == WHARF_QUEUE_WAIT &&
+	       info->bytes + request->entry->length > info->max_bytes;
 }
 
 void
@@ -102,6 +118,8 @@ events_note_end(const struct request *request)
 	handle->transacted[side] += request->is_transacted;
 	if (request->posted_at < RTE_MAX(subscription->began_at, subscription->event_at))
 		return;
+	if (was_refused_for_bytes(request))
+		subscription->refused_at = request->posted_at;
 	if (error == -EAGAIN || is_connection_error(error) || error == -EIDRM)
 		subscription->ration = 0;
 	if (subscription->kind != WHARF_QUEUE_PULL)

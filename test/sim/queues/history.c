@@ -91,14 +91,14 @@ check_order(const struct request *later)
 		if (!is_delivery(earlier) || earlier->handle->queue != later->handle->queue ||
 		    !took_effect_before(earlier, later))
 			continue;
-		if (is_flagged(later))
-			CHECK(is_flagged(earlier) || !was_released_before(later, earlier), "order",
-			      "%s passed the released entry of %s", describe(earlier),
-			      describe(later));
-		else
-			CHECK(!was_stored_before(later->entry, earlier->entry), "order",
-			      "%s passed the older entry of %s", describe(earlier),
-			      describe(later));
+		/* A flagged entry may have been somebody else's, when the earlier dequeue came. */
+		if (is_flagged(later) && earlier->posted_at < world.deserted_at &&
+		    !was_released_before(later, earlier))
+			continue;
+		CHECK(!was_stored_before(later->entry, earlier->entry) &&
+			      (is_flagged(earlier) || !is_flagged(later)),
+		      "order", "%s passed the older entry of %s", describe(earlier),
+		      describe(later));
 	}
 }
 

@@ -83,6 +83,19 @@ destroy(struct handle *handle)
 }
 
 void
+owner_destroy(struct fifo *queue)
+{
+	trace("the owner destroys queue %td", queue - world.queues);
+	calls_begin(&queue->destroys);
+	MUST(wharf_queue_owner_destroy(world.owner.api, queue->name->text));
+	world.nodes->is_asleep = false;
+	census_take();
+	calls_end(&queue->destroys, 0);
+	CHECK(!is_alive(queue), "identity", "queue %td outlived its destruction",
+	      queue - world.queues);
+}
+
+void
 reset(struct handle *handle)
 {
 	struct fifo *queue = handle->queue;

@@ -120,13 +120,13 @@ struct fifo {
 	moment_t crowded_at; /* For those on their way. */
 	moment_t roomy_at;
 	moment_t dropped_at;
+	moment_t changed_at; /* In any way. */
 
 	uint64_t stored;	/* Entries that certainly were. */
 	uint64_t unsure;	/* Entries that may have been, or may yet be. */
 	uint64_t unsure_bytes;	/* In those. */
 	uint64_t committed;	/* Entries that a consumer has tried to commit. */
 	uint64_t confirmed;	/* Those whose commit certainly counted. */
-	uint64_t transacting;	/* Dequeues that may commit before the model hears of them. */
 	uint64_t released;	/* Claims that certainly came back. */
 	uint64_t returnable;	/* Claims, seen or not, that may have. */
 	uint64_t unseen_claims; /* Dequeues that may have claimed an entry, and did not say. */
@@ -141,7 +141,8 @@ struct subscription {
 	uint32_t earned; /* The most events that can come for what has been done so far. */
 	uint32_t ration; /* Requests left before it finishes a pushed event. */
 	moment_t began_at, event_at;
-	moment_t earned_at; /* The next event was sent no sooner. */
+	moment_t refused_at; /* When it posted an enqueue that found too few bytes free. */
+	moment_t earned_at;  /* The next event was sent no sooner. */
 };
 
 struct handle {
@@ -270,7 +271,7 @@ struct coverage {
 	uint64_t empty_entries, chunked[SIDES], long_lists[SIDES], overlapping, past_carrying;
 	uint64_t peeks, cancels_too_late, commits_out_of_order, nested_calls, local_clients;
 	uint64_t redelivered_unseen, redelivered_after_commit;
-	uint64_t retries_stored, retries_duplicate, retries_unknown;
+	uint64_t retries_stored, retries_duplicate, retries_unknown, given_up;
 	uint64_t overwritten_beside_claim, overwriter_waits_for_claim;
 	uint64_t expired, committed_past_expiry, released_past_expiry;
 	uint64_t reset_under_claim, reset_under_transfer, destroyed_under_transfer, names_reused;
@@ -284,6 +285,7 @@ struct world {
 	struct plan plan;
 	struct coverage *coverage;
 	moment_t moment;
+	moment_t deserted_at; /* From then on there is one client, which commits everything. */
 	struct owner owner;
 
 	struct node nodes[MAX_NODES];

@@ -146,8 +146,6 @@ admit(struct request *request)
 	handle->client->node->is_asleep = false;
 	if (side == PRODUCING)
 		entry_try(request);
-	else
-		handle->queue->transacting += request->is_transacted;
 	handle->queue->returnable += request->op == WHARF_QUEUE_DEQUEUE;
 	events_note_post(request);
 	if (trial.is_tracing)

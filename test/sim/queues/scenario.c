@@ -1,6 +1,9 @@
 /* A run: work under faults; heal; fall quiet; empty the queues; then settle the accounts. */
 #include "world.h"
 
+/* The deepest queue that is worth filling. */
+#define FILLED_DEPTH 4
+
 struct world world;
 
 void
@@ -77,25 +80,40 @@ enqueue_now(struct handle *handle)
 	      describe(request));
 }
 
-/* A dequeue that leaves the queue empty earns an event. Only a lone consumer can know that it has.
- */
+static void
+await_event(struct handle *handle, enum side side)
+{
+	struct subscription *subscription = &handle->subscriptions[side];
+	uint64_t until_ns = now_ns() + PATIENCE_NS;
+
+	while (!subscription->is_roused && now_ns() < until_ns)
+		step(until_ns);
+	CHECK(subscription->is_roused, "wake-up", "handle %td is owed an event, in pull mode",
+	      handle - world.handles);
+	subscription->is_roused = false;
+}
+
+/* A request that leaves the queue empty, or full, earns an event. Only a lone client can tell. */
 static void
 prove_pull(struct handle *handle)
 {
-	struct subscription *subscription = &handle->subscriptions[CONSUMING];
+	const struct wharf_queue_options *options = &handle->queue->options;
+	bool can_fill = options->depth <= FILLED_DEPTH && world.plan.memory_bytes >= 64 * KIB;
+	uint64_t count = can_fill ? options->depth : 1;
 
 	set_mode(handle, WHARF_QUEUE_WAIT, 0);
 	subscribe(handle, CONSUMING, WHARF_QUEUE_PULL);
+	subscribe(handle, PRODUCING, WHARF_QUEUE_PULL);
+	await_event(handle, PRODUCING);
 	for (int round = 0; round < 2; round++) {
-		uint64_t until_ns = now_ns() + PATIENCE_NS;
-
-		subscription->is_roused = false;
-		enqueue_now(handle);
-		while (!subscription->is_roused && now_ns() < until_ns)
-			step(until_ns);
-		CHECK(subscription->is_roused, "wake-up", "handle %td is owed \"not empty\"",
-		      handle - world.handles);
-		CHECK(dequeue_now(handle) == 0, "progress", "an entry could not be dequeued");
+		for (uint64_t i = 0; i < count; i++)
+			enqueue_now(handle);
+		await_event(handle, CONSUMING);
+		for (uint64_t i = 0; i < count; i++)
+			CHECK(dequeue_now(handle) == 0, "progress",
+			      "an entry could not be dequeued");
+		if (can_fill)
+			await_event(handle, PRODUCING);
 	}
 }
 
@@ -164,6 +182,7 @@ scenario_end(void)
 	quiet_check();
 	dismiss_clients();
 	quiet_check();
+	world.deserted_at = next_moment();
 	empty_queues();
 	quiet_check();
 	check_gauges();

@@ -71,6 +71,7 @@ expect_races(const struct coverage *coverage)
 	EXPECT_REACHED(cancels_too_late);
 	EXPECT_REACHED(commits_out_of_order);
 	EXPECT_REACHED(retries_unknown);
+	EXPECT_REACHED(given_up);
 	EXPECT_REACHED(overwritten_beside_claim);
 	EXPECT_REACHED(overwriter_waits_for_claim);
 	EXPECT_REACHED(expired);

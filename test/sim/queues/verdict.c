@@ -44,8 +44,6 @@ conclude(struct request *request)
 	world.stirred_ns = now_ns();
 	handle->pending[side]--;
 	handle->client->posted--;
-	if (side == CONSUMING)
-		handle->queue->transacting -= request->is_transacted;
 }
 
 static void

@@ -105,6 +105,7 @@ void detach(struct handle *handle);
 /* With no client, the owner does it. */
 void create(struct client *client, struct name *name, struct wharf_queue_options options);
 void destroy(struct handle *handle);
+void owner_destroy(struct fifo *queue);
 void reset(struct handle *handle);
 void set_mode(struct handle *handle, enum wharf_queue_mode mode, uint64_t expiry_us);
 void query(struct handle *handle);
