@@ -91,7 +91,7 @@ struct wharf_queue_options {
 	size_t size;
 	/** The most entries, with those that are claimed or still arriving: 1024. */
 	uint64_t depth;
-	/** The most bytes in them, contexts apart: half of the owner's memory. */
+	/** The most bytes in them, contexts apart: half of the owner's memory, at most all. */
 	uint64_t bytes;
 	/** An entry that is this old, and not claimed, is dropped: never. */
 	uint64_t expiry_us;

@@ -266,7 +266,7 @@ wf_buffers_filled(const struct buffers *buffers, uint64_t length)
 }
 
 void
-wf_buffers_free(struct buffers *buffers)
+wf_buffers_release(struct buffers *buffers)
 {
 	struct exposure *exposure = buffers->exposure;
 

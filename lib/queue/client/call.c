@@ -3,32 +3,6 @@
 
 #include "base/error.h"
 
-struct call *
-wf_call_take(struct wharf_queue_client *client, bool parting)
-{
-	struct call *call;
-
-	if (client->used >= client->depth + parting)
-		return NULL;
-	client->used++;
-	if (!wf_list_empty(&client->free)) {
-		call = LIST_FRONT(&client->free, struct call, notice.link);
-		wf_list_remove(&call->notice.link);
-	} else {
-		call = &client->calls[client->untouched];
-		call->slot = (uint16_t)client->untouched++;
-		wf_list_init(&call->notice.link);
-	}
-	call->notice.completion = (struct wharf_queue_completion){0};
-	call->waiter = NULL;
-	call->question = NULL;
-	call->flags = 0;
-	call->carried = 0;
-	call->moved = 0;
-	call->cancelled_as = 0;
-	return call;
-}
-
 int
 wf_fail_no_call(void)
 {
@@ -37,51 +11,11 @@ wf_fail_no_call(void)
 	return -EAGAIN;
 }
 
-/* The last to be freed is the next to be used, which keeps both sides' slots in the cache. */
-void
-wf_call_give_back(struct wharf_queue_client *client, struct call *call)
-{
-	wf_list_insert_before(client->free.next, &call->notice.link);
-	client->used--;
-	client->changed = true;
-}
-
-void *
-wf_call_write(struct wharf_queue_client *client, struct call *call, uint8_t flags, size_t size)
-{
-	struct wharf_queue *queue = call->notice.completion.queue;
-	uint16_t serial = call->serial;
-	void *body;
-
-	call->serial = serial == UINT16_MAX ? 1 : serial + 1;
-	body = wf_line_write(client, call->kind, flags, call, queue, size);
-	if (body == NULL) {
-		call->serial = serial;
-		return NULL;
-	}
-	call->position = client->written;
-	call->flying = true;
-	wf_list_insert_before(&client->flying, &call->notice.link);
-	if (queue != NULL)
-		queue->calls++;
-	return body;
-}
-
 void
 wf_notice_post(struct wharf_queue_client *client, struct notice *notice)
 {
 	wf_list_move_to_back(&client->ready, &notice->link);
 	client->changed = true;
-}
-
-void
-wf_call_deliver(struct wharf_queue_completion *completion, uint32_t flags)
-{
-	if (completion->op == WHARF_QUEUE_DEQUEUE && completion->error == 0 &&
-	    !(flags & WHARF_QUEUE_CLAIM)) {
-		wf_line_end_claim(completion->queue, ASK_COMMIT, completion->claim);
-		completion->claim = 0;
-	}
 }
 
 static void

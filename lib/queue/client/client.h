@@ -185,8 +185,26 @@ wf_line_letters(const struct wharf_queue_client *client)
 /* Makes sure that there is a line, though it may still be being called, and the handle is on it. */
 int wf_line_need(struct wharf_queue_client *client, struct wharf_queue *queue);
 /* Room for a record's body, or NULL if there is no memory. There must be a line. */
-void *wf_line_write(struct wharf_queue_client *client, enum letter_ask kind, uint8_t flags,
-		    const struct call *call, const struct wharf_queue *queue, size_t size);
+static inline void *
+wf_line_write(struct wharf_queue_client *client, enum letter_ask kind, uint8_t flags,
+	      const struct call *call, const struct wharf_queue *queue, size_t size)
+{
+	struct letter_request *request =
+		wf_mail_write(&client->line->mail, sizeof(*request) + size);
+
+	if (request == NULL)
+		return NULL;
+	*request = (struct letter_request){
+		.record = {le16(sizeof(*request) + size), kind, flags},
+		.slot = call != NULL ? le16(call->slot) : 0,
+		.serial = call != NULL ? le16(call->serial) : 0,
+		.handle = queue != NULL ? le16(queue->index) : 0,
+	};
+	client->written++;
+	client->line->urgent |= kind != ASK_COMMIT;
+	return request + 1;
+}
+
 /* A note that cannot be written ends the line, which is the one way to undo what it was for. */
 void wf_line_note(struct wharf_queue_client *client, enum letter_ask kind, const struct call *call,
 		  const struct wharf_queue *queue, const void *body, size_t size);
@@ -202,18 +220,79 @@ void wf_lines_free(struct wharf_queue_client *client);
 /* call.c */
 
 /* NULL if `depth` are in use, but there is one more for `parting`. Its completion is zero. */
-struct call *wf_call_take(struct wharf_queue_client *client, bool parting);
+static inline struct call *
+wf_call_take(struct wharf_queue_client *client, bool parting)
+{
+	struct call *call;
+
+	if (client->used >= client->depth + parting)
+		return NULL;
+	client->used++;
+	if (!wf_list_empty(&client->free)) {
+		call = LIST_FRONT(&client->free, struct call, notice.link);
+		wf_list_remove(&call->notice.link);
+	} else {
+		call = &client->calls[client->untouched];
+		call->slot = (uint16_t)client->untouched++;
+		wf_list_init(&call->notice.link);
+	}
+	call->notice.completion = (struct wharf_queue_completion){0};
+	call->waiter = NULL;
+	call->question = NULL;
+	call->flags = 0;
+	call->carried = 0;
+	call->moved = 0;
+	call->cancelled_as = 0;
+	return call;
+}
+
 int wf_fail_no_call(void);
-void wf_call_give_back(struct wharf_queue_client *client, struct call *call);
+/* The last to be freed is the next to be used, which keeps both sides' slots in the cache. */
+static inline void
+wf_call_give_back(struct wharf_queue_client *client, struct call *call)
+{
+	wf_list_insert_before(client->free.next, &call->notice.link);
+	client->used--;
+	client->changed = true;
+}
+
 /* Writes its record, after which it is in flight. NULL if there is no memory. */
-void *wf_call_write(struct wharf_queue_client *client, struct call *call, uint8_t flags,
-		    size_t size);
+static inline void *
+wf_call_write(struct wharf_queue_client *client, struct call *call, uint8_t flags, size_t size)
+{
+	struct wharf_queue *queue = call->notice.completion.queue;
+	uint16_t serial = call->serial;
+	void *body;
+
+	call->serial = serial == UINT16_MAX ? 1 : serial + 1;
+	body = wf_line_write(client, call->kind, flags, call, queue, size);
+	if (body == NULL) {
+		call->serial = serial;
+		return NULL;
+	}
+	call->position = client->written;
+	call->flying = true;
+	wf_list_insert_before(&client->flying, &call->notice.link);
+	if (queue != NULL)
+		queue->calls++;
+	return body;
+}
+
 /* Its completion is filled in. */
 void wf_call_finish(struct wharf_queue_client *client, struct call *call);
 void wf_call_fail(struct wharf_queue_client *client, struct call *call,
 		  const struct wharf_queue_completion *how);
 /* The program is being given this completion, of a request that had these flags. */
-void wf_call_deliver(struct wharf_queue_completion *completion, uint32_t flags);
+static inline void
+wf_call_deliver(struct wharf_queue_completion *completion, uint32_t flags)
+{
+	if (completion->op == WHARF_QUEUE_DEQUEUE && completion->error == 0 &&
+	    !(flags & WHARF_QUEUE_CLAIM)) {
+		wf_line_end_claim(completion->queue, ASK_COMMIT, completion->claim);
+		completion->claim = 0;
+	}
+}
+
 /* Those of a waiter, or else the posted ones of a handle that have a context. Returns how many. */
 int wf_calls_cancel(struct wharf_queue_client *client, const struct waiter *waiter,
 		    const struct wharf_queue *queue, const void *context);
@@ -231,7 +310,14 @@ void wf_buffers_gather(const struct buffers *buffers, uint8_t *to);
 void wf_buffers_scatter(const struct buffers *buffers, const uint8_t *from, size_t length);
 /* So many bytes have been dequeued into them. */
 void wf_buffers_filled(const struct buffers *buffers, uint64_t length);
-void wf_buffers_free(struct buffers *buffers);
+void wf_buffers_release(struct buffers *buffers);
+
+static inline void
+wf_buffers_free(struct buffers *buffers)
+{
+	if (buffers->exposure != NULL || buffers->is_copy)
+		wf_buffers_release(buffers);
+}
 
 /* life.c */
 

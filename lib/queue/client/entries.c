@@ -137,7 +137,7 @@ start(struct wharf_queue_client *client, struct call *call, void *requests, unsi
 	}
 	if (error == 0 && call->kind == ASK_DEQUEUE)
 		error = wf_buffers_keep(&call->buffers);
-	if (error == 0)
+	if (error == 0 && !wf_queue_is_known(request->queue))
 		error = wf_line_need(client, request->queue);
 	if (error == 0)
 		error = write_request(client, call, request);

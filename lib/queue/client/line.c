@@ -60,26 +60,6 @@ dial(struct wharf_queue_client *client)
 	return 0;
 }
 
-void *
-wf_line_write(struct wharf_queue_client *client, enum letter_ask kind, uint8_t flags,
-	      const struct call *call, const struct wharf_queue *queue, size_t size)
-{
-	struct letter_request *request =
-		wf_mail_write(&client->line->mail, sizeof(*request) + size);
-
-	if (request == NULL)
-		return NULL;
-	*request = (struct letter_request){
-		.record = {le16(sizeof(*request) + size), kind, flags},
-		.slot = call != NULL ? le16(call->slot) : 0,
-		.serial = call != NULL ? le16(call->serial) : 0,
-		.handle = queue != NULL ? le16(queue->index) : 0,
-	};
-	client->written++;
-	client->line->urgent |= kind != ASK_COMMIT;
-	return request + 1;
-}
-
 void
 wf_line_note(struct wharf_queue_client *client, enum letter_ask kind, const struct call *call,
 	     const struct wharf_queue *queue, const void *body, size_t size)

@@ -1,5 +1,5 @@
 /* Room, entries and claims. An entry has its room from before it arrives until it is committed. */
-#include "queue/owner/owner.h"
+#include "queue/owner/memory.h"
 
 static uint64_t
 cost_of(const struct entry *entry)
@@ -97,30 +97,37 @@ wf_fifo_has_room(struct fifo *fifo, uint64_t length, uint16_t context_length)
 	return fits(fifo, length, wf_entry_cost(length, context_length), overwriting);
 }
 
+/* There is room for it. False if there is no memory. */
 static bool
-admit(struct fifo *fifo, struct job *job)
+reserve(struct fifo *fifo, struct handle *handle, struct entry *entry)
 {
-	struct subscription *not_full = &job->handle->subscriptions[EVENT_NOT_FULL];
-	struct entry *entry = job->entry;
+	struct subscription *not_full = &handle->subscriptions[EVENT_NOT_FULL];
 
-	if (!wf_fifo_has_room(fifo, entry->length, entry->context_length))
-		return false;
 	while (!fits(fifo, entry->length, cost_of(entry), false))
 		drop_oldest(fifo, &fifo->info.overwritten);
 	/* It has had its turn at the budget. Settling puts it at the back, if it wants another. */
-	wf_list_remove(&fifo->starved_link);
-	wf_fifo_mark(fifo);
-	if (!wf_entry_charge(fifo->owner, entry)) {
-		wf_job_fail(job, QUEUE_NO_MEMORY);
-		return true;
-	}
+	if (!wf_list_empty(&fifo->starved_link))
+		wf_list_remove(&fifo->starved_link);
+	if (!wf_entry_charge(fifo->owner, entry))
+		return false;
 	fifo->info.arriving++;
 	fifo->info.bytes += entry->length;
-	job->handle->wanted_length = 1;
-	job->handle->wanted_context = 0;
+	handle->wanted_length = 1;
+	handle->wanted_context = 0;
 	if (not_full->kind == WHARF_QUEUE_PULL && !wf_fifo_has_room(fifo, 1, 0))
 		wf_subscription_arm(not_full, WHARF_QUEUE_PULL);
-	wf_job_proceed(job);
+	return true;
+}
+
+static bool
+admit(struct fifo *fifo, struct job *job)
+{
+	if (!wf_fifo_has_room(fifo, job->entry->length, job->entry->context_length))
+		return false;
+	if (reserve(fifo, job->handle, job->entry))
+		wf_job_proceed(job);
+	else
+		wf_job_fail(job, QUEUE_NO_MEMORY);
 	return true;
 }
 
@@ -133,6 +140,26 @@ wf_fifo_store(struct fifo *fifo, struct entry *entry)
 	entry->enqueued_ns = fifo->owner->real_ns;
 	wf_list_insert_before(&fifo->fresh, &entry->link);
 	count_ready(fifo, entry);
+}
+
+/* The message rate of enqueues is here, so all that it calls is folded in. */
+__attribute__((flatten)) bool
+wf_fifo_put(struct handle *handle, const void *context, uint16_t context_length, const void *bytes,
+	    uint64_t length)
+{
+	struct fifo *fifo = handle->fifo;
+	struct entry *entry;
+
+	if (fifo->info.waiting_producers > 0 || next_expiry(fifo) <= fifo->owner->now ||
+	    !wf_fifo_has_room(fifo, length, context_length))
+		return false;
+	entry = wf_entry_create(length, context, context_length, bytes);
+	if (entry == NULL || !reserve(fifo, handle, entry)) {
+		free(entry);
+		return false;
+	}
+	wf_fifo_store(fifo, entry);
+	return true;
 }
 
 void

@@ -2,9 +2,7 @@
  * Requests that cannot be answered at once. A job waits, moves its bytes, and succeeds when it is
  * first in its lane. So a handle's entries keep their order, and hold up nobody else's.
  */
-#include "queue/owner/owner.h"
-
-#include "base/memory.h"
+#include "queue/owner/memory.h"
 
 static struct lane *
 lane_of(const struct job *job)

@@ -1,35 +1,12 @@
 /*
- * Entries' memory, and the budget for it. A large block that is freed is kept for a while, within
- * the budget: frames tend to be of one size, and fresh pages cost more than the transfer does.
+ * A large block that is freed is kept for a while, within the budget: frames tend to be of one
+ * size, and fresh pages cost more than the transfer does.
  */
-#include "queue/owner/owner.h"
-
-#include "base/memory.h"
+#include "queue/owner/memory.h"
 
 #define SPARE_LEAST ((size_t)64 << 10)
 #define SPARE_STEP  ((size_t)4 << 10)
 #define SPARE_FOR   SECOND
-
-_Static_assert(sizeof(struct entry) + 2 * sizeof(size_t) <= ENTRY_OVERHEAD,
-	       "the budget covers an entry's header, and malloc's");
-
-struct entry *
-wf_entry_create(uint64_t length, const void *context, uint16_t context_length, const void *here)
-{
-	struct entry *entry = malloc(sizeof(*entry) + context_length + (here != NULL ? length : 0));
-
-	if (entry == NULL)
-		return NULL;
-	entry->length = length;
-	entry->bytes = here != NULL ? entry->context + context_length : NULL;
-	entry->context_length = context_length;
-	entry->redelivered = false;
-	entry->apart = here == NULL;
-	wf_copy(entry->context, context, context_length);
-	if (here != NULL)
-		wf_copy(entry->bytes, here, length);
-	return entry;
-}
 
 static size_t
 block_size(uint64_t length)
@@ -50,14 +27,17 @@ take_spare(struct memory *memory, unsigned int index)
 }
 
 /* The newest first, as the likeliest to be in a cache. */
-static void *
-find_spare(struct memory *memory, size_t size)
+void *
+wf_block_get(struct wharf_queue_owner *owner, uint64_t length)
 {
+	struct memory *memory = &owner->memory;
+	size_t size = block_size(length);
+
 	for (unsigned int i = memory->spare_count; i > 0; i--) {
 		if (memory->spares[i - 1].size == size)
 			return take_spare(memory, i - 1);
 	}
-	return NULL;
+	return malloc(size);
 }
 
 static void
@@ -68,7 +48,13 @@ trim_spares(struct memory *memory, uint64_t most_bytes)
 }
 
 void
-wf_memory_free(struct wharf_queue_owner *owner)
+wf_blocks_trim(struct wharf_queue_owner *owner)
+{
+	trim_spares(&owner->memory, owner->info.memory_bytes - owner->info.used_bytes);
+}
+
+void
+wf_blocks_free(struct wharf_queue_owner *owner)
 {
 	trim_spares(&owner->memory, 0);
 }
@@ -77,16 +63,21 @@ static void
 trim_if_unused(struct wharf_queue_owner *owner, struct alarm *alarm)
 {
 	if (owner->now >= owner->memory.spare_used_at + SPARE_FOR)
-		wf_memory_free(owner);
+		wf_blocks_free(owner);
 	else
 		wf_alarm_no_later(owner, alarm, owner->memory.spare_used_at + SPARE_FOR);
 }
 
-static void
-keep_spare(struct wharf_queue_owner *owner, void *block, size_t size)
+void
+wf_block_put(struct wharf_queue_owner *owner, void *block, uint64_t length)
 {
 	struct memory *memory = &owner->memory;
+	size_t size = block_size(length);
 
+	if (size < SPARE_LEAST) {
+		free(block);
+		return;
+	}
 	if (memory->spare_count == SPARES_MAX)
 		free(take_spare(memory, 0));
 	memory->spares[memory->spare_count++] = (struct spare){block, size};
@@ -94,33 +85,4 @@ keep_spare(struct wharf_queue_owner *owner, void *block, size_t size)
 	memory->spare_used_at = owner->now;
 	memory->trim.ring = trim_if_unused;
 	wf_alarm_no_later(owner, &memory->trim, owner->now + SPARE_FOR);
-}
-
-bool
-wf_entry_charge(struct wharf_queue_owner *owner, struct entry *entry)
-{
-	uint64_t used =
-		owner->info.used_bytes + wf_entry_cost(entry->length, entry->context_length);
-
-	if (entry->bytes == NULL)
-		entry->bytes = find_spare(&owner->memory, block_size(entry->length));
-	trim_spares(&owner->memory, owner->info.memory_bytes - used);
-	if (entry->bytes == NULL)
-		entry->bytes = malloc(block_size(entry->length));
-	if (entry->bytes == NULL)
-		return false;
-	owner->info.used_bytes = used;
-	return true;
-}
-
-void
-wf_entry_free(struct wharf_queue_owner *owner, struct entry *entry)
-{
-	owner->info.used_bytes -= wf_entry_cost(entry->length, entry->context_length);
-	owner->memory.freed = true;
-	if (entry->length >= SPARE_LEAST)
-		keep_spare(owner, entry->bytes, block_size(entry->length));
-	else if (entry->apart)
-		free(entry->bytes);
-	free(entry);
 }

@@ -1,10 +1,9 @@
 /* An owner's public calls, and its thread. */
-#include "queue/owner/owner.h"
+#include "queue/owner/memory.h"
 
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "base/memory.h"
 #include "base/sized.h"
 #include "base/thread.h"
 #include "queue/result.h"
@@ -233,7 +232,7 @@ destroy(struct wharf_queue_owner *owner)
 		wf_fifo_destroy(owner->fifos[owner->info.queues - 1]);
 	free(owner->fifos);
 	wf_receipts_free_all(owner);
-	wf_memory_free(owner);
+	wf_blocks_free(owner);
 	wf_table_free(&owner->fifos_by_name);
 	wf_table_free(&owner->wishes);
 	wf_table_free(&owner->sessions_by_id);

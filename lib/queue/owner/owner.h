@@ -305,8 +305,27 @@ void wf_session_attend(struct session *session);
 void wf_session_free(struct session *session);
 
 /* Room for the record's body, or NULL if the client will never hear it. */
-void *wf_session_tell(struct session *session, enum letter_tell kind, uint16_t subject,
-		      enum letter_result result, uint8_t flags, size_t size);
+static inline void *
+wf_session_tell(struct session *session, enum letter_tell kind, uint16_t subject,
+		enum letter_result result, uint8_t flags, size_t size)
+{
+	struct letter_answer *answer;
+
+	if (session->mail.endpoint == NULL || session->failed)
+		return NULL;
+	wf_session_mark(session);
+	answer = wf_mail_write(&session->mail, sizeof(*answer) + size);
+	if (answer == NULL) {
+		session->failed = true;
+		return NULL;
+	}
+	*answer = (struct letter_answer){
+		.record = {le16(sizeof(*answer) + size), kind, flags},
+		.subject = le16(subject),
+		.result = le16(result),
+	};
+	return answer + 1;
+}
 
 static inline void *
 wf_session_answer(struct session *session, uint16_t slot, enum letter_result result, size_t size)
@@ -371,6 +390,9 @@ bool wf_fifo_serve(struct fifo *fifo, enum side side);
 /* Both sides, until neither can. Settling also tells its events. */
 void wf_fifo_serve_all(struct fifo *fifo);
 void wf_fifo_settle(struct fifo *fifo);
+/* Stores a small entry at once, with no job. False, with nothing done, if it might have to wait. */
+bool wf_fifo_put(struct handle *handle, const void *context, uint16_t context_length,
+		 const void *bytes, uint64_t length);
 /* For an entry that has its room: it is whole, or never will be. */
 void wf_fifo_store(struct fifo *fifo, struct entry *entry);
 void wf_fifo_abandon(struct fifo *fifo, struct entry *entry);
@@ -418,24 +440,5 @@ void wf_receipts_close(struct session *session, bool keep);
 void wf_receipts_free_all(struct wharf_queue_owner *owner);
 /* Where it is noted whether the ticket's enqueue was stored. NULL if that is forgotten. */
 uint16_t *wf_receipt_of(const struct session *session, const struct letter_ticket *ticket);
-
-/* memory.c */
-
-#define ENTRY_OVERHEAD 128
-
-static inline uint64_t
-wf_entry_cost(uint64_t length, uint16_t context_length)
-{
-	return ENTRY_OVERHEAD + length + context_length;
-}
-
-/* With room for its bytes only if they are `here`. NULL if there is no memory. */
-struct entry *wf_entry_create(uint64_t length, const void *context, uint16_t context_length,
-			      const void *here);
-/* Charges it to the budget, and finds memory for its bytes. False if there is none. */
-bool wf_entry_charge(struct wharf_queue_owner *owner, struct entry *entry);
-/* Of one that was charged. Another is simply freed. */
-void wf_entry_free(struct wharf_queue_owner *owner, struct entry *entry);
-void wf_memory_free(struct wharf_queue_owner *owner);
 
 #endif

@@ -1,9 +1,7 @@
 /* A queue's life, and the directory of them. */
-#include "queue/owner/owner.h"
+#include "queue/owner/memory.h"
 
 #include <rte_jhash.h>
-
-#include "base/memory.h"
 
 #define DEFAULT_DEPTH 1024
 /* The most queues that one page of the list looks at. */
@@ -75,13 +73,14 @@ expire(struct wharf_queue_owner *owner, struct alarm *alarm)
 static void
 apply_terms(struct fifo *fifo, const struct letter_terms *terms)
 {
+	uint64_t memory = fifo->owner->info.memory_bytes;
+	uint64_t bytes = terms->bytes != 0 ? le64(terms->bytes) : memory / 2;
 	uint32_t least = terms->has_secret ? WHARF_POLICY_PLAIN : WHARF_POLICY_NONE;
 
 	fifo->info = (struct wharf_queue_info){
 		.size = sizeof(fifo->info),
 		.depth = terms->depth != 0 ? le64(terms->depth) : DEFAULT_DEPTH,
-		.max_bytes =
-			terms->bytes != 0 ? le64(terms->bytes) : fifo->owner->info.memory_bytes / 2,
+		.max_bytes = RTE_MIN(bytes, memory - ENTRY_OVERHEAD),
 		.policy = RTE_MAX((uint32_t)terms->policy, least),
 		.has_token = terms->has_secret != 0,
 	};

@@ -1,8 +1,6 @@
 /* Reading a client's records. Nothing in them is trusted. Each reader is false if it is malformed.
  */
-#include "queue/owner/owner.h"
-
-#include <string.h>
+#include "queue/owner/memory.h"
 
 #include "queue/terms.h"
 
@@ -73,6 +71,23 @@ read_transfer(struct ask *ask, struct transfer *transfer)
 	       ask->session->window_used + length <= CLIENT_WINDOW;
 }
 
+/* Most enqueues are small, have room and follow nothing that is unfinished, and so need no job. */
+static bool
+store_at_once(const struct ask *ask, const struct transfer *transfer)
+{
+	struct lane *lane = &ask->handle->lanes[PRODUCING];
+	uint8_t flags = ask->request->record.flags;
+
+	if (transfer->bytes == NULL || (flags & ASK_RETRY) || lane->broken ||
+	    !wf_list_empty(&lane->jobs) || wf_handle_is_dead(ask->handle) ||
+	    ask->session->owner->draining ||
+	    !wf_fifo_put(ask->handle, transfer->context, le16(transfer->head->context_length),
+			 transfer->bytes, le64(transfer->head->length)))
+		return false;
+	ask->session->receipts->stored[ask->slot] = le16(ask->request->serial);
+	return answer(ask, QUEUE_OK);
+}
+
 static bool
 ask_transfer(struct ask *ask)
 {
@@ -82,6 +97,8 @@ ask_transfer(struct ask *ask)
 
 	if (!read_transfer(ask, &transfer))
 		return false;
+	if (store_at_once(ask, &transfer))
+		return true;
 	job = wf_job_create(ask->session, ask->handle, ask->request,
 			    le64(transfer.head->timeout_us));
 	if (job != NULL && transfer.head->places != 0) {

@@ -203,28 +203,6 @@ wf_session_take(const struct wharf_completion *completion)
 		wf_session_end(session);
 }
 
-void *
-wf_session_tell(struct session *session, enum letter_tell kind, uint16_t subject,
-		enum letter_result result, uint8_t flags, size_t size)
-{
-	struct letter_answer *answer;
-
-	if (session->mail.endpoint == NULL || session->failed)
-		return NULL;
-	wf_session_mark(session);
-	answer = wf_mail_write(&session->mail, sizeof(*answer) + size);
-	if (answer == NULL) {
-		session->failed = true;
-		return NULL;
-	}
-	*answer = (struct letter_answer){
-		.record = {le16(sizeof(*answer) + size), kind, flags},
-		.subject = le16(subject),
-		.result = le16(result),
-	};
-	return answer + 1;
-}
-
 void
 wf_session_free(struct session *session)
 {

@@ -1,0 +1,71 @@
+/* Entries' memory, and the budget for it. */
+#ifndef WHARF_QUEUE_OWNER_MEMORY_H
+#define WHARF_QUEUE_OWNER_MEMORY_H
+
+#include "base/memory.h"
+#include "queue/owner/owner.h"
+
+#define ENTRY_OVERHEAD 128
+
+_Static_assert(sizeof(struct entry) + 2 * sizeof(size_t) <= ENTRY_OVERHEAD,
+	       "the budget covers an entry's header, and malloc's");
+
+/* For the bytes of an entry that did not bring them. NULL if there is no memory. */
+void *wf_block_get(struct wharf_queue_owner *owner, uint64_t length);
+void wf_block_put(struct wharf_queue_owner *owner, void *block, uint64_t length);
+/* Frees spare blocks until they fit in what is left of the budget, or all of them. */
+void wf_blocks_trim(struct wharf_queue_owner *owner);
+void wf_blocks_free(struct wharf_queue_owner *owner);
+
+static inline uint64_t
+wf_entry_cost(uint64_t length, uint16_t context_length)
+{
+	return ENTRY_OVERHEAD + length + context_length;
+}
+
+/* With room for its bytes only if they are `here`. NULL if there is no memory. */
+static inline struct entry *
+wf_entry_create(uint64_t length, const void *context, uint16_t context_length, const void *here)
+{
+	struct entry *entry = malloc(sizeof(*entry) + context_length + (here != NULL ? length : 0));
+
+	if (entry == NULL)
+		return NULL;
+	entry->length = length;
+	entry->bytes = entry->context + context_length;
+	entry->context_length = context_length;
+	entry->redelivered = false;
+	entry->apart = here == NULL;
+	wf_copy(entry->context, context, context_length);
+	if (here != NULL)
+		wf_copy(entry->bytes, here, length);
+	return entry;
+}
+
+/* Charges it to the budget, and finds memory for its bytes. False if there is none. */
+static inline bool
+wf_entry_charge(struct wharf_queue_owner *owner, struct entry *entry)
+{
+	if (entry->apart) {
+		entry->bytes = wf_block_get(owner, entry->length);
+		if (entry->bytes == NULL)
+			return false;
+	}
+	owner->info.used_bytes += wf_entry_cost(entry->length, entry->context_length);
+	if (owner->memory.spare_count > 0)
+		wf_blocks_trim(owner);
+	return true;
+}
+
+/* Of one that was charged. Another is simply freed. */
+static inline void
+wf_entry_free(struct wharf_queue_owner *owner, struct entry *entry)
+{
+	owner->info.used_bytes -= wf_entry_cost(entry->length, entry->context_length);
+	owner->memory.freed = true;
+	if (entry->apart)
+		wf_block_put(owner, entry->bytes, entry->length);
+	free(entry);
+}
+
+#endif
