@@ -34,7 +34,7 @@ destroy(struct wharf_endpoint *endpoint)
 {
 	wf_queue_free(&endpoint->own_queue);
 	wf_table_free(&endpoint->calls);
-	wf_unread_free(&endpoint->events.list);
+	wf_events_free_kept(&endpoint->events);
 	free(endpoint->memory);
 	wf_free_secret(endpoint, sizeof(*endpoint));
 }
@@ -230,17 +230,17 @@ wf_endpoint_mark(struct wharf_endpoint *endpoint, enum wharf_op op)
 	wf_request_end(marker, ENDED_WELL);
 }
 
-void
+bool
 wf_endpoint_raise(struct wharf_endpoint *endpoint, struct wharf_event *event)
 {
 	event->endpoint = endpoint;
 	event->context = endpoint->options.context;
-	if (endpoint->options.flags & WHARF_ENDPOINT_OWN_EVENTS) {
-		wf_event_keep(endpoint->loop, &endpoint->events, event);
-		wf_endpoint_mark(endpoint, WHARF_OP_EVENT);
-	} else {
-		wf_event_raise(endpoint->loop, event);
-	}
+	if (!(endpoint->options.flags & WHARF_ENDPOINT_OWN_EVENTS))
+		return wf_event_raise(endpoint->loop, event);
+	if (!wf_event_keep(endpoint->loop, &endpoint->events, event))
+		return false;
+	wf_endpoint_mark(endpoint, WHARF_OP_EVENT);
+	return true;
 }
 
 int

@@ -93,8 +93,8 @@ bool wf_endpoint_counts(const struct wharf_endpoint *endpoint, enum side side);
 
 /* Puts a marker on its completion queue, if it has one. */
 void wf_endpoint_mark(struct wharf_endpoint *endpoint, enum wharf_op op);
-/* Fills in the endpoint and its context. */
-void wf_endpoint_raise(struct wharf_endpoint *endpoint, struct wharf_event *event);
+/* Fills in the endpoint and its context. False if the event was dropped. */
+bool wf_endpoint_raise(struct wharf_endpoint *endpoint, struct wharf_event *event);
 
 /* state.c */
 

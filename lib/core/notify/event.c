@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/sized.h"
+#include "core/endpoint.h"
 #include "core/loop.h"
 #include "core/notify/wait.h"
 
@@ -41,17 +42,53 @@ wf_events_init(struct wharf_loop *loop)
 	wf_list_init(&loop->events.unread);
 }
 
-void
-wf_unread_free(struct list *unread)
+static void
+free_all(struct list *unread)
 {
 	LIST_EACH(link, unread)
 		free(OWNER(link, struct unread, link));
 }
 
 void
+wf_events_free_kept(struct unread_events *kept)
+{
+	free_all(&kept->list);
+	for (size_t i = 0; i < RTE_DIM(kept->spares); i++)
+		free(kept->spares[i]);
+}
+
+bool
+wf_events_reserve(struct unread_events *kept)
+{
+	for (size_t i = 0; i < RTE_DIM(kept->spares); i++) {
+		if (kept->spares[i] == NULL)
+			kept->spares[i] =
+				malloc(sizeof(struct unread) + sizeof(struct wharf_event));
+		if (kept->spares[i] == NULL)
+			return false;
+	}
+	return true;
+}
+
+/* NULL unless it is a connection's event. */
+static struct unread *
+take_spare(const struct wharf_event *event)
+{
+	struct unread **spare;
+	struct unread *taken;
+
+	if (event->kind < WHARF_EVENT_CONNECTED || event->kind > WHARF_EVENT_DISCONNECTED)
+		return NULL;
+	spare = &event->endpoint->events.spares[event->kind == WHARF_EVENT_DISCONNECTED];
+	taken = *spare;
+	*spare = NULL;
+	return taken;
+}
+
+void
 wf_events_free(struct wharf_loop *loop)
 {
-	wf_unread_free(&loop->events.unread);
+	free_all(&loop->events.unread);
 	wf_waitable_free(&loop->events.waitable);
 }
 
@@ -82,8 +119,10 @@ copy(struct wharf_loop *loop, const struct wharf_event *event)
 	enum event_origin origin =
 		event->kind <= WHARF_EVENT_RESET_DONE ? EVENTS_OF_DEVICE : EVENTS_OF_LOOP;
 	size_t length = offsetof(struct wharf_event, data) + event->data_length;
-	struct unread *unread = malloc(sizeof(*unread) + length);
+	struct unread *unread = take_spare(event);
 
+	if (unread == NULL)
+		unread = malloc(sizeof(*unread) + length);
 	if (unread == NULL) {
 		loop->events.dropped++;
 		return NULL;
@@ -98,14 +137,14 @@ copy(struct wharf_loop *loop, const struct wharf_event *event)
 	return unread;
 }
 
-void
+bool
 wf_event_raise(struct wharf_loop *loop, const struct wharf_event *event)
 {
 	struct unread *unread = copy(loop, event);
 	struct events *events = &loop->events;
 
 	if (unread == NULL)
-		return;
+		return false;
 	wf_lock(&events->waitable.lock);
 	if (events->count[unread->origin] == most_unread[unread->origin])
 		drop_oldest(events, unread->origin);
@@ -114,6 +153,7 @@ wf_event_raise(struct wharf_loop *loop, const struct wharf_event *event)
 	wf_descriptor_set(&events->waitable.descriptor, true);
 	wf_waitable_tell_locked(&events->waitable);
 	wf_unlock(&events->waitable.lock);
+	return true;
 }
 
 void
@@ -158,15 +198,17 @@ clear(struct wharf_event *event)
 	return wf_sized_out(event, &(size_t){0}, sizeof(size_t));
 }
 
-void
+bool
 wf_event_keep(struct wharf_loop *loop, struct unread_events *kept, const struct wharf_event *event)
 {
 	struct unread *unread = copy(loop, event);
+	bool has_room;
 
 	if (unread == NULL)
-		return;
+		return false;
 	wf_lock(&loop->events.waitable.lock);
-	if (kept->count < most_unread[EVENTS_OF_LOOP]) {
+	has_room = kept->count < most_unread[EVENTS_OF_LOOP];
+	if (has_room) {
 		kept->count++;
 		wf_list_insert_before(&kept->list, &unread->link);
 	} else {
@@ -174,6 +216,7 @@ wf_event_keep(struct wharf_loop *loop, struct unread_events *kept, const struct 
 		free(unread);
 	}
 	wf_unlock(&loop->events.waitable.lock);
+	return has_room;
 }
 
 int

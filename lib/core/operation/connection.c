@@ -254,6 +254,8 @@ call_listener(struct wharf_loop *loop, void *argument)
 
 	if (error != 0)
 		return error;
+	if (!wf_events_reserve(&step->endpoint->events))
+		return wf_fail_memory();
 	flow = wf_route_flow(step->endpoint, peer, peer);
 	if (flow == NULL || !wf_route_control(flow, WIRE_OP_CALL, name, step->data))
 		return wf_fail_memory();
@@ -277,6 +279,8 @@ accept_call(struct wharf_loop *loop, void *argument)
 		error = wf_listener_find(loop, step->to, &card);
 	if (error != 0)
 		return error;
+	if (!wf_events_reserve(&step->endpoint->events))
+		return wf_fail_memory();
 	demand->protection = RTE_MAX(own, card.flow->endpoint->demand.protection);
 	if (!answer(step->endpoint, card.flow, WIRE_OP_ACCEPT, card.name, step->data)) {
 		demand->protection = own;
@@ -300,8 +304,9 @@ reject_call(struct wharf_loop *loop, void *argument)
 		return -ENOENT;
 	if (card.flow->endpoint != step->endpoint)
 		return wf_fail(ENOENT, "that call is another listener's: reject it there");
+	/* A program rejects calls when it is short of memory, so that must not need any. */
 	if (!wf_route_control(card.flow, WIRE_OP_REJECT, card.name, step->data))
-		return wf_fail_memory();
+		wf_flow_note(card.flow, wf_note_hang_up(card.name, false), true);
 	wf_listener_answered(loop, step->to);
 	return 0;
 }

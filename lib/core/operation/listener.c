@@ -29,10 +29,14 @@ wf_listener_called(struct flow *flow, const struct head *head, struct wharf_even
 	call->card = (struct caller_card){.name = le64(head->ask.extras.tag), .flow = flow};
 	event->kind = WHARF_EVENT_CALL;
 	event->call = (uint64_t)listener->id << 32 | ++listener->last_call;
+	/* Nobody would ever answer a call that had no event. */
+	if (!wf_endpoint_raise(listener, event)) {
+		wf_store_put(&listener->loop->store, call, sizeof(*call));
+		return RESULT_FAILED;
+	}
 	wf_table_insert(&listener->calls, &call->link, event->call);
 	flow->circuit->account->calls++;
 	flow->circuit->channel.awaited++;
-	wf_endpoint_raise(listener, event);
 	return RESULT_OK;
 }
 

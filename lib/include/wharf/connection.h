@@ -43,7 +43,11 @@ WHARF_API int wharf_connect(struct wharf_endpoint *endpoint, wharf_peer_t listen
 WHARF_API int wharf_accept(struct wharf_endpoint *endpoint, uint64_t call, const void *data,
 			   size_t length);
 
-/** Refuses a call. -ENOENT, -EMSGSIZE: as above. */
+/**
+ * Refuses a call. With no memory to send the data, the caller finds no listener instead.
+ *
+ * -ENOENT, -EMSGSIZE: as above.
+ */
 WHARF_API int wharf_reject(struct wharf_endpoint *listener, uint64_t call, const void *data,
 			   size_t length);
 
