@@ -11,7 +11,8 @@
  * their own:
  *
  *   -ECONNREFUSED  No owner could be reached at the address.
- *   -ECONNRESET    The owner has gone, or was silent for the loop's peer timeout.
+ *   -ECONNRESET    The owner has gone, was silent for the loop's peer timeout, or had to drop the
+ *                  connection: it had no memory to answer, or could not read what it was sent.
  *   -ESHUTDOWN     It is stopping.
  *   -EUSERS        It has as many clients as it may.
  *   -ENOKEY        The keys differ, or the client's policy is weaker than the queue's.
