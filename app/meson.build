@@ -11,7 +11,7 @@ wharf_perf = executable('wharf-perf', perf_sources,
 hello = executable('hello', 'examples/hello.c', dependencies: wharf_dep)
 
 # These check their own results.
-foreach name : ['embed', 'lookup', 'lock']
+foreach name : ['embed', 'frames', 'lookup', 'lock']
     test(name, executable(name, 'examples' / name + '.c', dependencies: [wharf_dep, threads]),
         suite: ['examples', 'threaded'], timeout: 120)
 endforeach
