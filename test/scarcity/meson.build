@@ -9,7 +9,8 @@ foreach name : ['malloc', 'calloc', 'aligned_alloc', 'strdup', 'realloc', 'reall
 endforeach
 
 test('scarcity',
-    executable('scarcity', 'census.c', 'opening.c', 'pair.c', 'scarcity.c', 'supply.c', 'talking.c',
+    executable('scarcity', 'census.c', 'opening.c', 'pair.c', 'queueing.c', 'scarcity.c',
+        'supply.c', 'talking.c',
         link_args: supply_wraps,
         dependencies: [fixture, threads, wharf_private_dep]),
     args: jobs, suite: 'scarcity', timeout: 300)
