@@ -16,11 +16,15 @@ fall_quiet(void)
 {
 	struct sim_faults *faults = wf_sim_faults(trial.network);
 	const struct sim_faults former = *faults;
+	uint32_t actions_left = world.actions_left;
 	uint64_t began_ns = now_ns();
 
 	*faults = (struct sim_faults){.delay_ns = former.delay_ns};
 	mishaps_end(NEVER);
+	/* Tending may block, and nothing new may happen meanwhile. */
+	world.actions_left = 0;
 	tend(NEVER);
+	world.actions_left = actions_left;
 	world.stirred_ns = now_ns();
 	for (;;) {
 		uint64_t until_ns = RTE_MAX(world.stirred_ns + quiet_ns(), world.calm_ns);
