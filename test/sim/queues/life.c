@@ -38,7 +38,10 @@ create(struct client *client, struct name *name, struct wharf_queue_options opti
 	int result;
 
 	options.token = name->token;
-	options.bytes += (queue - world.queues) - options.bytes % MAX_QUEUES + MAX_QUEUES;
+	/* The remainder names it, so the owner must have no reason to lower it. */
+	options.bytes =
+		RTE_MIN(options.bytes, world.plan.memory_bytes - ENTRY_OVERHEAD - MAX_QUEUES);
+	options.bytes += (queue - world.queues) - options.bytes % MAX_QUEUES;
 	*queue = (struct fifo){.name = name, .options = options, .least_expiry_ns = NEVER};
 	note_expiry(queue, options.expiry_us);
 	trace("queue %td is to have name %td: depth %" PRIu64 ", %" PRIu64
