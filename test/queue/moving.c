@@ -139,6 +139,7 @@ Test(moving, cancelling_and_detaching_leave_the_queue_as_it_was)
 	uint8_t *source = noise(ENTRY_BYTES), *buffer = blank(ENTRY_BYTES);
 
 	OPEN(BY_HAND);
+	tap_stop_clock(client->loop);
 	for (int way = 0; way < 4; way++) {
 		const bool dequeues = way % 2;
 		struct task *task;

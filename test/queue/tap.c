@@ -4,6 +4,21 @@
 
 struct tap tap;
 
+static const struct wharf_loop *_Atomic timeless;
+static uint64_t stopped_at;
+
+WRAP(uint64_t, wharf_loop_now, const struct wharf_loop *loop)
+{
+	return loop == timeless ? stopped_at : real_wharf_loop_now(loop);
+}
+
+void
+tap_stop_clock(const struct wharf_loop *loop)
+{
+	stopped_at = real_wharf_loop_now(loop);
+	timeless = loop;
+}
+
 WRAP(int, wharf_post, struct wharf_endpoint *endpoint, const struct wharf_request *requests,
      unsigned int count)
 {

@@ -20,4 +20,10 @@ extern struct tap {
 	atomic_bool cuts[2];
 } tap;
 
+/*
+ * Stops the clock for the clients on a loop, before they have made any request. Otherwise a call
+ * that comes a millisecond after the last also polls, which sends whatever was waiting.
+ */
+void tap_stop_clock(const struct wharf_loop *loop);
+
 #endif

@@ -57,6 +57,7 @@ Test(traffic, bursts_share_a_packet_and_commits_share_the_next_requests)
 
 	stage_use_clean_link();
 	OPEN(BY_HAND);
+	tap_stop_clock(client->loop);
 	queue = QUEUE();
 	for (int i = 0; i < 8; i++)
 		requests[i] = REQUEST(queue, ENQUEUE, .buffer = &number, .length = 8);
