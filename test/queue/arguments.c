@@ -251,13 +251,14 @@ Test(arguments, each_failure_has_a_sentence_of_its_own)
 				    ENOLINK, EMSGSIZE,	   ENODATA,    ENOBUFS};
 	char *sentences[RTE_DIM(codes)];
 
-	for (uint8_t op = WHARF_QUEUE_ENQUEUE; op <= WHARF_QUEUE_DEQUEUE; op++) {
+	for (int op = WHARF_QUEUE_ENQUEUE; op <= WHARF_QUEUE_DEQUEUE; op++) {
 		for (size_t i = 0; i < RTE_DIM(codes); i++) {
 			const char *sentence = wharf_queue_describe(
 				&(struct wharf_queue_completion){.error = -codes[i], .op = op});
 
 			cr_assert(sentence[0] != '\0' && strchr(sentence, '\n') == NULL);
-			sentences[i] = strcpy(zeroed(strlen(sentence) + 1), sentence);
+			sentences[i] =
+				memcpy(zeroed(strlen(sentence) + 1), sentence, strlen(sentence));
 			for (size_t j = 0; j < i; j++)
 				cr_assert_str_neq(sentences[i], sentences[j]);
 		}

@@ -51,6 +51,8 @@ Test(claims, commit_leaves_by_itself_if_no_call_follows)
 	OPEN();
 	queue = queue_of(2);
 	claim = CLAIMS(queue, 0);
+	/* So that waiting does not run its loop. */
+	side_freeze(client);
 	OK(wharf_queue_commit(queue, &claim, 1));
 	EVENTUALLY(info_at_owner(handle_of(queue)->name).dequeued == 1);
 	OK(wharf_queue_dequeue(queue, &number, sizeof(number), &length, 0));

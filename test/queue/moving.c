@@ -28,8 +28,7 @@ hold(enum wharf_queue_op op, void *buffer)
 	task = task_post((struct wharf_queue_request){
 		.op = op, .queue = far, .buffer = buffer, .length = ENTRY_BYTES, .timeout_us = 1});
 	STEP_UNTIL(owner_info().transfers == 1);
-	owner_resume();
-	side_freeze(client);
+	owner_resume_alone();
 	return task;
 }
 

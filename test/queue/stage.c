@@ -135,12 +135,18 @@ owner_pause(void)
 }
 
 void
-owner_resume(void)
+owner_resume_alone(void)
 {
 	side_thaw(server);
+	start_serving();
+}
+
+void
+owner_resume(void)
+{
 	if (client != NULL)
 		side_thaw(client);
-	start_serving();
+	owner_resume_alone();
 }
 
 void

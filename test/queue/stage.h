@@ -82,7 +82,9 @@ struct wharf_queue_owner_info owner_info(void);
 /* Takes a manual owner's thread away, and freezes both sides. */
 void owner_pause(void);
 void owner_resume(void);
-/* Meanwhile: one round of the owner's work, and all that it has to send. */
+/* The client stays frozen. */
+void owner_resume_alone(void);
+/* While it is paused: one round of the owner's work, and all that it has to send. */
 void owner_step(void);
 
 struct wharf_queue_client *stage_client(const struct side *side,
