@@ -10,6 +10,8 @@ add_project_arguments(
     '-D_GNU_SOURCE',
     # The same instructions on x86, in a form that ThreadSanitizer understands.
     '-DRTE_USE_C11_MEM_MODEL',
+    # Otherwise gcc 12 at -O3 can take the head of an intrusive list for a loop's invariant.
+    '-fno-strict-aliasing',
     '-DWHARF_VERSION="@0@"'.format(meson.project_version()),
     cc.get_supported_arguments(
         '-Wformat=2', '-Wmissing-declarations', '-Wmissing-prototypes', '-Wold-style-definition',

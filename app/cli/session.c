@@ -13,8 +13,6 @@
 
 /* The library's own wait is the quicker, and only poll() can watch something else too. */
 #define EAGER_US (20 * MILLISECOND_US)
-/* The longest that closing a client waits. */
-#define CLOSING_US (5 * SECOND_US)
 
 int
 session_fail(const struct session *session, struct fault *fault, const char *format, ...)
@@ -101,16 +99,8 @@ session_attach(struct session *session, struct fault *fault)
 int
 session_detach(struct session *session, struct fault *fault)
 {
-	int error;
+	int error = wharf_queue_detach(session->queue);
 
-	/* Detaching says whether a commit is in doubt, but may wait for the whole peer timeout. */
-	if (stop_signalled() && session->options.peer_timeout_us > CLOSING_US) {
-		interrupt_aim_at_client(NULL);
-		error = wharf_queue_client_close(session->client);
-		session->client = NULL;
-	} else {
-		error = wharf_queue_detach(session->queue);
-	}
 	session->queue = NULL;
 	return error == 0 ? 0 : session_fail(session, fault, "%s", wharf_error());
 }

@@ -45,6 +45,7 @@ give_info(const struct driver *driver, struct wharf_device_info *ours,
 		ours->max_datagram = ours->mtu - DRIVER_IP_OVERHEAD;
 	ours->max_one_packet =
 		wf_message_room(ours->max_datagram, ours->flags & WHARF_DEVICE_HAS_KEY);
+	ours->policy = RTE_MAX(ours->policy, (uint32_t)WHARF_POLICY_PLAIN);
 	ours->max_list = WHARF_LIST_MAX;
 	ours->max_length = WHARF_LENGTH_MAX;
 	return wf_sized_out(theirs, ours, sizeof(*ours));
@@ -58,7 +59,7 @@ wharf_device_discover(unsigned int index, struct wharf_device_info *info)
 	WF_REQUIRE(info);
 	for (const struct driver *const *driver = wf_drivers; *driver != NULL; driver++) {
 		for (unsigned int i = 0;; i++) {
-			struct wharf_device_info ours = {.policy = WHARF_POLICY_PLAIN};
+			struct wharf_device_info ours = {0};
 
 			if (!(*driver)->discover(i, &ours))
 				break;

@@ -61,7 +61,8 @@ static const struct meaning {
 	[QUEUE_RESULTS] =
 		{ECONNREFUSED,
 		 "no owner of queues is at that address: start wharfd there, or check the address"},
-	{ECONNRESET, "the queue's owner has gone: the next request tries to reach it again"},
+	{ECONNRESET,
+	 "the queue's owner has gone, or dropped the connection: the next request tries to reach it again"},
 	{EINTR, "the program interrupted the wait: see why, and try again"},
 	{EINVAL, "a field of the request is wrong: wharf_error() says which"},
 };

@@ -175,6 +175,7 @@ Test(device, what_is_discovered_can_be_opened)
 		OK(wharf_device_open(spec, NULL, &device));
 		OK(wharf_device_query(device, &opened));
 		cr_assert_str_eq(opened.driver, found.driver);
+		cr_assert_eq(opened.policy, found.policy);
 		cr_assert_eq(opened.max_one_packet, found.max_one_packet);
 		OK(wharf_device_close(device));
 	}

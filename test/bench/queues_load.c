@@ -96,7 +96,7 @@ drain(void *context)
 	if (load->window != 0)
 		keep_window_full(load, WHARF_QUEUE_DEQUEUE);
 	for (unsigned int i = 0; load->window == 0 && i < load->batch; i++)
-		must(wharf_queue_dequeue(load->queue, load->buffers, load->size, &length,
+		must(wharf_queue_dequeue(load->queue, load->buffers, load->size, &length, NULL,
 					 WHARF_FOREVER));
 	load->dequeued += load->batch;
 }

@@ -172,7 +172,7 @@ expect_entry(const void *bytes, size_t length)
 	uint8_t *room = blank(length + 1);
 	size_t found;
 
-	OK(wharf_queue_dequeue(queue, room, length + 1, &found, PATIENCE_US));
+	OK(wharf_queue_dequeue(queue, room, length + 1, &found, NULL, PATIENCE_US));
 	cr_assert(found == length, "an entry has %zu bytes, not %zu", found, length);
 	SAME(room, bytes, length);
 }

@@ -88,7 +88,7 @@ expect_passage(struct wharf_queue *queue, size_t length)
 	for (size_t i = 0; i < length; i++)
 		bytes[i] = 1 + i % 251;
 	OK(wharf_queue_enqueue(queue, bytes, length, 0));
-	OK(wharf_queue_dequeue(queue, bytes + length, length, &got, 0));
+	OK(wharf_queue_dequeue(queue, bytes + length, length, &got, NULL, 0));
 	cr_assert(got == length && memcmp(bytes, bytes + length, length) == 0);
 	cr_assert_eq(query(queue).bytes, 0);
 	free(bytes);

@@ -55,7 +55,7 @@ check_calls_refused(struct wharf_loop *loop, struct wharf_queue_owner *keeper,
 	REFUSED(wharf_queue_query(queue, SIZED(info)), code, words);
 	REFUSED(wharf_queue_alive(&queue, 1, &alive), code, words);
 	REFUSED(wharf_queue_enqueue(queue, &number, 8, 0), code, words);
-	REFUSED(wharf_queue_dequeue(queue, &number, 8, &length, 0), code, words);
+	REFUSED(wharf_queue_dequeue(queue, &number, 8, &length, NULL, 0), code, words);
 	REFUSED(wharf_queue_commit(queue, &number, 1), code, words);
 	REFUSED(wharf_queue_release(queue, &number, 1), code, words);
 	REFUSED(wharf_queue_cancel(queue, NULL), code, words);

@@ -10,8 +10,8 @@ run(void *argument)
 	return NULL;
 }
 
-static struct blocked *
-start(struct blocked what)
+struct blocked *
+blocked_start(struct blocked what)
 {
 	struct blocked *blocked = memcpy(zeroed(sizeof(what)), &what, sizeof(what));
 
@@ -29,7 +29,7 @@ put(struct blocked *blocked)
 struct blocked *
 blocked_put(struct wharf_queue *queue, uint64_t number)
 {
-	return start((struct blocked){put, .queue = queue, .number = number});
+	return blocked_start((struct blocked){put, .queue = queue, .number = number});
 }
 
 static int
@@ -38,13 +38,13 @@ get(struct blocked *blocked)
 	size_t length;
 
 	return wharf_queue_dequeue(blocked->queue, &blocked->number, sizeof(blocked->number),
-				   &length, WHARF_FOREVER);
+				   &length, NULL, WHARF_FOREVER);
 }
 
 struct blocked *
 blocked_get(struct wharf_queue *queue)
 {
-	return start((struct blocked){get, .queue = queue});
+	return blocked_start((struct blocked){get, .queue = queue});
 }
 
 static int
@@ -58,7 +58,7 @@ attach(struct blocked *blocked)
 struct blocked *
 blocked_attach(struct wharf_queue_client *through, const char *name)
 {
-	return start((struct blocked){attach, .client = through, .name = name});
+	return blocked_start((struct blocked){attach, .client = through, .name = name});
 }
 
 static int
@@ -71,7 +71,7 @@ wait_for_one(struct blocked *blocked)
 struct blocked *
 blocked_wait(struct wharf_queue_client *through)
 {
-	return start((struct blocked){wait_for_one, .client = through});
+	return blocked_start((struct blocked){wait_for_one, .client = through});
 }
 
 void

@@ -22,6 +22,7 @@ struct blocked {
 	atomic_bool returned;
 };
 
+struct blocked *blocked_start(struct blocked what);
 struct blocked *blocked_put(struct wharf_queue *queue, uint64_t number);
 /* Each of these leaves what it gets in `number`, `queue` or `completion`. */
 struct blocked *blocked_get(struct wharf_queue *queue);

@@ -91,6 +91,7 @@ Test(bounds, queues_share_their_owners_memory)
 	second = QUEUE();
 	third = QUEUE(.bytes = memory);
 	EQUAL(info_of(first).max_bytes, memory / 2);
+	EQUAL(info_of(QUEUE(.bytes = UINT64_MAX)).max_bytes, memory - ENTRY_COST);
 	EQUAL(owner_info().memory_bytes, memory);
 	FAILS(offer(third, memory - ENTRY_COST + 1, WHARF_FOREVER), EMSGSIZE);
 

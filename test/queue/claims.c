@@ -55,7 +55,7 @@ Test(claims, commit_leaves_by_itself_if_no_call_follows)
 	side_freeze(client);
 	OK(wharf_queue_commit(queue, &claim, 1));
 	EVENTUALLY(info_at_owner(handle_of(queue)->name).dequeued == 1);
-	OK(wharf_queue_dequeue(queue, &number, sizeof(number), &length, 0));
+	OK(wharf_queue_dequeue(queue, &number, sizeof(number), &length, NULL, 0));
 	EVENTUALLY(info_at_owner(handle_of(queue)->name).dequeued == 2);
 }
 
@@ -84,6 +84,23 @@ Test(claims, released_in_any_order_return_to_the_head_in_their_own)
 	STILL_WAITS(waiting);
 	OK(wharf_queue_release(queue, &claims[1], 1));
 	EQUAL(GOT(waiting, 1).flags, WHARF_QUEUE_REDELIVERED);
+}
+
+Test(claims, simplest_dequeue_flags_a_redelivery_too)
+{
+	struct wharf_queue *queue;
+	uint64_t number;
+	uint32_t flags;
+	size_t length;
+
+	OPEN();
+	queue = queue_of(2);
+	OK(wharf_queue_release(queue, &(uint64_t){CLAIMS(queue, 0)}, 1));
+	for (uint64_t i = 0; i < 2; i++) {
+		OK(wharf_queue_dequeue(queue, &number, sizeof(number), &length, &flags, 0));
+		EQUAL(number, i);
+		EQUAL(flags, i == 0 ? WHARF_QUEUE_REDELIVERED : 0);
+	}
 }
 
 Test(claims, thousands_are_settled_in_one_call)

@@ -191,11 +191,11 @@ Test(entries, blocking_calls_wait_for_as_long_as_they_are_told)
 
 	OPEN();
 	queue = QUEUE(.depth = 1);
-	REFUSED(wharf_queue_dequeue(queue, text, sizeof(text), &length, 0), EAGAIN, "empty");
+	REFUSED(wharf_queue_dequeue(queue, text, sizeof(text), &length, NULL, 0), EAGAIN, "empty");
 	FAILS(POST(queue, PEEK), EAGAIN);
 	since = now_us();
-	REFUSED(wharf_queue_dequeue(queue, text, sizeof(text), &length, A_WHILE_US), ETIMEDOUT,
-		"empty");
+	REFUSED(wharf_queue_dequeue(queue, text, sizeof(text), &length, NULL, A_WHILE_US),
+		ETIMEDOUT, "empty");
 	cr_assert_geq(now_us() - since, A_WHILE_US);
 	FAILS(POST(queue, PEEK, .timeout_us = 1), ETIMEDOUT);
 
@@ -206,9 +206,9 @@ Test(entries, blocking_calls_wait_for_as_long_as_they_are_told)
 	cr_assert_geq(now_us() - since, A_WHILE_US);
 	EQUAL(owner_info().requests, 0);
 
-	REFUSED(wharf_queue_dequeue(queue, text, 5, &length, 0), ENOBUFS, "longer");
+	REFUSED(wharf_queue_dequeue(queue, text, 5, &length, NULL, 0), ENOBUFS, "longer");
 	EQUAL(length, 6);
-	OK(wharf_queue_dequeue(queue, text, sizeof(text), &length, 0));
+	OK(wharf_queue_dequeue(queue, text, sizeof(text), &length, NULL, 0));
 	cr_assert(length == 6 && strcmp(text, "cargo") == 0);
 	IS_EMPTY(queue);
 

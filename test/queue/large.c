@@ -36,7 +36,7 @@ Test(large, entry_of_more_than_a_gibibyte_arrives_whole)
 	OPEN();
 	queue = QUEUE();
 	OK(wharf_queue_enqueue(queue, source, ENTRY_BYTES, 0));
-	OK(wharf_queue_dequeue(queue, target, ENTRY_BYTES, &length, 0));
+	OK(wharf_queue_dequeue(queue, target, ENTRY_BYTES, &length, NULL, 0));
 	EQUAL(length, ENTRY_BYTES);
 	SAME(target, source, ENTRY_BYTES);
 }

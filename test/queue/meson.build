@@ -10,10 +10,11 @@ foreach name : ['loop_now', 'post', 'region_register', 'region_deregister']
 endforeach
 
 queue_tests = executable('queue',
-    'access.c', 'arguments.c', 'bounds.c', 'buffers.c', 'claims.c', 'entries.c', 'events.c',
-    'life.c', 'losing.c', 'moving.c', 'owners.c', 'stopping.c', 'tap.c', 'threads.c', 'traffic.c',
+    'access.c', 'arguments.c', 'bounds.c', 'buffers.c', 'bursts.c', 'claims.c', 'entries.c',
+    'events.c', 'greed.c', 'life.c', 'losing.c', 'moving.c', 'owners.c', 'stopping.c', 'tap.c',
+    'threads.c', 'traffic.c',
     link_args: tap_wraps,
-    dependencies: queue_stage)
+    dependencies: [queue_stage, wharf_private_dep])
 
 test('queue-udp', queue_tests, args: jobs, env: {'TEST_LINK': 'udp'}, suite: 'queue', timeout: 300)
 

@@ -57,7 +57,7 @@ get_near(void *buffer, size_t size)
 {
 	size_t length;
 
-	return wharf_queue_dequeue(near, buffer, size, &length, 0);
+	return wharf_queue_dequeue(near, buffer, size, &length, NULL, 0);
 }
 
 Test(moving, entry_has_its_room_and_is_not_seen_until_it_is_whole)

@@ -185,7 +185,7 @@ Test(owners, program_uses_its_own_queues_from_the_same_loop)
 			size_t got;
 
 			OK(wharf_queue_enqueue(ways[i][0], source, length + 1, 0));
-			OK(wharf_queue_dequeue(ways[i][1], target, length + 1, &got, 0));
+			OK(wharf_queue_dequeue(ways[i][1], target, length + 1, &got, NULL, 0));
 			SAME(target, source, length + 1);
 		}
 	}

@@ -87,7 +87,7 @@ consume(int socket)
 	say_ready(socket);
 	open_caller(0, 0);
 	OK(wharf_queue_dequeue(stage_attach(caller, NAME), zeroed(ENTRY_BYTES), ENTRY_BYTES,
-			       &length, 0));
+			       &length, NULL, 0));
 }
 
 /* Call it before using Wharf, which a fork's child could then not do. */
@@ -294,10 +294,10 @@ Test(processes, interrupt_gives_a_stopped_owner_up_and_closing_says_that_a_commi
 	OK(wharf_queue_client_open(client->loop, owner_address(), NULL, &doubtful));
 	OK(wharf_queue_attach(doubtful, NAME, NULL, &queue));
 	OK(wharf_queue_enqueue(queue, &number, sizeof(number), 0));
-	OK(wharf_queue_dequeue(queue, &number, sizeof(number), &length, 0));
+	OK(wharf_queue_dequeue(queue, &number, sizeof(number), &length, NULL, 0));
 	child_signal(child, SIGSTOP);
 	OK(wharf_queue_interrupt(doubtful));
-	REFUSED(wharf_queue_dequeue(queue, &number, sizeof(number), &length, WHARF_FOREVER),
+	REFUSED(wharf_queue_dequeue(queue, &number, sizeof(number), &length, NULL, WHARF_FOREVER),
 		ECONNRESET, "owner");
 	REFUSED(wharf_queue_client_close(doubtful), ECONNRESET, "commit");
 	child_signal(child, SIGKILL);

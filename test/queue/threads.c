@@ -130,7 +130,7 @@ consume_singly(void *argument)
 	size_t length;
 
 	do
-		OK(wharf_queue_dequeue(worker->queue, worker->buffers[0], ROOM_BYTES, &length,
+		OK(wharf_queue_dequeue(worker->queue, worker->buffers[0], ROOM_BYTES, &length, NULL,
 				       WHARF_FOREVER));
 	while (consume(worker, worker->buffers[0], length, 0));
 	return NULL;
@@ -239,7 +239,8 @@ produce_and_consume(void *argument)
 		size_t length = fill(worker->buffers[0], (struct label){worker->index, i});
 
 		OK(wharf_queue_enqueue(worker->queue, worker->buffers[0], length, 0));
-		OK(wharf_queue_dequeue(worker->queue, worker->buffers[1], ROOM_BYTES, &length, 0));
+		OK(wharf_queue_dequeue(worker->queue, worker->buffers[1], ROOM_BYTES, &length, NULL,
+				       0));
 		SAME(worker->buffers[1], worker->buffers[0], length);
 	}
 	return NULL;

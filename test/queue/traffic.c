@@ -20,7 +20,7 @@ Test(traffic, blocking_call_for_a_small_entry_is_one_round_trip)
 		OK(wharf_queue_enqueue(queue, bytes, size, WHARF_FOREVER));
 		EQUAL(tap.messages[CLIENT_END] - asked, 1);
 		EQUAL(tap.messages[SERVER_END] - answered, 1);
-		OK(wharf_queue_dequeue(queue, room, LARGE_BYTES, &length, WHARF_FOREVER));
+		OK(wharf_queue_dequeue(queue, room, LARGE_BYTES, &length, NULL, WHARF_FOREVER));
 		/* The commit has no answer. */
 		EVENTUALLY(owner_info().claims == 0);
 		EQUAL(tap.messages[CLIENT_END] - asked, 3);
@@ -75,7 +75,7 @@ Test(traffic, bursts_share_a_packet_and_commits_share_the_next_requests)
 	for (int i = 0; i < 7; i++)
 		claims[i] = CLAIMS(queue, 1);
 	side_freeze(client);
-	OK(wharf_queue_dequeue(queue, &number, 8, &length, 0));
+	OK(wharf_queue_dequeue(queue, &number, 8, &length, NULL, 0));
 	owner_pause();
 	before = packets_from(client);
 	for (int i = 0; i < 7; i++)

@@ -333,14 +333,15 @@ WHARF_API int wharf_queue_transact(struct wharf_queue_client *client,
 				   struct wharf_queue_completion *completions, unsigned int count);
 
 /*
- * wharf_queue_transact(), for one buffer. `length` is the entry's, even with -ENOBUFS. An enqueue
- * that gets -ECONNRESET may have been stored, and only the longer form gives its ticket.
+ * wharf_queue_transact(), for one buffer. `length` is the entry's, even with -ENOBUFS, and `flags`,
+ * which may be NULL, are the completion's. An enqueue that gets -ECONNRESET may have been stored,
+ * and only the longer form gives its ticket.
  */
 
 WHARF_API int wharf_queue_enqueue(struct wharf_queue *queue, const void *buffer, size_t length,
 				  uint64_t timeout_us);
 WHARF_API int wharf_queue_dequeue(struct wharf_queue *queue, void *buffer, size_t size,
-				  size_t *length, uint64_t timeout_us);
+				  size_t *length, uint32_t *flags, uint64_t timeout_us);
 
 /**
  * Commits claims, which removes their entries, or releases them to the head of the queue. A

@@ -32,10 +32,11 @@ struct wharf_queue_owner_options {
 	 * them.
 	 */
 	uint64_t memory_bytes;
-	uint32_t max_queues;  /**< 65,536. */
-	uint32_t max_clients; /**< At once: 4096, at most 131,072. */
-	uint32_t flags;	      /**< WHARF_QUEUE_OWNER_* */
-	uint32_t reserved;    /**< Zero. */
+	uint32_t max_queues; /**< 65,536. */
+	/** At once: 4096, at most 131,072. The loop's limits on channels apply too. */
+	uint32_t max_clients;
+	uint32_t flags;	   /**< WHARF_QUEUE_OWNER_* */
+	uint32_t reserved; /**< Zero. */
 };
 
 /**

@@ -226,7 +226,7 @@ wharf_queue_enqueue(struct wharf_queue *queue, const void *buffer, size_t length
 
 int
 wharf_queue_dequeue(struct wharf_queue *queue, void *buffer, size_t size, size_t *length,
-		    uint64_t timeout_us)
+		    uint32_t *flags, uint64_t timeout_us)
 {
 	const struct wharf_queue_request request = {.op = WHARF_QUEUE_DEQUEUE,
 						    .queue = queue,
@@ -240,6 +240,8 @@ wharf_queue_dequeue(struct wharf_queue *queue, void *buffer, size_t size, size_t
 	WF_REQUIRE(length);
 	error = wharf_queue_transact(queue->client, &request, &completion, 1);
 	*length = completion.length;
+	if (flags != NULL)
+		*flags = completion.flags;
 	return error;
 }
 

@@ -36,11 +36,8 @@ wf_round_take(struct wharf_queue_owner *owner, const struct wharf_completion *co
 	}
 }
 
-/*
- * They go first, the one that has waited longest at the front. Inlined into the loop of steps,
- * gcc 12 at -O3 reads the front only once, and so drops all but one of them from the list.
- */
-static __rte_noinline void
+/* They go first, the one that has waited longest at the front. */
+static void
 mark_starved(struct wharf_queue_owner *owner)
 {
 	for (struct list *link = owner->starved.previous; link != &owner->starved;
