@@ -5,6 +5,7 @@
  * To stop, the main thread takes the serving over and drains.
  */
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -118,6 +119,8 @@ main(int argc, char **argv)
 	struct settings settings;
 	struct fault fault = {0};
 
+	/* Another thread's arena would grow a page at a time, with a system call for each. */
+	mallopt(M_ARENA_MAX, 1);
 	if (settings_read(&settings, argc - divider, argv + divider, &fault) == 0) {
 		if (!settings.check)
 			run(&settings, divider, argv, &fault);

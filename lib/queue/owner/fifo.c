@@ -7,12 +7,17 @@ cost_of(const struct entry *entry)
 	return wf_entry_cost(entry->length, entry->context_length);
 }
 
+static struct claim *
+oldest_returned(const struct fifo *fifo)
+{
+	return fifo->returned.first == NULL ? NULL :
+					      OWNER(fifo->returned.first, struct claim, returned);
+}
+
 static struct entry *
 oldest(const struct fifo *fifo)
 {
-	if (fifo->returned.first != NULL)
-		return OWNER(fifo->returned.first, struct entry, returned);
-	return wf_list_empty(&fifo->fresh) ? NULL : LIST_FRONT(&fifo->fresh, struct entry, link);
+	return fifo->returned.first != NULL ? oldest_returned(fifo)->entry : fifo->fresh;
 }
 
 static void
@@ -29,10 +34,13 @@ take_oldest(struct fifo *fifo)
 {
 	struct entry *entry = oldest(fifo);
 
-	if (fifo->returned.first != NULL)
-		wf_heap_remove(&fifo->returned, &entry->returned);
-	else
-		wf_list_remove(&entry->link);
+	if (fifo->returned.first != NULL) {
+		wf_heap_remove(&fifo->returned, fifo->returned.first);
+	} else {
+		fifo->fresh = entry->next;
+		if (fifo->fresh == NULL)
+			fifo->fresh_end = &fifo->fresh;
+	}
 	fifo->info.entries--;
 	fifo->ready_bytes -= entry->length;
 	fifo->ready_cost -= cost_of(entry);
@@ -50,7 +58,11 @@ give_back_room(struct fifo *fifo, struct entry *entry)
 static void
 drop_oldest(struct fifo *fifo, uint64_t *count)
 {
+	struct claim *claim = oldest_returned(fifo);
+
 	give_back_room(fifo, take_oldest(fifo));
+	if (claim != NULL)
+		wf_store_put(&fifo->owner->store, claim, sizeof(*claim));
 	++*count;
 }
 
@@ -135,10 +147,11 @@ void
 wf_fifo_store(struct fifo *fifo, struct entry *entry)
 {
 	fifo->info.arriving--;
-	entry->sequence = fifo->info.enqueued++;
+	fifo->info.enqueued++;
 	entry->stored_at = fifo->owner->now;
 	entry->enqueued_ns = fifo->owner->real_ns;
-	wf_list_insert_before(&fifo->fresh, &entry->link);
+	*fifo->fresh_end = entry;
+	fifo->fresh_end = &entry->next;
 	count_ready(fifo, entry);
 }
 
@@ -169,19 +182,35 @@ wf_fifo_abandon(struct fifo *fifo, struct entry *entry)
 	give_back_room(fifo, entry);
 }
 
+static struct claim *
+make_claim(struct fifo *fifo, struct entry *entry)
+{
+	struct claim *claim = wf_store_get(&fifo->owner->store, sizeof(*claim));
+
+	if (claim != NULL)
+		*claim = (struct claim){.entry = entry, .sequence = fifo->claims_made++};
+	return claim;
+}
+
 static bool
 offer(struct fifo *fifo, struct job *job)
 {
-	const struct entry *entry = oldest(fifo);
+	struct claim *claim = oldest_returned(fifo);
+	struct entry *entry = oldest(fifo);
 
 	if (entry == NULL)
 		return false;
 	if (job->kind == ASK_PEEK || entry->length > job->length) {
-		wf_job_describe(job, entry);
+		wf_job_describe(job, entry, claim != NULL);
+		return true;
+	}
+	job->claim = claim != NULL ? claim : make_claim(fifo, entry);
+	if (job->claim == NULL) {
+		wf_job_fail(job, QUEUE_NO_MEMORY);
 		return true;
 	}
 	job->entry = take_oldest(fifo);
-	job->entry->claimed_at = fifo->owner->now;
+	job->claim->claimed_at = fifo->owner->now;
 	job->resets = fifo->resets;
 	fifo->info.claimed++;
 	fifo->owner->info.claims++;
@@ -232,52 +261,53 @@ wf_fifo_settle(struct fifo *fifo)
 }
 
 uint64_t
-wf_claim_grant(struct handle *handle, struct entry *entry)
+wf_claim_grant(struct handle *handle, struct claim *claim)
 {
 	struct session *session = handle->session;
 
-	entry->claimant = handle;
-	wf_list_insert_before(&handle->claims, &entry->link);
-	wf_table_insert(&session->claims, &entry->claim, ++session->last_claim);
+	claim->handle = handle;
+	wf_list_insert_before(&handle->claims, &claim->link);
+	wf_table_insert(&session->claims, &claim->by_number, ++session->last_claim);
 	return session->last_claim;
 }
 
 void
-wf_fifo_unclaim(struct fifo *fifo, struct entry *entry, enum claim_end end)
+wf_fifo_unclaim(struct fifo *fifo, struct claim *claim, enum claim_end end)
 {
 	fifo->info.claimed--;
 	fifo->owner->info.claims--;
 	switch (end) {
 	case CLAIM_RETURNED:
 		fifo->info.returned++;
-		entry->redelivered = true;
-		wf_heap_insert(&fifo->returned, &entry->returned, entry->sequence);
-		count_ready(fifo, entry);
+		claim->redelivered = true;
+		wf_heap_insert(&fifo->returned, &claim->returned, claim->sequence);
+		count_ready(fifo, claim->entry);
 		return;
 	case CLAIM_COMMITTED:
 		fifo->info.dequeued++;
-		fifo->info.queued_ns += entry->claimed_at - entry->stored_at;
+		fifo->info.queued_ns += claim->claimed_at - claim->entry->stored_at;
 		break;
 	case CLAIM_DISCARDED:
 		fifo->info.discarded++;
 		break;
 	}
-	give_back_room(fifo, entry);
+	give_back_room(fifo, claim->entry);
+	wf_store_put(&fifo->owner->store, claim, sizeof(*claim));
 }
 
 void
-wf_claim_end(struct entry *entry, enum claim_end end)
+wf_claim_end(struct claim *claim, enum claim_end end)
 {
-	struct handle *handle = entry->claimant;
+	struct handle *handle = claim->handle;
 
-	wf_list_remove(&entry->link);
-	wf_table_remove(&handle->session->claims, &entry->claim);
-	wf_fifo_unclaim(handle->fifo, entry, end);
+	wf_list_remove(&claim->link);
+	wf_table_remove(&handle->session->claims, &claim->by_number);
+	wf_fifo_unclaim(handle->fifo, claim, end);
 }
 
 void
 wf_claims_end(struct handle *handle, enum claim_end end)
 {
 	LIST_EACH(link, &handle->claims)
-		wf_claim_end(OWNER(link, struct entry, link), end);
+		wf_claim_end(OWNER(link, struct claim, link), end);
 }

@@ -84,7 +84,7 @@ let_go(struct job *job)
 	else if (job->kind == ASK_ENQUEUE)
 		wf_fifo_abandon(fifo, job->entry);
 	else
-		wf_fifo_unclaim(fifo, job->entry,
+		wf_fifo_unclaim(fifo, job->claim,
 				job->resets == fifo->resets ? CLAIM_RETURNED : CLAIM_DISCARDED);
 }
 
@@ -167,12 +167,12 @@ break_chain(struct lane *lane, struct job *next)
 }
 
 static void
-tell_entry(const struct job *job, const struct entry *entry, enum letter_result result,
-	   uint64_t claim)
+tell_entry(const struct job *job, const struct entry *entry, bool redelivered,
+	   enum letter_result result, uint64_t claim)
 {
 	size_t small = claim != 0 && entry->length <= WHARF_QUEUE_SMALL_MAX ? entry->length : 0;
 	struct letter_entry *body = wf_session_tell(job->session, TELL_ANSWER, job->slot, result,
-						    entry->redelivered ? TELL_REDELIVERED : 0,
+						    redelivered ? TELL_REDELIVERED : 0,
 						    sizeof(*body) + entry->context_length + small);
 
 	if (body == NULL)
@@ -182,7 +182,7 @@ tell_entry(const struct job *job, const struct entry *entry, enum letter_result 
 				      .enqueued_ns = le64(entry->enqueued_ns),
 				      .context_length = le16(entry->context_length)};
 	wf_copy(body + 1, entry->context, entry->context_length);
-	wf_copy((uint8_t *)(body + 1) + entry->context_length, entry->bytes, small);
+	wf_copy((uint8_t *)(body + 1) + entry->context_length, wf_entry_bytes(entry), small);
 }
 
 static bool
@@ -203,7 +203,8 @@ succeed(struct job *job)
 		return false;
 	wf_list_remove(&job->lane_link);
 	if (job->kind == ASK_DEQUEUE) {
-		tell_entry(job, job->entry, QUEUE_OK, wf_claim_grant(job->handle, job->entry));
+		tell_entry(job, job->entry, job->claim->redelivered, QUEUE_OK,
+			   wf_claim_grant(job->handle, job->claim));
 		job->entry = NULL;
 		wf_job_free(job);
 	} else if (retry && was_stored(job, receipt)) {
@@ -267,13 +268,13 @@ wf_lane_abort(struct lane *lane, enum letter_result result, bool all)
 }
 
 void
-wf_job_describe(struct job *job, const struct entry *entry)
+wf_job_describe(struct job *job, const struct entry *entry, bool redelivered)
 {
 	struct lane *lane = lane_of(job);
 	struct job *next = job_at(lane, job->lane_link.next);
 	bool peek = job->kind == ASK_PEEK;
 
-	tell_entry(job, entry, peek ? QUEUE_OK : QUEUE_TOO_SHORT, 0);
+	tell_entry(job, entry, redelivered, peek ? QUEUE_OK : QUEUE_TOO_SHORT, 0);
 	stop_waiting(job);
 	wf_list_remove(&job->lane_link);
 	wf_job_free(job);

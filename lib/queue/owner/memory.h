@@ -7,8 +7,8 @@
 
 #define ENTRY_OVERHEAD 128
 
-_Static_assert(sizeof(struct entry) + 2 * sizeof(size_t) <= ENTRY_OVERHEAD,
-	       "the budget covers an entry's header, and malloc's");
+_Static_assert(sizeof(struct entry) + sizeof(struct claim) + 4 * sizeof(void *) <= ENTRY_OVERHEAD,
+	       "the budget covers an entry's header and its claim, with malloc's share");
 
 /* For the bytes of an entry that did not bring them. NULL if there is no memory. */
 void *wf_block_get(struct wharf_queue_owner *owner, uint64_t length);
@@ -23,22 +23,30 @@ wf_entry_cost(uint64_t length, uint16_t context_length)
 	return ENTRY_OVERHEAD + length + context_length;
 }
 
+static inline uint8_t *
+wf_entry_bytes(const struct entry *entry)
+{
+	uint8_t *bytes = (uint8_t *)entry->context + entry->context_length;
+
+	if (entry->apart)
+		memcpy(&bytes, bytes, sizeof(bytes));
+	return bytes;
+}
+
 /* With room for its bytes only if they are `here`. NULL if there is no memory. */
 static inline struct entry *
 wf_entry_create(uint64_t length, const void *context, uint16_t context_length, const void *here)
 {
-	struct entry *entry = malloc(sizeof(*entry) + context_length + (here != NULL ? length : 0));
+	struct entry *entry =
+		malloc(sizeof(*entry) + context_length + (here != NULL ? length : sizeof(void *)));
 
 	if (entry == NULL)
 		return NULL;
-	entry->length = length;
-	entry->bytes = entry->context + context_length;
-	entry->context_length = context_length;
-	entry->redelivered = false;
-	entry->apart = here == NULL;
+	*entry = (struct entry){
+		.length = length, .context_length = context_length, .apart = here == NULL};
 	wf_copy(entry->context, context, context_length);
 	if (here != NULL)
-		wf_copy(entry->bytes, here, length);
+		wf_copy(entry->context + context_length, here, length);
 	return entry;
 }
 
@@ -47,9 +55,11 @@ static inline bool
 wf_entry_charge(struct wharf_queue_owner *owner, struct entry *entry)
 {
 	if (entry->apart) {
-		entry->bytes = wf_block_get(owner, entry->length);
-		if (entry->bytes == NULL)
+		void *block = wf_block_get(owner, entry->length);
+
+		if (block == NULL)
 			return false;
+		memcpy(entry->context + entry->context_length, &block, sizeof(block));
 	}
 	owner->info.used_bytes += wf_entry_cost(entry->length, entry->context_length);
 	if (owner->memory.spare_count > 0)
@@ -64,7 +74,7 @@ wf_entry_free(struct wharf_queue_owner *owner, struct entry *entry)
 	owner->info.used_bytes -= wf_entry_cost(entry->length, entry->context_length);
 	owner->memory.freed = true;
 	if (entry->apart)
-		wf_block_put(owner, entry->bytes, entry->length);
+		wf_block_put(owner, wf_entry_bytes(entry), entry->length);
 	free(entry);
 }
 

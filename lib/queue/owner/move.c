@@ -2,7 +2,7 @@
  * Reading an entry from a client's buffers, or writing it to them. It goes in chunks, so that a
  * job that fails stops soon, and a list of any length is fetched a page at a time.
  */
-#include "queue/owner/owner.h"
+#include "queue/owner/memory.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -140,7 +140,7 @@ post_chunk(struct move *move)
 	uint64_t most = RTE_MIN(entry->length - move->posted, CHUNK_BYTES);
 	struct wharf_request request = {.op = move->job->kind == ASK_ENQUEUE ? WHARF_OP_READ :
 									       WHARF_OP_WRITE,
-					.buffer = entry->bytes + move->posted};
+					.buffer = wf_entry_bytes(entry) + move->posted};
 	struct wharf_range ranges[PAGE_PLACES];
 	uint32_t count = 0;
 

@@ -46,25 +46,31 @@ struct alarm {
 	void (*ring)(struct wharf_queue_owner *owner, struct alarm *alarm);
 };
 
+/* It is short, since a deep queue of small entries is as slow as its fresh pages are many. */
 struct entry {
+	struct entry *next; /* Among the queue's fresh ones. */
+	uint64_t stored_at;
+	uint64_t enqueued_ns;
+	uint64_t length : 48;
+	uint64_t context_length : 15;
+	uint64_t apart : 1; /* A pointer to its bytes follows the context, rather than they. */
+	uint8_t context[];
+};
+
+/* Of an entry that a consumer has, or has had. */
+struct claim {
 	union {
 		struct heap_link returned;
 		struct {
-			struct list link; /* The queue's fresh ones, or a handle's claims. */
-			struct table_link claim;
-			struct handle *claimant;
+			struct list link;
+			struct table_link by_number;
+			struct handle *handle;
 		};
 	};
-	uint64_t sequence;
-	uint64_t stored_at;
-	uint64_t enqueued_ns;
+	struct entry *entry;
+	uint64_t sequence : 63;
+	uint64_t redelivered : 1;
 	uint64_t claimed_at;
-	uint64_t length;
-	uint8_t *bytes;
-	uint16_t context_length;
-	bool redelivered;
-	bool apart; /* Its bytes do not follow its context. */
-	uint8_t context[];
 };
 
 enum side {
@@ -82,7 +88,9 @@ struct fifo {
 
 	/* Entries that are ready. Each returned one is older than every fresh one. */
 	struct heap returned;
-	struct list fresh;
+	struct entry *fresh;
+	struct entry **fresh_end;
+	uint64_t claims_made;
 	uint64_t ready_bytes;
 	uint64_t ready_cost;
 	struct alarm expiry;
@@ -138,9 +146,10 @@ struct job {
 	struct alarm timeout;
 	uint64_t timeout_us;
 	struct entry *entry;
-	struct move *move; /* NULL if the client gave no places. */
-	uint64_t length;   /* As in its request. */
-	uint64_t resets;   /* The queue's, when it claimed its entry. */
+	struct claim *claim; /* A dequeue's, with its entry. */
+	struct move *move;   /* NULL if the client gave no places. */
+	uint64_t length;     /* As in its request. */
+	uint64_t resets;     /* The queue's, when it claimed its entry. */
 	struct letter_ticket ticket;
 	struct wish *wish; /* Of an attach. */
 	uint16_t slot;
@@ -375,7 +384,7 @@ void wf_job_proceed(struct job *job);
 /* Its move has no chunk in flight, and is whole unless the job has failed. */
 void wf_job_moved(struct job *job);
 /* Answers a peek, or a dequeue that has too little room, with an entry that stays. */
-void wf_job_describe(struct job *job, const struct entry *entry);
+void wf_job_describe(struct job *job, const struct entry *entry, bool redelivered);
 /* Fails it, and those that are chained to it. */
 void wf_job_fail(struct job *job, enum letter_result result);
 /* Fails those of the lane that are waiting, or all. */
@@ -406,11 +415,11 @@ enum claim_end {
 };
 
 /* A claim has a number from when its entry has reached the consumer. */
-uint64_t wf_claim_grant(struct handle *handle, struct entry *entry);
-void wf_claim_end(struct entry *entry, enum claim_end end);
+uint64_t wf_claim_grant(struct handle *handle, struct claim *claim);
+void wf_claim_end(struct claim *claim, enum claim_end end);
 void wf_claims_end(struct handle *handle, enum claim_end end);
 /* For one that has none. */
-void wf_fifo_unclaim(struct fifo *fifo, struct entry *entry, enum claim_end end);
+void wf_fifo_unclaim(struct fifo *fifo, struct claim *claim, enum claim_end end);
 
 /* move.c */
 

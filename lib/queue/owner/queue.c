@@ -111,7 +111,7 @@ wf_fifo_create(struct wharf_queue_owner *owner, const char *name, const struct l
 		wf_list_init(&fifo->waiting[i]);
 	for (size_t i = 0; i < EVENTS; i++)
 		wf_list_init(&fifo->armed[i]);
-	wf_list_init(&fifo->fresh);
+	fifo->fresh_end = &fifo->fresh;
 	wf_list_init(&fifo->handles);
 	wf_list_init(&fifo->marked_link);
 	wf_list_init(&fifo->starved_link);

@@ -262,7 +262,7 @@ note_claim(struct ask *ask)
 		return false;
 	link = wf_table_find(&ask->session->claims, le64(claim->value));
 	if (link != NULL)
-		wf_claim_end(OWNER(link, struct entry, claim),
+		wf_claim_end(OWNER(link, struct claim, by_number),
 			     ask->request->record.kind == ASK_COMMIT ? CLAIM_COMMITTED :
 								       CLAIM_RETURNED);
 	return true;
