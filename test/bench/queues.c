@@ -17,6 +17,7 @@ static const struct job {
 	const char *help;
 } jobs[] = {
 	{"kept", stream_kept, "64 B enqueues for N seconds, to a queue that keeps them all"},
+	{"deep", stream_deep, "The same, with 1,024 in flight rather than 256"},
 	{"overwritten", stream_overwritten, "The same, to one that overwrites"},
 	{"enqueue", enqueue_blocking, "Blocking 64 B enqueues, for N seconds"},
 	{"dequeue", dequeue_blocking, "The same, of dequeues"},

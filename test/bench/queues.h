@@ -42,6 +42,7 @@ void time_batches(const struct batch *batch, double seconds);
 
 /* queues_load.c */
 void stream_kept(const struct arguments *arguments);
+void stream_deep(const struct arguments *arguments);
 void stream_overwritten(const struct arguments *arguments);
 void enqueue_blocking(const struct arguments *arguments);
 void dequeue_blocking(const struct arguments *arguments);

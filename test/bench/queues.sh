@@ -10,6 +10,7 @@ source "${0%/*}/hosts.sh"
 reads='--op read --test bw --size 1M'
 redis_rows=(
 	'redis-kept|64 B enqueues, all kept|ops_per_s|redis|owned kept|>= 5'
+	'redis-deep|the same, 1,024 in flight|ops_per_s|redis|owned deep|>= 5'
 	'redis-overwritten|64 B enqueues, overwriting|ops_per_s|redis|owned overwritten|>= 5'
 )
 blocking_rows=(
@@ -157,7 +158,7 @@ $idle_clients waiting clients, on $idle_clients loops" "${crowd_rows[@]}"
 }
 
 parse "$names" --rounds 7 --time 0.2 "$@"
-if is_chosen redis-kept || is_chosen redis-overwritten; then
+if is_chosen redis-kept || is_chosen redis-deep || is_chosen redis-overwritten; then
 	if ! type redis-server redis-benchmark &>/dev/null; then
 		((${#chosen[@]} == 0)) || die 1 "Redis is missing: apt-get install redis-server redis-tools"
 		redis_rows=()

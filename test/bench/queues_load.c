@@ -11,7 +11,9 @@
 
 #define NAME	    "active"
 #define SMALL_BYTES 64
-#define WINDOW_MAX  256
+/* Redis's, and a client's default depth. */
+#define WINDOW	   256
+#define WINDOW_MAX 1024
 /* Enough that the window's filling and emptying are lost in it. */
 #define STREAM_BATCH   32768
 #define BLOCKING_BATCH 256
@@ -31,7 +33,7 @@ struct load {
 };
 
 static const struct load stream = {
-	.size = SMALL_BYTES, .batch = STREAM_BATCH, .window = WINDOW_MAX, .buffer_count = 1};
+	.size = SMALL_BYTES, .batch = STREAM_BATCH, .window = WINDOW, .buffer_count = 1};
 static const struct load blocking = {
 	.size = SMALL_BYTES, .batch = BLOCKING_BATCH, .buffer_count = 1};
 static const struct load large = {.size = LARGE_BYTES,
@@ -128,13 +130,26 @@ run(const struct arguments *arguments, struct load load, struct batch batch)
 	free(load.buffers);
 }
 
-void
-stream_kept(const struct arguments *arguments)
+static void
+keep_all(const struct arguments *arguments, unsigned int window)
 {
 	struct load load = stream;
 
 	load.options.depth = UINT32_MAX;
+	load.window = window;
 	run(arguments, load, (struct batch){.run = fill});
+}
+
+void
+stream_kept(const struct arguments *arguments)
+{
+	keep_all(arguments, WINDOW);
+}
+
+void
+stream_deep(const struct arguments *arguments)
+{
+	keep_all(arguments, WINDOW_MAX);
 }
 
 void
