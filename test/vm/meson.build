@@ -65,6 +65,7 @@ if ibverbs.found()
             'verbs': [verbs, [conformance, jobs]],
             'verbs-lcore': [verbs + {'TEST_KEYS': 'offload=1K', 'TEST_PROGRESS': 'lcore'},
                 [conformance, jobs]],
+            'verbs-queues': [verbs, [queue_tests, jobs]],
             'verbs-encrypted': [verbs + {'TEST_POLICY': 'encrypted'}, [conformance, jobs]],
         },
     }

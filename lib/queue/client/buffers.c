@@ -10,8 +10,8 @@
 
 /* Bytes that one or more pieces cover with no gap. */
 struct span {
-	uintptr_t start;
-	uintptr_t end;
+	char *start;
+	char *end;
 	struct wharf_region *region;
 };
 
@@ -116,7 +116,7 @@ compare_within(const void *address, const void *element)
 {
 	const struct span *span = element;
 
-	return ((uintptr_t)address >= span->end) - ((uintptr_t)address < span->start);
+	return ((const char *)address >= span->end) - ((const char *)address < span->start);
 }
 
 static void
@@ -126,7 +126,7 @@ find_spans(struct exposure *exposure, const struct buffers *buffers)
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < buffers->count; i++) {
-		uintptr_t start = (uintptr_t)buffers->pieces[i].iov_base;
+		char *start = buffers->pieces[i].iov_base;
 
 		if (buffers->pieces[i].iov_len != 0)
 			spans[count++] =
@@ -186,7 +186,7 @@ fill_places(struct exposure *exposure, const struct buffers *buffers)
 			span = bsearch(piece->iov_base, exposure->spans, exposure->span_count,
 				       sizeof(*span), compare_within);
 			exposure->places[count++] =
-				place_in(span->region, (uintptr_t)piece->iov_base - span->start,
+				place_in(span->region, (char *)piece->iov_base - span->start,
 					 piece->iov_len);
 		}
 		end = (const char *)piece->iov_base + piece->iov_len;
@@ -212,7 +212,7 @@ wf_buffers_expose(struct buffers *buffers, const struct wharf_queue_client *clie
 	find_spans(exposure, buffers);
 	for (struct span *span = exposure->spans;
 	     span < exposure->spans + exposure->span_count && error == 0; span++)
-		error = open_region(client, (void *)span->start, span->end - span->start, access,
+		error = open_region(client, span->start, span->end - span->start, access,
 				    &span->region);
 	if (error < 0)
 		return error;

@@ -93,7 +93,7 @@ wf_job_free(struct job *job)
 {
 	struct session *session = job->session;
 
-	if (job->entry != NULL)
+	if (job->handle != NULL && job->entry != NULL)
 		let_go(job);
 	if (carries_bytes(job))
 		session->window_used -= job->length;
@@ -335,9 +335,8 @@ judge(const struct job *job, const uint16_t *receipt)
 static void
 join(struct lane *lane, struct job *job)
 {
-	const struct job *before = job_at(lane, lane->jobs.previous);
-	bool held_back =
-		(job->flags & ASK_CHAINED) && before != NULL && before->state == JOB_WAITING;
+	bool held_back = (job->flags & ASK_CHAINED) && !wf_list_empty(&lane->jobs) &&
+			 OWNER(lane->jobs.previous, struct job, lane_link)->state == JOB_WAITING;
 	struct session *session = job->session;
 	struct handle *handle = job->handle;
 	enum side side = wf_job_side(job);

@@ -26,11 +26,13 @@ wf_entry_cost(uint64_t length, uint16_t context_length)
 static inline uint8_t *
 wf_entry_bytes(const struct entry *entry)
 {
-	uint8_t *bytes = (uint8_t *)entry->context + entry->context_length;
+	uint8_t *after = (uint8_t *)entry->context + entry->context_length;
+	void *block;
 
-	if (entry->apart)
-		memcpy(&bytes, bytes, sizeof(bytes));
-	return bytes;
+	if (!entry->apart)
+		return after;
+	memcpy(&block, after, sizeof(block));
+	return block;
 }
 
 /* With room for its bytes only if they are `here`. NULL if there is no memory. */
