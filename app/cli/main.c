@@ -49,9 +49,7 @@ main(int argc, char **argv)
 
 	hold_closed_streams();
 	command_choose(&menu, &call, &fault);
-	if (fflush(stdout) != 0 || ferror(stdout))
-		fault_set(&fault, EXIT_FAILURE,
-			  "the output was not written: check standard output");
+	fault_flush_output(&fault);
 	if (call.eal_started)
 		rte_eal_cleanup();
 	return fault_print(&fault);

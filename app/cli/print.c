@@ -84,7 +84,7 @@ print_add_bytes(json_t *object, const char *key, const void *bytes, size_t lengt
 int
 print_json(json_t *object, struct fault *fault)
 {
-	char *line = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(9));
+	char *line = json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
 
 	json_decref(object);
 	if (line == NULL)

@@ -35,7 +35,7 @@ explain(const struct producer *producer, struct fault *fault)
 	if (failure->error == -EAGAIN || failure->error == -ETIMEDOUT)
 		return session_fail(
 			producer->session, fault,
-			"the queue is full, and no room came in time: drain it, or raise --timeout");
+			"the queue or its owner's memory is full, and no room came in time: drain it or the owner's other queues, or raise --timeout");
 	if (failure->error == 0 || failure->error == -ECANCELED)
 		return interrupt_fault(fault);
 	return session_fail_request(producer->session, failure, fault);
@@ -81,23 +81,23 @@ show_progress(struct producer *producer)
 	progress_show(&producer->progress, "sent", producer->stored_bytes + moving, total);
 }
 
-/* Waits until at most `most` are in flight. */
+/* Waits until at most `most` are in flight. A failure ends those after it, but not those before. */
 static int
 wait_down_to(struct producer *producer, unsigned int most, struct fault *fault)
 {
 	struct wharf_queue_completion completions[PRODUCER_BURST];
 
-	while (producer->in_flight > most) {
+	while (producer->in_flight > (producer->failure.error == 0 ? most : 0)) {
 		const int count = session_wait(producer->session, completions, PRODUCER_BURST,
 					       &(struct pollfd){.fd = -1},
 					       progress_period_us(&producer->progress), fault);
 
 		tally(producer, completions, count);
-		if (count < 0 || producer->failure.error != 0 || stop_signalled())
+		if (count < 0 || stop_signalled())
 			return give_up(producer, fault);
 		show_progress(producer);
 	}
-	return 0;
+	return producer->failure.error == 0 ? 0 : give_up(producer, fault);
 }
 
 static int

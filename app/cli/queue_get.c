@@ -73,7 +73,7 @@ make_record(const struct get *get, const struct claim *claim)
 		json_t *object = print_add_bytes(entry_json(&claim->done, claim->context), "data",
 						 claim->bytes, claim->done.length);
 
-		record.iov_base = json_dumps(object, JSON_COMPACT);
+		record.iov_base = json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII);
 		json_decref(object);
 		if (record.iov_base == NULL)
 			return record;
@@ -215,7 +215,7 @@ add_counts(const struct get *get, struct fault *fault)
 	char part[96] = "";
 
 	if (get->begun > 0)
-		snprintf(part, sizeof(part), ", and %zu bytes of one that stays in the queue",
+		snprintf(part, sizeof(part), ", and %zu bytes of one that was not committed",
 			 get->begun);
 	*fault = (struct fault){0};
 	fault_set(fault, cause.status, "%.400s; %" PRIu64 " %s written%s", cause.text, get->written,
@@ -237,10 +237,12 @@ static int
 work(struct session *session, struct fault *fault)
 {
 	struct get *get = container_of(session, struct get, session);
+	struct fault attaching = {0};
 	int result = 0;
 
-	if (session_attach(session, fault) != 0)
-		return -1;
+	/* A signal is the usual end of --follow, here and below. */
+	if (session_attach(session, &attaching) != 0)
+		return get->follow && stop_signalled() ? 0 : fault_adopt(fault, &attaching);
 	if (get->count == 0 && !get->follow)
 		get->count = 1;
 	get->claims.session = session;
@@ -249,7 +251,6 @@ work(struct session *session, struct fault *fault)
 	while (result == 0 && (get->count == 0 || get->written < get->count))
 		result = get_batch(get, fault);
 	progress_end(&get->progress);
-	/* A signal is the usual end of --follow. */
 	if (result > 0 && !get->follow)
 		interrupt_fault(fault);
 	claims_close(&get->claims, fault);

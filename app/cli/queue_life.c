@@ -29,7 +29,7 @@ static const struct option_row create_rows[] = {
 	 OPTION_COUNT, AT(depth), .least = 1},
 	{"bytes", "SIZE", "The most bytes in them (half of the owner's memory)",
 	 OPTION_SIZE, AT(bytes), .least = 1},
-	{"overwrite", NULL, "When it is full, drop the oldest entry, and have no producer wait",
+	{"overwrite", NULL, "When it is full, drop the oldest entry",
 	 OPTION_SWITCH, .offset = AT(overwrite)},
 	{"expiry", "T", "Drop an entry that is this old (never)",
 	 OPTION_TIMEOUT, AT(expiry_us), .least = 1},

@@ -50,7 +50,7 @@ static const struct {
 	FIGURE(entries), FIGURE(claimed), FIGURE(arriving), FIGURE(bytes),
 	FIGURE(waiting_producers), FIGURE(waiting_consumers),
 	FIGURE(enqueued), FIGURE(dequeued), FIGURE(overwritten), FIGURE(expired),
-	FIGURE(discarded), FIGURE(returned), FIGURE(queued_ns), FIGURE(transfer_ns),
+	FIGURE(discarded), FIGURE(returned), FIGURE(queued_us), FIGURE(transfer_us),
 };
 /* clang-format on */
 
@@ -128,8 +128,8 @@ print_status(const char *name, const struct wharf_queue_info *info)
 	printf("discarded    %" PRIu64 "\n", info->discarded);
 	printf("returned     %" PRIu64 "\n", info->returned);
 	printf("queued       %s on average\n",
-	       print_span(info->dequeued != 0 ? info->queued_ns / 1e3 / info->dequeued : 0).text);
-	printf("in transfer  %s in all\n", print_span(info->transfer_ns / 1e3).text);
+	       print_span(info->dequeued != 0 ? (double)info->queued_us / info->dequeued : 0).text);
+	printf("in transfer  %s in all\n", print_span((double)info->transfer_us).text);
 }
 
 static int

@@ -295,7 +295,7 @@ run(struct call *call, struct fault *fault)
 	const int result = session_run(&put.session, &task, call, fault);
 
 	/* It has no paths if it only answered --help. */
-	if (put.json && put.paths != NULL && fault->status != EXIT_USAGE)
+	if (put.json && (fault->status == 0 ? put.paths != NULL : fault->status != EXIT_USAGE))
 		print_json(json_pack("{sI sI sI}", "stored", (json_int_t)producer->stored, "bytes",
 				     (json_int_t)producer->stored_bytes, "in_doubt",
 				     (json_int_t)producer->in_doubt),

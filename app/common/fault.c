@@ -53,6 +53,15 @@ fault_adopt(struct fault *fault, const struct fault *cause)
 }
 
 int
+fault_flush_output(struct fault *fault)
+{
+	if (fflush(stdout) != 0 || ferror(stdout))
+		return fault_set(fault, EXIT_FAILURE,
+				 "the output was not written: check standard output");
+	return 0;
+}
+
+int
 fault_print(const struct fault *fault)
 {
 	if (fault->status != 0)

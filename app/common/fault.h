@@ -30,6 +30,9 @@ __attribute__((cold)) int fault_no_memory(struct fault *fault);
 /* Passes `cause` on, if it is one. Returns -1 if `fault` is then set. */
 int fault_adopt(struct fault *fault, const struct fault *cause);
 
+/* Flushes standard output. Returns -1 if any of it was not written. */
+int fault_flush_output(struct fault *fault);
+
 /* Prints the fault, if there is one, and returns its status. */
 int fault_print(const struct fault *fault);
 

@@ -1,12 +1,12 @@
 #include "drain.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include <rte_common.h>
 
 #include "escape.h"
 #include "log.h"
+#include "moment.h"
 #include "watch.h"
 
 /* How long a second signal may go unnoticed. */
@@ -19,26 +19,17 @@ struct loss {
 	uint64_t transfers;
 };
 
-static uint64_t
-now_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
 void
 drain(const struct owner *owner, uint64_t timeout_us, int signals)
 {
-	const uint64_t start_us = now_us();
+	const uint64_t start_us = moment_now();
 	struct wharf_queue_owner_info info = owner_info(owner);
 
 	wharf_queue_owner_drain(owner->queues);
 	log_line(RTE_LOG_NOTICE, "stopping: transfers in flight %" PRIu64 ", claims %" PRIu64,
 		 info.transfers, info.claims);
 	while (owner_info(owner).unfinished != 0) {
-		uint64_t spent_us = now_us() - start_us;
+		uint64_t spent_us = moment_now() - start_us;
 
 		if (spent_us >= timeout_us) {
 			log_line(RTE_LOG_WARNING,

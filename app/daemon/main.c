@@ -26,15 +26,6 @@
 
 const char program_name[] = "wharfd";
 
-static int
-flush_output(struct fault *fault)
-{
-	if (fflush(stdout) != 0 || ferror(stdout))
-		return fault_set(fault, EXIT_FAILURE,
-				 "the output was not written: check standard output");
-	return 0;
-}
-
 static void
 log_start(const struct owner *owner, const struct settings *settings,
 	  const struct wharf_queue_owner_info *info)
@@ -63,7 +54,7 @@ announce(const struct wharf_address *address, struct fault *fault)
 
 	wharf_address_format(address, text, sizeof(text));
 	printf("listening on %s\n", text);
-	if (flush_output(fault) != 0)
+	if (fault_flush_output(fault) != 0)
 		return -1;
 	sd_notifyf(0, "READY=1\nSTATUS=Listening on %s", text);
 	return 0;
@@ -127,7 +118,7 @@ main(int argc, char **argv)
 		else if (owner_rehearse(&settings, &fault) == 0)
 			settings_print(&settings);
 	}
-	flush_output(&fault);
+	fault_flush_output(&fault);
 	settings_free(&settings);
 	return fault_print(&fault);
 }

@@ -233,10 +233,11 @@ close_circuits(struct wharf_loop *loop, bool impatient)
 {
 	TABLE_EACH(link, &loop->circuits_by_id) {
 		struct circuit *circuit = OWNER(link, struct circuit, by_id);
+		bool last = impatient || wf_path_is_deserted(circuit);
 
-		if (impatient || (wf_circuit_drained(circuit) && loop->now >= circuit->close_at &&
-				  wf_output_has_room(loop)))
-			say_close(circuit, impatient);
+		if (last || (wf_circuit_drained(circuit) && loop->now >= circuit->close_at &&
+			     wf_output_has_room(loop)))
+			say_close(circuit, last);
 	}
 	wf_output_transmit(loop);
 	return loop->circuits_by_id.count == 0 && loop->batch_count == 0;

@@ -122,7 +122,7 @@ static const size_t counts[] = {
 	COUNT(bytes),	  COUNT(waiting_producers), COUNT(waiting_consumers),
 	COUNT(enqueued),  COUNT(dequeued),	    COUNT(overwritten),
 	COUNT(expired),	  COUNT(discarded),	    COUNT(returned),
-	COUNT(queued_ns), COUNT(transfer_ns),
+	COUNT(queued_us), COUNT(transfer_us),
 };
 
 _Static_assert(RTE_DIM(counts) == RTE_DIM((struct letter_info){0}.counts), "each has a place");

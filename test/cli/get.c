@@ -145,7 +145,7 @@ Test(get, a_full_or_closed_output_loses_no_entry)
 	/* A disk that fills in the middle of a write, and of an entry. */
 	run = RUN(1, "prlimit --fsize=%d $WHARF queue get $Q --follow --lines >out",
 		  700 * LINE_BYTES + 3);
-	expect_fault(run, "; 700 entries were written, and 3 bytes of one that stays in the queue");
+	expect_fault(run, "; 700 entries were written, and 3 bytes of one that was not committed");
 	expect_file("out", number_lines(701), 700 * LINE_BYTES + 3);
 	expect_numbers(701, 2000);
 }
@@ -223,7 +223,7 @@ Test(get, a_signal_or_a_closed_pipe_returns_a_half_written_entry_to_the_head)
 			kill(run->pid, SIGINT);
 		else
 			close(reader);
-		expect_fault(finish(run, 1), "and 4096 bytes of one that stays in the queue");
+		expect_fault(finish(run, 1), "and 4096 bytes of one that was not committed");
 		EXPECT_TEXT(run->err, signalled ? "a signal" : "Broken pipe");
 		expect_entry(bytes, 8000);
 		expect_numbers(1, 5);

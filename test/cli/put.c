@@ -100,6 +100,15 @@ Test(put, each_line_of_a_slow_pipe_comes_at_once_and_a_signal_ends_the_wait)
 	cr_assert_eq(state().handles, 1);
 }
 
+Test(put, a_refusal_spares_the_entries_before_it_that_are_still_moving)
+{
+	QUEUE(.depth = 40);
+	expect_fault(RUN(1, "yes $(printf %%9000s x | tr ' ' x) | head -n 50 >lines && "
+			    "$WHARF queue put $Q lines --lines --timeout 0"),
+		     "; 40 entries were stored\n");
+	cr_assert_eq(state().entries, 40);
+}
+
 Test(put, a_timeout_or_a_signal_on_a_full_queue_leaves_no_gap)
 {
 	struct program *run;

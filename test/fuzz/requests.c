@@ -96,7 +96,7 @@ check_queue(const char *name, const struct wharf_queue_info *info, void *bytes)
 	      "a consumer waits beside an entry");
 	CHECK(strcmp(name, "guarded") != 0 || (info->handles == 0 && info->enqueued == 0),
 	      "a client with no token reached a queue that has one");
-	reached.large += info->bytes > WHARF_QUEUE_SMALL_MAX && info->transfer_ns > 0;
+	reached.large += info->bytes > WHARF_QUEUE_SMALL_MAX && info->transfer_us > 0;
 	*(uint64_t *)bytes += info->bytes;
 	return 0;
 }

@@ -106,3 +106,18 @@ Test(bursts, first_request_after_a_loss_that_nobody_polled_for_succeeds)
 	sides_run_for(A_WHILE_US);
 	OK(wharf_queue_create(caller, "name", NULL));
 }
+
+Test(bursts, producer_is_not_refused_for_its_own_entries_by_a_queue_that_overwrites)
+{
+	uint8_t *large = noise(LARGE_BYTES);
+	struct wharf_queue *queue;
+	struct task *tasks[10];
+
+	OPEN();
+	queue = QUEUE(.depth = 2, .mode = WHARF_QUEUE_OVERWRITE);
+	for (size_t i = 0; i < RTE_DIM(tasks); i++)
+		tasks[i] = POST(queue, ENQUEUE, .buffer = large, .length = LARGE_BYTES);
+	for (size_t i = 0; i < RTE_DIM(tasks); i++)
+		DONE(tasks[i]);
+	EQUAL(info_of(queue).overwritten, RTE_DIM(tasks) - 2);
+}

@@ -1,5 +1,8 @@
 /* Limits that take too long to reach in every combination. */
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "task.h"
 
@@ -39,6 +42,43 @@ Test(large, entry_of_more_than_a_gibibyte_arrives_whole)
 	OK(wharf_queue_dequeue(queue, target, ENTRY_BYTES, &length, NULL, 0));
 	EQUAL(length, ENTRY_BYTES);
 	SAME(target, source, ENTRY_BYTES);
+}
+
+static uint64_t
+resident_bytes(void)
+{
+	FILE *file = fopen("/proc/self/statm", "r");
+	char line[128];
+
+	cr_assert(file != NULL && fgets(line, sizeof(line), file) != NULL);
+	fclose(file);
+	return strtoull(strchr(line, ' '), NULL, 10) * getpagesize();
+}
+
+Test(large, memory_that_small_entries_had_goes_back_to_the_system)
+{
+	const size_t budget = 64 * MIB;
+	uint8_t *bytes = noise(budget - MIB);
+	struct wharf_queue *queue;
+	uint64_t before;
+
+	OPEN(.owner.memory_bytes = budget);
+	queue = QUEUE(.depth = budget, .bytes = budget);
+	OK(wharf_queue_enqueue(queue, bytes, MIB, 0));
+	before = resident_bytes();
+	for (int idle = 0; idle < 2; idle++) {
+		OK(wharf_queue_reset(queue));
+		while (wharf_queue_enqueue(queue, bytes, 4000, 0) == 0)
+			continue;
+		cr_assert_gt(resident_bytes(), before + budget * 3 / 4);
+		/* Something that lasts, so that the heap cannot simply be cut short. */
+		QUEUE();
+		OK(wharf_queue_reset(queue));
+		if (!idle)
+			OK(wharf_queue_enqueue(queue, bytes, budget - MIB, 0));
+		cr_assert_lt(resident_bytes(), before + budget * 5 / 4);
+	}
+	EVENTUALLY(resident_bytes() < before + budget / 4);
 }
 
 /* Each takes a region. */

@@ -238,18 +238,17 @@ Test(life, status_has_the_options_and_counts_each_way_out)
 	OK(wharf_queue_release(queue, &claim, 1));
 	GETS(queue, 2);
 	info = info_of(queue);
-	cr_assert(info.queued_ns >= A_WHILE_US * 1000 &&
-		  info.queued_ns <= (now_us() + 1 - since) * 1000);
-	EQUAL(info.transfer_ns, 0);
+	cr_assert(info.queued_us >= A_WHILE_US && info.queued_us <= now_us() + 1 - since);
+	EQUAL(info.transfer_us, 0);
 	CLAIMS(queue, 3);
 	OK(wharf_queue_reset(queue));
 
 	DONE(POST(queue, ENQUEUE, .buffer = large, .length = LARGE_BYTES));
 	info = info_of(queue);
-	cr_assert(info.transfer_ns > 0 && info.transfer_ns <= (now_us() + 1 - since) * 1000);
+	cr_assert(info.transfer_us > 0 && info.transfer_us <= now_us() + 1 - since);
 	DONE(POST(queue, DEQUEUE, .buffer = large, .length = LARGE_BYTES,
 		  .flags = WHARF_QUEUE_CLAIM));
-	cr_assert_gt(info_of(queue).transfer_ns, info.transfer_ns);
+	cr_assert_gt(info_of(queue).transfer_us, info.transfer_us);
 	PUT(queue, 5);
 	PUT(queue, 6);
 

@@ -84,7 +84,10 @@ WHARF_API void *wharf_queue_client_context(const struct wharf_queue_client *clie
 enum wharf_queue_mode {
 	/** A producer waits while the queue is full. */
 	WHARF_QUEUE_WAIT,
-	/** The oldest entries are dropped to make room, but never a claimed one. */
+	/**
+	 * The oldest entries are dropped to make room, but never one that is claimed or arriving.
+	 * No request times out while an earlier one of its handle's is arriving.
+	 */
 	WHARF_QUEUE_OVERWRITE,
 };
 
@@ -167,7 +170,8 @@ struct wharf_queue_info {
 	uint64_t max_bytes;
 	uint64_t expiry_us;
 	uint32_t mode;
-	uint32_t policy;
+	uint32_t policy; /**< Or its owner's device's, if that is signed or encrypted, and stronger.
+			  */
 	uint32_t has_token;
 	/* Now. */
 	uint32_t handles;
@@ -184,8 +188,8 @@ struct wharf_queue_info {
 	uint64_t expired;
 	uint64_t discarded;   /**< By resets. */
 	uint64_t returned;    /**< Claims that were released, or whose consumer had gone. */
-	uint64_t queued_ns;   /**< From enqueue to last claim, summed over those dequeued. */
-	uint64_t transfer_ns; /**< That the owner spent on reading and writing large entries. */
+	uint64_t queued_us;   /**< From enqueue to last claim, summed over those dequeued. */
+	uint64_t transfer_us; /**< That the owner spent on reading and writing large entries. */
 };
 
 /** Describes a queue, after all that was posted or committed before has reached its owner. */

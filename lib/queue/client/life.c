@@ -164,7 +164,7 @@ wf_fail_doubtful(void)
 {
 	return wf_fail(
 		ECONNRESET,
-		"the connection to the owner was lost with a commit on its way: expect that entry again");
+		"the connection to the owner was lost with a commit on its way: that entry may come again");
 }
 
 static bool

@@ -285,7 +285,8 @@ wf_fifo_unclaim(struct fifo *fifo, struct claim *claim, enum claim_end end)
 		return;
 	case CLAIM_COMMITTED:
 		fifo->info.dequeued++;
-		fifo->info.queued_ns += claim->claimed_at - claim->entry->stored_at;
+		fifo->info.queued_us +=
+			claim->claimed_at / MICROSECOND - claim->entry->stored_at / MICROSECOND;
 		break;
 	case CLAIM_DISCARDED:
 		fifo->info.discarded++;

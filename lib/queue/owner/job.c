@@ -30,12 +30,23 @@ carries_bytes(const struct job *job)
 	return job->kind == ASK_ENQUEUE && job->move == NULL;
 }
 
+/* One that it will be able to overwrite, so the queue is not full in any sense that it knows of. */
+static bool
+awaits_own_entry(const struct job *job)
+{
+	return job->kind == ASK_ENQUEUE && job->handle->fifo->info.mode == WHARF_QUEUE_OVERWRITE &&
+	       LIST_FRONT(&lane_of(job)->jobs, struct job, lane_link)->state == JOB_MOVING;
+}
+
 static void
 time_out(struct wharf_queue_owner *owner, struct alarm *alarm)
 {
 	struct job *job = OWNER(alarm, struct job, timeout);
 
-	RTE_SET_USED(owner);
+	if (awaits_own_entry(job)) {
+		wf_alarm_no_later(owner, alarm, owner->now + MILLISECOND);
+		return;
+	}
 	if (job->kind == ASK_ENQUEUE) {
 		job->handle->wanted_length = job->length;
 		job->handle->wanted_context = job->entry->context_length;

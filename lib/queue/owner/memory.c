@@ -4,6 +4,10 @@
  */
 #include "queue/owner/memory.h"
 
+#include <malloc.h>
+
+/* Less is not worth a walk through the heap. */
+#define LOOSE_LEAST (UINT64_C(4) << 20)
 #define SPARE_LEAST ((size_t)64 << 10)
 #define SPARE_STEP  ((size_t)4 << 10)
 #define SPARE_FOR   SECOND
@@ -26,6 +30,33 @@ take_spare(struct memory *memory, unsigned int index)
 	return spare.block;
 }
 
+/* The heap keeps what small blocks had, and large ones are mapped afresh, so both could be there.
+ */
+static void
+shrink_heap(struct wharf_queue_owner *owner, struct alarm *unused)
+{
+	RTE_SET_USED(unused);
+	if (owner->memory.loose_bytes < LOOSE_LEAST)
+		return;
+	malloc_trim(0);
+	owner->memory.loose_bytes = 0;
+}
+
+void
+wf_memory_review(struct wharf_queue_owner *owner)
+{
+	owner->memory.shrink.ring = shrink_heap;
+	if (owner->memory.loose_bytes >= LOOSE_LEAST)
+		wf_alarm_no_later(owner, &owner->memory.shrink, owner->now + SPARE_FOR);
+}
+
+static void
+free_spare(struct memory *memory)
+{
+	memory->loose_bytes += memory->spares[0].size;
+	free(take_spare(memory, 0));
+}
+
 /* The newest first, as the likeliest to be in a cache. */
 void *
 wf_block_get(struct wharf_queue_owner *owner, uint64_t length)
@@ -37,6 +68,8 @@ wf_block_get(struct wharf_queue_owner *owner, uint64_t length)
 		if (memory->spares[i - 1].size == size)
 			return take_spare(memory, i - 1);
 	}
+	if (owner->info.used_bytes + memory->loose_bytes + size > owner->info.memory_bytes)
+		shrink_heap(owner, NULL);
 	return malloc(size);
 }
 
@@ -44,7 +77,7 @@ static void
 trim_spares(struct memory *memory, uint64_t most_bytes)
 {
 	while (memory->spare_bytes > most_bytes)
-		free(take_spare(memory, 0));
+		free_spare(memory);
 }
 
 void
@@ -62,10 +95,12 @@ wf_blocks_free(struct wharf_queue_owner *owner)
 static void
 trim_if_unused(struct wharf_queue_owner *owner, struct alarm *alarm)
 {
-	if (owner->now >= owner->memory.spare_used_at + SPARE_FOR)
-		wf_blocks_free(owner);
-	else
+	if (owner->now < owner->memory.spare_used_at + SPARE_FOR) {
 		wf_alarm_no_later(owner, alarm, owner->memory.spare_used_at + SPARE_FOR);
+		return;
+	}
+	wf_blocks_free(owner);
+	shrink_heap(owner, NULL);
 }
 
 void
@@ -75,11 +110,12 @@ wf_block_put(struct wharf_queue_owner *owner, void *block, uint64_t length)
 	size_t size = block_size(length);
 
 	if (size < SPARE_LEAST) {
+		memory->loose_bytes += size;
 		free(block);
 		return;
 	}
 	if (memory->spare_count == SPARES_MAX)
-		free(take_spare(memory, 0));
+		free_spare(memory);
 	memory->spares[memory->spare_count++] = (struct spare){block, size};
 	memory->spare_bytes += size;
 	memory->spare_used_at = owner->now;

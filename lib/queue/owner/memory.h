@@ -16,6 +16,8 @@ void wf_block_put(struct wharf_queue_owner *owner, void *block, uint64_t length)
 /* Frees spare blocks until they fit in what is left of the budget, or all of them. */
 void wf_blocks_trim(struct wharf_queue_owner *owner);
 void wf_blocks_free(struct wharf_queue_owner *owner);
+/* After entries have been freed. */
+void wf_memory_review(struct wharf_queue_owner *owner);
 
 static inline uint64_t
 wf_entry_cost(uint64_t length, uint16_t context_length)
@@ -56,14 +58,18 @@ wf_entry_create(uint64_t length, const void *context, uint16_t context_length, c
 static inline bool
 wf_entry_charge(struct wharf_queue_owner *owner, struct entry *entry)
 {
+	uint64_t cost = wf_entry_cost(entry->length, entry->context_length);
+
 	if (entry->apart) {
 		void *block = wf_block_get(owner, entry->length);
 
 		if (block == NULL)
 			return false;
 		memcpy(entry->context + entry->context_length, &block, sizeof(block));
+	} else {
+		owner->memory.loose_bytes -= RTE_MIN(owner->memory.loose_bytes, cost);
 	}
-	owner->info.used_bytes += wf_entry_cost(entry->length, entry->context_length);
+	owner->info.used_bytes += cost;
 	if (owner->memory.spare_count > 0)
 		wf_blocks_trim(owner);
 	return true;
@@ -73,10 +79,14 @@ wf_entry_charge(struct wharf_queue_owner *owner, struct entry *entry)
 static inline void
 wf_entry_free(struct wharf_queue_owner *owner, struct entry *entry)
 {
-	owner->info.used_bytes -= wf_entry_cost(entry->length, entry->context_length);
+	uint64_t cost = wf_entry_cost(entry->length, entry->context_length);
+
+	owner->info.used_bytes -= cost;
 	owner->memory.freed = true;
 	if (entry->apart)
 		wf_block_put(owner, wf_entry_bytes(entry), entry->length);
+	else
+		owner->memory.loose_bytes += cost;
 	free(entry);
 }
 

@@ -73,7 +73,8 @@ wf_move_free(struct move *move)
 
 	if (move->started) {
 		owner->info.transfers--;
-		move->job->handle->fifo->info.transfer_ns += owner->now - move->began_at;
+		move->job->handle->fifo->info.transfer_us +=
+			owner->now / MICROSECOND - move->began_at / MICROSECOND;
 	}
 	free(move->page);
 	wf_store_put(&owner->store, move, sizeof(*move));

@@ -205,6 +205,7 @@ struct receipts {
 };
 
 struct memory {
+	uint64_t loose_bytes; /* Freed since the heap was trimmed, and perhaps still resident. */
 	uint64_t spare_bytes;
 	uint64_t spare_used_at;
 	unsigned int spare_count;
@@ -213,6 +214,7 @@ struct memory {
 		size_t size;
 	} spares[SPARES_MAX];
 	struct alarm trim;
+	struct alarm shrink;
 	bool freed; /* Since starved queues were last marked. */
 };
 

@@ -75,7 +75,10 @@ apply_terms(struct fifo *fifo, const struct letter_terms *terms)
 {
 	uint64_t memory = fifo->owner->info.memory_bytes;
 	uint64_t bytes = terms->bytes != 0 ? le64(terms->bytes) : memory / 2;
-	uint32_t least = terms->has_secret ? WHARF_POLICY_PLAIN : WHARF_POLICY_NONE;
+	uint32_t least = fifo->owner->device_policy;
+
+	if (least == WHARF_POLICY_PLAIN && !terms->has_secret)
+		least = WHARF_POLICY_NONE;
 
 	fifo->info = (struct wharf_queue_info){
 		.size = sizeof(fifo->info),

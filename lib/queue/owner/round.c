@@ -1,5 +1,5 @@
 /* One round: completions in, then all that follows from them. */
-#include "queue/owner/owner.h"
+#include "queue/owner/memory.h"
 
 #include <time.h>
 
@@ -58,6 +58,7 @@ step(struct wharf_queue_owner *owner)
 
 	if (owner->memory.freed) {
 		mark_starved(owner);
+		wf_memory_review(owner);
 	} else if (!wf_list_empty(&owner->marked_fifos)) {
 		wf_fifo_settle(LIST_FRONT(&owner->marked_fifos, struct fifo, marked_link));
 	} else if (first != NULL && first->key <= owner->now) {

@@ -1,6 +1,6 @@
 /* Time, in microseconds on the monotonic clock. */
-#ifndef CLI_MOMENT_H
-#define CLI_MOMENT_H
+#ifndef APP_MOMENT_H
+#define APP_MOMENT_H
 
 #include <time.h>
 
