@@ -152,6 +152,9 @@ check_port_down(struct party party)
 	host_run(CLIENT_HOST, "ip link set eth0 down");
 	TIMES_OUT(post_write(client, noise(8), 8, server_memory), PORT_DOWN, "down");
 	host_run(CLIENT_HOST, "ip link set eth0 up");
+	/* Until then the kernel drops an ARP packet, and asks again only after the peer timeout. */
+	for (enum host host = SERVER_HOST; host <= CLIENT_HOST; host++)
+		host_run(host, "until ip link show eth0 | grep -q 'state UP'; do sleep 0.01; done");
 	check_memory(PULLED_BYTES);
 }
 

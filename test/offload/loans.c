@@ -249,15 +249,21 @@ Test(loans, are_not_taken_for_what_is_refused_checked_or_revocable)
 	}
 }
 
-/* Steps both loops until the device is in the middle of a transfer, and leaves them frozen. */
+/* Before the transfer is posted, or lcores could finish it while this thread waits for a CPU. */
 static void
-freeze_in_the_middle(const struct side *fetcher)
+freeze(void)
+{
+	side_freeze(server);
+	side_freeze(client);
+}
+
+/* Steps both frozen loops until the device is in the middle of a transfer. */
+static void
+step_to_the_middle(const struct side *fetcher)
 {
 	const struct side *lender = fetcher == server ? client : server;
 	uint64_t before = offloaded(lender);
 
-	side_freeze(server);
-	side_freeze(client);
 	EVENTUALLY(OK(wharf_loop_poll(fetcher->loop)) >= 0 &&
 		   OK(wharf_loop_poll(lender->loop)) >= 0 && offloaded(lender) > before);
 	/* The second loan has left by now, and is taken when it comes. */
@@ -291,9 +297,10 @@ Test(loans, stop_when_the_region_goes_or_is_renewed)
 		memset(memory, 0, LONG_BYTES);
 		OK(wharf_region_register(server->device, memory, LONG_BYTES, READ_WRITE, NULL,
 					 &region));
+		freeze();
 		job = (writes ? post_write : post_read)(client, local, LONG_BYTES,
 							wharf_region_remote(region));
-		freeze_in_the_middle(writes ? server : client);
+		step_to_the_middle(writes ? server : client);
 		OK(renews ? wharf_region_renew(region) : wharf_region_deregister(region));
 		/* From the end, so as to be ahead of a device that had not stopped. */
 		for (size_t end = LONG_BYTES; end > 0; end -= LEAST)
@@ -328,9 +335,10 @@ Test(loans, give_a_cancelled_buffer_back_and_spare_the_rest)
 
 		offload_warm_up(client, server);
 		memset(local, 0, LONG_BYTES);
+		freeze();
 		victim = (writes ? post_write : post_read)(client, local, LONG_BYTES, remote);
 		spared = (writes ? post_write : post_read)(neighbour, beside, MIB, other_remote);
-		freeze_in_the_middle(writes ? server : client);
+		step_to_the_middle(writes ? server : client);
 		OK(wharf_cancel(client->endpoint, victim));
 		memset(local, BLANK, LONG_BYTES);
 		thaw();
@@ -354,9 +362,10 @@ Test(loans, outlive_a_local_region_that_they_did_not_name)
 	START_OFFLOADING(MANUAL);
 	offload_warm_up(client, server);
 	OK(wharf_region_register(client->device, source, LONG_BYTES, 0, NULL, &region));
+	freeze();
 	write = post_write(client, source, LONG_BYTES,
 			   side_share(server, memory, LONG_BYTES, READ_WRITE));
-	freeze_in_the_middle(server);
+	step_to_the_middle(server);
 	OK(wharf_region_deregister(region));
 	thaw();
 	SUCCEEDS(write);
