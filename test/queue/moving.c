@@ -188,11 +188,10 @@ Test(moving, draining_owner_finishes_the_transfers_that_have_begun)
 
 Test(moving, progress_rises_by_chunks_and_is_over_with_the_request)
 {
-	const size_t length = 2 * CHUNK_BYTES + MIB;
+	/* Longer than the owner posts at once, which a device may finish in one step. */
+	const size_t length = 6 * CHUNK_BYTES + MIB;
 	uint8_t *buffer = zeroed(length);
 
-	/* A device that moves bytes by itself may finish every chunk in one step. */
-	unsetenv("TEST_KEYS");
 	OPEN(BY_HAND);
 	far = QUEUE();
 	owner_pause();

@@ -9,7 +9,9 @@
 #include <string.h>
 
 #define CHUNK_BYTES (UINT64_C(2) << 20)
-#define PAGE_PLACES 512
+/* Answers and progress go behind the writes that are posted, so few are. */
+#define POSTED_BYTES (4 * CHUNK_BYTES)
+#define PAGE_PLACES  512
 
 struct move {
 	struct list link;
@@ -104,6 +106,7 @@ post(struct move *move, struct wharf_request *request, uint64_t entry_bytes)
 	}
 	*chunk = (struct chunk){.session = session, .job = move->job, .length = entry_bytes};
 	session->chunk_count++;
+	session->chunk_bytes += entry_bytes;
 	move->chunks++;
 	move->posted += entry_bytes;
 	return QUEUE_OK;
@@ -175,7 +178,8 @@ post_chunk(struct move *move)
 void
 wf_moves_post(struct session *session)
 {
-	while (!wf_list_empty(&session->moves) && session->chunk_count < SESSION_CHUNKS) {
+	while (!wf_list_empty(&session->moves) && session->chunk_count < SESSION_CHUNKS &&
+	       session->chunk_bytes < POSTED_BYTES) {
 		struct move *move = LIST_FRONT(&session->moves, struct move, link);
 		enum letter_result result = post_chunk(move);
 
@@ -235,6 +239,7 @@ wf_chunk_take(const struct wharf_completion *completion)
 
 	chunk->job = NULL;
 	session->chunk_count--;
+	session->chunk_bytes -= chunk->length;
 	wf_session_mark(session);
 	if (session->mail.endpoint == NULL)
 		return;

@@ -186,6 +186,7 @@ struct session {
 	struct list moves; /* That have something to post. */
 	struct chunk chunks[SESSION_CHUNKS];
 	uint32_t chunk_count;
+	uint64_t chunk_bytes;
 	uint8_t nonce[NONCE_SIZE];
 	struct table_link by_id;
 	struct list link;
