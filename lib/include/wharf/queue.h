@@ -170,8 +170,7 @@ struct wharf_queue_info {
 	uint64_t max_bytes;
 	uint64_t expiry_us;
 	uint32_t mode;
-	uint32_t policy; /**< Or its owner's device's, if that is signed or encrypted, and stronger.
-			  */
+	uint32_t policy; /**< Or the owner's device's, if that has a key and is stronger. */
 	uint32_t has_token;
 	/* Now. */
 	uint32_t handles;

@@ -30,8 +30,7 @@ take_spare(struct memory *memory, unsigned int index)
 	return spare.block;
 }
 
-/* The heap keeps what small blocks had, and large ones are mapped afresh, so both could be there.
- */
+/* The heap keeps what small blocks had while large ones are mapped afresh, doubling the budget. */
 static void
 shrink_heap(struct wharf_queue_owner *owner, struct alarm *unused)
 {
