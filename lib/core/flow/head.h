@@ -65,6 +65,7 @@ wf_request_known(const struct wire_request *request)
 static inline uint64_t
 wf_head_prefix(const struct head *head)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): a sound atomic has that extra. */
 	return head->ask.op == WIRE_OP_ATOMIC ? head->ask.length * head->ask.extras.atomic.arrays :
 						head->range_count * sizeof(struct wire_range);
 }

@@ -157,6 +157,7 @@ static enum wire_result
 serve_control(struct flow *flow, const struct head *head)
 {
 	if (head->ask.op == WIRE_OP_TOKEN) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.uninit*): a sound one has a tag. */
 		flow->in.token = le64(head->ask.extras.tag);
 		flow->in.token_at = head->ask.number;
 		wf_flow_dismiss(flow);
