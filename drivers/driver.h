@@ -86,7 +86,7 @@ struct queue_ops {
 	void (*release)(struct queue *queue, struct rte_mbuf **packets, uint16_t count);
 	/* An empty mbuf with room for `max_datagram` bytes, or NULL for back-pressure. */
 	struct rte_mbuf *(*allocate)(struct queue *queue);
-	/* Addresses a finished datagram. Its bytes stay where they are. */
+	/* Addresses a finished datagram. Its bytes stay where they are, and so does its `hash`. */
 	void (*address)(struct queue *queue, struct rte_mbuf *packet, const struct route *route);
 	/* Returns how many it took, from the front. The rest stay the caller's. */
 	uint16_t (*transmit)(struct queue *queue, struct rte_mbuf **packets, uint16_t count);

@@ -53,7 +53,7 @@ describe(const struct wharf_region *region)
 	struct wharf_remote remote = wharf_region_remote(region);
 	struct form form = {
 		.envelope = {MAGIC, VERSION, sizeof(form)},
-		.access = rte_cpu_to_le_16(region->grant.rights),
+		.access = rte_cpu_to_le_16(region->grant.rights & REGION_RIGHTS),
 		.policy = rte_cpu_to_le_16(region->policy),
 		.key = rte_cpu_to_le_64(remote.key),
 		.token = rte_cpu_to_le_64(remote.token),

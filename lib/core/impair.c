@@ -104,6 +104,7 @@ wf_impair_out(struct impair *impair, struct queue *queue, struct rte_mbuf *packe
 			memcpy(rte_pktmbuf_mtod(copy, void *), rte_pktmbuf_mtod(packet, void *),
 			       packet->data_len);
 			copy->pkt_len = copy->data_len = packet->data_len;
+			copy->hash.usr = packet->hash.usr;
 			result[count++] = copy;
 		}
 	}

@@ -14,7 +14,7 @@
 
 #define REGION_FLAGS                                                                               \
 	(WHARF_REGION_KEYED | WHARF_REGION_VIRTUAL | WHARF_REGION_CHECKED | WHARF_REGION_DIRECT |  \
-	 WHARF_REGION_PAGEABLE)
+	 WHARF_REGION_PAGEABLE | WHARF_REGION_PLAIN_ATOMICS)
 
 static int
 grant(struct wharf_loop *loop, void *argument)
@@ -102,7 +102,9 @@ check_options(const struct wharf_region_options *settings)
 static int
 check(const void *base, size_t length, uint32_t access, const struct wharf_region_options *settings)
 {
-	if (base == NULL && length != 0)
+	bool everything = length == SIZE_MAX && (settings->flags & WHARF_REGION_PAGEABLE);
+
+	if (base == NULL && length != 0 && !everything)
 		return wf_fail(EINVAL, "the region's base is NULL: give the address of its memory");
 	if ((uintptr_t)base + length < (uintptr_t)base)
 		return wf_fail(EINVAL, "the region runs past the end of memory: check its length");
@@ -117,7 +119,24 @@ check(const void *base, size_t length, uint32_t access, const struct wharf_regio
 		return wf_fail(
 			EINVAL,
 			"a direct region cannot be pageable, checked, invalidated, signed or encrypted: drop that, or WHARF_REGION_DIRECT");
+	/* Nor can it tell an atomic that only fetches from one that changes memory. */
+	if ((settings->flags & WHARF_REGION_DIRECT) &&
+	    (settings->flags & WHARF_REGION_PLAIN_ATOMICS))
+		return wf_fail(
+			EINVAL,
+			"a direct region cannot have WHARF_REGION_PLAIN_ATOMICS: grant WHARF_ACCESS_ATOMIC instead");
 	return check_options(settings);
+}
+
+static uint32_t
+atomic_rights(uint32_t access, uint32_t flags)
+{
+	bool plain = flags & WHARF_REGION_PLAIN_ATOMICS;
+
+	return (access & (plain ? WHARF_ACCESS_READ : WHARF_ACCESS_ATOMIC) ? RIGHT_ATOMIC_FETCH :
+									     0) |
+	       (access & (plain ? WHARF_ACCESS_WRITE : WHARF_ACCESS_ATOMIC) ? RIGHT_ATOMIC_CHANGE :
+									      0);
 }
 
 static struct wharf_region *
@@ -143,7 +162,7 @@ make(struct wharf_device *device, void *base, size_t length, uint32_t access,
 			  .first = settings->flags & WHARF_REGION_VIRTUAL ? (uintptr_t)base : 0,
 			  .length = length,
 			  .rare = rare ? region : NULL,
-			  .rights = access},
+			  .rights = access | atomic_rights(access, settings->flags)},
 	};
 	return region;
 }
@@ -284,7 +303,7 @@ wharf_region_query(const struct wharf_region *region, struct wharf_region_info *
 		.base = region->grant.base,
 		.length = region->grant.length,
 		.remote = wharf_region_remote(region),
-		.access = region->grant.rights,
+		.access = region->grant.rights & REGION_RIGHTS,
 		.kind = WHARF_MEMORY_HOST,
 		.flags = region->flags,
 		.policy = region->policy,

@@ -12,6 +12,10 @@
 #define REGION_RIGHTS                                                                              \
 	(WHARF_ACCESS_READ | WHARF_ACCESS_WRITE | WHARF_ACCESS_ATOMIC | WHARF_ACCESS_INVALIDATE)
 
+/* Beside those, in a grant: what an atomic may do. They follow from the rights and the flags. */
+#define RIGHT_ATOMIC_FETCH  (1u << 30)
+#define RIGHT_ATOMIC_CHANGE (1u << 31)
+
 struct grant {
 	struct table_link link; /* Keyed by the region's key. */
 	struct demand demand;
@@ -43,6 +47,13 @@ static inline bool
 wf_grant_covers(const struct grant *grant, uint64_t offset, uint64_t length)
 {
 	return offset <= grant->length && length <= grant->length - offset;
+}
+
+/* Through an integer, since a region that is the whole address space has a NULL base. */
+static inline char *
+wf_grant_at(const struct grant *grant, uint64_t offset)
+{
+	return (char *)((uintptr_t)grant->base + offset); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* Gives a new loop its device's regions. The caller holds the device's mutex. */

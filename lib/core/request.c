@@ -23,9 +23,7 @@ wf_request_init(struct request *request)
 	request->flow = NULL;
 	request->number = 0;
 	request->got = NULL;
-	request->envelope = (struct envelope){
-		.endpoint = request->work.endpoint->id,
-		.flags = request->work.flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED : 0};
+	request->envelope = (struct envelope){.endpoint = request->work.endpoint->id};
 	request->ended = false;
 	request->slices = 0;
 	request->parent = NULL;
@@ -119,6 +117,18 @@ length_of(const struct request *request)
 		       work->buffer.length;
 }
 
+static uint32_t
+flags_of(const struct request *request)
+{
+	const struct work *work = &request->work;
+	bool fetched = work->op == WHARF_OP_ATOMIC && wf_work_fetches(work);
+
+	return request->envelope.flags |
+	       (work->flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED : 0) |
+	       (work->flags & WHARF_MULTI ? WHARF_COMPLETION_LAST : 0) |
+	       (fetched ? WHARF_COMPLETION_FETCHED : 0);
+}
+
 static struct wharf_completion
 describe(const struct request *request)
 {
@@ -130,12 +140,14 @@ describe(const struct request *request)
 					      .status = request->ending.status,
 					      .cause = request->ending.cause,
 					      .effect = request->ending.effect,
-					      .flags = request->envelope.flags,
+					      .flags = flags_of(request),
 					      .tag = request->envelope.tag,
 					      .immediate = request->envelope.immediate,
 					      .endpoint = request->envelope.endpoint};
 
-	if (completion.flags & WHARF_COMPLETION_MORE)
+	if (completion.status == WHARF_STATUS_TRUNCATED)
+		completion.kept = work->buffer.length;
+	else if (completion.flags & WHARF_COMPLETION_MORE)
 		completion.buffer = work->buffer.base;
 	else if (work->op == WHARF_OP_PEEK)
 		completion.claim = work->match.claim;
@@ -193,8 +205,7 @@ void
 wf_request_report(struct request *request)
 {
 	struct wharf_cq *cq = request->work.endpoint->cq[wf_side(request->work.op)];
-	bool signalled = !(request->work.flags & WHARF_UNSIGNALLED) ||
-			 request->ending.status != WHARF_STATUS_OK;
+	bool signalled = wf_request_is_signalled(request);
 
 	if (signalled) {
 		if (cq->next == cq->end)

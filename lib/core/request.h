@@ -158,7 +158,16 @@ wf_work_fetches(const struct work *work)
 {
 	return (work->op == WHARF_OP_READ && work->buffer.length > 0) ||
 	       work->op == WHARF_OP_RESOLVE ||
-	       (work->op == WHARF_OP_ATOMIC && work->buffer.base != NULL);
+	       (work->op == WHARF_OP_ATOMIC &&
+		(work->buffer.base != NULL || work->buffer.pieces != NULL));
+}
+
+/* Whether a special request that has ended makes a completion. */
+static inline bool
+wf_request_is_signalled(const struct request *request)
+{
+	return (request->work.flags & (WHARF_UNSIGNALLED | WHARF_MULTI)) != WHARF_UNSIGNALLED ||
+	       request->ending.status != WHARF_STATUS_OK;
 }
 
 /* Whether it makes a completion at the peer, which takes credit. */

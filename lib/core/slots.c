@@ -27,7 +27,8 @@ serve_line(struct wharf_loop *loop, void *argument)
 	LIST_EACH(link, &slots->line) {
 		struct request *request = OWNER(link, struct request, link);
 
-		if ((request->work.flags & WORK_UNPOSTED) && !take_spare(slots))
+		if ((request->work.flags & WORK_UNPOSTED) && wf_request_is_signalled(request) &&
+		    !take_spare(slots))
 			return 0;
 		wf_list_remove(link);
 		wf_request_report(request);

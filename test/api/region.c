@@ -24,7 +24,14 @@ Test(region, bad_arguments_are_refused)
 
 	START();
 	REFUSED(REGISTER(server, WHARF_ACCESS_INVALIDATE << 1, .flags = 0), EINVAL, "rights");
-	REFUSED(REGISTER(server, 0, .flags = WHARF_REGION_PAGEABLE << 1), EINVAL, "flags");
+	REFUSED(REGISTER(server, 0, .flags = WHARF_REGION_PLAIN_ATOMICS << 1), EINVAL, "flags");
+	REFUSED(REGISTER(server, 0, .flags = WHARF_REGION_DIRECT | WHARF_REGION_PLAIN_ATOMICS),
+		EINVAL, "direct");
+	REFUSED(wharf_region_register(server->device, NULL, SIZE_MAX, 0, NULL, &region), EINVAL,
+		"NULL");
+	REFUSED(wharf_region_register(server->device, NULL, 8, 0,
+				      OPTIONS(.flags = WHARF_REGION_PAGEABLE), &region),
+		EINVAL, "NULL");
 	REFUSED(REGISTER(server, 0, .flags = WHARF_REGION_DIRECT | WHARF_REGION_CHECKED), EINVAL,
 		"direct");
 	REFUSED(REGISTER(server, WHARF_ACCESS_INVALIDATE, .flags = WHARF_REGION_DIRECT), EINVAL,

@@ -21,7 +21,7 @@ receives(uint32_t op)
 static int
 weight(const struct job *job)
 {
-	return !(job->request.flags & WHARF_UNSIGNALLED);
+	return !(job->request.flags & WHARF_UNSIGNALLED) || (job->request.flags & WHARF_MULTI);
 }
 
 int
@@ -83,6 +83,21 @@ length_fits(const struct job *job, const struct wharf_completion *completion)
 	}
 }
 
+static bool
+flags_fit(const struct job *job, const struct wharf_completion *completion)
+{
+	const struct wharf_request *request = &job->request;
+	bool fetches = request->op == WHARF_OP_ATOMIC && request->buffer != NULL;
+	bool last = (request->flags & WHARF_MULTI) && !(completion->flags & WHARF_COMPLETION_MORE);
+	uint32_t own = (request->flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED : 0) |
+		       (fetches ? WHARF_COMPLETION_FETCHED : 0) |
+		       (last ? WHARF_COMPLETION_LAST : 0);
+	uint32_t of_message =
+		receives(request->op) ? ~(WHARF_COMPLETION_FETCHED | WHARF_COMPLETION_LAST) : 0;
+
+	return (completion->flags & (own | ~of_message)) == own;
+}
+
 static void
 append(struct completions *list, const struct wharf_completion *completion)
 {
@@ -129,12 +144,12 @@ job_file(const struct wharf_completion *completion)
 			      (completion->effect == WHARF_EFFECT_DONE),
 	      "\"%s\" with effect %u", status, completion->effect);
 	CHECK(cause_fits(completion), "\"%s\" with cause %u", status, completion->cause);
-	CHECK((completion->flags ==
-		       (job->request.flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED : 0) ||
-	       receives(completion->op)) &&
-		      completion->reserved == 0,
-	      "a completion has reserved bits set");
-	CHECK(weight(job) > 0 || completion->status != WHARF_STATUS_OK,
+	CHECK(flags_fit(job, completion), "\"%s\" with flags %#x", status, completion->flags);
+	CHECK(completion->reserved == 0, "a completion has reserved bits set");
+	CHECK(completion->status != WHARF_STATUS_TRUNCATED || completion->kept == job->length,
+	      "a receive of %" PRIu64 " bytes kept %" PRIu64, job->length, completion->kept);
+	CHECK(!(job->request.flags & WHARF_UNSIGNALLED) || completion->status != WHARF_STATUS_OK ||
+		      (completion->flags & WHARF_COMPLETION_LAST),
 	      "an unsignalled request completed");
 
 	if (completion->flags & WHARF_COMPLETION_MORE) {

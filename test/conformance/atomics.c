@@ -391,6 +391,26 @@ Test(atomics, refused_ones_have_their_cause_and_touch_nothing)
 	UNTOUCHED(memory, size);
 }
 
+Test(atomics, result_may_be_in_pieces)
+{
+	const size_t size = WHARF_ATOMIC_BYTES_MAX;
+	uint8_t *memory = noise(size);
+	uint8_t *before = memcpy(blank(size), memory, size);
+	uint8_t *operand = noise(size);
+	/* They part within an element, and the last spans packets. */
+	const struct iovec pieces[] = {{blank(3), 3}, {NULL, 0}, {blank(size - 3), size - 3}};
+	struct wharf_remote remote;
+
+	START();
+	remote = side_share(server, memory, size, WHARF_ACCESS_ATOMIC);
+	SUCCEEDS(ASK(client, ATOMIC, .pieces = pieces, .piece_count = RTE_DIM(pieces),
+		     .remote = remote,
+		     .atomic = {operand, NULL, WHARF_ATOMIC_SWAP, WHARF_TYPE_UINT64}));
+	SAME(pieces[0].iov_base, before, 3);
+	SAME(pieces[2].iov_base, before + 3, size - 3);
+	SAME(memory, operand, size);
+}
+
 Test(atomics, one_line_calls_add_and_swap)
 {
 	uint64_t *word = zeroed(sizeof(*word));

@@ -40,8 +40,11 @@ check_message(const struct job *multi, const struct job *send, size_t offset)
 	cr_assert_eq(got->length, send->length);
 	cr_assert_eq(got->tag, send->request.match.tag);
 	cr_assert_eq(got->peer, server->peer);
-	cr_assert_eq(got->buffer, (uint8_t *)multi->request.buffer + offset);
-	SAME(got->buffer, send->request.buffer, kept);
+	if (kept < send->length)
+		cr_assert(got->kept == kept && offset == 0);
+	else
+		cr_assert_eq(got->buffer, (uint8_t *)multi->request.buffer + offset);
+	SAME((uint8_t *)multi->request.buffer + offset, send->request.buffer, kept);
 	SUCCEEDS(send);
 }
 
@@ -197,4 +200,33 @@ Test(multi, messages_outnumber_the_completion_queue_and_none_is_lost)
 	side_close_endpoint(server);
 	ENDS(multi, FLUSHED);
 	cr_assert_eq(multi->messages.count, 2);
+}
+
+Test(multi, unsignalled_messages_are_only_counted_unless_they_fail)
+{
+	const size_t count = 50;
+	struct wharf_endpoint_options options = {0};
+	struct wharf_counter **counter = &options.counters[WHARF_COUNT_RECEIVES];
+	uint8_t *bytes = noise(8 * count);
+	struct wharf_count counted;
+	struct job *multi;
+
+	/* If they took slots, these would soon be gone. */
+	START(.server.cq.depth = 2);
+	OK(wharf_counter_open(server->loop, NULL, counter));
+	side_close_endpoint(server);
+	side_open_endpoint(server, options);
+	multi = RECEIVE(server, 8 * count, .flags = WHARF_MULTI | WHARF_UNSIGNALLED);
+	for (size_t i = 0; i < count; i++)
+		post_send(client, bytes + 8 * i, 8);
+	cr_assert_eq(RECEIVES(multi, bytes, 8 * count).flags, WHARF_COMPLETION_LAST);
+	cr_assert_eq(multi->messages.count, 0);
+
+	multi = RECEIVE(server, 8, .flags = WHARF_MULTI | WHARF_UNSIGNALLED);
+	post_send(client, bytes, 9);
+	RECEIVES(multi, bytes, 8);
+	cr_assert_eq(multi->messages.count, 1);
+	cr_assert_eq(multi->messages.at[0].status, WHARF_STATUS_TRUNCATED);
+	OK(wharf_counter_read(*counter, &counted));
+	cr_assert(counted.successes == count && counted.failures == 1);
 }

@@ -211,6 +211,29 @@ Test(order, fence_waits_for_reads_and_atomics_alone)
 	let_go(stuck);
 }
 
+Test(order, barrier_waits_for_all_that_is_earlier_however_it_ends)
+{
+	START();
+	share_memory();
+	for (size_t cancels = 0; cancels <= 1; cancels++) {
+		const size_t offset = 16 * cancels;
+		struct job *stuck = post_stuck(0);
+		struct job *barrier = post_op(WHARF_OP_WRITE, WHARF_BARRIER, offset);
+		struct job *later = post_op(WHARF_OP_WRITE, WHARF_UNORDERED, offset + 8);
+
+		EVENTUALLY(side_info(server).held_messages == 1);
+		WAITS(barrier);
+		UNTOUCHED(memory + offset, 16);
+		if (cancels)
+			OK(wharf_cancel(client->endpoint, stuck));
+		else
+			let_go(stuck);
+		SUCCEEDS(barrier);
+		SUCCEEDS(later);
+		cr_assert_lt(stuck->turn, barrier->turn);
+	}
+}
+
 static void
 check_dependents_fail(void)
 {

@@ -129,6 +129,84 @@ Test(regions, are_named_as_their_options_say)
 	check_renewal_and_descriptor();
 }
 
+Test(regions, may_be_empty_or_all_of_memory)
+{
+	const uint32_t flags = WHARF_REGION_PAGEABLE | WHARF_REGION_VIRTUAL;
+	uint8_t *memory = blank(PULLED_BYTES);
+	uint8_t *bytes = noise(PULLED_BYTES);
+	struct wharf_remote remote;
+
+	START();
+	remote = wharf_region_remote(REGION(server, NULL, 0, ALL_RIGHTS));
+	SUCCEEDS(post_write(client, NULL, 0, remote));
+	SUCCEEDS(post_read(client, NULL, 0, remote));
+	CLOSED(client, remote, BOUNDS);
+	remote.key++;
+	cr_assert_eq(ENDS(post_write(client, NULL, 0, remote), REMOTE_ACCESS).cause,
+		     WHARF_CAUSE_KEY);
+
+	remote = wharf_region_remote(
+		REGION(server, NULL, SIZE_MAX, READ_WRITE | WHARF_ACCESS_ATOMIC, .flags = flags));
+	SUCCEEDS(post_read(client, NULL, 0, remote));
+	CLOSED(client, remote_plus(remote, UINT64_MAX - 7), BOUNDS);
+	OPEN(client, remote_plus(remote, (uintptr_t)memory));
+	SUCCEEDS(ASK(client, WRITE, .buffer = bytes, .length = PULLED_BYTES,
+		     .remote = remote_plus(remote, (uintptr_t)memory),
+		     .region = REGION(client, NULL, SIZE_MAX, 0, .flags = flags)));
+	SAME(memory, bytes, PULLED_BYTES);
+
+	remote = wharf_region_remote(
+		REGION(server, NULL, SIZE_MAX, READ_WRITE, .flags = flags | WHARF_REGION_CHECKED));
+	ENDS(post_write(client, bytes, 8, remote), REMOTE_FAULT);
+}
+
+static struct job *
+post_load(size_t length, uint32_t type, struct wharf_remote remote)
+{
+	return ASK(client, ATOMIC, .buffer = blank(length), .length = length, .remote = remote,
+		   .atomic = {.op = WHARF_ATOMIC_READ, .type = type});
+}
+
+static void
+check_allowed(const struct job *job, bool allowed)
+{
+	cr_assert_eq(job_wait(HERE, job).cause, allowed ? WHARF_CAUSE_NONE : WHARF_CAUSE_RIGHTS);
+}
+
+Test(regions, plain_atomics_go_by_the_read_and_write_rights)
+{
+	const uint32_t flags = WHARF_REGION_PLAIN_ATOMICS;
+	uint8_t *page = mmap(NULL, 32, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	START();
+	for (uint32_t access = 0; access <= (READ_WRITE | WHARF_ACCESS_ATOMIC); access++) {
+		struct wharf_remote remote =
+			wharf_region_remote(REGION(server, page, 8, access, .flags = flags));
+		bool reads = access & WHARF_ACCESS_READ;
+		bool writes = access & WHARF_ACCESS_WRITE;
+
+		check_allowed(post_load(8, WHARF_TYPE_UINT64, remote), reads);
+		check_allowed(post_swap(client, NULL, remote, NULL), writes);
+		check_allowed(post_swap(client, blank(8), remote, NULL), reads && writes);
+		check_allowed(ASK(client, WRITE, .flags = WHARF_NOTIFY_ADD, .remote = remote,
+				  .notify = remote),
+			      writes);
+	}
+
+	/* What peers may only read can be mapped so. */
+	memcpy(page, noise(32), 32);
+	cr_assert_eq(mprotect(page, 32, PROT_READ), 0);
+	for (uint32_t checked = 0; checked <= WHARF_REGION_CHECKED;
+	     checked += WHARF_REGION_CHECKED) {
+		struct wharf_region *region =
+			REGION(server, page, 32, WHARF_ACCESS_READ, .flags = flags | checked);
+
+		RECEIVES(post_load(32, WHARF_TYPE_UINT128, wharf_region_remote(region)), page, 32);
+		RECEIVES(post_load(32, WHARF_TYPE_UINT32, wharf_region_remote(region)), page, 32);
+	}
+	cr_assert_eq(munmap(page, 32), 0);
+}
+
 static struct job *
 post_invalidate(void *message, size_t length, struct wharf_remote remote)
 {

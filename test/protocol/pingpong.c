@@ -135,6 +135,7 @@ play(const struct variant *variant, bool padded)
 
 	say_padded(variant->frames, padded);
 	record.stats = node_stats(&lab.near);
+	record.stats.bytes_received -= padded ? (WARM_UP + 1) * sizeof(struct wire_frame) : 0;
 	for (size_t i = 0; i < RTE_DIM(requests); i++) {
 		record.ends[i].length = requests[i]->length;
 		record.ends[i].verdict =

@@ -342,3 +342,21 @@ Test(reliability, release_that_is_refused_does_not_hold_an_earlier_request_back)
 	lab_run(100 * ROUND_TRIP);
 	cr_assert(!is_pending(earlier) && earlier->status == WHARF_STATUS_OK);
 }
+
+Test(reliability, bytes_are_counted_as_they_leave_and_come)
+{
+	uint64_t bytes = node_stats(&lab.near).bytes_sent + node_stats(&lab.far).bytes_sent;
+	struct wharf_loop_stats near;
+	struct wharf_loop_stats far;
+
+	lab_forget();
+	AWAIT(node_write(&lab.near, REGION_BYTES, lab.far.region), OK);
+	lab_run(10 * MILLISECOND);
+	for (unsigned int i = 0; i < lab.logged; i++)
+		bytes += lab_entry(i)->length;
+	near = node_stats(&lab.near);
+	far = node_stats(&lab.far);
+	cr_assert_eq(near.bytes_sent + far.bytes_sent, bytes);
+	cr_assert_eq(far.bytes_received, near.bytes_sent);
+	cr_assert_eq(near.bytes_received, far.bytes_sent);
+}

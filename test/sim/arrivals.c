@@ -112,6 +112,8 @@ kept_bytes(const struct request *receive)
 	CHECK((completion->status == WHARF_STATUS_TRUNCATED) ==
 		      (completion->length > receive->buffer.length),
 	      "completion", "%s had a message of %" PRIu64, describe(receive), completion->length);
+	CHECK(completion->status == WHARF_STATUS_OK || completion->kept == receive->buffer.length,
+	      "completion", "%s says that it kept %" PRIu64, describe(receive), completion->kept);
 	return RTE_MIN(completion->length, receive->buffer.length);
 }
 
@@ -132,7 +134,9 @@ receive_check(struct request *receive)
 static void
 check_multi_message(struct request *receive)
 {
-	uint8_t *base = receive->buffer.pieces[0].iov_base, *bytes = receive->completion.buffer;
+	uint8_t *base = receive->buffer.pieces[0].iov_base;
+	uint8_t *bytes =
+		receive->completion.status == WHARF_STATUS_OK ? receive->completion.buffer : base;
 	uint64_t length = kept_bytes(receive), left = base + receive->buffer.length - bytes;
 
 	CHECK(bytes >= base && left <= receive->buffer.length && length <= left, "bounds",

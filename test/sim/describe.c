@@ -9,7 +9,7 @@ const char *const flag_names[REQUEST_FLAGS] = {
 	"tagged",	  "immediate", "invalidate", "notify",	"notify add",  "solicited",
 	"multi",	  "claim",     "discard",    "relaxed", "unordered",   "ordered completion",
 	"fence",	  "first",     "dependent",  "inline",	"unsignalled", "strided",
-	"remote strided", "hinted",
+	"remote strided", "hinted",    "deferred",   "barrier",
 };
 
 const char *

@@ -153,8 +153,10 @@ express(struct request *request, struct lists *lists)
 		post.region = cells_region(request->endpoint->node->host);
 	if (request->op == WHARF_OP_ATOMIC) {
 		post.remote = cell_at(request, atomic_express(request, &post, lists), true);
-		post.buffer =
-			request->buffer.length != 0 ? request->buffer.pieces[0].iov_base : NULL;
+		if (request->buffer.length != 0) {
+			post.length = 0;
+			express_local(request, &post, lists);
+		}
 	} else if (request->op <= WHARF_OP_READ && !(request->flags & WHARF_DISCARD)) {
 		express_local(request, &post, lists);
 	}

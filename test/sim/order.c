@@ -4,6 +4,8 @@
  */
 #include "scenario.h"
 
+#define FENCES (WHARF_FENCE | WHARF_BARRIER)
+
 static bool
 is_ordered(const struct request *request)
 {
@@ -30,7 +32,7 @@ order_admit(struct request *request)
 		request->prerequisite = endpoint->first;
 	if (request->flags & WHARF_FIRST)
 		endpoint->first = request;
-	if (request->flags & WHARF_FENCE)
+	if (request->flags & FENCES)
 		pair->fence = request;
 	if (request->op == WHARF_OP_WRITE)
 		request->fence = pair->fence;
@@ -108,8 +110,9 @@ has_finished(const struct request *request)
 static bool
 is_fenced_from(const struct request *request, const struct request *earlier)
 {
-	return (request->flags & WHARF_FENCE) && earlier->peer == request->peer &&
-	       (earlier->op == WHARF_OP_READ || earlier->op == WHARF_OP_ATOMIC);
+	return earlier->peer == request->peer &&
+	       ((request->flags & WHARF_BARRIER) || earlier->op == WHARF_OP_READ ||
+		earlier->op == WHARF_OP_ATOMIC);
 }
 
 static void
@@ -119,7 +122,7 @@ check_start(const struct request *request)
 
 	CHECK(request->prerequisite == NULL || has_finished(request->prerequisite), "dependency",
 	      "%s did not wait for %s", describe(request), describe(request->prerequisite));
-	for (; (request->flags & WHARF_FENCE) && earlier < request; earlier = earlier->next_in_pair)
+	for (; (request->flags & FENCES) && earlier < request; earlier = earlier->next_in_pair)
 		CHECK(!is_fenced_from(request, earlier) || has_finished(earlier), "fence",
 		      "%s did not wait for %s", describe(request), describe(earlier));
 }

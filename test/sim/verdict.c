@@ -139,12 +139,26 @@ record(const struct request *request)
 	sim.coverage->effects[completion->effect]++;
 }
 
+/* Those that do not depend on a message. */
+static uint32_t
+own_flags(const struct request *request)
+{
+	bool fetches = request->op == WHARF_OP_ATOMIC && request->buffer.length != 0;
+	bool is_last = (request->flags & WHARF_MULTI) && request->is_done;
+
+	return (request->flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED : 0) |
+	       (fetches ? WHARF_COMPLETION_FETCHED : 0) | (is_last ? WHARF_COMPLETION_LAST : 0);
+}
+
 static bool
 has_sound_fields(const struct request *request, const struct wharf_completion *completion)
 {
 	bool names_own_peer = !is_receiving(request->op) && request->round == NULL;
+	uint32_t own = own_flags(request);
 
 	return completion->op == request->op &&
+	       (completion->flags & (own | WHARF_COMPLETION_FETCHED | WHARF_COMPLETION_LAST)) ==
+		       own &&
 	       (!names_own_peer || completion->peer == request->peer) &&
 	       (request->is_done || (request->flags & WHARF_MULTI)) &&
 	       (completion->endpoint == request->endpoint->options.id ||
@@ -225,6 +239,7 @@ conclude_silently(struct request *request)
 
 	if (request->op == WHARF_OP_RECEIVE)
 		completion = envelope_of(request->meant);
+	completion.flags |= own_flags(request);
 	completion.op = request->op;
 	completion.peer = request->peer;
 	conclude(request, &completion);

@@ -6,7 +6,7 @@
 
 #define ORDER_FLAGS                                                                                \
 	(WHARF_RELAXED | WHARF_UNORDERED | WHARF_ORDERED_COMPLETION | WHARF_FENCE | WHARF_FIRST |  \
-	 WHARF_DEPENDENT)
+	 WHARF_DEPENDENT | WHARF_BARRIER)
 
 static uint64_t
 near(uint64_t boundary, uint64_t spread)
@@ -126,7 +126,7 @@ struct request *
 add_request(struct endpoint *endpoint, enum wharf_op op, uint64_t length, uint32_t flags)
 {
 	struct request *request = &sim.requests[sim.request_count];
-	bool takes_list = op <= WHARF_OP_READ && !(flags & WHARF_MULTI);
+	bool takes_list = op <= WHARF_OP_ATOMIC && !(flags & WHARF_MULTI);
 
 	CHECK(sim.request_count++ < MAX_REQUESTS, "delivery", "receives never stop completing");
 	*request = (struct request){
@@ -166,8 +166,8 @@ draw_request_flags(const struct endpoint *source, enum wharf_op op, uint64_t len
 		[WHARF_OP_READ] = WHARF_STRIDED | WHARF_REMOTE_STRIDED,
 	};
 	bool is_unreliable = is_kind(source, WHARF_KIND_UNRELIABLE);
-	uint32_t flags =
-		draw_flags(WHARF_UNSIGNALLED | (is_unreliable ? payload : own[op] | ORDER_FLAGS));
+	uint32_t flags = draw_flags(WHARF_UNSIGNALLED | WHARF_DEFERRED |
+				    (is_unreliable ? payload : own[op] | ORDER_FLAGS));
 
 	flags = without(flags, WHARF_INVALIDATE, sim.plan.has_no_revokers);
 	flags = without(flags, WHARF_TAGGED, flags & WHARF_INVALIDATE);

@@ -25,7 +25,7 @@ grant_all(void)
 				      .base = (char *)memory,
 				      .length = REGION_BYTES,
 				      .rare = &region,
-				      .rights = REGION_RIGHTS};
+				      .rights = REGION_RIGHTS | RIGHT_ATOMIC_CHANGE};
 	wf_table_insert(&loop.grants, &region.grant.link, 0);
 }
 
@@ -56,10 +56,10 @@ Test(access, senseless_strides_and_atomics_are_refused)
 	}
 
 	access = wf_access_at(&start, 12);
-	cr_assert_eq(wf_access_atomic(&circuit, &access, WHARF_ACCESS_ATOMIC, WHARF_ATOMIC_ADD,
+	cr_assert_eq(wf_access_atomic(&circuit, &access, RIGHT_ATOMIC_CHANGE, WHARF_ATOMIC_ADD,
 				      WHARF_TYPE_UINT64, operands, NULL),
 		     RESULT_BAD_ALIGNMENT);
-	cr_assert_eq(wf_access_atomic(&circuit, &access, WHARF_ACCESS_ATOMIC, UINT32_MAX,
+	cr_assert_eq(wf_access_atomic(&circuit, &access, RIGHT_ATOMIC_CHANGE, UINT32_MAX,
 				      WHARF_TYPE_UINT32, operands, NULL),
 		     RESULT_UNSUPPORTED);
 	cr_assert_eq(memory[0], 0);

@@ -50,7 +50,8 @@ wf_access_stride(struct access *access, uint64_t length, uint64_t piece, uint64_
 	return true;
 }
 
-/* From the first byte of an extent to its last. No region is as long as one that overflows. */
+/* From the first byte of an extent to its last. Only all memory is as long as one that overflows.
+ */
 static inline uint64_t
 reach(const struct access *access, uint64_t length)
 {
@@ -93,13 +94,13 @@ resolve(const struct circuit *circuit, const struct extent *extent, uint64_t len
 		return result;
 	offset = extent->offset - grant->first;
 	/* A revoked token learns no more about the region than a wrong one. */
-	if (unlikely(!(grant->rights & right)))
+	if (unlikely((grant->rights & right) != right))
 		return is_revoked(grant) ? RESULT_BAD_TOKEN : RESULT_BAD_RIGHTS;
 	/* Invalidation names the whole region, whatever its offset. */
 	if (right != WHARF_ACCESS_INVALIDATE && unlikely(!wf_grant_covers(grant, offset, length)))
 		return is_revoked(grant) ? RESULT_BAD_TOKEN : RESULT_BAD_BOUNDS;
-	*place = (struct place){grant,
-				right == WHARF_ACCESS_INVALIDATE ? NULL : grant->base + offset};
+	*place = (struct place){
+		grant, right == WHARF_ACCESS_INVALIDATE ? NULL : wf_grant_at(grant, offset)};
 	return RESULT_OK;
 }
 
@@ -108,6 +109,14 @@ leave(const struct grant *grant)
 {
 	if (grant->rights & WHARF_ACCESS_INVALIDATE)
 		wf_unlock(&grant->rare->lock);
+}
+
+/* On some processors an atomic load of 16 bytes is a store, so only a region's rights can say. */
+static bool
+may_store(const struct grant *grant, uint32_t right)
+{
+	return right == RIGHT_ATOMIC_FETCH ? grant->rights & RIGHT_ATOMIC_CHANGE :
+					     right != WHARF_ACCESS_READ;
 }
 
 /* If this succeeds the bytes can be touched, and the token cannot be revoked, until leave(). */
@@ -120,7 +129,7 @@ enter(struct place place, size_t length, uint32_t right)
 		return RESULT_OK;
 	/* Before the lock, since it may wait for a disk. */
 	if (!is_revoked(grant) &&
-	    wf_region_faults(grant->rare, place.base, length, right != WHARF_ACCESS_READ))
+	    wf_region_faults(grant->rare, place.base, length, may_store(grant, right)))
 		return RESULT_FAULT;
 	if (grant->rights & WHARF_ACCESS_INVALIDATE)
 		wf_lock(&grant->rare->lock);
@@ -202,6 +211,8 @@ wf_access_atomic(const struct circuit *circuit, const struct access *access, uin
 	if (unlikely(place.grant->direct) && circuit->loop->device->mover->apply != NULL &&
 	    wf_atomic_is_move(op, type, extents(access)->end))
 		result = wf_atomic_by_device(circuit->loop, op, place.base, operands, old);
+	else if (unlikely(size == 16) && !may_store(place.grant, right))
+		wf_atomic_peek(place.base, extents(access)->end, old);
 	else
 		wf_atomic_apply(op, type, place.base, extents(access)->end, operands, old);
 	leave(place.grant);

@@ -64,6 +64,7 @@ wf_express_read_rest(struct wharf_loop *loop)
 
 	loop->express.half_read = NULL;
 	loop->stats.packets_received++;
+	loop->stats.bytes_received += mbuf->data_len;
 	wf_channel_heard(channel, loop->express.half_read_at);
 	if (!wf_channel_acked(channel, (const void *)reply->ack, loop->express.half_read_at) ||
 	    wf_outbound_outcome(flow, &reply->outcome) != FRAME_TAKEN)

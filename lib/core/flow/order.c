@@ -40,6 +40,12 @@ wf_dependency_end(struct request *request)
 	}
 }
 
+static bool
+is_drained(const struct outbound *out)
+{
+	return out->base == out->next && out->offset == 0 && wf_list_empty(&out->late);
+}
+
 bool
 wf_order_allows(const struct outbound *out, const struct request *request)
 {
@@ -48,6 +54,7 @@ wf_order_allows(const struct outbound *out, const struct request *request)
 	return wf_list_empty(&request->second_link) &&
 	       /* Revoking a token would cut short the reads that are using it. */
 	       (!(flags & (WHARF_FENCE | WHARF_INVALIDATE)) || out->unfenced == 0) &&
+	       (!(flags & WHARF_BARRIER) || is_drained(out)) &&
 	       /* A datagram has no number, so it can leave the window only from the front. */
 	       (!(flags & WORK_DATAGRAM) || out->base == out->next);
 }
@@ -84,12 +91,6 @@ wf_order_started(struct outbound *out, const struct work *work)
 	if (out->loose_end != out->next)
 		out->loose_from = out->next;
 	out->loose_end = out->next + 1;
-}
-
-static bool
-is_drained(const struct outbound *out)
-{
-	return out->base == out->next && out->offset == 0 && wf_list_empty(&out->late);
 }
 
 bool

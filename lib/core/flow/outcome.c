@@ -222,6 +222,8 @@ wf_outbound_give_up(struct flow *flow, uint64_t number, struct request *request,
 	else
 		wf_source_end(flow, number, SUBJECT_MESSAGE);
 	wf_order_end(flow, number, request, wf_failure(status, touched));
+	/* A barrier may have been waiting for a message that had left the window. */
+	wake_if_waiting(flow);
 }
 
 void

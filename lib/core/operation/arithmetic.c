@@ -286,3 +286,15 @@ wf_atomic_apply(uint32_t op, uint32_t type, void *target, size_t length, const v
 			memcpy((char *)old + at, &before, kind.size);
 	}
 }
+
+void
+wf_atomic_peek(const void *target, size_t length, void *old)
+{
+	typedef uint64_t wide __attribute__((vector_size(16), may_alias));
+
+	for (size_t i = 0; i < length / sizeof(wide) && old != NULL; i++) {
+		wide element = ((const volatile wide *)target)[i];
+
+		memcpy((char *)old + i * sizeof(wide), &element, sizeof(wide));
+	}
+}

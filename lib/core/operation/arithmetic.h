@@ -22,4 +22,10 @@ wf_atomic_arrays(uint32_t op)
 void wf_atomic_apply(uint32_t op, uint32_t type, void *target, size_t length, const void *operands,
 		     void *old);
 
+/*
+ * Reads elements of 16 bytes from memory that may be mapped read-only, where the usual way could
+ * fault. Each is one load, which is atomic on x86-64 with AVX, and from Armv8.4.
+ */
+void wf_atomic_peek(const void *target, size_t length, void *old);
+
 #endif

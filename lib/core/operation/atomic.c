@@ -2,6 +2,15 @@
 #include "core/offload/offload.h"
 #include "core/operation/arithmetic.h"
 #include "core/operation/operation.h"
+#include "core/region.h"
+
+static uint32_t
+rights_for(const struct wire_atomic *atomic)
+{
+	if (atomic->op == WHARF_ATOMIC_READ)
+		return RIGHT_ATOMIC_FETCH;
+	return RIGHT_ATOMIC_CHANGE | (atomic->fetch ? RIGHT_ATOMIC_FETCH : 0);
+}
 
 enum wire_result
 wf_atomic_serve(struct flow *flow, const struct ask *ask, const struct access *access,
@@ -19,7 +28,7 @@ wf_atomic_serve(struct flow *flow, const struct ask *ask, const struct access *a
 		if (result != RESULT_OK)
 			return result;
 	}
-	result = wf_access_atomic(flow->circuit, access, WHARF_ACCESS_ATOMIC, atomic->op,
+	result = wf_access_atomic(flow->circuit, access, rights_for(atomic), atomic->op,
 				  atomic->type, operands, old);
 	if (result != RESULT_OK) {
 		wf_source_end(flow, ask->number, SUBJECT_MEMORY);

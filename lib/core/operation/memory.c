@@ -4,6 +4,7 @@
 #include "core/notify/counter.h"
 #include "core/offload/offload.h"
 #include "core/operation/operation.h"
+#include "core/region.h"
 
 void
 wf_memory_count(const struct flow *flow, enum wharf_counted counted)
@@ -21,7 +22,7 @@ notice_of(const struct ask *ask)
 static uint32_t
 notice_right(const struct ask *ask)
 {
-	return ask->options & REQUEST_ADD ? WHARF_ACCESS_ATOMIC : WHARF_ACCESS_WRITE;
+	return ask->options & REQUEST_ADD ? RIGHT_ATOMIC_CHANGE : WHARF_ACCESS_WRITE;
 }
 
 enum wire_result

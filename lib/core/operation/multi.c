@@ -39,7 +39,8 @@ wf_multi_slice(struct request *multi, uint64_t length)
 		retire_posted(multi, ENDED_WELL);
 		return NULL;
 	}
-	slice = wf_request_create(work->endpoint, WHARF_OP_RECEIVE, WORK_UNPOSTED);
+	slice = wf_request_create(work->endpoint, WHARF_OP_RECEIVE,
+				  WORK_UNPOSTED | (work->flags & WHARF_UNSIGNALLED));
 	if (slice == NULL) {
 		retire_posted(multi, wf_failure(WHARF_STATUS_LOCAL_OPERATION, false));
 		return NULL;

@@ -6,8 +6,8 @@
 #include "core/operation/arithmetic.h"
 
 #define FOR_ORDER                                                                                  \
-	(WHARF_RELAXED | WHARF_UNORDERED | WHARF_ORDERED_COMPLETION | WHARF_FENCE | WHARF_FIRST |  \
-	 WHARF_DEPENDENT)
+	(WHARF_RELAXED | WHARF_UNORDERED | WHARF_ORDERED_COMPLETION | WHARF_FENCE |                \
+	 WHARF_BARRIER | WHARF_FIRST | WHARF_DEPENDENT)
 #define FOR_OUTBOUND (FOR_ORDER | WHARF_UNSIGNALLED | WHARF_HINTED | WHARF_DEFERRED)
 #define FOR_PAYLOAD  (WHARF_IMMEDIATE | WHARF_SOLICITED | WHARF_INLINE | WHARF_STRIDED)
 #define NOTICES	     (WHARF_NOTIFY | WHARF_NOTIFY_ADD)
@@ -33,16 +33,15 @@ static const char *const flag_names[] = {
 	"TAGGED",	  "IMMEDIATE", "INVALIDATE", "NOTIFY",	"NOTIFY_ADD",  "SOLICITED",
 	"MULTI",	  "CLAIM",     "DISCARD",    "RELAXED", "UNORDERED",   "ORDERED_COMPLETION",
 	"FENCE",	  "FIRST",     "DEPENDENT",  "INLINE",	"UNSIGNALLED", "STRIDED",
-	"REMOTE_STRIDED", "HINTED",    "DEFERRED",
+	"REMOTE_STRIDED", "HINTED",    "DEFERRED",   "BARRIER",
 };
 
-_Static_assert(WHARF_DEFERRED == 1u << (RTE_DIM(flag_names) - 1), "each flag has its name");
+_Static_assert(WHARF_BARRIER == 1u << (RTE_DIM(flag_names) - 1), "each flag has its name");
 
 /* Of each, a request may have one. */
 static const uint32_t rivals[] = {
-	WHARF_RELAXED | WHARF_UNORDERED, WHARF_TAGGED | WHARF_INVALIDATE,
-	WHARF_IMMEDIATE | NOTICES,	 WHARF_MULTI | WHARF_CLAIM,
-	WHARF_MULTI | WHARF_UNSIGNALLED, WHARF_MULTI | WHARF_STRIDED,
+	WHARF_RELAXED | WHARF_UNORDERED, WHARF_TAGGED | WHARF_INVALIDATE, WHARF_IMMEDIATE | NOTICES,
+	WHARF_MULTI | WHARF_CLAIM,	 WHARF_MULTI | WHARF_STRIDED,
 };
 
 /* The lowest of them. */
@@ -111,8 +110,7 @@ idle_field(const struct wharf_request *request)
 		return request->buffer != NULL ? "buffer" : "region";
 	if (request->length != 0 && (!has_bytes || (flags & WHARF_STRIDED)))
 		return "length";
-	if (request->piece_count != 0 &&
-	    (!has_bytes || op == WHARF_OP_ATOMIC || (flags & (WHARF_STRIDED | WHARF_MULTI))))
+	if (request->piece_count != 0 && (!has_bytes || (flags & (WHARF_STRIDED | WHARF_MULTI))))
 		return "piece_count";
 	if (request->range_count != 0 && (!memory || (flags & WHARF_REMOTE_STRIDED)))
 		return "range_count";
@@ -128,8 +126,8 @@ idle_field(const struct wharf_request *request)
 	return matches && !claims && match->claim != 0 ? "match.claim" : NULL;
 }
 
-static int
-check_atomic(const struct wharf_request *request)
+int
+wf_check_atomic(const struct wharf_request *request, uint64_t length)
 {
 	const struct wharf_atomic *atomic = &request->atomic;
 	unsigned int arrays = wf_atomic_arrays(atomic->op);
@@ -138,15 +136,15 @@ check_atomic(const struct wharf_request *request)
 
 	if (error < 0)
 		return error;
-	if (request->length > WHARF_ATOMIC_BYTES_MAX)
+	if (length > WHARF_ATOMIC_BYTES_MAX)
 		return wf_fail(EMSGSIZE,
 			       "%" PRIu64 " bytes are too many for one atomic: the most is %d",
-			       request->length, WHARF_ATOMIC_BYTES_MAX);
-	if (request->length == 0 || request->length % size != 0)
+			       length, WHARF_ATOMIC_BYTES_MAX);
+	if (length == 0 || length % size != 0)
 		return wf_fail(EINVAL,
 			       "an atomic's length is %" PRIu64
 			       ": make it one or more whole elements of %zu bytes",
-			       request->length, size);
+			       length, size);
 	if (request->remote.offset % size != 0)
 		return wf_fail(EINVAL,
 			       "the atomic's offset is misaligned: make it a multiple of %zu",
@@ -238,7 +236,5 @@ wf_check_request(const struct wharf_endpoint *endpoint, const struct wharf_reque
 		return wf_fail(
 			EINVAL,
 			"a multi-receive would be full from the start: make `length` more than 0, and at least `value`");
-	if (request->op == WHARF_OP_ATOMIC)
-		error = check_atomic(request);
-	return error < 0 ? error : check_state(endpoint, wf_side(request->op));
+	return check_state(endpoint, wf_side(request->op));
 }

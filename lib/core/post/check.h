@@ -4,8 +4,10 @@
 
 #include "core/endpoint.h"
 
-/* All but its peer, its lists and the room for it. */
+/* All but its peer, its lists, an atomic's own fields and the room for it. */
 int wf_check_request(const struct wharf_endpoint *endpoint, const struct wharf_request *request);
+/* `length` is that of all its pieces. */
+int wf_check_atomic(const struct wharf_request *request, uint64_t length);
 
 /* For one that has passed: prepare.c. It checks the lists as it copies them. */
 int wf_work_prepare(struct work *work, struct wharf_endpoint *endpoint,

@@ -65,7 +65,7 @@ take_buffer(struct work *work, const struct wharf_request *request)
 {
 	if (request->flags & WHARF_STRIDED)
 		return wf_buffer_from_stride(&work->buffer, request->stride);
-	if (request->op == WHARF_OP_ATOMIC && request->buffer == NULL)
+	if (request->op == WHARF_OP_ATOMIC && request->buffer == NULL && request->piece_count == 0)
 		return 0;
 	if (request->piece_count == 0)
 		return wf_buffer_check(request->buffer, request->length);
@@ -161,7 +161,9 @@ copy(struct work *work, const struct wharf_request *request)
 	int error = take_buffer(work, request);
 
 	if (error == 0)
-		error = check_length(work);
+		error = request->op == WHARF_OP_ATOMIC ?
+				wf_check_atomic(request, work->buffer.length) :
+				check_length(work);
 	if (error == 0 && request->range_count != 0)
 		error = copy_ranges(work, request->ranges, request->range_count);
 	if (error == 0 && (request->flags & WHARF_REMOTE_STRIDED))

@@ -206,6 +206,8 @@ static void
 take_burst(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint16_t count)
 {
 	loop->stats.packets_received += count;
+	for (uint16_t i = 0; i < count; i++)
+		loop->stats.bytes_received += mbufs[i]->data_len;
 	if (unlikely(loop->raw_wanted))
 		count = wf_raw_sift(loop, mbufs, count);
 	for (uint16_t i = 0, taken; i < count; i += taken) {

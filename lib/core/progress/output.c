@@ -6,6 +6,16 @@
 /* A turn with fewer packets is over too soon to be worth timing. */
 #define BUSY_TURN 4
 
+static inline uint32_t
+payload_of(struct rte_mbuf *const *mbufs, uint16_t count)
+{
+	uint32_t bytes = 0;
+
+	for (uint16_t i = 0; i < count; i++)
+		bytes += mbufs[i]->hash.usr;
+	return bytes;
+}
+
 bool
 wf_output_transmit(struct wharf_loop *loop)
 {
@@ -14,13 +24,17 @@ wf_output_transmit(struct wharf_loop *loop)
 
 	if (offered == 0)
 		return false;
+	/* First, since those that the driver takes are no longer ours to read. */
+	loop->stats.bytes_sent += payload_of(loop->batch, offered);
 	sent = loop->queue->ops->transmit(loop->queue, loop->batch, offered);
 	loop->stats.packets_sent += sent;
 	loop->handled += sent;
 	loop->batch_count -= sent;
-	if (unlikely(loop->batch_count > 0))
+	if (unlikely(loop->batch_count > 0)) {
 		memmove(loop->batch, loop->batch + sent,
 			loop->batch_count * sizeof(struct rte_mbuf *));
+		loop->stats.bytes_sent -= payload_of(loop->batch, offered - sent);
+	}
 	return sent > 0;
 }
 

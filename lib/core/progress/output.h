@@ -54,6 +54,8 @@ wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route
 {
 	mbuf->data_len = (uint16_t)length;
 	mbuf->pkt_len = (uint32_t)length;
+	/* For the statistics, since the driver may add its headers to the other two. */
+	mbuf->hash.usr = (uint32_t)length;
 	if (unlikely(loop->impair.active)) {
 		loop->batch_count += wf_impair_out(&loop->impair, loop->queue, mbuf, route,
 						   &loop->batch[loop->batch_count]);

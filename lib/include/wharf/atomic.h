@@ -3,7 +3,9 @@
  * each element's change is atomic against other peers and against the target's own
  * CPU atomics. The array as a whole is not.
  *
- * Remote memory must be aligned to the element's size, and grant WHARF_ACCESS_ATOMIC.
+ * Remote memory must be aligned to the element's size, and grant WHARF_ACCESS_ATOMIC, or
+ * the rights that WHARF_REGION_PLAIN_ATOMICS asks for.
+ *
  * Local memory needs no alignment. Integers wrap. Floating-point numbers compare as in C:
  * the two zeros are equal, and a NaN is neither equal to, less nor greater than anything.
  */

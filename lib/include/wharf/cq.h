@@ -19,7 +19,7 @@ extern "C" {
 
 enum wharf_status {
 	WHARF_STATUS_OK,
-	/** The message was longer than the receive, which holds its beginning. */
+	/** The message was longer than the receive, which holds its first `kept` bytes. */
 	WHARF_STATUS_TRUNCATED,
 	/** The peer refused the access; `cause` says why. */
 	WHARF_STATUS_REMOTE_ACCESS,
@@ -112,12 +112,17 @@ enum wharf_effect {
 	WHARF_EFFECT_UNKNOWN, /**< Anything from nothing to all, at most once. */
 };
 
+/** The request was tagged, however it ended, or the message that it claimed was. */
 #define WHARF_COMPLETION_TAGGED	     (1u << 0)
 #define WHARF_COMPLETION_IMMEDIATE   (1u << 1)
 #define WHARF_COMPLETION_INVALIDATED (1u << 2)
 #define WHARF_COMPLETION_SOLICITED   (1u << 3)
 /** One message of a multi-receive, whose buffer is still Wharf's. */
 #define WHARF_COMPLETION_MORE (1u << 4)
+/** An atomic that had somewhere to put the old value, however it ended. */
+#define WHARF_COMPLETION_FETCHED (1u << 5)
+/** The multi-receive itself, however it ended. Its buffer is the caller's again. */
+#define WHARF_COMPLETION_LAST (1u << 6)
 
 /** 64 bytes. */
 struct wharf_completion {
@@ -133,15 +138,17 @@ struct wharf_completion {
 	uint8_t status; /**< enum wharf_status */
 	uint8_t cause;	/**< enum wharf_cause */
 	uint8_t effect; /**< enum wharf_effect */
-	uint32_t flags; /**< WHARF_COMPLETION_*. All but TAGGED are for receivers alone. */
+	uint32_t flags; /**< WHARF_COMPLETION_*. Senders see only TAGGED and FETCHED. */
 	union {
 		uint64_t tag;
 		uint64_t key; /**< Of the region whose token was revoked. */
 	};
 	uint64_t immediate;
 	union {
-		void *buffer; /**< Where a multi-receive's message is. */
+		void *buffer; /**< Where a multi-receive's message is, unless it is truncated. */
 		uint64_t claim;
+		/** If truncated, the bytes that the receive has, from the start of its buffer. */
+		uint64_t kept;
 	};
 	/** The id of the endpoint here that the request was posted on, or the message sent to. */
 	uint32_t endpoint;

@@ -110,6 +110,9 @@ struct wharf_loop_stats {
 	uint64_t held_messages;
 	uint64_t transfers; /**< Reads and pulls that are under way, either side. */
 	uint64_t rails;
+	/* Since the loop was opened: the UDP payload of `packets_sent` and `packets_received`. */
+	uint64_t bytes_sent;
+	uint64_t bytes_received;
 };
 
 /**

@@ -43,8 +43,17 @@ extern "C" {
  * that its loop has in flight to that peer. docs/verbs.md has the rest.
  */
 #define WHARF_REGION_DIRECT (1u << 3)
-/** Never lock all of it, only what a transfer is using: for a mapped file, or a sparse mapping. */
+/**
+ * Never lock all of it, only what a transfer is using: for a mapped file, or a sparse mapping. It
+ * may be the whole address space, with a NULL base and a length of SIZE_MAX. Unless that is also
+ * checked, a peer that has the token can kill the process by naming an address that is not mapped.
+ */
 #define WHARF_REGION_PAGEABLE (1u << 4)
+/**
+ * Atomics go by the read and write rights, and not by WHARF_ACCESS_ATOMIC: one that fetches needs
+ * WHARF_ACCESS_READ, and one that can change memory WHARF_ACCESS_WRITE. Not for a direct region.
+ */
+#define WHARF_REGION_PLAIN_ATOMICS (1u << 5)
 
 enum wharf_memory_kind {
 	WHARF_MEMORY_HOST,
@@ -98,7 +107,9 @@ struct wharf_descriptor {
 
 /**
  * Opens `length` bytes at `base` to peers, with the WHARF_ACCESS_* rights in `access`. With
- * none it is local-only: requests here may name it, and peers are refused. Regions may overlap.
+ * none it is local-only: requests here may name it, and peers are refused. Regions may overlap,
+ * or be empty. An access of no bytes needs a key, a token and a right as any does, and an offset
+ * from the region's first byte to just past its last.
  *
  * -EINVAL: the memory, the rights or an option is wrong. -EEXIST: another region of the device
  * has the chosen key. -EOPNOTSUPP: the kernel is too old for WHARF_REGION_CHECKED. -ENOKEY: the

@@ -39,10 +39,12 @@ enum wharf_op {
 	WHARF_OP_WRITE,
 	/** Completes when the bytes are here. Sees earlier writes, and may see later ones. */
 	WHARF_OP_READ,
-	/** Changes `length` bytes at `remote`, and puts the old ones in `buffer` if there is one.
+	/**
+	 * Changes `length` bytes at `remote`, and puts the old ones in `buffer` if there is one.
+	 * With `pieces` for the old ones, it changes as many bytes as those have.
 	 */
 	WHARF_OP_ATOMIC,
-	/** Moves nothing. It completes when the peer has come to it, so it is a barrier. */
+	/** Moves nothing. It completes when the peer has come to it. */
 	WHARF_OP_NOP,
 	/**
 	 * Completes at once, describing the held message that a receive would take, or with
@@ -90,10 +92,10 @@ enum wharf_op {
 
 /**
  * Receive: one buffer takes many messages, end to end, each with a completion that has
- * WHARF_COMPLETION_MORE. The receive itself completes after them all, with the bytes used,
- * once it is full, or has fewer than `value` left, or a message does not fit in what is left.
- * That message goes to the next receive: only one that is longer than the whole is truncated.
- * It has one plain buffer, with no pieces or stride.
+ * WHARF_COMPLETION_MORE. The receive itself completes after them all, with the bytes used and
+ * WHARF_COMPLETION_LAST, once it is full, or has fewer than `value` left, or a message does not
+ * fit in what is left. That message goes to the next receive: only one that is longer than the
+ * whole is truncated. It has one plain buffer, with no pieces or stride.
  */
 #define WHARF_MULTI (1u << 6)
 /** Peek: sets the message aside, under the completion's `claim`. Receive: takes `match.claim`. */
@@ -118,6 +120,11 @@ enum wharf_op {
 #define WHARF_ORDERED_COMPLETION (1u << 11)
 /** It starts only when earlier reads and atomics have ended. Later requests wait behind it. */
 #define WHARF_FENCE (1u << 12)
+/**
+ * The same, but it waits for every earlier request to end. A long send ends only when the peer
+ * has posted a receive for it.
+ */
+#define WHARF_BARRIER (1u << 21)
 /** It is the prerequisite of the endpoint's dependent requests, to any peer, until the next. */
 #define WHARF_FIRST (1u << 13)
 /**
@@ -131,7 +138,10 @@ enum wharf_op {
 
 /** Send, write: the bytes are copied by the post, and the buffer is the caller's again at once. */
 #define WHARF_INLINE (1u << 15)
-/** No completion unless it fails. Counters and `word` still see it. Not for peeks or multi. */
+/**
+ * No completion unless it fails. Counters and `word` still see it. Not for peeks. On a
+ * multi-receive it applies to each message, and the receive's own completion always comes.
+ */
 #define WHARF_UNSIGNALLED (1u << 16)
 /** Send, receive, write, read: local memory is `stride`. */
 #define WHARF_STRIDED (1u << 17)
@@ -173,7 +183,7 @@ struct wharf_match {
 	uint64_t claim;	 /**< Receive with WHARF_CLAIM, which needs no tag and no peer. */
 };
 
-/** wharf/atomic.h has the operations. Each array has the request's `length` bytes. */
+/** wharf/atomic.h has the operations. Each array has as many bytes as the request. */
 struct wharf_atomic {
 	const void *operand; /**< NULL for WHARF_ATOMIC_READ. */
 	const void *compare; /**< NULL unless the operation compares or masks. */
