@@ -2,20 +2,20 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <criterion/criterion.h>
-
-#include "network.h"
 
 #define EXIT_SKIPPED 77 /* As Meson knows it. */
 
 int
 main(int argc, char **argv)
 {
+	const char *link = getenv("TEST_LINK");
 	struct criterion_test_set *tests;
 	bool passed = true;
 
-	if ((network_is("af_packet") || getenv("TEST_ROOT") != NULL) &&
+	if (((link != NULL && strcmp(link, "af_packet") == 0) || getenv("TEST_ROOT") != NULL) &&
 	    unshare(CLONE_NEWNET) != 0) {
 		perror("Skipped: these tests run in a network namespace, which needs root");
 		return EXIT_SKIPPED;

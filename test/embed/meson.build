@@ -18,7 +18,7 @@ foreach name : ['archive', 'bsd', 'dl', 'm', 'numa']
     static_dpdk += cc.find_library(name, required: false)
 endforeach
 test('static-link',
-    executable('static-link', 'static_link.c', '../common/check.c',
+    executable('static-link', 'static_link.c', '../common/check.c', '../common/check_calls.c',
         objects: libraries.get_static_lib().extract_all_objects(recursive: true),
         include_directories: [public_includes, '../common'],
         dependencies: [static_dpdk, ibverbs, isal, libatomic, libcrypto, threads]),

@@ -1,6 +1,6 @@
 fabric_common = static_library('fabric_common',
     files('all_to_all.c', 'clients.c', 'fabric.c', 'figures.c', 'idle.c', 'options.c',
-          'stream.c', '../common/bytes.c', '../common/check.c'),
+          'stream.c', '../common/bytes.c', '../common/check.c', '../common/check_calls.c'),
     include_directories: '../common',
     dependencies: wharf_private_dep)
 

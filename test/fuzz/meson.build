@@ -13,7 +13,7 @@ fuzz_targets = declare_dependency(
         'speaker.c', 'stage.c', 'steps.c', 'target.c', 'world.c',
         objects: [protocol.extract_objects('busy.c', 'lab.c', 'porter.c', 'puppet.c', 'seeds.c'),
                   lan.extract_objects('frames.c'),
-                  fixture_library.extract_objects('bytes.c', 'check.c')],
+                  fixture_library.extract_objects('bytes.c', 'check.c', 'check_calls.c')],
         include_directories: ['../common', '../lan', '../protocol'],
         dependencies: [criterion_library, wharf_private_dep]),
     include_directories: '../common',
