@@ -145,7 +145,7 @@ typedef void link_listener(void *context, enum wharf_event_kind kind);
 
 struct link_ops {
 	void (*close)(struct link *link);
-	/* Fills `spec`, `description`, `flags`, `mtu` and `max_loops`. */
+	/* Fills `spec`, `description`, `flags`, `mtu`, `max_loops` and `name`. */
 	void (*describe)(struct link *link, struct wharf_device_info *info);
 	/* The address is the link's, unless it takes any. After -EADDRINUSE another port is tried.
 	 */
@@ -184,6 +184,8 @@ struct driver {
 	const char *const *keys;
 	/* Describes the index-th thing that it could open, if there is one. */
 	bool (*discover)(unsigned int index, struct wharf_device_info *info);
+	/* Describes what `open` would give, or fails as that would. EAL may not be running. */
+	int (*foresee)(const struct spec *spec, struct wharf_device_info *info);
 	/* EAL is running by now. */
 	int (*open)(const struct spec *spec, struct link **link);
 };

@@ -72,8 +72,8 @@ wf_port_release(uint16_t id, bool stop, bool remove)
 	claimed[id] = false;
 }
 
-static int
-find(const char *text, uint16_t *id)
+int
+wf_port_find(const char *text, uint16_t *id)
 {
 	char *end;
 	unsigned long number = strtoul(text, &end, 10);
@@ -114,11 +114,10 @@ make(const char *text, uint16_t *id)
 }
 
 int
-wf_port_claim(const struct spec *spec, uint16_t *id, bool *made_here)
+wf_port_check_named(const struct spec *spec)
 {
 	const char *port = wf_spec_text(spec, "port");
 	const char *vdev = wf_spec_text(spec, "vdev");
-	int error;
 
 	if (port != NULL && vdev != NULL)
 		return wf_fail(EINVAL, "port= and vdev= each name a port: keep one");
@@ -126,7 +125,15 @@ wf_port_claim(const struct spec *spec, uint16_t *id, bool *made_here)
 		return wf_fail(
 			EINVAL,
 			"ethdev needs a port: add port=NUMBER, port=NAME or vdev=[NAME,...]");
+	return 0;
+}
+
+int
+wf_port_claim(const struct spec *spec, uint16_t *id, bool *made_here)
+{
+	const char *vdev = wf_spec_text(spec, "vdev");
+	int error = vdev != NULL ? make(vdev, id) : wf_port_find(wf_spec_text(spec, "port"), id);
+
 	*made_here = vdev != NULL;
-	error = vdev != NULL ? make(vdev, id) : find(port, id);
 	return error < 0 ? error : wf_port_claim_id(*id);
 }

@@ -31,6 +31,7 @@ describe_port(uint16_t id, struct wharf_device_info *description)
 	(void)snprintf(description->spec, sizeof(description->spec), "ethdev,port=%u", id);
 	(void)snprintf(description->description, sizeof(description->description), "%.22s (%.16s)",
 		       name, info.driver_name);
+	(void)snprintf(description->name, sizeof(description->name), "%.31s", name);
 	description->mtu = wf_port_usual_mtu(&info);
 	description->max_loops = wf_port_most_queues(&info);
 	/* It opens with no other number. */
@@ -156,6 +157,18 @@ static const struct link_ops link_ops = {
 	.listen = wf_monitor_start,
 };
 
+/* By the string, so that it is the same before the port exists and after. */
+static void
+name_port(const struct spec *spec, struct wharf_device_info *info)
+{
+	const char *name = wf_spec_text(spec, "port");
+
+	if (name == NULL)
+		name = wf_spec_text(spec, "vdev");
+	name += *name == '[';
+	(void)snprintf(info->name, sizeof(info->name), "%.*s", (int)strcspn(name, ",]"), name);
+}
+
 /* Frees `port` if it fails. */
 static int
 claim_and_start(struct port *port, const struct spec *spec, bool offloads)
@@ -167,27 +180,28 @@ claim_and_start(struct port *port, const struct spec *spec, bool offloads)
 		return error;
 	}
 	error = wf_port_start(port, offloads);
-	if (error < 0)
+	if (error < 0) {
 		destroy(port);
-	else
-		describe_port(port->id, &port->description);
-	return error;
+		return error;
+	}
+	describe_port(port->id, &port->description);
+	name_port(spec, &port->description);
+	return 0;
 }
 
+/* Makes a port that has what the string asks for, and no DPDK port yet. The caller frees it. */
 static int
-open_link(const struct spec *spec, struct link **link)
+read_port(const struct spec *spec, struct port **made, uint64_t *offloads)
 {
 	struct lan lan = {0};
-	uint64_t offloads = 1;
 	uint64_t queues = 1;
 	uint64_t mtu = 0;
 	struct port *port;
-	int error;
 
 	if (wf_lan_read(spec, &lan) < 0 ||
 	    wf_spec_number(spec, "mtu", DRIVER_MTU_MIN, DRIVER_MTU_MAX, &mtu) < 0 ||
 	    wf_spec_number(spec, "queues", 1, PORT_QUEUES_MAX, &queues) < 0 ||
-	    wf_spec_number(spec, "offloads", 0, 1, &offloads) < 0)
+	    wf_spec_number(spec, "offloads", 0, 1, offloads) < 0 || wf_port_check_named(spec) < 0)
 		return -EINVAL;
 	port = wf_zalloc_aligned(sizeof(*port) + queues * sizeof(port->queues[0]));
 	if (port == NULL)
@@ -197,7 +211,19 @@ open_link(const struct spec *spec, struct link **link)
 	port->lan = lan;
 	port->queue_count = (uint16_t)queues;
 	port->interface_socket = -1;
+	*made = port;
+	return 0;
+}
 
+static int
+open_link(const struct spec *spec, struct link **link)
+{
+	struct port *port = NULL;
+	uint64_t offloads = 1;
+	int error = read_port(spec, &port, &offloads);
+
+	if (port == NULL)
+		return error;
 	pthread_mutex_lock(&wf_ports_mutex);
 	error = claim_and_start(port, spec, offloads);
 	pthread_mutex_unlock(&wf_ports_mutex);
@@ -206,10 +232,56 @@ open_link(const struct spec *spec, struct link **link)
 	return error;
 }
 
+static int
+foresee_existing(struct port *port, const char *name, struct wharf_device_info *info)
+{
+	struct rte_eth_dev_info abilities;
+	int error;
+
+	pthread_mutex_lock(&wf_ports_mutex);
+	error = wf_port_find(name, &port->id);
+	if (error == 0)
+		error = wf_port_fit(port, &abilities);
+	if (error == 0)
+		describe_port(port->id, info);
+	wf_interface_close(port);
+	pthread_mutex_unlock(&wf_ports_mutex);
+	return error;
+}
+
+static int
+foresee(const struct spec *spec, struct wharf_device_info *info)
+{
+	const char *name = wf_spec_text(spec, "port");
+	struct port *port = NULL;
+	int error = read_port(spec, &port, &(uint64_t){0});
+
+	if (port == NULL)
+		return error;
+	if (name != NULL && rte_lcore_count() != 0) {
+		error = foresee_existing(port, name, info);
+	} else {
+		*info = (struct wharf_device_info){
+			.spec = "ethdev",
+			.description = "A DPDK port",
+			.flags = WHARF_DEVICE_LINK_UP |
+				 (port->queue_count > 1 ? WHARF_DEVICE_MULTI_QUEUE : 0)};
+		error = wf_port_fit_unseen(port, wf_spec_text(spec, "vdev"));
+	}
+	name_port(spec, info);
+	info->address = port->link.address;
+	info->mtu = port->link.mtu;
+	info->max_datagram = port->link.max_datagram;
+	info->max_loops = port->queue_count;
+	free(port);
+	return error;
+}
+
 const struct driver wf_ethdev_driver = {
 	.name = "ethdev",
 	.keys = (const char *const[]){"port", "vdev", "queues", "gateway", "vlan", "refresh_ms",
 				      "offloads", NULL},
 	.discover = discover,
+	.foresee = foresee,
 	.open = open_link,
 };

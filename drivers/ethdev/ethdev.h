@@ -86,6 +86,10 @@ uint32_t wf_port_usual_mtu(const struct rte_eth_dev_info *info);
 uint16_t wf_port_most_queues(const struct rte_eth_dev_info *info);
 /* `port` has its lan and the queues that were asked for, and its MTU if that was given. */
 int wf_port_start(struct port *port, bool offloads);
+/* Its first half, which changes nothing of DPDK's: the checks, the interface and the MTU. */
+int wf_port_fit(struct port *port, struct rte_eth_dev_info *info);
+/* What can be done of that before the port exists, with no mutex. `vdev` may be NULL. */
+int wf_port_fit_unseen(struct port *port, const char *vdev);
 
 /* filter.c: which frames the port receives, and on which queue. */
 void wf_filter_open(struct port *port);
@@ -99,6 +103,8 @@ bool wf_filter_steers(const struct port *port);
 /* interface.c: the kernel's interface under an af_packet port. Other ports have none. */
 int wf_interface_open(struct port *port, const struct rte_eth_dev_info *info);
 void wf_interface_close(struct port *port);
+/* Of the one that a vdev= value names, which it notes in `port`. Otherwise UINT32_MAX. */
+uint32_t wf_interface_mtu_unseen(struct port *port, const char *vdev);
 /* These two have nothing against a port that has none. */
 uint32_t wf_interface_mtu(const struct port *port);
 bool wf_interface_is_running(const struct port *port);
@@ -113,6 +119,9 @@ uint32_t wf_monitor_look(struct port *port);
 void wf_monitor_stop(struct port *port);
 
 /* claim.c: which port a device gets. */
+/* Fails unless the string names one port. It needs no mutex. */
+int wf_port_check_named(const struct spec *spec);
+int wf_port_find(const char *text, uint16_t *id);
 int wf_port_claim(const struct spec *spec, uint16_t *id, bool *made_here);
 int wf_port_claim_id(uint16_t id);
 bool wf_port_is_claimed(uint16_t id);

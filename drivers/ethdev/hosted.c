@@ -271,6 +271,7 @@ write_description(struct hosted *hosted, const struct rte_eth_dev_info *info)
 	rte_eth_dev_get_name_by_port(hosted->options.port, name);
 	(void)snprintf(description->description, sizeof(description->description),
 		       "%.22s (%.16s), hosted", name, info->driver_name);
+	(void)snprintf(description->name, sizeof(description->name), "%.31s", name);
 	description->mtu = hosted->lan.mtu;
 	description->max_loops = hosted->lan.station_count;
 	description->flags =

@@ -71,6 +71,30 @@ wf_interface_mtu(const struct port *port)
 		       UINT32_MAX;
 }
 
+uint32_t
+wf_interface_mtu_unseen(struct port *port, const char *vdev)
+{
+	static const char driver[] = "[net_af_packet";
+	static const char key[] = ",iface=";
+	const char *name = vdev == NULL ? NULL : strstr(vdev, key);
+	struct ifreq answer = {0};
+	int probe;
+	bool known;
+
+	if (name == NULL || strncmp(vdev, driver, strlen(driver)) != 0)
+		return UINT32_MAX;
+	name += strlen(key);
+	(void)snprintf(port->interface, sizeof(port->interface), "%.*s", (int)strcspn(name, ",]"),
+		       name);
+	rte_strscpy(answer.ifr_name, port->interface, sizeof(answer.ifr_name));
+	probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (probe < 0)
+		return UINT32_MAX;
+	known = ioctl(probe, SIOCGIFMTU, &answer) == 0;
+	close(probe);
+	return known ? (uint32_t)answer.ifr_mtu : UINT32_MAX;
+}
+
 bool
 wf_interface_is_running(const struct port *port)
 {

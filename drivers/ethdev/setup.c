@@ -83,10 +83,9 @@ fail_step(const struct port *port, const char *step, int error)
 
 /* One that was asked for is refused. The default is lowered. */
 static int
-fit_mtu(struct port *port, const struct rte_eth_dev_info *info)
+fit_mtu(struct port *port, const struct rte_eth_dev_info *info, uint32_t interface)
 {
 	uint32_t least = port->lan.is_v6 ? RTE_IPV6_MIN_MTU : DRIVER_MTU_MIN;
-	uint32_t interface = wf_interface_mtu(port);
 	uint32_t mtu = port->link.mtu;
 
 	if (mtu != 0 && mtu < least)
@@ -210,20 +209,34 @@ configure(struct port *port, const struct rte_eth_dev_info *info, bool offloads)
 }
 
 int
-wf_port_start(struct port *port, bool offloads)
+wf_port_fit(struct port *port, struct rte_eth_dev_info *info)
 {
-	struct rte_eth_dev_info info;
-	int error = rte_eth_dev_info_get(port->id, &info);
+	int error = rte_eth_dev_info_get(port->id, info);
 
 	if (error < 0)
 		return fail_step(port, "describe itself", error);
-	error = check_queues(port, &info);
+	error = check_queues(port, info);
 	if (error == 0)
-		error = wf_lan_check_port(&port->lan, info.driver_name);
+		error = wf_lan_check_port(&port->lan, info->driver_name);
 	if (error == 0)
-		error = wf_interface_open(port, &info);
-	if (error == 0)
-		error = fit_mtu(port, &info);
+		error = wf_interface_open(port, info);
+	return error < 0 ? error : fit_mtu(port, info, wf_interface_mtu(port));
+}
+
+int
+wf_port_fit_unseen(struct port *port, const char *vdev)
+{
+	const struct rte_eth_dev_info ample = {.max_mtu = UINT16_MAX, .max_rx_pktlen = UINT16_MAX};
+
+	return fit_mtu(port, &ample, wf_interface_mtu_unseen(port, vdev));
+}
+
+int
+wf_port_start(struct port *port, bool offloads)
+{
+	struct rte_eth_dev_info info;
+	int error = wf_port_fit(port, &info);
+
 	if (error == 0)
 		error = configure(port, &info, offloads);
 	if (error < 0)

@@ -375,6 +375,23 @@ sim_open(const struct spec *spec, struct link **result)
 	return 0;
 }
 
+static int
+sim_foresee(const struct spec *spec, struct wharf_device_info *info)
+{
+	const char *name = wf_spec_text(spec, "net");
+	struct settings settings;
+
+	if (read_settings(spec, &settings) < 0 ||
+	    wf_spec_ip(spec, "ip", &info->address, &(uint8_t){0}) < 0)
+		return -EINVAL;
+	sim_discover(0, info);
+	snprintf(info->spec, sizeof(info->spec), "sim,net=%s", name != NULL ? name : "default");
+	info->mtu = settings.mtu;
+	info->least_offload = settings.offload;
+	info->flags |= settings.offload != 0 ? WHARF_DEVICE_GLOBAL_ATOMICS : 0;
+	return 0;
+}
+
 static const char *const sim_keys[] = {
 	"net",		 "window",  "delay_us", "jitter_us", "bytes_per_s",
 	"queue_packets", "offload", "rails",	"pin_limit", NULL,
@@ -384,5 +401,6 @@ const struct driver wf_sim_driver = {
 	.name = "sim",
 	.keys = sim_keys,
 	.discover = sim_discover,
+	.foresee = sim_foresee,
 	.open = sim_open,
 };

@@ -47,6 +47,7 @@ describe(struct link *base, struct wharf_device_info *info)
 	info->mtu = base->mtu;
 	if (link->interface.index == 0)
 		return;
+	rte_strscpy(info->name, link->interface.name, sizeof(info->name));
 	(void)snprintf(info->spec, sizeof(info->spec), "udp,iface=%s", link->interface.name);
 	(void)snprintf(info->description, sizeof(info->description), "Kernel UDP sockets on %s",
 		       link->interface.name);
@@ -163,9 +164,27 @@ open_link(const struct spec *spec, struct link **opened)
 	return error;
 }
 
+/* A link without queues has bound nothing, and needs no EAL. */
+static int
+foresee(const struct spec *spec, struct wharf_device_info *info)
+{
+	struct link *link = NULL;
+	int error = open_link(spec, &link);
+
+	if (link == NULL)
+		return error;
+	describe(link, info);
+	info->max_datagram = link->max_datagram;
+	if (link->wildcard == NULL)
+		info->address = link->address;
+	close_link(link);
+	return 0;
+}
+
 const struct driver wf_udp_driver = {
 	.name = "udp",
 	.keys = (const char *const[]){"iface", "buffer", "gso", NULL},
 	.discover = discover,
+	.foresee = foresee,
 	.open = open_link,
 };

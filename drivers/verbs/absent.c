@@ -12,18 +12,26 @@ discover(unsigned int index, struct wharf_device_info *info)
 }
 
 static int
-open_link(const struct spec *spec, struct link **opened)
+foresee(const struct spec *spec, struct wharf_device_info *info)
 {
-	RTE_SET_USED(opened);
+	RTE_SET_USED(info);
 	return wf_fail(ENODEV,
 		       "this Wharf was built without rdma-core: install libibverbs-dev and build "
 		       "with -Dverbs=enabled, or use another driver (%s)",
 		       wf_spec_drivers(spec->driver).text);
 }
 
+static int
+open_link(const struct spec *spec, struct link **opened)
+{
+	RTE_SET_USED(opened);
+	return foresee(spec, NULL);
+}
+
 const struct driver wf_verbs_driver = {
 	.name = "verbs",
 	.keys = (const char *const[]){VERBS_KEYS, NULL},
 	.discover = discover,
+	.foresee = foresee,
 	.open = open_link,
 };

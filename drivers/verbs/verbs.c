@@ -77,6 +77,9 @@ describe_port(const struct verbs_port *port, struct wharf_device_info *info)
 	(void)snprintf(info->description, sizeof(info->description), "%s on %.32s, port %u",
 		       port->outlet.is_roce ? "RoCE v2" : "InfiniBand", port->device,
 		       port->outlet.port);
+	(void)snprintf(info->name, sizeof(info->name), "%.31s", port->device);
+	if (has_ip)
+		info->address = port->address;
 	info->flags = WHARF_DEVICE_MULTI_QUEUE;
 	if (port->limits.atomic_cap == IBV_ATOMIC_GLOB)
 		info->flags |= WHARF_DEVICE_GLOBAL_ATOMICS;
@@ -128,6 +131,17 @@ can_move(const struct verbs_port *port)
 	return port->limits.max_qp_rd_atom > 0 && port->limits.max_qp_init_rd_atom > 0;
 }
 
+static void
+describe_unopened(const struct verbs_port *port, const struct settings *settings,
+		  struct wharf_device_info *info)
+{
+	describe_port(port, info);
+	info->flags |= port->is_active ? WHARF_DEVICE_LINK_UP : 0;
+	info->mtu = settings->mtu != 0 ? settings->mtu : most_mtu(port);
+	info->max_datagram = info->mtu - overhead_of(port);
+	info->least_offload = can_move(port) ? settings->offload : 0;
+}
+
 static bool
 discover(unsigned int index, struct wharf_device_info *info)
 {
@@ -135,14 +149,8 @@ discover(unsigned int index, struct wharf_device_info *info)
 
 	if (!wf_verbs_port_at(index, &port))
 		return false;
-	describe_port(&port, info);
-	info->flags |= port.is_active ? WHARF_DEVICE_LINK_UP : 0;
-	info->mtu = most_mtu(&port);
-	info->max_datagram = info->mtu - overhead_of(&port);
-	if (can_move(&port)) {
-		info->flags |= WHARF_DEVICE_OFFLOADS;
-		info->least_offload = OFFLOAD_USUAL;
-	}
+	describe_unopened(&port, &(struct settings){.offload = OFFLOAD_USUAL}, info);
+	info->flags |= info->least_offload != 0 ? WHARF_DEVICE_OFFLOADS : 0;
 	return true;
 }
 
@@ -197,6 +205,23 @@ check_fit(const struct verbs_port *port, const struct settings *settings)
 			       "pkey=%" PRIu64 " is beyond the table of %s: give an index below %u",
 			       settings->pkey_index, port->device, port->pkey_count);
 	return 0;
+}
+
+static int
+foresee(const struct spec *spec, struct wharf_device_info *info)
+{
+	struct ibv_context *context;
+	struct settings settings;
+	struct verbs_port port;
+	int error = read_settings(spec, &settings);
+
+	if (error == 0)
+		error = wf_verbs_port_open(spec, &port, &context);
+	if (error != 0)
+		return error;
+	ibv_close_device(context);
+	describe_unopened(&port, &settings, info);
+	return check_fit(&port, &settings);
 }
 
 static void
@@ -260,5 +285,6 @@ const struct driver wf_verbs_driver = {
 	.name = "verbs",
 	.keys = (const char *const[]){VERBS_KEYS, NULL},
 	.discover = discover,
+	.foresee = foresee,
 	.open = open_link,
 };

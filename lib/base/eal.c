@@ -1,9 +1,7 @@
 /* Using the program's EAL, or starting one that it will not notice. */
 #include <inttypes.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
@@ -13,95 +11,100 @@
 #include <wharf/dpdk.h>
 
 #include "base/clock.h"
+#include "base/eal.h"
 #include "base/error.h"
 #include "base/thread.h"
 
-#define DEFAULT_MEMORY_BYTES (UINT64_C(256) << 20)
-#define LEAST_MEMORY_BYTES   (UINT64_C(16) << 20)
-#define MOST_MEMORY_BYTES    (UINT64_C(64) << 30)
+#define LEAST_MEMORY_BYTES (UINT64_C(16) << 20)
+#define MOST_MEMORY_BYTES  (UINT64_C(64) << 30)
 
 uint64_t wf_clock_scale;
 
+/* There is one try. */
 struct start {
-	uint64_t memory_bytes;
+	struct eal_line line;
+	bool is_ours; /* The arguments are, so they are right. */
 	int error;
+	char reason[160];
 };
-
-/* One lcore on every CPU that the caller may use, so that EAL starts no worker. */
-static void
-format_lcores(char *text, size_t size)
-{
-	cpu_set_t cpus;
-	size_t used = snprintf(text, size, "--lcores=0@(");
-
-	CPU_ZERO(&cpus);
-	sched_getaffinity(0, sizeof(cpus), &cpus);
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-		if (CPU_ISSET(cpu, &cpus))
-			used += snprintf(text + used, size - used, "%d,", cpu);
-	}
-	text[used - 1] = ')';
-}
-
-/* Not secure_getenv(), which would hide it from a program that setcap has given privileges. */
-static bool
-wants_log(void)
-{
-	const char *setting = getenv("WHARF_EAL_LOG");
-
-	return setting != NULL && strcmp(setting, "1") == 0;
-}
 
 /* On a thread of its own, because EAL makes the thread that starts it an lcore. */
 static void *
 start_private(void *argument)
 {
 	struct start *start = argument;
-	char lcores[CPU_SETSIZE * sizeof("1023,") + sizeof("--lcores=0@()")];
-	char memory[32];
-	char fixed[][24] = {"wharf", "--no-huge", "--no-pci", "--no-shconf", "--no-telemetry"};
-	char quiet[] = "--log-level=*:emergency";
-	char *arguments[RTE_DIM(fixed) + 4] = {0};
-	int count = 0;
+	struct eal_line *line = &start->line;
+	int taken;
 
-	format_lcores(lcores, sizeof(lcores));
-	(void)snprintf(memory, sizeof(memory), "-m%" PRIu64, start->memory_bytes >> 20);
-	for (; count < (int)RTE_DIM(fixed); count++)
-		arguments[count] = fixed[count];
-	if (!wants_log())
-		arguments[count++] = quiet;
-	arguments[count++] = lcores;
-	arguments[count++] = memory;
-	if (rte_eal_init(count, arguments) < 0)
+	if (!wf_eal_hush(!start->is_ours, line->is_quiet)) {
+		start->error = ENOMEM;
+		return NULL;
+	}
+	optind = 0;
+	opterr = 0;
+	taken = rte_eal_init(line->count, line->words);
+	if (taken < 0)
 		start->error = rte_errno != 0 ? rte_errno : EIO;
+	wf_eal_unhush(start->reason, sizeof(start->reason));
+	/* It moves words that it has no use for to the end. */
+	if (taken >= 0 && taken + 1 < line->count) {
+		start->error = EINVAL;
+		(void)snprintf(start->reason, sizeof(start->reason), "\"%.60s\" is not an option",
+			       line->words[taken + 1]);
+	}
 	return NULL;
 }
 
 static int
-start_once(uint64_t memory_bytes)
+try_to_start(struct start *start)
+{
+	const int saved[] = {optind, opterr, optopt};
+	char *saved_argument = optarg;
+	pthread_t thread;
+	int error = wf_thread_start(&thread, "wharf-eal", ANY_CPU, start_private, start);
+
+	if (error < 0)
+		return error;
+	pthread_join(thread, NULL);
+	optind = saved[0];
+	opterr = saved[1];
+	optopt = saved[2];
+	optarg = saved_argument;
+	return 0;
+}
+
+static int
+fail_start(const struct start *start)
+{
+	const char *reason = *start->reason != '\0' ? start->reason : rte_strerror(start->error);
+
+	if (start->is_ours)
+		return wf_fail(EIO,
+			       "DPDK's EAL did not start (%s): set WHARF_EAL_LOG=1, to see its log",
+			       reason);
+	return wf_fail(
+		start->error == EINVAL ? EINVAL : EIO,
+		"DPDK's EAL did not start with \"%.120s\" (%s): correct the arguments and run "
+		"the program again, with WHARF_EAL_LOG=1 to see its log",
+		start->line.given, reason);
+}
+
+static int
+start_once(const char *arguments, bool is_ours)
 {
 	static struct start start;
 
 	if (start.error == 0 && rte_lcore_count() == 0) {
-		const int saved[] = {optind, opterr, optopt};
-		char *saved_argument = optarg;
-		pthread_t thread;
-		int error;
+		int error = wf_eal_line_make(&start.line, arguments);
 
-		start.memory_bytes = memory_bytes;
-		error = wf_thread_start(&thread, "wharf-eal", ANY_CPU, start_private, &start);
+		start.is_ours = is_ours;
+		if (error == 0)
+			error = try_to_start(&start);
 		if (error < 0)
 			return error;
-		pthread_join(thread, NULL);
-		optind = saved[0];
-		opterr = saved[1];
-		optopt = saved[2];
-		optarg = saved_argument;
 	}
 	if (start.error != 0)
-		return wf_fail(EIO,
-			       "DPDK's EAL did not start (%s): set WHARF_EAL_LOG=1, to see its log",
-			       rte_strerror(start.error));
+		return fail_start(&start);
 	if (rte_get_tsc_hz() == 0)
 		return wf_fail(
 			EIO,
@@ -111,22 +114,39 @@ start_once(uint64_t memory_bytes)
 	return 0;
 }
 
-int
-wharf_eal_start(uint64_t memory_bytes)
+static int
+start_alone(const char *arguments, bool is_ours)
 {
 	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 	int error;
 
+	wf_watch_fork();
+	pthread_mutex_lock(&mutex);
+	error = start_once(arguments, is_ours);
+	pthread_mutex_unlock(&mutex);
+	return error;
+}
+
+int
+wharf_eal_start(uint64_t memory_bytes)
+{
+	char arguments[64];
+
 	WF_REFUSE_CHILD();
 	if (memory_bytes == 0)
-		memory_bytes = DEFAULT_MEMORY_BYTES;
+		memory_bytes = (uint64_t)EAL_USUAL_MIB << 20;
 	if (memory_bytes < LEAST_MEMORY_BYTES || memory_bytes > MOST_MEMORY_BYTES)
 		return wf_fail(EINVAL,
 			       "EAL's memory must be from 16M to 64G, not %" PRIu64 " bytes",
 			       memory_bytes);
-	wf_watch_fork();
-	pthread_mutex_lock(&mutex);
-	error = start_once(memory_bytes);
-	pthread_mutex_unlock(&mutex);
-	return error;
+	(void)snprintf(arguments, sizeof(arguments), "--no-huge --no-pci --no-shconf -m%" PRIu64,
+		       memory_bytes >> 20);
+	return start_alone(arguments, true);
+}
+
+int
+wharf_eal_start_with(const char *arguments)
+{
+	WF_REQUIRE(arguments);
+	return start_alone(arguments, false);
 }

@@ -2,6 +2,8 @@ library_sources += files(
     'address.c',
     'deque.c',
     'eal.c',
+    'eal_line.c',
+    'eal_voice.c',
     'error.c',
     'heap.c',
     'key_file.c',

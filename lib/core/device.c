@@ -83,6 +83,8 @@ wharf_device_query(struct wharf_device *device, struct wharf_device_info *info)
 		ours.key_ids[i] = device->keyring.at[i].id;
 	pthread_mutex_unlock(&device->mutex);
 	ours.max_datagram = device->link->max_datagram;
+	if (device->link->wildcard == NULL)
+		ours.address = device->link->address;
 	ours.flags |= device->has_key ? WHARF_DEVICE_HAS_KEY : 0;
 	ours.policy = device->policy;
 	if (device->mover != NULL) {
@@ -115,21 +117,60 @@ read_advertise(struct wharf_device *device, const char *text)
 }
 
 static int
-open_link(struct wharf_device *device, const struct spec *spec)
+read_common_keys(struct wharf_device *device, const struct spec *spec, uint64_t *memory)
 {
-	uint64_t memory = 0;
-	int error;
-
 	device->driver = spec->driver;
 	device->port_low = PICKED_PORT_LOW;
 	device->port_high = UINT16_MAX;
 	if (wf_spec_ports(spec, "udp_ports", &device->port_low, &device->port_high) < 0 ||
-	    wf_spec_number(spec, "memory", UINT64_C(16) << 20, UINT64_C(64) << 30, &memory) < 0 ||
+	    wf_spec_number(spec, "memory", UINT64_C(16) << 20, UINT64_C(64) << 30, memory) < 0 ||
 	    read_advertise(device, wf_spec_text(spec, "advertise")) < 0 ||
 	    wf_damage_read(spec, &device->damage) < 0)
 		return -EINVAL;
-	error = wharf_eal_start(memory);
+	return 0;
+}
+
+static int
+open_link(struct wharf_device *device, const struct spec *spec)
+{
+	uint64_t memory = 0;
+	int error = read_common_keys(device, spec, &memory);
+
+	if (error == 0)
+		error = wharf_eal_start(memory);
 	return error < 0 ? error : spec->driver->open(spec, &device->link);
+}
+
+static int
+parse(const char *text, struct spec *spec)
+{
+	return wf_spec_parse(text == NULL || *text == '\0' ? DEFAULT_DEVICE : text, spec);
+}
+
+int
+wharf_device_describe(const char *spec, struct wharf_device_info *info)
+{
+	struct wharf_device_info ours = {0};
+	struct wharf_device unopened = {0};
+	struct spec parsed;
+	int error;
+
+	WF_REQUIRE(info);
+	error = parse(spec, &parsed);
+	if (error == 0)
+		error = wf_policy_choose(&unopened, &parsed, &(struct wharf_device_options){0});
+	if (error == 0)
+		error = read_common_keys(&unopened, &parsed, &(uint64_t){0});
+	if (error == 0)
+		error = parsed.driver->foresee(&parsed, &ours);
+	if (error != 0)
+		return error;
+	ours.flags |= unopened.has_key ? WHARF_DEVICE_HAS_KEY : 0;
+	ours.policy = unopened.policy;
+	if (wf_policy_protection(unopened.policy) != PROTECTION_NONE)
+		ours.least_offload = 0;
+	ours.flags |= ours.least_offload != 0 ? WHARF_DEVICE_OFFLOADS : 0;
+	return give_info(parsed.driver, &ours, info);
 }
 
 static uint64_t
@@ -203,8 +244,7 @@ wharf_device_open(const char *spec, const struct wharf_device_options *options,
 	if (error == 0 && settings.reserved != 0)
 		error = wf_fail_reserved();
 	if (error == 0)
-		error = wf_spec_parse(spec == NULL || *spec == '\0' ? DEFAULT_DEVICE : spec,
-				      &parsed);
+		error = parse(spec, &parsed);
 	return error != 0 ? error : wf_device_open(&parsed, &settings, device);
 }
 

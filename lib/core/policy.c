@@ -55,13 +55,12 @@ read_name(const char *name, uint32_t *policy)
 }
 
 int
-wf_policy_read(struct wharf_device *device, const struct spec *spec,
-	       const struct wharf_device_options *options)
+wf_policy_choose(struct wharf_device *device, const struct spec *spec,
+		 const struct wharf_device_options *options)
 {
 	const char *name = wf_spec_text(spec, "policy");
 	const char *path = wf_spec_text(spec, "key");
 	uint32_t policy = options->policy;
-	int error;
 
 	if ((name != NULL && policy != WHARF_POLICY_DEFAULT) ||
 	    (path != NULL && options->key_file != NULL))
@@ -70,13 +69,21 @@ wf_policy_read(struct wharf_device *device, const struct spec *spec,
 			"the key or the policy is in the device's string and in its options too: give it once");
 	if (name != NULL && read_name(name, &policy) < 0)
 		return -EINVAL;
-	if (path == NULL)
-		path = options->key_file;
-	device->has_key = path != NULL;
+	device->has_key = path != NULL || options->key_file != NULL;
 	if (policy == WHARF_POLICY_DEFAULT && device->has_key)
 		policy = WHARF_POLICY_ENCRYPTED;
 	device->policy = RTE_MAX(policy, (uint32_t)WHARF_POLICY_PLAIN);
-	error = wf_policy_check(device, policy);
+	return wf_policy_check(device, policy);
+}
+
+int
+wf_policy_read(struct wharf_device *device, const struct spec *spec,
+	       const struct wharf_device_options *options)
+{
+	const char *path =
+		options->key_file != NULL ? options->key_file : wf_spec_text(spec, "key");
+	int error = wf_policy_choose(device, spec, options);
+
 	return error < 0 || path == NULL ? error : wf_keys_read(path, &device->keyring);
 }
 

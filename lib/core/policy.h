@@ -39,5 +39,8 @@ int wf_policy_check(const struct wharf_device *device, uint32_t policy);
 /* Gives a device that is opening its keys and its policy. */
 int wf_policy_read(struct wharf_device *device, const struct spec *spec,
 		   const struct wharf_device_options *options);
+/* The same, but for reading the key file. */
+int wf_policy_choose(struct wharf_device *device, const struct spec *spec,
+		     const struct wharf_device_options *options);
 
 #endif

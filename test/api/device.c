@@ -1,6 +1,8 @@
 /* Device strings, discovery and ring pairs. */
 #include <stdio.h>
 
+#include <rte_lcore.h>
+
 #include <wharf/dpdk.h>
 
 #include "fixture.h"
@@ -62,10 +64,18 @@ Test(device, wrong_strings_are_refused_by_their_cause)
 	struct wharf_device *device = NULL;
 
 	network_create(1, false);
-	for (size_t i = 0; i < RTE_DIM(cases); i++)
-		check_refused(HERE, cases[i].spec,
-			      (check_forget(), wharf_device_open(cases[i].spec, NULL, &device)),
+	for (size_t i = 0; i < RTE_DIM(cases); i++) {
+		struct wharf_device_info info = {.size = sizeof(info)};
+		const char *spec = cases[i].spec;
+
+		check_refused(HERE, spec, (check_forget(), wharf_device_open(spec, NULL, &device)),
 			      cases[i].code, cases[i].words);
+		/* Only making a virtual port shows what is wrong with it. */
+		if (cases[i].code == EINVAL || strstr(spec, "vdev") == NULL)
+			check_refused(HERE, spec,
+				      (check_forget(), wharf_device_describe(spec, &info)),
+				      cases[i].code, cases[i].words);
+	}
 	cr_assert_null(device);
 	fixture_open_server((struct setup){0});
 }
@@ -179,4 +189,70 @@ Test(device, what_is_discovered_can_be_opened)
 		cr_assert_eq(opened.max_one_packet, found.max_one_packet);
 		OK(wharf_device_close(device));
 	}
+}
+
+Test(device, description_starts_no_eal_and_agrees_with_the_open_device)
+{
+	static const struct {
+		const char *spec;
+		const char *name;
+		const char *ip;
+	} cases[] = {
+		{NULL, "", NULL},
+		{"udp,iface=lo,mtu=2000", "lo", "127.0.0.1"},
+		{"udp,ip=127.0.0.9", "lo", "127.0.0.9"},
+		{"sim,mtu=700,offload=4K,ip=" SERVER_IP, "", SERVER_IP},
+		{"ethdev,vdev=[net_null3,size=64],ip=" SERVER_IP, "net_null3", SERVER_IP},
+		{"ethdev,port=0,queues=2,mtu=1400,ip=fd00::1/64", "0", "[fd00::1]"},
+	};
+	/* Only a port that has started knows these. */
+	const uint32_t unknown = WHARF_DEVICE_LINK_UP | WHARF_DEVICE_MULTI_QUEUE;
+	struct wharf_device_info said[RTE_DIM(cases)];
+	uint16_t ports[2];
+
+	for (size_t i = 0; i < RTE_DIM(cases); i++) {
+		said[i].size = sizeof(said[i]);
+		OK(wharf_device_describe(cases[i].spec, &said[i]));
+	}
+	cr_assert_eq(rte_lcore_count(), 0);
+	OK(wharf_ring_pair_create(2, ports));
+	for (size_t i = 0; i < RTE_DIM(cases); i++) {
+		struct wharf_device_info seen = {.size = sizeof(seen)};
+		struct wharf_device_info opened = {.size = sizeof(opened)};
+		const struct wharf_device_info *all[] = {&said[i], &seen, &opened};
+		struct wharf_address ip = {0};
+		struct wharf_device *device;
+
+		if (cases[i].ip != NULL)
+			OK(wharf_address_parse(cases[i].ip, &ip));
+		ip.port = 0;
+		OK(wharf_device_describe(cases[i].spec, &seen));
+		OK(wharf_device_open(cases[i].spec, NULL, &device));
+		OK(wharf_device_query(device, &opened));
+		OK(wharf_device_close(device));
+		for (size_t j = 0; j < RTE_DIM(all); j++) {
+			cr_assert_str_eq(all[j]->name, cases[i].name);
+			SAME(&all[j]->address, &ip, sizeof(ip));
+			cr_assert_str_eq(all[j]->driver, opened.driver);
+			cr_assert_eq(all[j]->mtu, opened.mtu);
+			cr_assert_eq(all[j]->max_one_packet, opened.max_one_packet);
+			cr_assert_eq(all[j]->max_loops, opened.max_loops);
+			cr_assert_eq(all[j]->least_offload, opened.least_offload);
+			cr_assert_eq((all[j]->flags ^ opened.flags) & ~unknown, 0);
+		}
+	}
+}
+
+Test(device, description_allows_for_a_key_without_reading_it)
+{
+	struct wharf_device_info plain = {.size = sizeof(plain)};
+	struct wharf_device_info keyed = {.size = sizeof(keyed)};
+
+	OK(wharf_device_describe("sim,offload=4K", &plain));
+	OK(wharf_device_describe("sim,offload=4K,key=/no/such/file,policy=signed", &keyed));
+	cr_assert_lt(keyed.max_one_packet, plain.max_one_packet);
+	cr_assert_eq(keyed.policy, WHARF_POLICY_SIGNED);
+	cr_assert_eq(keyed.flags ^ plain.flags, WHARF_DEVICE_HAS_KEY | WHARF_DEVICE_OFFLOADS);
+	REFUSED(wharf_device_describe("sim,policy=signed", &keyed), ENOKEY, "key");
+	REFUSED(wharf_device_describe("udp,iface=pigeon0", &keyed), ENODEV, "pigeon0");
 }

@@ -112,6 +112,74 @@ Test(eal, failed_start_is_reported_every_time)
 	REFUSED(wharf_eal_start(0), EIO, "EAL");
 }
 
+#define SMALL "--no-huge --no-pci --no-shconf"
+
+/* Returns what it did, having checked that the program's own line is all that was printed. */
+static int
+start_unheard(const char *arguments)
+{
+	int output = memfd_create("output", 0);
+	int saved = dup(STDOUT_FILENO);
+	int result;
+
+	cr_assert_geq(dup2(output, STDOUT_FILENO), 0);
+	result = wharf_eal_start_with(arguments);
+	printf("mine\n");
+	fflush(stdout);
+	dup2(saved, STDOUT_FILENO);
+	cr_assert_eq(lseek(output, 0, SEEK_END), strlen("mine\n"));
+	cr_assert_eq(fileno(stdout), STDOUT_FILENO);
+	close(output);
+	close(saved);
+	return result;
+}
+
+Test(eal, arguments_are_used_and_leave_the_process_as_it_was)
+{
+	struct process_state *before = process_state();
+	struct wharf_device *device;
+
+	OK(start_unheard("  " SMALL "\t--vdev=net_null7 "));
+	SAME(process_state(), before, sizeof(*before));
+	cr_assert_eq(rte_lcore_count(), 1);
+	cr_assert_eq(rte_eal_get_physmem_size(), 256 * MIB);
+	OK(wharf_device_open("ethdev,port=net_null7,ip=" SERVER_IP, NULL, &device));
+	OK(wharf_device_close(device));
+	OK(wharf_eal_start_with("--help"));
+}
+
+Test(eal, arguments_that_would_end_or_hang_the_program_are_refused_and_cost_no_try)
+{
+	static const char *const helps[] = {
+		"-h", "-vh", "--he", SMALL " --help", "--log-level=help", "--log help"};
+	char line[128];
+
+	for (size_t i = 0; i < RTE_DIM(helps); i++)
+		REFUSED(start_unheard(helps[i]), EINVAL, "help");
+	REFUSED(start_unheard(SMALL " --proc-type=secondary"), EINVAL, "primary");
+	REFUSED(wharf_eal_start_with(NULL), EINVAL, "arguments");
+	snprintf(line, sizeof(line), SMALL " -m 48 --lcores (0,1)@%d", sched_getcpu());
+	OK(start_unheard(line));
+	cr_assert_eq(rte_lcore_count(), 2);
+	cr_assert_eq(rte_eal_get_physmem_size(), 48 * MIB);
+}
+
+Test(eal, unknown_argument_prints_no_usage)
+{
+	REFUSED(start_unheard(SMALL " --pigeon"), EINVAL, "--pigeon");
+	REFUSED(wharf_eal_start(0), EINVAL, "--pigeon");
+}
+
+Test(eal, wrong_value_gives_eals_reason)
+{
+	REFUSED(start_unheard(SMALL " -n 0"), EINVAL, "invalid channel number");
+}
+
+Test(eal, stray_word_is_not_ignored)
+{
+	REFUSED(start_unheard("0000:03:00.0 " SMALL), EINVAL, "\"0000:03:00.0\" is not an option");
+}
+
 Test(eal, no_thread_of_wharfs_takes_the_hosts_signals)
 {
 	struct timespec patience = {.tv_sec = PATIENCE_US / SECOND_US};

@@ -9,7 +9,7 @@
 #ifndef WHARF_DEVICE_H
 #define WHARF_DEVICE_H
 
-#include <wharf/base.h>
+#include <wharf/address.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -70,6 +70,10 @@ struct wharf_device_info {
 	/** Of its keys, the older first, or 0. They are no secret, and show which it has loaded. */
 	uint32_t key_ids[2];
 	uint32_t least_offload; /**< The fewest bytes that it moves by itself, or 0 for none. */
+	/** Its own IP address, with no port. All zero if it has none, as plain "udp" has not. */
+	struct wharf_address address;
+	/** Its interface, its RDMA device, or its DPDK port as the string names that. Or empty. */
+	char name[32];
 };
 
 /**
@@ -77,6 +81,16 @@ struct wharf_device_info {
  * until -ENOENT. It starts no EAL, so DPDK ports show only once one is running.
  */
 WHARF_API int wharf_device_discover(unsigned int index, struct wharf_device_info *info);
+
+/**
+ * Says what opening a string would give, and starts no EAL, opens no port and reads no key file.
+ * `max_one_packet` is no more than the open device's, unless that is given a key in its options,
+ * or is on a DPDK port that does not exist yet, has no `mtu=`, and cannot carry 1500 bytes. Such a
+ * port is taken to be up.
+ *
+ * It fails as wharf_device_open() does, for whatever it can see is wrong.
+ */
+WHARF_API int wharf_device_describe(const char *spec, struct wharf_device_info *info);
 
 /**
  * Opens a device. A string that is NULL or empty means "udp".

@@ -29,6 +29,16 @@ struct rte_mempool;
 WHARF_API int wharf_eal_start(uint64_t memory_bytes);
 
 /**
+ * The same, with EAL's own arguments, divided by blanks: "--in-memory -a 0000:03:00.0". So it uses
+ * hugepages and PCI devices unless they say not. Unless they say otherwise it has no worker lcores,
+ * no log and no telemetry, and 256 MiB with --no-huge. If EAL is running, they are not looked at.
+ * While EAL starts, `stdout` is a stream that drops DPDK's usage text and passes the rest on.
+ *
+ * -EINVAL: they are wrong. -EIO: it did not start. Once EAL has seen them, either is for good.
+ */
+WHARF_API int wharf_eal_start_with(const char *arguments);
+
+/**
  * Makes two ring ports that are wired to each other, with `queues` queues each,
  * and starts EAL if need be. Open them as "ethdev,port=N,ip=...".
  *
