@@ -3,8 +3,8 @@ sanitized = get_option('b_sanitize') != 'none'
 
 criterion_library = dependency('criterion')
 criterion = declare_dependency(
-    # Optimising a sanitizer's checks of the tests' own code takes longer than it ever saves.
-    compile_args: sanitized ? '-O0' : [],
+    # Optimising the tests' own code any further takes longer than it ever saves.
+    compile_args: sanitized ? '-O0' : '-O1',
     dependencies: criterion_library,
     link_whole: static_library('start', 'common/quick_start.c',
         get_option('b_sanitize') == 'thread' ? 'common/tsan.c' : [],

@@ -26,23 +26,41 @@ need_three_queues = '|'.join([
 ])
 fit_virtio = '!(@0@|@1@)'.format(need_two_queues, need_three_queues)
 fit_e1000e = '!(@0@)'.format(need_three_queues)
-# The families that depend most on the port.
-frames = 'links/*|memory/*|messages/*|raw/*|unreliable/*'
+
+# A test costs far more here, so CI has those that can tell something about a driver.
+# Frames of each size and kind, in bursts:
+frames = ['links/*', 'raw/*', 'memory/every_size_*', 'messages/every_size_*', 'messages/long_ones_*',
+    'unreliable/messages_arrive_*']
+# Sleeping and waking, classes of traffic, and neighbours that go and come back:
+port_life = ['arming/gives_epoll_*', 'progress/*', 'priorities/urgent_*', 'failures/client_comes_*',
+    'failures/closed_peer_*', 'peers/two_listeners_*']
+# Frames that must reach the right one of two queues:
+steering = ['connections/one_listener_*', 'endpoints/any_of_a_device_*', 'groups/requests_go_*']
+# Each kind of transfer that a rail takes, its order among frames, and each way to cut it short:
+rails = ['connections/carry_*', 'counters/remote_read_*', 'holding/past_hold_bytes_*',
+    'multi/messages_are_packed_*', 'peek/claim_*', 'tagged/tag_and_immediate_*',
+    'memory/finished_write_*', 'memory/message_follows_*', 'memory/read_sees_*',
+    'messages/short_receive_*', 'notices/immediate_follows_*', 'notices/word_changes_*',
+    'order/fence_*', 'order/ordered_*', 'atomics/each_counts_once_*',
+    'cancel/cancelled_write_*', 'endpoints/closing_a_sender_*', 'failures/silen*',
+    'refusals/deregistering_*', 'states/error_stops_*', need_three_queues]
+any_of = '@(@0@)'
 
 each = files('each.sh')
 
 # Each run is a VM of its own: its name, then its environment and its command.
 vm_runs = {
-    # CI runs these. Each conformance test is on one NIC at least.
+    # CI runs these.
     'vm': {
-        'virtio': [{'TEST_LINK': 'virtio'},
-            [each, nics, jobs, 'then', conformance, jobs, '--filter', fit_virtio]],
+        'virtio': [{'TEST_LINK': 'virtio'}, [each, nics, jobs, 'then',
+            conformance, jobs, '--filter', any_of.format('|'.join(frames + port_life))]],
         'e1000e': [{'TEST_LINK': 'e1000e'}, [each, nics, jobs, 'then',
-            conformance, jobs, '--filter', '@(' + frames + '|' + need_two_queues + ')']],
+            conformance, jobs, '--filter', any_of.format('|'.join(frames + steering))]],
         'vmxnet3': [{'TEST_LINK': 'vmxnet3'}, [each, nics, jobs, 'then', 'env', 'TEST_PROGRESS=lcore',
             conformance, jobs, '--filter', '@(links/*|' + need_three_queues + ')']],
     },
     'vm-full': {
+        'virtio-all': [{'TEST_LINK': 'virtio'}, [conformance, jobs, '--filter', fit_virtio]],
         'virtio-damaged': [{'TEST_LINK': 'virtio', 'TEST_DAMAGE': damage},
             [conformance, jobs, '--filter', fit_virtio]],
         'e1000e-all': [{'TEST_LINK': 'e1000e'}, [conformance, jobs, '--filter', fit_e1000e]],
@@ -53,16 +71,19 @@ vm_runs = {
 if ibverbs.found()
     # A low `offload` gives most tests a rail. One run takes each of the driver's fallbacks.
     verbs = {'TEST_LINK': 'verbs'}
+    lossy_verbs = verbs + {'TEST_KEYS': 'offload=4K', 'TEST_DAMAGE': damage}
+    lossy_conformance = [files('../verbs/lossy.sh'), conformance, jobs]
     vm_runs += {
         'vm': vm_runs['vm'] + {
-            'verbs-lossy': [verbs + {'TEST_KEYS': 'offload=4K', 'TEST_DAMAGE': damage},
-                [files('../verbs/lossy.sh'), conformance, jobs]],
+            'verbs-lossy': [lossy_verbs,
+                lossy_conformance + ['--filter', any_of.format('|'.join(frames + port_life + rails))]],
             'verbs-offload': [verbs, [each, offload, jobs, 'then', processes, jobs,
                 'then', 'env', 'TEST_KEYS=classic=1,windows=0', 'TEST_PROGRESS=lcore', offload, jobs,
                 'then', mishaps, '--jobs=1', 'then', files('../verbs/perf.sh'), wharf_perf]],
         },
         'vm-full': vm_runs['vm-full'] + {
             'verbs': [verbs, [conformance, jobs]],
+            'verbs-lossy-all': [lossy_verbs, lossy_conformance],
             'verbs-lcore': [verbs + {'TEST_KEYS': 'offload=1K', 'TEST_PROGRESS': 'lcore'},
                 [conformance, jobs]],
             'verbs-queues': [verbs, [queue_tests, jobs]],
