@@ -24,6 +24,8 @@ dpdk = declare_dependency(
 ibverbs = dependency('libibverbs', version: '>= 1.11', required: get_option('verbs'))
 isal = dependency('libisal')
 libcrypto = dependency('libcrypto')
+libfabric = dependency('libfabric', version: '>= 1.17', required: get_option('libfabric'),
+    include_type: 'system')
 threads = dependency('threads')
 
 public_includes = include_directories('lib/include')

@@ -34,3 +34,5 @@ wharf_dep = declare_dependency(
 wharf_private_dep = declare_dependency(
     include_directories: private_includes,
     dependencies: wharf_dep)
+
+subdir('ofi', if_found: libfabric)

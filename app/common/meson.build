@@ -1,4 +1,4 @@
-app_includes = include_directories('.')
+app_includes = include_directories('.', '../../lib')
 app_needs = [wharf_dep, cc.find_library('m'), dependency('inih')]
 app_library = static_library('app',
     'arguments.c',
@@ -16,6 +16,8 @@ app_library = static_library('app',
     'text.c',
     'token.c',
     'value.c',
+    quantity_source,
+    include_directories: app_includes,
     dependencies: app_needs)
 app_dep = declare_dependency(
     link_with: app_library, include_directories: app_includes, dependencies: app_needs)

@@ -37,9 +37,9 @@ parse_number(const struct option_row *row, const char *text, uint64_t *number)
 	case OPTION_TIMEOUT:
 		*number = WHARF_FOREVER;
 		return (row->kind == OPTION_TIMEOUT && strcasecmp(text, "never") == 0) ||
-		       (value_parse_time(text, number) && *number >= row->least);
+		       (wf_parse_time(text, number) && *number >= row->least);
 	default:
-		rest = value_scan_size(text, most_of(row), number);
+		rest = wf_scan_size(text, most_of(row), number);
 		return rest != NULL && *rest == '\0' && *number >= row->least;
 	}
 }

@@ -3,13 +3,8 @@
 #define APP_VALUE_H
 
 #include <stdbool.h>
-#include <stdint.h>
 
-/* Reads digits and K, M, G or T. Returns what follows, or NULL. */
-const char *value_scan_size(const char *text, uint64_t most, uint64_t *value);
-
-/* Seconds, unless it has a unit. It may be 0. */
-bool value_parse_time(const char *text, uint64_t *time_us);
+#include "base/quantity.h"
 
 bool value_parse_switch(const char *text, bool *on);
 

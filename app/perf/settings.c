@@ -18,7 +18,7 @@
 static bool
 parse_number(const struct setting *setting, const char *text, uint64_t *value)
 {
-	const char *rest = value_scan_size(text, setting->most, value);
+	const char *rest = wf_scan_size(text, setting->most, value);
 
 	return rest != NULL && *rest == '\0' && *value != 0;
 }
@@ -26,18 +26,18 @@ parse_number(const struct setting *setting, const char *text, uint64_t *value)
 static bool
 parse_sizes(const struct setting *setting, const char *text, uint64_t *sizes)
 {
-	const char *rest = value_scan_size(text, setting->most, &sizes[0]);
+	const char *rest = wf_scan_size(text, setting->most, &sizes[0]);
 
 	sizes[1] = sizes[0];
 	if (rest != NULL && *rest == ':')
-		rest = value_scan_size(rest + 1, setting->most, &sizes[1]);
+		rest = wf_scan_size(rest + 1, setting->most, &sizes[1]);
 	return rest != NULL && *rest == '\0' && sizes[0] <= sizes[1];
 }
 
 static bool
 parse_time(const struct setting *setting __rte_unused, const char *text, uint64_t *time_us)
 {
-	return value_parse_time(text, time_us) && *time_us != 0;
+	return wf_parse_time(text, time_us) && *time_us != 0;
 }
 
 static bool

@@ -19,3 +19,5 @@ library_sources += files(
     'table.c',
     'thread.c',
 )
+
+quantity_source = files('quantity.c')

@@ -373,6 +373,12 @@ wharf_loop_now(const struct wharf_loop *loop)
 	return wf_loop_raw_clock(loop);
 }
 
+struct wharf_address
+wharf_loop_address(const struct wharf_loop *loop)
+{
+	return loop->address;
+}
+
 struct wharf_device *
 wharf_loop_device(const struct wharf_loop *loop)
 {

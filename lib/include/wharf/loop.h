@@ -171,6 +171,9 @@ WHARF_API int wharf_loop_stats(struct wharf_loop *loop, struct wharf_loop_stats 
 /** The monotonic clock that the loop's deadlines go by, in nanoseconds. It takes no lock. */
 WHARF_API uint64_t wharf_loop_now(const struct wharf_loop *loop);
 
+/** The address of its endpoint 0, whether or not it has one. */
+WHARF_API struct wharf_address wharf_loop_address(const struct wharf_loop *loop);
+
 WHARF_API struct wharf_device *wharf_loop_device(const struct wharf_loop *loop);
 
 /** The pointer from the loop's options. */

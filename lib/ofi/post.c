@@ -1,0 +1,50 @@
+/* The rare ways of a post. */
+#include "ofi/post.h"
+
+ssize_t
+post_failed(const struct endpoint *endpoint, int error)
+{
+	switch (error) {
+	case -EAGAIN:
+		/* Some programs just try again. */
+		wharf_loop_poll(endpoint->domain->loop);
+		poll_ended(false);
+		return -FI_EAGAIN;
+	case -EPIPE:
+		return refuse(FI_ENOTCONN, "the endpoint's connection has ended");
+	case -ENOENT:
+		return refuse(FI_EINVAL, "that address has been removed");
+	default:
+		return checked(error);
+	}
+}
+
+ssize_t
+post_elsewhere(struct endpoint *endpoint, enum side side, struct wharf_request *request)
+{
+	if (endpoint->options.kind == WHARF_KIND_RECEIVE_QUEUE)
+		return side == RECEIVE ? shared_post(endpoint, request) :
+					 refuse(FI_EOPNOTSUPP, "a receive context cannot transmit");
+	if (endpoint->core == NULL)
+		return refuse(FI_EOPBADSTATE, "the endpoint is not enabled: call fi_enable()");
+	if (endpoint->cq[side] == NULL)
+		return refuse(FI_ENOCQ, "the endpoint has no completion queue for that direction");
+	return refuse(FI_EOPNOTSUPP, "the endpoint shares a receive context: post on that");
+}
+
+int
+post_refuse_list(size_t count)
+{
+	return refuse(FI_EINVAL, "a list of %zu is missing, or is longer than the limit of %d",
+		      count, LIST_LIMIT);
+}
+
+uint64_t
+post_length(const struct wharf_request *request)
+{
+	uint64_t length = request->length;
+
+	for (uint32_t i = 0; i < request->piece_count; i++)
+		length += MIN(request->pieces[i].iov_len, WHARF_LENGTH_MAX);
+	return length;
+}

@@ -1,0 +1,113 @@
+#include <inttypes.h>
+
+#include "base/quantity.h"
+#include "ofi/provider.h"
+
+/* Debuggers stop ranks. */
+#define USUAL_TIMEOUT_US (UINT64_C(600) * 1000000)
+#define LEAST_TIMEOUT_US 1000
+
+static const struct parameter {
+	const char *name;
+	size_t offset;
+	enum {
+		TEXT,
+		TIME,
+		SIZE
+	} kind;
+	uint64_t least;
+	uint64_t most;
+	const char *help;
+} parameters[] = {
+	{"DEV", offsetof(struct settings, device), TEXT, 0, 0,
+	 "The device, such as udp,iface=eth1 or ethdev,port=0,ip=10.0.0.1/24. With this set, "
+	 "programs get the provider without naming it (default: udp, on the default route's "
+	 "interface)"},
+	{"EAL", offsetof(struct settings, eal), TEXT, 0, 0,
+	 "Arguments for DPDK's EAL, such as --in-memory -a 0000:03:00.0 (default: no hugepages "
+	 "and no PCI device)"},
+	{"KEY", offsetof(struct settings, key_file), TEXT, 0, 0,
+	 "A file from `wharf keygen`, the same for every process. With one, all traffic is "
+	 "encrypted (default: none)"},
+	{"TIMEOUT", offsetof(struct settings, timeout_us), TIME, 0, 0,
+	 "How long a peer may be silent before operations to it fail: seconds, or with ms, m or "
+	 "h, or forever (default: 10m)"},
+	{"INLINE", offsetof(struct settings, inline_bytes), SIZE, 0, WHARF_INLINE_MAX,
+	 "The most bytes that can be injected, up to 4K (default: 4K)"},
+	{"EAGER", offsetof(struct settings, eager_bytes), SIZE, 1, UINT64_C(16) << 20,
+	 "A longer message stays with its sender until a receive matches it. Up to 16M "
+	 "(default: 32K)"},
+	{"CREDITS", offsetof(struct settings, credits), SIZE, 1, UINT32_MAX,
+	 "How many unexpected messages an endpoint holds before their senders must wait "
+	 "(default: no limit)"},
+	{"HOLD", offsetof(struct settings, hold_bytes), SIZE, 1, WHARF_LENGTH_MAX,
+	 "How many of their bytes it holds, and half of that for one host. The rest stay with "
+	 "their senders (default: 256M)"},
+	{"TX_SIZE", offsetof(struct settings, send_depth), SIZE, 1, DEPTH_MAX,
+	 "How many transmits an endpoint can have posted, up to 1M (default: 16K for FI_EP_RDM, "
+	 "and otherwise 1K)"},
+	{"RX_SIZE", offsetof(struct settings, receive_depth), SIZE, 1, DEPTH_MAX,
+	 "How many receives an endpoint can have posted, up to 1M (default: 32K for FI_EP_RDM, "
+	 "and otherwise 1K)"},
+};
+
+/* All are strings to libfabric, which would read 64K as 64. */
+void
+settings_define(void)
+{
+	for (size_t i = 0; i < COUNT_OF(parameters); i++)
+		fi_param_define(&provider, parameters[i].name, FI_PARAM_STRING, "%s",
+				parameters[i].help);
+}
+
+static int
+read_time(const struct parameter *parameter, const char *text, uint64_t *time_us)
+{
+	if (strcasecmp(text, "forever") == 0)
+		*time_us = WHARF_FOREVER;
+	else if (!wf_parse_time(text, time_us) || *time_us < LEAST_TIMEOUT_US)
+		return refuse(FI_EINVAL,
+			      "FI_WHARF_%s is \"%.40s\": give seconds, a time of at least 1ms "
+			      "such as 5m, or forever",
+			      parameter->name, text);
+	return 0;
+}
+
+static int
+read_size(const struct parameter *parameter, const char *text, uint64_t *size)
+{
+	const char *rest = wf_scan_size(text, parameter->most, size);
+
+	if (rest == NULL || *rest != '\0' || *size < parameter->least)
+		return refuse(FI_EINVAL,
+			      "FI_WHARF_%s is \"%.40s\": give a number from %" PRIu64 " to %" PRIu64
+			      ", with K, M or G if you like",
+			      parameter->name, text, parameter->least, parameter->most);
+	return 0;
+}
+
+int
+settings_read(struct settings *settings)
+{
+	int error = 0;
+
+	*settings = (struct settings){.timeout_us = USUAL_TIMEOUT_US,
+				      .inline_bytes = WHARF_INLINE_MAX,
+				      .credits = WHARF_UNLIMITED,
+				      .hold_bytes = UINT64_C(256) << 20};
+	for (size_t i = 0; i < COUNT_OF(parameters) && error == 0; i++) {
+		const struct parameter *parameter = &parameters[i];
+		void *value = (char *)settings + parameter->offset;
+		char *text;
+
+		if (fi_param_get_str(&provider, parameter->name, &text) != 0 || *text == '\0')
+			continue;
+		if (parameter->kind == TEXT)
+			*(const char **)value = text;
+		else if (parameter->kind == TIME)
+			error = read_time(parameter, text, value);
+		else
+			error = read_size(parameter, text, value);
+	}
+	return error;
+}
