@@ -52,8 +52,9 @@ struct circuit {
 	uint64_t close_at;
 	uint32_t closes_sent;
 	uint8_t waking;
-	bool called;	/* The peer opened it. */
-	bool overdrawn; /* That is why its channel is broken. */
+	bool called;	      /* The peer opened it. */
+	bool overdrawn;	      /* That is why its channel is broken. */
+	bool has_handed_over; /* A call that came by it went to another loop. */
 };
 
 #define CLASS_ANY UINT32_MAX

@@ -23,10 +23,10 @@ expire(struct timer *timer)
 {
 	struct wharf_endpoint *endpoint = OWNER(timer, struct wharf_endpoint, timer);
 	struct wharf_loop *loop = endpoint->loop;
+	uint64_t next = wf_connection_expire(endpoint);
+	uint64_t next_held = wf_held_expire(&endpoint->own_queue, loop->now);
 
-	if (endpoint->connection.phase == PHASE_ENDED)
-		wf_state_fail(endpoint);
-	wf_timers_set(&loop->timers, timer, wf_held_expire(&endpoint->own_queue, loop->now));
+	wf_timers_set(&loop->timers, timer, RTE_MIN(next, next_held));
 }
 
 static void
@@ -73,6 +73,7 @@ create(struct wharf_loop *loop, struct wharf_cq *cq, const struct wharf_endpoint
 		endpoint->last_call = (uint32_t)wf_device_random(loop->device);
 	wf_list_init(&endpoint->flows);
 	wf_list_init(&endpoint->unhandled);
+	wf_list_init(&endpoint->leftovers);
 	wf_list_init(&endpoint->members);
 	wf_list_init(&endpoint->events.list);
 	wf_queue_init(&endpoint->own_queue, endpoint);

@@ -48,7 +48,8 @@ struct wharf_endpoint {
 	struct unread_events events; /* With WHARF_ENDPOINT_OWN_EVENTS. */
 	struct timer timer;
 	struct connection connection;
-	struct table calls; /* Of a listener. */
+	struct list leftovers; /* Of struct held: what its connection left, if it keeps that. */
+	struct table calls;    /* Of a listener. */
 	uint32_t last_call;
 
 	/* Under the mutex in group.c. */
@@ -73,6 +74,13 @@ wf_endpoint_is_up(const struct wharf_endpoint *endpoint)
 	enum wharf_state state = wf_endpoint_state(endpoint);
 
 	return state == WHARF_STATE_READY || state == WHARF_STATE_SUSPENDED;
+}
+
+/* Whether it keeps whole messages in error, and takes receives for them. */
+static inline bool
+wf_endpoint_keeps(const struct wharf_endpoint *endpoint)
+{
+	return endpoint->options.flags & WHARF_ENDPOINT_DRAIN;
 }
 
 static inline struct wharf_endpoint *

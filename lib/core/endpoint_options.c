@@ -14,7 +14,8 @@
 
 #define ENDPOINT_FLAGS                                                                             \
 	(WHARF_ENDPOINT_SUSPEND_ON_ERROR | WHARF_ENDPOINT_RETRY | WHARF_ENDPOINT_RESET |           \
-	 WHARF_ENDPOINT_INDIRECT | WHARF_ENDPOINT_OWN_EVENTS | WHARF_ENDPOINT_IMPATIENT)
+	 WHARF_ENDPOINT_INDIRECT | WHARF_ENDPOINT_OWN_EVENTS | WHARF_ENDPOINT_IMPATIENT |          \
+	 WHARF_ENDPOINT_DRAIN)
 
 static int
 check_counters(const struct wharf_endpoint_options *options, const struct wharf_loop *loop)
@@ -80,6 +81,9 @@ check_choices(const struct wharf_endpoint_options *options)
 		return wf_fail(
 			EINVAL,
 			"only a connected endpoint can be impatient: drop WHARF_ENDPOINT_IMPATIENT");
+	if ((options->flags & WHARF_ENDPOINT_DRAIN) && options->kind != WHARF_KIND_CONNECTED)
+		return wf_fail(EINVAL,
+			       "only a connected endpoint can drain: drop WHARF_ENDPOINT_DRAIN");
 	if (options->kind == WHARF_KIND_RECEIVE_QUEUE && options->id != 0)
 		return wf_fail(EINVAL, "a receive queue has no address: leave its id 0");
 	return 0;

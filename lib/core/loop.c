@@ -219,9 +219,10 @@ say_close(struct circuit *circuit, bool last)
 {
 	struct wharf_loop *loop = circuit->loop;
 	bool open = wf_channel_has_opened(&circuit->channel);
+	bool untold = circuit->has_handed_over && !wf_circuit_drained(circuit);
 
 	if (open)
-		wf_output_end(circuit, PACKET_CLOSE, 0);
+		wf_output_end(circuit, PACKET_CLOSE, untold ? CLOSE_HANDED_OVER : 0);
 	circuit->close_at = loop->now + CLOSE_INTERVAL + circuit->channel.rtt_mean;
 	if (!open || last || ++circuit->closes_sent == CLOSE_TRIES)
 		wf_circuit_end(circuit, WHARF_STATUS_FLUSHED);

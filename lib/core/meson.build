@@ -53,6 +53,7 @@ library_sources += files(
     'operation/atomic.c',
     'operation/connection.c',
     'operation/group.c',
+    'operation/handover.c',
     'operation/held.c',
     'operation/listener.c',
     'operation/memory.c',

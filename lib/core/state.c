@@ -80,7 +80,8 @@ stop(struct wharf_endpoint *endpoint)
 		wf_flow_detach(OWNER(link, struct flow, endpoint_link));
 	wf_list_append(&endpoint->unhandled, &crossed);
 	wf_posted_flush(&endpoint->own_queue);
-	wf_held_flush(&endpoint->own_queue);
+	if (!wf_endpoint_keeps(endpoint))
+		wf_held_flush(&endpoint->own_queue);
 }
 
 static void
@@ -123,6 +124,7 @@ void
 wf_state_close(struct wharf_endpoint *endpoint)
 {
 	stop(endpoint);
+	wf_held_drop_leftovers(endpoint);
 	end_unhandled(endpoint, WHARF_STATUS_FLUSHED);
 	for (enum side side = 0; side < SIDES && endpoint->cq[side] != NULL; side++)
 		wf_slots_forget(endpoint->cq[side], endpoint);
@@ -165,7 +167,7 @@ change_state(struct wharf_loop *loop, void *argument)
 	} else if (change->to == WHARF_STATE_RESET && from == WHARF_STATE_ERROR) {
 		end_unhandled(endpoint, WHARF_STATUS_UNHANDLED);
 		endpoint->prerequisite_failed = false;
-
+		wf_held_drop_leftovers(endpoint);
 		enter(endpoint, WHARF_STATE_RESET);
 	} else {
 		return wf_fail(

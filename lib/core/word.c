@@ -1,5 +1,6 @@
 /* What the packets from CLOSE on do to a loop's circuits. */
 #include "core/caller.h"
+#include "core/operation/operation.h"
 #include "core/path.h"
 #include "core/retire.h"
 
@@ -70,6 +71,8 @@ take_on_channel(struct circuit *circuit, const struct caller *caller, const stru
 
 	switch (packet->header->type) {
 	case PACKET_CLOSE:
+		if (le32(packet->header->number) & CLOSE_HANDED_OVER)
+			wf_connections_await_others(circuit);
 		wf_circuit_end(circuit, WHARF_STATUS_PEER_CLOSED);
 		break;
 	case PACKET_RESET:

@@ -72,6 +72,9 @@ enum wire_protection {
 	PROTECTION_ENCRYPTED,
 };
 
+/* In the `number` of a CLOSE: word of a call that was handed over may not have arrived. */
+#define CLOSE_HANDED_OVER 0x1
+
 /* The `number` of a REFUSE. */
 enum wire_refusal {
 	REFUSAL_NEEDS_SIGNED = PROTECTION_SIGNED,
@@ -393,7 +396,16 @@ struct WIRE wire_credit {
 	rte_le32_t total;
 };
 
-/* Ends a connection or a call. `code` is 1 if its sender had been connected. */
+/* In a connection's name: the caller's loop takes channels from anyone. */
+#define NAME_LISTENS UINT64_C(1)
+
+enum wire_parting {
+	HANG_UP_UNCONNECTED,
+	HANG_UP_CONNECTED,
+	HANG_UP_HANDED_OVER, /* Only the listener parts: another loop will accept. */
+};
+
+/* Ends a connection or a call. `code` is an enum wire_parting. */
 struct WIRE wire_hang_up {
 	struct wire_frame frame;
 	rte_le64_t name;

@@ -1,6 +1,7 @@
 conformance = executable('conformance',
-    'arming.c', 'atomics.c', 'attributes.c', 'cancel.c', 'connections.c', 'counters.c',
-    'endpoint_tokens.c', 'endpoints.c', 'failures.c', 'groups.c', 'holding.c', 'links.c', 'lists.c',
+    'arming.c', 'atomics.c', 'attributes.c', 'cancel.c', 'connections.c', 'counters.c', 'draining.c',
+    'endpoint_tokens.c', 'endpoints.c', 'failures.c', 'groups.c', 'handover.c', 'holding.c',
+    'links.c', 'lists.c',
     'memory.c', 'messages.c', 'multi.c', 'notices.c', 'order.c', 'peek.c', 'peers.c', 'posting.c',
     'priorities.c', 'progress.c', 'queues.c', 'raw.c', 'refusals.c', 'regions.c', 'retry.c',
     'sets.c', 'shared_queues.c', 'sizes.c', 'states.c', 'strides.c', 'tagged.c', 'unreliable.c',
@@ -20,7 +21,7 @@ links = {
 damaged_policies = {'ring': 'encrypted', 'udp': 'signed', 'sim': 'encrypted'}
 clean_policies = {'memif': 'encrypted', 'af_packet': 'signed'}
 # ThreadSanitizer is slower still, and gets the families in which threads meet.
-families = 'arming|connections|counters|endpoints|groups|messages|notices|progress|regions|sets|states'
+families = 'arming|connections|counters|endpoints|groups|handover|messages|notices|progress|regions|sets|states'
 chosen = get_option('b_sanitize') == 'thread' ? '@(' + families + ')/*' : '*'
 foreach link, modes : links
     if not sanitized or link in ['ring', 'udp']

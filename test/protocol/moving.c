@@ -65,6 +65,21 @@ Test(moving, new_source_gets_only_a_nonce_until_it_has_echoed_that)
 	cr_assert_eq(node_stats(&lab.near).channels_moved, 1);
 }
 
+/* Its first address may be a stranger's by now. */
+Test(moving, its_call_is_not_handed_to_another_loop)
+{
+	struct wharf_endpoint *listener = OPEN(.id = 1, .kind = WHARF_KIND_LISTENER);
+	struct wharf_endpoint *acceptor;
+
+	node_start(&lab.third, "sim,net=lab,ip=198.18.0.77", (struct wharf_loop_options){0});
+	acceptor = node_open(&lab.third,
+			     (struct wharf_endpoint_options){.kind = WHARF_KIND_CONNECTED});
+	move_to(AWAY);
+	SAY(BETWEEN(0, 1), STEP(WIRE_OP_CALL, FIRST, NAME_LISTENS, 0));
+	REFUSED(wharf_accept_from(acceptor, listener, EVENT(CALL, OK).call, NULL, 0), EHOSTUNREACH,
+		"moved");
+}
+
 Test(moving, peer_keeps_its_handle_and_its_numbers)
 {
 	const ticket *receive = node_receive(&lab.near, blank(SIZE), SIZE);

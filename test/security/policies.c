@@ -345,6 +345,58 @@ Test(policies, connection_has_its_listeners_policy)
 	}
 }
 
+enum insister {
+	LISTENER,
+	LISTENERS_DEVICE,
+	CALLERS_HANDLE,
+	INSISTERS
+};
+
+/* lab.far calls lab.near, and lab.third accepts. Returns what that gives. */
+static int
+hand_over(enum insister insister, struct role third, bool has_plain_channel)
+{
+	const struct wharf_endpoint_options connected = {.kind = WHARF_KIND_CONNECTED};
+	struct wharf_endpoint *listener;
+	wharf_peer_t peer;
+
+	stage_open(ROLE(insister == LISTENERS_DEVICE ? ENCRYPTED : PLAIN), ROLE(PLAIN));
+	stage_title("insister %d", insister);
+	stage_start(&lab.third, third);
+	lab.third.peer = node_peer(&lab.third, lab.far.address);
+	if (has_plain_channel)
+		WORKS(node_send(&lab.third, 0));
+	listener = open_guarded(WHARF_KIND_LISTENER,
+				insister == LISTENER ? WHARF_POLICY_ENCRYPTED : WHARF_POLICY_PLAIN,
+				NULL);
+	peer = node_peer(&lab.far, wharf_endpoint_address(listener));
+	OK(wharf_peer_set_token(lab.far.loop, peer, TOKEN));
+	if (insister != LISTENERS_DEVICE)
+		OK(wharf_peer_set_policy(lab.far.loop, peer, WHARF_POLICY_ENCRYPTED));
+	OK(wharf_connect(node_open(&lab.far, connected), peer, NULL, 0));
+	return wharf_accept_from(node_open(&lab.third, connected), listener,
+				 next_event(&lab.near).call, lab.story, LENGTH);
+}
+
+Test(policies, call_that_is_handed_over_keeps_its_protection)
+{
+	for (enum insister insister = 0; insister < INSISTERS; insister++) {
+		OK(hand_over(insister, ROLE(PLAIN), false));
+		cr_assert_eq(next_event(&lab.far).kind, WHARF_EVENT_CONNECTED);
+		COUNTED(&lab.third, channels_encrypted, 1);
+		cr_assert(!wiretap_shows(lab.story, 8));
+
+		OK(hand_over(insister, ROLE(PLAIN), true));
+		cr_assert_eq(next_event(&lab.third).kind, WHARF_EVENT_DISCONNECTED);
+		cr_assert_neq(next_event(&lab.far).kind, WHARF_EVENT_CONNECTED);
+		/* The acceptor cannot know what the caller alone insists on. */
+		if (insister == CALLERS_HANDLE)
+			continue;
+		cr_assert(!wiretap_shows(lab.story, 8));
+		REFUSED(hand_over(insister, ROLE(PLAIN, .keys = NO_KEY), false), ENOKEY, "key");
+	}
+}
+
 /* A signed channel shows a connection's name. With no policy, that is enough to end it. */
 Test(policies, stranger_that_knows_its_name_cannot_answer_or_end_a_call)
 {

@@ -84,9 +84,9 @@ wf_note_outcome(uint64_t first, uint16_t count, uint8_t result)
 }
 
 static inline struct span
-wf_note_hang_up(uint64_t name, bool connected)
+wf_note_hang_up(uint64_t name, enum wire_parting parting)
 {
-	return (struct span){.kind = SPAN_HANG_UP, .number = name, .code = connected};
+	return (struct span){.kind = SPAN_HANG_UP, .number = name, .code = parting};
 }
 
 static inline struct span

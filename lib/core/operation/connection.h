@@ -2,7 +2,10 @@
 #ifndef WHARF_CORE_OPERATION_CONNECTION_H
 #define WHARF_CORE_OPERATION_CONNECTION_H
 
+#include <stdbool.h>
 #include <stdint.h>
+
+#include <wharf/base.h>
 
 enum phase {
 	PHASE_IDLE,
@@ -22,6 +25,10 @@ struct connection {
 	uint32_t call_class;
 	uint64_t call_flow;
 	uint64_t called_at;
+	/* A call that another loop is to accept. `out` is NULL once the listener's has closed. */
+	bool is_handed_over;
+	uint64_t gives_up_at;
+	wharf_peer_t listener;
 };
 
 #endif

@@ -263,18 +263,29 @@ wf_held_orphan(struct flow *flow)
 {
 	LIST_EACH(link, &flow->in.held) {
 		struct held *held = OWNER(link, struct held, flow_link);
+		struct wharf_endpoint *endpoint = flow->endpoint;
+		bool connected = endpoint->options.kind == WHARF_KIND_CONNECTED;
 
 		/* In a shared queue, the next connection with these ids would take it as its own.
 		 */
-		if (held->bodiless || flow->endpoint->options.kind == WHARF_KIND_CONNECTED) {
+		if (held->bodiless || (connected && !wf_endpoint_keeps(endpoint))) {
 			wf_held_dismiss(held, RESULT_NO_ENDPOINT);
 			continue;
 		}
 		wf_list_remove(link);
+		if (connected)
+			wf_list_insert_before(&endpoint->leftovers, link);
 		held->flow = NULL;
 		flow->in.credit.held--;
 		wf_credit_pool_take(&held->queue->credit, 1);
 	}
+}
+
+void
+wf_held_drop_leftovers(struct wharf_endpoint *endpoint)
+{
+	LIST_EACH(link, &endpoint->leftovers)
+		wf_held_drop(OWNER(link, struct held, flow_link));
 }
 
 uint64_t

@@ -7,6 +7,7 @@
 struct call {
 	struct table_link link; /* Keyed by its number, whose top half is the listener's id. */
 	struct caller_card card;
+	bool is_aside;
 };
 
 enum wire_result
@@ -27,6 +28,7 @@ wf_listener_called(struct flow *flow, const struct head *head, struct wharf_even
 	if (call == NULL)
 		return RESULT_FAILED;
 	call->card = (struct caller_card){.name = le64(head->ask.extras.tag), .flow = flow};
+	call->is_aside = false;
 	event->kind = WHARF_EVENT_CALL;
 	event->call = (uint64_t)listener->id << 32 | ++listener->last_call;
 	/* Nobody would ever answer a call that had no event. */
@@ -54,7 +56,7 @@ wf_listener_find(struct wharf_loop *loop, uint64_t call, struct caller_card *car
 {
 	const struct call *found = find(loop, call);
 
-	if (found == NULL)
+	if (found == NULL || found->is_aside)
 		return wf_fail(
 			ENOENT,
 			"call %#" PRIx64
@@ -82,6 +84,28 @@ wf_listener_answered(struct wharf_loop *loop, uint64_t call)
 }
 
 void
+wf_listener_set_aside(struct wharf_loop *loop, uint64_t call)
+{
+	find(loop, call)->is_aside = true;
+}
+
+void
+wf_listener_settle(struct wharf_loop *loop, uint64_t call, bool was_accepted)
+{
+	struct call *found = find(loop, call);
+
+	if (found == NULL)
+		return;
+	found->is_aside = false;
+	if (!was_accepted)
+		return;
+	wf_flow_note(found->card.flow, wf_note_hang_up(found->card.name, HANG_UP_HANDED_OVER),
+		     true);
+	found->card.flow->circuit->has_handed_over = true;
+	forget(found);
+}
+
+void
 wf_listener_drop(struct wharf_endpoint *listener, const struct flow *flow)
 {
 	TABLE_EACH(link, &listener->calls) {
@@ -89,7 +113,8 @@ wf_listener_drop(struct wharf_endpoint *listener, const struct flow *flow)
 
 		if (flow != NULL && call->card.flow != flow)
 			continue;
-		wf_flow_note(call->card.flow, wf_note_hang_up(call->card.name, false), true);
+		wf_flow_note(call->card.flow, wf_note_hang_up(call->card.name, HANG_UP_UNCONNECTED),
+			     true);
 		forget(call);
 	}
 }

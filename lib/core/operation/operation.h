@@ -8,6 +8,7 @@
  *   memory.c      a peer's writes and reads, with their notices and immediates
  *   atomic.c      a peer's atomics, and arithmetic.c, what each does to memory
  *   connection.c  connecting and parting, and listener.c, the calls that wait
+ *   handover.c    accepting a call on another loop than its listener's
  *   group.c       groups, at their owner and at a sender
  */
 #ifndef WHARF_CORE_OPERATION_OPERATION_H
@@ -101,6 +102,16 @@ enum verdict wf_connection_hung_up(struct flow *flow, const struct wire_hang_up 
 void wf_connection_lose(struct flow *flow, enum wharf_status status);
 /* Its path is deserted, so the connections of impatient endpoints end. */
 void wf_connections_give_up(struct circuit *circuit);
+/* Its peer is closing, and may have handed over calls that it could not tell us of. */
+void wf_connections_await_others(struct circuit *circuit);
+/* At the endpoint's timer. Returns when it next needs that. */
+uint64_t wf_connection_expire(struct wharf_endpoint *endpoint);
+/* What the public calls check before they go to the loop. */
+int wf_connection_check(const struct wharf_endpoint *endpoint, const void *data, size_t length);
+int wf_connection_check_idle(const struct wharf_endpoint *endpoint);
+/* An idle endpoint sends ACCEPT to that peer, with at least that protection from now on. */
+int wf_connection_accept(struct wharf_endpoint *endpoint, wharf_peer_t caller, uint64_t name,
+			 uint8_t protection, struct buffer data);
 /* The endpoint is going into error, or closing. */
 void wf_connection_leave(struct wharf_endpoint *endpoint);
 /* The listener that it is calling has moved, and the CALL is on this flow now. */
@@ -117,6 +128,10 @@ enum wire_result wf_listener_called(struct flow *flow, const struct head *head,
 				    struct wharf_event *event);
 /* -ENOENT if no call with that number is waiting. */
 int wf_listener_find(struct wharf_loop *loop, uint64_t call, struct caller_card *card);
+/* While another loop is answering it, nobody finds it. It may still go with its channel. */
+void wf_listener_set_aside(struct wharf_loop *loop, uint64_t call);
+/* Ends that: the caller is told that it was handed over, or else it waits again. */
+void wf_listener_settle(struct wharf_loop *loop, uint64_t call, bool was_accepted);
 void wf_listener_answered(struct wharf_loop *loop, uint64_t call);
 /* Hangs up on the calls that came by `flow`, or on all if that is NULL. */
 void wf_listener_drop(struct wharf_endpoint *listener, const struct flow *flow);

@@ -167,7 +167,8 @@ refusal(struct request *receive)
 	const struct work *work = &receive->work;
 	const struct peer *peer;
 
-	if (wf_endpoint_state(work->endpoint) == WHARF_STATE_ERROR)
+	if (wf_endpoint_state(work->endpoint) == WHARF_STATE_ERROR &&
+	    !wf_endpoint_keeps(work->endpoint))
 		return WHARF_STATUS_FLUSHED;
 	if (!work->special)
 		return WHARF_STATUS_OK;
@@ -179,6 +180,20 @@ refusal(struct request *receive)
 		receive->source = wf_source_of(peer->by_address.key);
 	}
 	return work->doom;
+}
+
+/* In error no more can come, so a receive that finds nothing does not wait. */
+static void
+take_leftovers(struct receive_queue *queue, struct request *receive)
+{
+	if (wf_held_find(queue, receive) == NULL) {
+		wf_receive_fail(receive, WHARF_STATUS_FLUSHED);
+	} else if (!wf_posted_add(queue, receive)) {
+		wf_receive_fail(receive, WHARF_STATUS_LOCAL_OPERATION);
+	} else {
+		fill_multi(queue, receive);
+		wf_posted_flush(queue);
+	}
 }
 
 void
@@ -195,6 +210,8 @@ wf_receive_start(struct request *receive)
 		peek_or_claim(queue, receive);
 	else if (!(flags & WHARF_MULTI) && (held = wf_held_find(queue, receive)) != NULL)
 		wf_receive_held(receive, held);
+	else if (unlikely(wf_endpoint_state(queue->owner) == WHARF_STATE_ERROR))
+		take_leftovers(queue, receive);
 	else if (!wf_posted_add(queue, receive))
 		wf_receive_fail(receive, WHARF_STATUS_LOCAL_OPERATION);
 	else if (flags & WHARF_MULTI)

@@ -44,8 +44,8 @@ struct receive_queue {
 
 /* A message that came before its receive. */
 struct held {
-	struct list link; /* On its queue, once all of it is here. */
-	struct list flow_link;
+	struct list link;      /* On its queue, once all of it is here. */
+	struct list flow_link; /* Or among its endpoint's leftovers. */
 	struct receive_queue *queue;
 	struct flow *flow; /* NULL once the flow has ended, or has left its endpoint. */
 	struct account *account;
@@ -136,6 +136,8 @@ void wf_held_dismiss(struct held *held, enum wire_result result);
 void wf_held_withdraw(struct flow *flow, uint64_t number);
 /* The flow is leaving. Whole messages stay, since their senders were told that they had come. */
 void wf_held_orphan(struct flow *flow);
+/* Those that stayed of its connection, before it can have another. */
+void wf_held_drop_leftovers(struct wharf_endpoint *endpoint);
 /* Refuses those that have run out of retries. Returns when the next will. */
 uint64_t wf_held_expire(struct receive_queue *queue, uint64_t now);
 void wf_held_flush(struct receive_queue *queue);

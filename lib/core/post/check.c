@@ -199,7 +199,7 @@ check_state(const struct wharf_endpoint *endpoint, enum side side)
 {
 	enum wharf_state state = wf_endpoint_state(endpoint);
 
-	if (state == WHARF_STATE_ERROR)
+	if (state == WHARF_STATE_ERROR && !(side == SIDE_RECEIVE && wf_endpoint_keeps(endpoint)))
 		return wf_fail(EPIPE, "the endpoint is in error: reset it, and make it ready");
 	if (state == WHARF_STATE_RESET && side == SIDE_SEND)
 		return wf_fail(EPIPE, "the endpoint is reset: make it ready first");

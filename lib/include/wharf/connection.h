@@ -44,6 +44,22 @@ WHARF_API int wharf_accept(struct wharf_endpoint *endpoint, uint64_t call, const
 			   size_t length);
 
 /**
+ * The same, for a call to `listener`, which may be on another loop, or of another device on the
+ * same network. The connection is between the caller and the endpoint's loop, with the policies of
+ * the listener and its device. Once this returns, it needs neither the listener nor its loop.
+ *
+ * The endpoint's loop opens a channel to the address that the call came from, so the caller's loop
+ * must listen, and be reachable there. If it cannot be reached, each side's attempt ends with
+ * WHARF_STATUS_TIMEOUT at its peer timeout. After any of these failures the call is still waiting:
+ *
+ * -EHOSTUNREACH: the caller's loop is a client, or has moved. Accept it on the listener's loop, or
+ * reject it. -EAFNOSUPPORT: the endpoint's loop cannot reach that family of addresses.
+ * -ENOKEY: the policy needs a key, and the endpoint's device has none.
+ */
+WHARF_API int wharf_accept_from(struct wharf_endpoint *endpoint, struct wharf_endpoint *listener,
+				uint64_t call, const void *data, size_t length);
+
+/**
  * Refuses a call. With no memory to send the data, the caller finds no listener instead.
  *
  * -ENOENT, -EMSGSIZE: as above.
@@ -53,8 +69,9 @@ WHARF_API int wharf_reject(struct wharf_endpoint *listener, uint64_t call, const
 
 /**
  * Ends a connection, or gives up a call, at once. A send that has succeeded may only be
- * held at the peer, and is then dropped. So wait for a reply first, or give the peer
- * WHARF_ENDPOINT_RETRY, with which success means that a receive has it.
+ * held at the peer, and is then dropped, unless the peer has WHARF_ENDPOINT_DRAIN. Or wait for a
+ * reply first, or give the peer WHARF_ENDPOINT_RETRY, with which success means that a receive has
+ * it.
  *
  * -ENOTCONN: there is none.
  */

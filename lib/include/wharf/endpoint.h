@@ -63,7 +63,7 @@ enum wharf_state {
 	 * Requests that it had started, and its own receives, complete as WHARF_STATUS_FLUSHED. Its
 	 * held messages are dropped. Then there is a WHARF_OP_FLUSHED marker and an error event.
 	 * It takes no posts, and peers get WHARF_STATUS_NO_ENDPOINT. Their writes and reads that
-	 * are under way stop.
+	 * are under way stop. See also WHARF_ENDPOINT_DRAIN.
 	 */
 	WHARF_STATE_ERROR,
 };
@@ -90,6 +90,13 @@ enum wharf_state {
  * word.
  */
 #define WHARF_ENDPOINT_IMPATIENT (1u << 5)
+/**
+ * When its connection ends, however that is, whole messages stay held until it is reset or closed,
+ * in its own queue or a shared one. Their senders were told that they had succeeded. It takes
+ * receives and peeks in WHARF_STATE_ERROR, which find those in order and never wait: a receive that
+ * finds none is WHARF_STATUS_FLUSHED, as is a multi-receive that still has room.
+ */
+#define WHARF_ENDPOINT_DRAIN (1u << 6)
 
 /** For `id`: the lowest that is free above this. Libraries use it, to keep clear of programs. */
 #define WHARF_ID_HIGH (UINT32_C(1) << 31)
