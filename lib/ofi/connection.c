@@ -151,8 +151,8 @@ accept_call(struct fid_ep *fid, const void *data, size_t length)
 		error = refuse(FI_EOPBADSTATE,
 			       "the call has been answered, or its passive endpoint has closed");
 	else
-		error = checked(
-			wharf_accept(endpoint->core, call->number, data, fitting(data, length)));
+		error = checked(wharf_accept_from(endpoint->core, call->passive->listener,
+						  call->number, data, fitting(data, length)));
 	if (error == 0) {
 		call->passive = NULL;
 		endpoint->other_end = call->caller;
