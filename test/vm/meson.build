@@ -13,6 +13,7 @@ need_two_queues = '|'.join([
     'failures/silence_fails_each_request_once_and_spares_other_peers',
     'groups/requests_go_to_each_member_in_turn_or_by_hint',
     'groups/resolving_again_shows_who_has_left_or_failed',
+    'handover/*',
     'holding/credit_is_taken_back_from_an_idle_sender',
     'order/prerequisite_may_be_to_another_peer',
     'peers/departed_guest_is_dropped_unless_inserted',
