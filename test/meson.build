@@ -26,6 +26,6 @@ add_test_setup('wharf',
 
 foreach name : ['common', 'unit', 'protocol', 'security', 'api', 'conformance', 'udp', 'embed',
     'threads', 'names', 'sim', 'fabric', 'perf', 'cli', 'hosts', 'lan', 'fuzz', 'scarcity', 'bench',
-    'daemon', 'offload', 'queue', 'vm', 'verbs']
+    'daemon', 'offload', 'queue', 'vm', 'verbs', 'mpi']
     subdir(name)
 endforeach
