@@ -3,16 +3,18 @@
 set -euo pipefail
 # shellcheck source=test/bench/rounds.sh
 source "${0%/*}/rounds.sh"
+# shellcheck source=test/bench/memif.sh
+source "${0%/*}/memif.sh"
 
 rows=(
-	'lat|64 B send, half round trip|lat_mean_us|bare ping echo --frame 128|wharf --op send --test lat --size 64|<= 1.5'
-	'rate|64 B sends a second|ops_per_s|bare sink source --frame 128|wharf --op send --test bw --size 64|>= 1'
-	'write|1 MiB writes|bytes_per_s|bulk|wharf --op write --test bw --size 1M|>= 0.75'
-	'send|1 MiB sends|bytes_per_s|bulk|wharf --op send --test bw --size 1M|'
-	'read|1 MiB reads|bytes_per_s|bulk|wharf --op read --test bw --size 1M|'
-	'raw-lat|raw 64 B, half round trip|lat_mean_us|bare ping echo --frame 128|wharf --op raw --test lat --size 64|'
-	'raw-rate|raw 64 B packets a second|ops_per_s|bare sink source --frame 128|wharf --op raw --test bw --size 64|'
-	'raw-bulk|raw 1 MiB with checksum|bytes_per_s|bulk|wharf --op raw --checksum --test bw --size 1M|'
+	'lat|64 B send, half round trip|lat_mean_us|bare ping echo --frame 128|wharf_on_memif --op send --test lat --size 64|<= 1.5'
+	'rate|64 B sends a second|ops_per_s|bare sink source --frame 128|wharf_on_memif --op send --test bw --size 64|>= 1'
+	'write|1 MiB writes|bytes_per_s|bulk|wharf_on_memif --op write --test bw --size 1M|>= 0.75'
+	'send|1 MiB sends|bytes_per_s|bulk|wharf_on_memif --op send --test bw --size 1M|'
+	'read|1 MiB reads|bytes_per_s|bulk|wharf_on_memif --op read --test bw --size 1M|'
+	'raw-lat|raw 64 B, half round trip|lat_mean_us|bare ping echo --frame 128|wharf_on_memif --op raw --test lat --size 64|'
+	'raw-rate|raw 64 B packets a second|ops_per_s|bare sink source --frame 128|wharf_on_memif --op raw --test bw --size 64|'
+	'raw-bulk|raw 1 MiB with checksum|bytes_per_s|bulk|wharf_on_memif --op raw --checksum --test bw --size 1M|'
 	'hop-lat|ring hop, post to receive|lat_mean_us|hop inline|hop lcore|'
 	'hop-rate|ring hop, sends a second|ops_per_s|hop inline|hop lcore|'
 )
@@ -22,18 +24,14 @@ writes='--op write --test bw --size 1M'
 secure_rows=(
 	"secure-write|encrypted 1 MiB, on lesser|bytes_per_s|lesser|protected encrypted $writes|>= 0.7"
 	"secure-cipher|encrypted 1 MiB, on cipher|bytes_per_s|cipher|protected encrypted $writes|"
-	"secure-plain|encrypted 1 MiB writes|bytes_per_s|wharf $writes|protected encrypted $writes|"
-	"secure-lat|encrypted 64 B, half trip|lat_mean_us|wharf $latency|protected encrypted $latency|"
-	"secure-rate|encrypted 64 B a second|ops_per_s|wharf $sends|protected encrypted $sends|"
-	"secure-signed-write|signed 1 MiB writes|bytes_per_s|wharf $writes|protected signed $writes|"
-	"secure-signed-lat|signed 64 B, half trip|lat_mean_us|wharf $latency|protected signed $latency|"
-	"secure-signed-rate|signed 64 B a second|ops_per_s|wharf $sends|protected signed $sends|"
+	"secure-plain|encrypted 1 MiB writes|bytes_per_s|wharf_on_memif $writes|protected encrypted $writes|"
+	"secure-lat|encrypted 64 B, half trip|lat_mean_us|wharf_on_memif $latency|protected encrypted $latency|"
+	"secure-rate|encrypted 64 B a second|ops_per_s|wharf_on_memif $sends|protected encrypted $sends|"
+	"secure-signed-write|signed 1 MiB writes|bytes_per_s|wharf_on_memif $writes|protected signed $writes|"
+	"secure-signed-lat|signed 64 B, half trip|lat_mean_us|wharf_on_memif $latency|protected signed $latency|"
+	"secure-signed-rate|signed 64 B a second|ops_per_s|wharf_on_memif $sends|protected signed $sends|"
 )
 between_hosts=(udp loss share)
-
-# It makes 1500-byte frames. A datagram is that less the headers of IPv4 and UDP.
-mtu=1486
-protection=()
 
 usage() {
 	cat <<-END
@@ -46,12 +44,9 @@ usage() {
 		These are signed and encrypted, and "secure" chooses them all: ${secure_rows[*]%%|*}
 		These are between hosts, and need root: ${between_hosts[*]}. See network.sh --help.
 		So does "queues", which is remote queues beside Redis. See queues.sh --help.
-		And "verbs" is beside perftest, if there is an RDMA device. See verbs.sh --help.
+		And "libfabric", the provider beside Wharf's API and other providers. See libfabric.sh --help.
+		"verbs" is beside perftest, if there is an RDMA device. See verbs.sh --help.
 	END
-}
-
-memif() {
-	echo "net_memif0,role=$1,socket=$work/memif,socket-abstract=no"
 }
 
 # Streams go from memif's client to its server, as Wharf's do.
@@ -72,22 +67,12 @@ bulk() {
 	bare sink source --frame 1500 --checksum --footprint 1M
 }
 
-wharf() {
-	local common=("$build/app/wharf-perf" --progress inline "${protection[@]}")
-	local server=("${common[@]}" --dev "ethdev,vdev=[$(memif server)],mtu=$mtu"
-		--listen 198.18.0.1:7400 --once)
-	local client=("${common[@]}" --dev "ethdev,vdev=[$(memif client)],mtu=$mtu,ip=198.18.0.2"
-		--connect 198.18.0.1:7400 --json --warm-up 50ms --time "$seconds" "$@" "${extra[@]}")
-
-	pair -s "$work/server"
-}
-
 # protected POLICY OPTION...
 protected() {
 	local protection=(--key "$work/key" --policy "$1")
 
 	[[ -f $work/key ]] || "$build/app/wharf" keygen "$work/key"
-	wharf "${@:2}"
+	wharf_on_memif "${@:2}"
 }
 
 cipher() {
@@ -97,7 +82,7 @@ cipher() {
 
 # Encrypted writes can outrun neither plain ones nor the cipher.
 lesser() {
-	wharf --op write --test bw --size 1M >"$work/both"
+	wharf_on_memif --op write --test bw --size 1M >"$work/both"
 	cipher >>"$work/both"
 	jq --slurp --compact-output 'min_by(.bytes_per_s)' "$work/both"
 }
@@ -110,7 +95,7 @@ hop() {
 		"$seconds" "${lcore[@]}"
 }
 
-parse "${rows[*]%%|*} ${secure_rows[*]%%|*} scaling verbs queues ${between_hosts[*]}" "$@"
+parse "${rows[*]%%|*} ${secure_rows[*]%%|*} scaling verbs queues libfabric ${between_hosts[*]}" "$@"
 begin
 run_table "the bare port; for the ring hop it is an inline loop, against an lcore" "${rows[@]}"
 run_table "Wharf's plain channel; or the cipher alone, counting each datagram but for its
@@ -129,7 +114,7 @@ for name in "${between_hosts[@]}"; do
 	! is_chosen "$name" || wanted+=("$name")
 done
 if ((EUID != 0 && ${#chosen[@]} == 0)); then
-	echo "Skipped, for want of root: ${wanted[*]} queues"
+	echo "Skipped, for want of root: ${wanted[*]} queues libfabric"
 	exit
 fi
 if ((${#wanted[@]})); then
@@ -137,4 +122,7 @@ if ((${#wanted[@]})); then
 fi
 if is_chosen queues; then
 	"${0%/*}/queues.sh" "$build" "${options[@]}"
+fi
+if is_chosen libfabric; then
+	"${0%/*}/libfabric.sh" "$build" "${options[@]}" -- "${extra[@]}"
 fi
