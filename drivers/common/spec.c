@@ -120,6 +120,11 @@ add_pair(struct spec *spec, char *field)
 	/* There is room for every key, so a string that fills it repeats one. */
 	if (wf_spec_text(spec, key) != NULL || spec->count == SPEC_PAIRS_MAX)
 		return wf_fail(EINVAL, "the key %s is given twice: keep one", key);
+	/* Other keys' brackets are part of their values, as an IPv6 address's are. */
+	if (strcmp(key, "key") == 0 && *value == '[' && value[strlen(value) - 1] == ']') {
+		value[strlen(value) - 1] = '\0';
+		value++;
+	}
 	spec->pairs[spec->count].key = key;
 	spec->pairs[spec->count++].value = value;
 	return 0;

@@ -251,6 +251,7 @@ begin_closing(struct wharf_loop *loop)
 	wf_background_remove(loop);
 	wf_lock(&loop->lock);
 	loop->closing = true;
+	wf_grants_stop_counting(loop);
 	wf_unlock(&loop->lock);
 	/* A shared receive queue refuses the first time, if its users come after it. */
 	for (int pass = 0; pass < 2; pass++) {

@@ -102,6 +102,7 @@ struct wharf_loop {
 	struct timers timers;
 	struct table circuits_by_id;
 	struct table grants;
+	uint32_t counted_grants;
 	struct transport transport;
 	uint64_t emptied_at;  /* When the queue was last found to have no more. */
 	uint32_t handled;     /* Packets in and out, since the last output. */

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/sized.h"
+#include "core/notify/counter.h"
 #include "core/offload/offload.h"
 #include "core/offload/pin.h"
 
@@ -30,6 +31,23 @@ grant(struct wharf_loop *loop, void *argument)
 	return 0;
 }
 
+static void
+stop_counting(struct wharf_loop *loop, struct grant *grant)
+{
+	if (grant->counter != NULL) {
+		wf_counter_use(grant->counter, -1);
+		grant->counter = NULL;
+		loop->counted_grants--;
+	}
+}
+
+void
+wf_grants_stop_counting(struct wharf_loop *loop)
+{
+	TABLE_EACH(link, &loop->grants)
+		stop_counting(loop, OWNER(link, struct grant, link));
+}
+
 /* Transfers look their grant up again for every packet. Only the device has to be told. */
 static int
 revoke_grant(struct wharf_loop *loop, void *argument)
@@ -38,6 +56,7 @@ revoke_grant(struct wharf_loop *loop, void *argument)
 	struct table_link *link = wf_table_find(&loop->grants, region->grant.link.key);
 
 	if (link != NULL) {
+		stop_counting(loop, OWNER(link, struct grant, link));
 		wf_offload_revoke(loop, link->key);
 		wf_pins_remove(loop, region);
 		wf_table_remove(&loop->grants, link);
@@ -279,6 +298,40 @@ wharf_region_renew(struct wharf_region *region)
 	atomic_store(&region->revoked, false);
 	pthread_mutex_unlock(&region->device->mutex);
 	return 0;
+}
+
+struct counting {
+	uint64_t key;
+	struct wharf_counter *counter;
+};
+
+static int
+start_counting(struct wharf_loop *loop, void *argument)
+{
+	const struct counting *counting = argument;
+	struct grant *grant =
+		OWNER(wf_table_find(&loop->grants, counting->key), struct grant, link);
+
+	if (grant->counter != NULL)
+		return wf_fail(EEXIST,
+			       "the region has a counter on that loop already: read that one");
+	grant->counter = counting->counter;
+	wf_counter_use(grant->counter, 1);
+	loop->counted_grants++;
+	return 0;
+}
+
+int
+wharf_region_count(struct wharf_region *region, struct wharf_counter *counter)
+{
+	WF_REQUIRE(region);
+	WF_REQUIRE(counter);
+	if (wf_counter_loop(counter)->device != region->device)
+		return wf_fail(EINVAL, "the counter is another device's: open one on the region's");
+	if (region->flags & WHARF_REGION_DIRECT)
+		return wf_fail(EINVAL, "a NIC does not count: drop WHARF_REGION_DIRECT");
+	return wf_loop_call(wf_counter_loop(counter), start_counting,
+			    &(struct counting){region->grant.link.key, counter});
 }
 
 struct wharf_remote

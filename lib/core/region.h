@@ -24,6 +24,7 @@ struct grant {
 	uint64_t length;
 	/* Set if the region is checked or can be invalidated, so that this copy is not enough. */
 	struct wharf_region *rare;
+	struct wharf_counter *counter; /* Only ever in a loop's copy. */
 	uint32_t rights;
 	bool direct; /* Peers are given leases on it. */
 };
@@ -58,6 +59,8 @@ wf_grant_at(const struct grant *grant, uint64_t offset)
 
 /* Gives a new loop its device's regions. The caller holds the device's mutex. */
 int wf_grants_copy(struct wharf_loop *loop);
+/* So that its counters can be closed. */
+void wf_grants_stop_counting(struct wharf_loop *loop);
 void wf_grants_free(struct wharf_loop *loop);
 
 /* Whether the region is checked, and the kernel says that these bytes cannot be touched. */

@@ -183,7 +183,7 @@ endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
 static int
 check_bound(const struct endpoint *endpoint)
 {
-	uint64_t caps = caps_with_modifiers(endpoint->caps);
+	uint64_t caps = endpoint->caps;
 
 	if ((endpoint->cq[TRANSMIT] == NULL &&
 	     (endpoint->cq[RECEIVE] == NULL || (caps & (FI_SEND | FI_READ | FI_WRITE)))) ||

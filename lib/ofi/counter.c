@@ -39,8 +39,8 @@ read_failures(struct fid_cntr *fid)
 	return counter->failures_told = counter_read(counter).failures;
 }
 
-static int
-need_core(struct counter *counter)
+int
+counter_need_core(struct counter *counter)
 {
 	struct domain *domain = counter->domain;
 	int error;
@@ -59,7 +59,7 @@ change(struct fid_cntr *fid, int (*how)(struct wharf_counter *, struct wharf_cou
 {
 	struct counter *counter = OBJECT(counter, fid);
 
-	return need_core(counter) ?:
+	return counter_need_core(counter) ?:
 		       checked(how(counter->core, (struct wharf_count){successes, failures}));
 }
 
@@ -96,7 +96,7 @@ wait_for(struct fid_cntr *fid, uint64_t successes, int timeout_ms)
 	struct counter *counter = OBJECT(counter, fid);
 	uint64_t deadline = deadline_in(timeout_ms);
 	uint64_t failures = counter->failures_told;
-	int error = bell_check_blocking(&counter->bell) ?: need_core(counter);
+	int error = bell_check_blocking(&counter->bell) ?: counter_need_core(counter);
 	uint64_t left;
 
 	if (error < 0)

@@ -67,6 +67,15 @@ domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
 }
 
 static int
+domain_control(struct fid *fid, int command, void *argument)
+{
+	(void)fid;
+	if (command == FI_MAP_RAW_MR)
+		return mr_map_raw(argument);
+	return command == FI_UNMAP_KEY ? 0 : -FI_ENOSYS;
+}
+
+static int
 domain_close(struct fid *fid)
 {
 	struct domain *domain = OBJECT(domain, fid);
@@ -87,7 +96,7 @@ domain_close(struct fid *fid)
 }
 
 static struct fi_ops fid_ops =
-	FID_OPS(.close = domain_close, .bind = domain_bind, ABSENT(fi_ops, control));
+	FID_OPS(.close = domain_close, .bind = domain_bind, .control = domain_control);
 
 static struct fi_ops_domain domain_ops = {
 	.size = sizeof(domain_ops),

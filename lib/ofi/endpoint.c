@@ -204,7 +204,7 @@ configure(struct endpoint *endpoint, const struct fi_info *info, int priority)
 	const struct fi_tx_attr *attr = info->tx_attr;
 
 	endpoint->facade.op_flags[TRANSMIT] = attr->op_flags & default_flags[TRANSMIT];
-	endpoint->caps = info->caps;
+	endpoint->caps = caps_with_modifiers(info->caps);
 	endpoint->inject_size = MAX(attr->inject_size, settings->inline_bytes);
 	endpoint->needs_shared = info->ep_attr->rx_ctx_cnt == FI_SHARED_CONTEXT;
 	options->send_depth = MIN(attr->size, DEPTH_MAX);
@@ -217,9 +217,11 @@ configure(struct endpoint *endpoint, const struct fi_info *info, int priority)
 	endpoint->order = attr->comp_order != 0 ? WHARF_ORDERED_COMPLETION : 0;
 	endpoint->write_order =
 		endpoint->order | (attr->msg_order & FENCED_ORDER ? WHARF_FENCE : 0);
+	options->flags = (endpoint->caps & FI_REMOTE_READ ? 0 : WHARF_ENDPOINT_NO_REMOTE_READ) |
+			 (endpoint->caps & FI_REMOTE_WRITE ? 0 : WHARF_ENDPOINT_NO_REMOTE_WRITE);
 	if (info->ep_attr->type == FI_EP_MSG) {
 		options->kind = WHARF_KIND_CONNECTED;
-		options->flags = WHARF_ENDPOINT_IMPATIENT;
+		options->flags |= WHARF_ENDPOINT_IMPATIENT;
 	}
 }
 

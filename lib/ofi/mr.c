@@ -5,6 +5,7 @@ struct mr {
 	struct fid_mr fid;
 	struct domain *domain;
 	struct wharf_region *region;
+	struct counter *counter;
 };
 
 static int
@@ -15,22 +16,67 @@ mr_close(struct fid *fid)
 	if (mr->domain->reports_mrs)
 		eq_forget(mr->domain->eq, fid);
 	wharf_region_deregister(mr->region);
+	if (mr->counter != NULL)
+		mr->counter->users--;
 	mr->domain->users--;
 	free(mr);
 	return 0;
 }
 
-/* It is usable from the start, and follows the program's mappings unless FI_MR_ALLOCATED is set. */
+static int
+mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	struct mr *mr = OBJECT(mr, fid);
+	struct counter *counter = OBJECT(counter, other);
+	int error;
+
+	/* It is open to all of the domain's already. */
+	if (other != NULL && other->fclass == FI_CLASS_EP && flags == 0)
+		return 0;
+	if (other == NULL || other->fclass != FI_CLASS_CNTR || counter->domain != mr->domain ||
+	    mr->counter != NULL)
+		return refuse(FI_EINVAL, "a registration takes one counter, of its own domain");
+	if (flags != FI_REMOTE_WRITE)
+		return refuse_flags(flags);
+	error = counter_need_core(counter) ?:
+					     checked(wharf_region_count(mr->region, counter->core));
+	if (error == 0) {
+		mr->counter = counter;
+		counter->users++;
+	}
+	return error;
+}
+
+/* A raw key is the key's own bytes. */
+static int
+give_raw(const struct mr *mr, const struct fi_mr_raw_attr *raw)
+{
+	*raw->base_addr = wharf_region_remote(mr->region).offset;
+	return option_give(htole64(mr->fid.key), raw->raw_key, raw->key_size);
+}
+
+int
+mr_map_raw(const struct fi_mr_map_raw *raw)
+{
+	uint64_t key;
+
+	if (raw->key_size != sizeof(key))
+		return refuse(FI_EINVAL, "a raw key has %zu bytes", sizeof(key));
+	memcpy(&key, raw->raw_key, sizeof(key));
+	*raw->key = le64toh(key);
+	return 0;
+}
+
 static int
 mr_control(struct fid *fid, int command, void *argument)
 {
-	(void)fid;
-	(void)argument;
+	if (command == FI_GET_RAW_MR)
+		return give_raw(OBJECT(mr, fid), argument);
+	/* It is usable from the start. */
 	return command == FI_ENABLE ? 0 : -FI_ENOSYS;
 }
 
-static struct fi_ops fid_ops =
-	FID_OPS(.close = mr_close, .control = mr_control, ABSENT(fi_ops, bind));
+static struct fi_ops fid_ops = FID_OPS(.close = mr_close, .bind = mr_bind, .control = mr_control);
 
 static int
 open_region(struct mr *mr, const void *base, size_t length, uint64_t access, uint64_t key)

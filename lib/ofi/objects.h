@@ -300,6 +300,8 @@ void domain_report(const struct domain *domain);
 
 extern struct fi_ops_mr mr_ops;
 
+int mr_map_raw(const struct fi_mr_map_raw *raw);
+
 /* av.c */
 
 int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **opened,
@@ -335,6 +337,8 @@ int counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fi
 		 void *context);
 /* Under the domain's lock. */
 int counter_start(struct counter *counter);
+/* These take it themselves. */
+int counter_need_core(struct counter *counter);
 struct wharf_count counter_read(struct counter *counter);
 
 /* wait_set.c */

@@ -75,6 +75,7 @@ Test(policy, what_is_wrong_or_needs_a_key_is_refused_with_the_cure)
 		{{"", .key_in_string = true, .key_in_options = true}, EINVAL, "once"},
 		{{.keys = ",key="}, EINVAL, "key"},
 		{{.keys = ",key=/proc/self/none"}, ENOENT, "wharf keygen"},
+		{{.keys = ",key=[/proc/self/no,ne]"}, ENOENT, "'/proc/self/no,ne'"},
 		{{.keys = ",key=/proc/self/none,policy=plain"}, ENOENT, "wharf keygen"},
 	};
 	const struct wharf_device_options reserved = {.size = sizeof(reserved), .reserved = 1};

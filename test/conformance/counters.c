@@ -215,3 +215,39 @@ Test(counters, remote_read_is_counted_once_its_bytes_have_gone)
 	memset(memory + length - 8, 0, 8);
 	RECEIVES(read, before, length);
 }
+
+Test(counters, region_counts_what_changes_it_and_no_other)
+{
+	static const uint64_t one = 1;
+	uint64_t *word = zeroed(sizeof(*word));
+	struct wharf_counter *counter;
+	struct wharf_region *region;
+	struct wharf_remote remote;
+	struct wharf_remote other;
+	struct job *burst[20];
+
+	START();
+	OK(wharf_counter_open(server->loop, NULL, &counter));
+	OK(wharf_region_register(server->device, zeroed(PULLED_BYTES), PULLED_BYTES,
+				 READ_WRITE | WHARF_ACCESS_ATOMIC, NULL, &region));
+	OK(wharf_region_count(region, counter));
+	REFUSED(wharf_region_count(region, counter), EEXIST, "has a counter");
+	REFUSED(wharf_counter_close(counter), EBUSY, "region");
+	remote = wharf_region_remote(region);
+	other = side_share(server, zeroed(8), 8, READ_WRITE);
+
+	for (size_t i = 0; i < RTE_DIM(burst); i++)
+		burst[i] = post_write(client, word, 8, i % 2 ? remote : other);
+	for (size_t i = 0; i < RTE_DIM(burst); i++)
+		SUCCEEDS(burst[i]);
+	SUCCEEDS(post_write(client, noise(PULLED_BYTES), PULLED_BYTES, remote));
+	SUCCEEDS(post_read(client, word, 8, remote));
+	ENDS(post_write(client, word, 8, remote_plus(remote, PULLED_BYTES)), REMOTE_ACCESS);
+	SUCCEEDS(ASK(client, ATOMIC, .buffer = word, .length = 8, .remote = remote,
+		     .atomic = {NULL, NULL, WHARF_ATOMIC_READ, WHARF_TYPE_UINT64}));
+	SUCCEEDS(ASK(client, ATOMIC, .length = 8, .remote = remote,
+		     .atomic = {&one, NULL, WHARF_ATOMIC_ADD, WHARF_TYPE_UINT64}));
+	EVENTUALLY(holds(counter, RTE_DIM(burst) / 2 + 2, 0));
+	OK(wharf_region_deregister(region));
+	OK(wharf_counter_close(counter));
+}

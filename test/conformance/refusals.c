@@ -1,5 +1,5 @@
 /* Accesses that a region refuses, and regions that go away. */
-#include "fixture.h"
+#include "kinds.h"
 
 #define LONG_TRANSFER (32 * MIB)
 
@@ -150,4 +150,45 @@ Test(refusals, deregistering_stops_a_read_under_way)
 
 	deregister_under(WHARF_OP_READ, copy, zeroed(LONG_TRANSFER));
 	cr_assert_null(memchr(copy, BLANK, LONG_TRANSFER));
+}
+
+static void
+check_barred(struct job *job, bool barred)
+{
+	struct wharf_completion completion = job_wait(HERE, job);
+
+	CHECK(completion.cause == (barred ? WHARF_CAUSE_RIGHTS : WHARF_CAUSE_NONE) &&
+		      (completion.status == WHARF_STATUS_OK) != barred,
+	      "op %u: %s", completion.op, wharf_completion_describe(&completion));
+}
+
+Test(refusals, endpoint_bars_reads_or_writes_whatever_the_region_grants)
+{
+	static const uint64_t one = 1;
+	const struct wharf_atomic add = {&one, NULL, WHARF_ATOMIC_ADD, WHARF_TYPE_UINT64};
+	uint8_t *buffer = zeroed(PULLED_BYTES);
+	struct wharf_remote remote;
+
+	START();
+	remote = side_share(server, zeroed(PULLED_BYTES), PULLED_BYTES,
+			    READ_WRITE | WHARF_ACCESS_ATOMIC);
+	for (int reads = 0; reads < 2; reads++) {
+		side_aim(client, BESIDE(server, RELIABLE,
+					.flags = reads ? WHARF_ENDPOINT_NO_REMOTE_READ :
+							 WHARF_ENDPOINT_NO_REMOTE_WRITE));
+		/* Small ones twice, since a flow that has been admitted has short cuts. */
+		for (int i = 0; i < 3; i++) {
+			check_barred(post_read(client, buffer, i < 2 ? 8 : PULLED_BYTES, remote),
+				     reads);
+			check_barred(post_write(client, buffer, i < 2 ? 8 : PULLED_BYTES, remote),
+				     !reads);
+		}
+		check_barred(ASK(client, ATOMIC, .length = 8, .remote = remote, .atomic = add),
+			     !reads);
+		check_barred(ASK(client, ATOMIC, .buffer = buffer, .length = 8, .remote = remote,
+				 .atomic = add),
+			     true);
+		check_barred(ASK(client, WRITE, .flags = WHARF_IMMEDIATE), false);
+		UNASKED(server, WRITTEN);
+	}
 }

@@ -49,7 +49,7 @@ act_on_prefix(struct flow *flow, struct arrival *arrival)
 		return RESULT_BAD_BOUNDS;
 	result = wf_memory_admit(flow, ask, &arrival->access);
 	if (result == RESULT_OK && ask->op == WIRE_OP_WRITE && ask->length == 0)
-		return wf_memory_written(flow, ask);
+		return wf_memory_written(flow, ask, &arrival->access);
 	return result;
 }
 
@@ -58,7 +58,7 @@ wf_arrival_written(struct flow *flow, struct arrival *arrival)
 {
 	/* First, or a peer's stray loan could land after the notice. */
 	wf_fetch_forget(flow->circuit, &arrival->got);
-	return end(flow, arrival, wf_memory_written(flow, &arrival->ask));
+	return end(flow, arrival, wf_memory_written(flow, &arrival->ask, &arrival->access));
 }
 
 static inline enum verdict

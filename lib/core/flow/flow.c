@@ -112,8 +112,10 @@ wf_flow_admit(struct flow *flow)
 		return result;
 	flow->in.admitted = true;
 	flow->in.queue = endpoint->queue;
-	flow->in.counted = endpoint->options.counters[WHARF_COUNT_REMOTE_WRITES] != NULL ||
-			   endpoint->options.counters[WHARF_COUNT_REMOTE_READS] != NULL;
+	flow->in.overseen = endpoint->options.counters[WHARF_COUNT_REMOTE_WRITES] != NULL ||
+			    endpoint->options.counters[WHARF_COUNT_REMOTE_READS] != NULL ||
+			    (endpoint->options.flags &
+			     (WHARF_ENDPOINT_NO_REMOTE_READ | WHARF_ENDPOINT_NO_REMOTE_WRITE));
 	return RESULT_OK;
 }
 
@@ -135,7 +137,7 @@ wf_flow_leave(struct flow *flow)
 	wf_list_remove(&flow->endpoint_link);
 	flow->endpoint = NULL;
 	flow->in.queue = NULL;
-	flow->in.counted = false;
+	flow->in.overseen = false;
 	wf_flow_dismiss(flow);
 }
 

@@ -94,7 +94,7 @@ struct inbound {
 	struct list parked;	     /* By number and offset. */
 	struct receive_queue *queue; /* The endpoint's, from when it first admits a request. */
 	bool admitted;		     /* The endpoint has been found to take this flow's requests. */
-	bool counted;		     /* It has a counter for them. */
+	bool overseen;		     /* It counts those to memory, or bars some. */
 	struct credit_in credit;
 	struct list held;
 	struct list open;    /* See delivery.c. */

@@ -10,7 +10,7 @@
 struct wharf_counter {
 	struct waitable waitable;
 	void *context;
-	uint32_t endpoints;
+	uint32_t users;
 
 	/* Written by the runner, once a turn. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t successes;
@@ -42,7 +42,7 @@ wf_counter_loop(const struct wharf_counter *counter)
 void
 wf_counter_use(struct wharf_counter *counter, int change)
 {
-	counter->endpoints += change;
+	counter->users += change;
 }
 
 static void
@@ -156,8 +156,9 @@ detach(struct wharf_loop *loop, void *argument)
 	struct wharf_counter *counter = argument;
 
 	RTE_SET_USED(loop);
-	if (counter->endpoints > 0)
-		return wf_fail(EBUSY, "an endpoint still uses the counter: close that first");
+	if (counter->users > 0)
+		return wf_fail(EBUSY,
+			       "an endpoint or a region still uses the counter: close that first");
 	wf_list_remove(&counter->changed_link);
 	wf_list_remove(&counter->waitable.link);
 	return 0;

@@ -8,7 +8,7 @@
 
 struct wharf_loop *wf_counter_loop(const struct wharf_counter *counter);
 
-/* An endpoint begins to use it (1), or ceases to (-1). */
+/* An endpoint or a grant begins to use it (1), or ceases to (-1). */
 void wf_counter_use(struct wharf_counter *counter, int change);
 
 /* One request has ended. It shows when the loop's completions are next published. */

@@ -98,8 +98,8 @@ wf_lease_give(struct flow *flow, const struct access *access)
 	uint32_t rights;
 	uint64_t start;
 
-	/* A counter would miss the requests. */
-	if (grant == NULL || !grant->direct || flow->in.counted || !flow->in.admitted)
+	/* Its endpoint would not see the requests. */
+	if (grant == NULL || !grant->direct || flow->in.overseen || !flow->in.admitted)
 		return;
 	/* An access of no bytes may be just past the last. */
 	start = RTE_MIN(access->one.offset - grant->first, grant->length - 1);

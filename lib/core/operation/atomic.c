@@ -18,23 +18,28 @@ wf_atomic_serve(struct flow *flow, const struct ask *ask, const struct access *a
 {
 	const struct wire_atomic *atomic = &ask->extras.atomic;
 	size_t size = wf_atomic_size(atomic->op, atomic->type);
+	uint32_t rights = rights_for(atomic);
 	enum wire_result result;
 	void *old = NULL;
 
 	if (size == 0 || ask->length % size != 0 || atomic->arrays != wf_atomic_arrays(atomic->op))
 		return RESULT_UNSUPPORTED;
+	if (wf_memory_is_barred(flow, rights & RIGHT_ATOMIC_FETCH, rights & RIGHT_ATOMIC_CHANGE))
+		return RESULT_BAD_RIGHTS;
 	if (atomic->fetch) {
 		result = wf_source_answer(flow, ask->number, ask->length, &old);
 		if (result != RESULT_OK)
 			return result;
 	}
-	result = wf_access_atomic(flow->circuit, access, rights_for(atomic), atomic->op,
-				  atomic->type, operands, old);
+	result = wf_access_atomic(flow->circuit, access, rights, atomic->op, atomic->type, operands,
+				  old);
 	if (result != RESULT_OK) {
 		wf_source_end(flow, ask->number, SUBJECT_MEMORY);
 		return result;
 	}
 	wf_memory_count(flow, atomic->fetch ? WHARF_COUNT_REMOTE_READS : WHARF_COUNT_REMOTE_WRITES);
+	if (rights & RIGHT_ATOMIC_CHANGE)
+		wf_memory_count_change(flow, access);
 	wf_lease_consider(flow, access);
 	return RESULT_OK;
 }

@@ -9,8 +9,29 @@
 void
 wf_memory_count(const struct flow *flow, enum wharf_counted counted)
 {
-	if (unlikely(flow->in.counted) && flow->endpoint->options.counters[counted] != NULL)
+	if (unlikely(flow->in.overseen) && flow->endpoint->options.counters[counted] != NULL)
 		wf_counter_count(flow->endpoint->options.counters[counted], true);
+}
+
+void
+wf_memory_count_change(const struct flow *flow, const struct access *access)
+{
+	const struct wharf_loop *loop = wf_flow_loop(flow);
+	const struct table_link *link;
+
+	if (likely(loop->counted_grants == 0) || access->count == 0)
+		return;
+	link = wf_table_find(&loop->grants, (access->list ?: &access->one)->key);
+	if (link != NULL && OWNER(link, struct grant, link)->counter != NULL)
+		wf_counter_count(OWNER(link, struct grant, link)->counter, true);
+}
+
+bool
+wf_memory_is_barred(const struct flow *flow, bool reads, bool changes)
+{
+	return unlikely(flow->in.overseen) &&
+	       (flow->endpoint->options.flags & ((reads ? WHARF_ENDPOINT_NO_REMOTE_READ : 0) |
+						 (changes ? WHARF_ENDPOINT_NO_REMOTE_WRITE : 0)));
 }
 
 static struct access
@@ -33,6 +54,8 @@ wf_memory_admit(struct flow *flow, const struct ask *ask, struct access *access)
 	bool read = ask->op == WIRE_OP_READ;
 	enum wire_result result;
 
+	if (wf_memory_is_barred(flow, read, !read))
+		return RESULT_BAD_RIGHTS;
 	if ((ask->options & REQUEST_STRIDE) &&
 	    !wf_access_stride(access, ask->length, le64(stride->piece), le64(stride->stride)))
 		return RESULT_BAD_BOUNDS;
@@ -83,7 +106,7 @@ announce(struct flow *flow, const struct ask *ask)
 }
 
 enum wire_result
-wf_memory_written(struct flow *flow, const struct ask *ask)
+wf_memory_written(struct flow *flow, const struct ask *ask, const struct access *access)
 {
 	enum wire_result result = RESULT_OK;
 
@@ -94,6 +117,7 @@ wf_memory_written(struct flow *flow, const struct ask *ask)
 	if (result != RESULT_OK)
 		return result | RESULT_PARTIAL;
 	wf_memory_count(flow, WHARF_COUNT_REMOTE_WRITES);
+	wf_memory_count_change(flow, access);
 	return RESULT_OK;
 }
 
@@ -106,13 +130,13 @@ wf_memory_at_once(struct flow *flow, const struct head *head)
 
 	/* A doorbell: an immediate, and no memory at all. */
 	if ((ask->options & REQUEST_IMMEDIATE) && (ask->length | access.one.key) == 0)
-		return wf_memory_written(flow, ask);
+		return wf_memory_written(flow, ask, &(struct access){0});
 	result = wf_memory_admit(flow, ask, &access);
 	if (result != RESULT_OK || ask->op == WIRE_OP_READ)
 		return result;
 	result = wf_access_write(flow->circuit, &access, 0, head->bytes, head->size);
 	if (likely(result == RESULT_OK))
-		return wf_memory_written(flow, ask);
+		return wf_memory_written(flow, ask, &access);
 	/* A stride is copied piece by piece, and a later one can fault or lose its token. */
 	return ask->options & REQUEST_STRIDE ? result | RESULT_PARTIAL : result;
 }

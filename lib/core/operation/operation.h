@@ -83,7 +83,12 @@ enum wire_result wf_memory_at_once(struct flow *flow, const struct head *head);
 /* Checks all of an access before any is touched, and starts serving it if it is a read. */
 enum wire_result wf_memory_admit(struct flow *flow, const struct ask *ask, struct access *access);
 /* What follows the last byte of a write. */
-enum wire_result wf_memory_written(struct flow *flow, const struct ask *ask);
+enum wire_result wf_memory_written(struct flow *flow, const struct ask *ask,
+				   const struct access *access);
+/* For the counter of the region that has been changed, if that has one. */
+void wf_memory_count_change(const struct flow *flow, const struct access *access);
+/* Whether the flow's endpoint refuses a request that does either. */
+bool wf_memory_is_barred(const struct flow *flow, bool reads, bool changes);
 void wf_memory_count(const struct flow *flow, enum wharf_counted counted);
 
 /* atomic.c */

@@ -60,9 +60,9 @@ take_run(struct flow *flow, const uint8_t *at, const uint8_t *end)
 	if (request->options == 0 && wf_inbound_is_clear(flow) && flow->in.queue->first != NULL)
 		return wf_messages_stream(flow, at, end);
 	if (le16(request->options) == REQUEST_PLACE && wf_inbound_is_clear(flow) &&
-	    !flow->in.counted)
+	    !flow->in.overseen && wf_flow_loop(flow)->counted_grants == 0)
 		return wf_writes_stream(flow, at, end);
-	if (request->frame.code == WIRE_OP_READ && wf_inbound_is_clear(flow))
+	if (request->frame.code == WIRE_OP_READ && wf_inbound_is_clear(flow) && !flow->in.overseen)
 		return wf_reads_stream(flow, at, end);
 	return at;
 }

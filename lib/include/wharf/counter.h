@@ -28,7 +28,7 @@ WHARF_API int wharf_counter_open(struct wharf_loop *loop,
 				 const struct wharf_counter_options *options,
 				 struct wharf_counter **counter);
 
-/** NULL is allowed. -EBUSY: an endpoint uses it. */
+/** NULL is allowed. -EBUSY: an endpoint or a region uses it. */
 WHARF_API int wharf_counter_close(struct wharf_counter *counter);
 
 /**

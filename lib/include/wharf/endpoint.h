@@ -97,6 +97,10 @@ enum wharf_state {
  * finds none is WHARF_STATUS_FLUSHED, as is a multi-receive that still has room.
  */
 #define WHARF_ENDPOINT_DRAIN (1u << 6)
+/** Peers cannot read regions through it, nor fetch with an atomic: WHARF_CAUSE_RIGHTS. */
+#define WHARF_ENDPOINT_NO_REMOTE_READ (1u << 7)
+/** Nor change them. A write of no bytes that has an immediate, and key 0, still arrives. */
+#define WHARF_ENDPOINT_NO_REMOTE_WRITE (1u << 8)
 
 /** For `id`: the lowest that is free above this. Libraries use it, to keep clear of programs. */
 #define WHARF_ID_HIGH (UINT32_C(1) << 31)

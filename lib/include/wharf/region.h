@@ -132,6 +132,16 @@ WHARF_API int wharf_region_deregister(struct wharf_region *region);
  */
 WHARF_API int wharf_region_renew(struct wharf_region *region);
 
+/**
+ * Has a counter count each write, and each atomic but WHARF_ATOMIC_READ, that peers complete on
+ * the region through the counter's loop. A write to several regions counts for its first. The
+ * counter cannot be closed before the region is deregistered.
+ *
+ * -EINVAL: the counter is of another device, or the region is direct. -EEXIST: the region has a
+ * counter on that loop.
+ */
+WHARF_API int wharf_region_count(struct wharf_region *region, struct wharf_counter *counter);
+
 /** What a peer needs to reach the region's first byte. */
 WHARF_API struct wharf_remote wharf_region_remote(const struct wharf_region *region);
 
