@@ -221,7 +221,7 @@ configure(struct endpoint *endpoint, const struct fi_info *info, int priority)
 			 (endpoint->caps & FI_REMOTE_WRITE ? 0 : WHARF_ENDPOINT_NO_REMOTE_WRITE);
 	if (info->ep_attr->type == FI_EP_MSG) {
 		options->kind = WHARF_KIND_CONNECTED;
-		options->flags |= WHARF_ENDPOINT_IMPATIENT;
+		options->flags |= WHARF_ENDPOINT_IMPATIENT | WHARF_ENDPOINT_DRAIN;
 	}
 }
 
