@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # open_mpi.sh CASE [PROGRAM]
-# Programs on Open MPI, with the provider as the only way between their ranks.
+# Programs on Open MPI, with the provider forced.
 set -euo pipefail
 # shellcheck source=test/mpi/scene.sh
 source "${0%/*}/scene.sh"
@@ -10,6 +10,7 @@ source "${0%/*}/launch.sh"
 mib=1048576
 one_host=host1,host1,host1,host1
 four_hosts=host1,host2,host3,host4
+messenger=wharf
 transports=(--mca btl self --mca osc pt2pt)
 
 # job HOST,... BYTES ARGUMENT...
@@ -17,7 +18,7 @@ transports=(--mca btl self --mca osc pt2pt)
 job() {
 	local mpirun hosts logs
 
-	launcher "$FI_PROVIDER" "$1"
+	launcher "$messenger" "$1"
 	# Open MPI cannot tell that its hosts share their cores.
 	# shellcheck disable=SC2016
 	"${mpirun[@]}" "${transports[@]}" --mca mpi_yield_when_idle 1 \
@@ -69,17 +70,11 @@ own_job() {
 # With one rank to a host, osc/rdma has no use for shared memory. On each of four windows a rank
 # puts and gets 1 MiB, and serves as much.
 one_sided() {
-	local log
-
 	transports=(--mca btl 'self,ofi' --mca osc rdma --mca osc_rdma_btls ofi
-		--mca btl_ofi_provider_include "$FI_PROVIDER")
+		--mca btl_ofi_provider_include wharf)
 	own_job "$four_hosts" $((8 * mib)) created allocated
-	# One domain is btl/ofi's. The other, which has the messages, must have carried little.
-	for log in log/*; do
-		(($(counts bytes_sent "$log" | wc -l) == 2)) || fail "$log: btl/ofi opened no domain"
-		(($(counts bytes_sent "$log" | sort -n | head -n 1) < mib)) ||
-			fail "$log: the data went in messages"
-	done
+	# Again with another provider for messages, so that all that this one carries is btl/ofi's.
+	FI_PROVIDER=wharf,tcp,ofi_rxm messenger=tcp own_job "$four_hosts" $((8 * mib)) created allocated
 }
 
 [[ -z ${2:-} ]] || program=$(readlink -f "$2")
