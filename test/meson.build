@@ -29,3 +29,4 @@ foreach name : ['common', 'unit', 'protocol', 'security', 'api', 'conformance', 
     'daemon', 'offload', 'queue', 'vm', 'verbs', 'mpi']
     subdir(name)
 endforeach
+subdir('ofi', if_found: libfabric)
