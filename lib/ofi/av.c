@@ -120,7 +120,7 @@ static int
 insert(struct fid_av *fid, struct batch batch, fi_addr_t *indices, uint64_t flags, void *context)
 {
 	struct av *av = OBJECT(av, fid);
-	struct event event = {.kind = FI_AV_COMPLETE, .about = {&fid->fid, context}};
+	struct event event = {.kind = FI_AV_COMPLETE, .about = {&fid->fid, context, 0}};
 	int inserted = 0;
 
 	if (flags & ~(FI_MORE | (av->reports ? 0 : FI_SYNC_ERR)))

@@ -48,7 +48,7 @@ tell(struct endpoint *endpoint, const struct wharf_event *news, uint32_t kind, i
 	eq_add(endpoint->eq, &(struct event){.kind = kind,
 					     .error = error,
 					     .detail = detail_of(&ending),
-					     .about = {fid, fid->context},
+					     .about = {fid, fid->context, 0},
 					     .data = news->data,
 					     .length = news->data_length});
 }

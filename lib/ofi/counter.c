@@ -35,8 +35,10 @@ static uint64_t
 read_failures(struct fid_cntr *fid)
 {
 	struct counter *counter = OBJECT(counter, fid);
+	uint64_t failures = counter_read(counter).failures;
 
-	return counter->failures_told = counter_read(counter).failures;
+	counter->failures_told = failures;
+	return failures;
 }
 
 int

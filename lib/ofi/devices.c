@@ -28,17 +28,18 @@ static struct list openings = {&openings, &openings};
 static int
 describe(struct device *device, const char *spec, const char *ip, const char *key_file)
 {
-	int length = snprintf(device->spec, sizeof(device->spec), "%s%s%s%s%s%s", spec,
-			      ip != NULL ? ",ip=" : "", ip != NULL ? ip : "",
-			      key_file != NULL ? ",key=[" : "", key_file != NULL ? key_file : "",
-			      key_file != NULL ? "]" : "");
+	int length = snprintf(device->spec, sizeof(device->spec), "%s%s%s", spec,
+			      ip != NULL ? ",ip=" : "", ip != NULL ? ip : "");
+	char keyed[sizeof(device->spec) + sizeof(",key=any")];
 	struct wharf_device_info *info = &device->info;
 	int error;
 
 	if (length >= (int)sizeof(device->spec))
 		return -ENAMETOOLONG;
+	/* A key takes room in each packet, whatever its file is called. */
+	snprintf(keyed, sizeof(keyed), "%s%s", device->spec, key_file != NULL ? ",key=any" : "");
 	info->size = sizeof(*info);
-	error = wharf_device_describe(device->spec, info);
+	error = wharf_device_describe(keyed, info);
 	if (error == 0 && info->name[0] == '\0')
 		memcpy(info->name, info->driver, sizeof(info->driver));
 	return error;
@@ -153,8 +154,7 @@ devices_list(const struct settings *settings, struct device **devices)
 	int error = describe(&given, spec, NULL, settings->key_file);
 
 	if (error == -ENAMETOOLONG)
-		return refuse(FI_EINVAL,
-			      "FI_WHARF_DEV and FI_WHARF_KEY are too long: shorten them");
+		return refuse(FI_EINVAL, "FI_WHARF_DEV is too long: shorten it");
 	if (error < 0)
 		return refuse(-error, "FI_WHARF_DEV or FI_WHARF_KEY will not do: %s",
 			      wharf_error());
@@ -252,7 +252,7 @@ find(const struct fi_info *info, const struct settings *settings, struct device 
 
 /* Under the lock. */
 static int
-open_or_share(const struct device *what, struct wharf_device **device)
+open_or_share(const struct device *what, const char *key_file, struct wharf_device **device)
 {
 	struct opening *opening;
 	int error;
@@ -272,7 +272,8 @@ open_or_share(const struct device *what, struct wharf_device **device)
 	error = wharf_device_open(
 		what->spec,
 		&(struct wharf_device_options){.size = sizeof(struct wharf_device_options),
-					       .context = opening},
+					       .context = opening,
+					       .key_file = key_file},
 		device);
 	if (error < 0) {
 		free(opening);
@@ -293,7 +294,7 @@ device_open(const struct fi_info *info, const struct settings *settings,
 	if (error < 0)
 		return error;
 	pthread_mutex_lock(&openings_lock);
-	error = open_or_share(&what, opened);
+	error = open_or_share(&what, settings->key_file, opened);
 	pthread_mutex_unlock(&openings_lock);
 	return error;
 }

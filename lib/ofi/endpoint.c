@@ -1,6 +1,8 @@
 /* Opening and closing endpoints, their aliases, and their options. */
 #include <unistd.h>
 
+#include <rdma/fi_collective.h>
+
 #include "ofi/post.h"
 
 #define USUAL_LEAST_MULTI 64
@@ -143,6 +145,20 @@ static struct fi_ops_ep endpoint_ops = {
 	ABSENT(fi_ops_ep, tx_size_left),
 };
 
+static struct fi_ops_collective collective_ops = {
+	.size = sizeof(collective_ops),
+	ABSENT(fi_ops_collective, barrier),
+	ABSENT(fi_ops_collective, broadcast),
+	ABSENT(fi_ops_collective, alltoall),
+	ABSENT(fi_ops_collective, allreduce),
+	ABSENT(fi_ops_collective, allgather),
+	ABSENT(fi_ops_collective, reduce_scatter),
+	ABSENT(fi_ops_collective, reduce),
+	ABSENT(fi_ops_collective, scatter),
+	ABSENT(fi_ops_collective, gather),
+	ABSENT(fi_ops_collective, msg),
+};
+
 void
 endpoint_linger(struct endpoint *endpoint)
 {
@@ -179,7 +195,7 @@ endpoint_init(struct endpoint *endpoint, struct domain *domain, const struct fi_
 
 	endpoint->facade = (struct facade){
 		.fid = {fid, &endpoint_ops, &connection_ops, &message_ops, &rma_ops, &tagged_ops,
-			&atomic_ops, NULL},
+			&atomic_ops, &collective_ops},
 		.endpoint = endpoint,
 		.op_flags[RECEIVE] = attr->op_flags & default_flags[RECEIVE],
 	};

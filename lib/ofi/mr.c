@@ -124,7 +124,7 @@ register_buffer(struct fid *fid, const void *base, size_t length, uint64_t acces
 	error = open_region(mr, base, length, access, key);
 	if (error == 0 && domain->reports_mrs)
 		error = eq_report(domain->eq, &(struct event){.kind = FI_MR_COMPLETE,
-							      .about = {&mr->fid.fid, context}});
+							      .about = {&mr->fid.fid, context, 0}});
 	if (error < 0)
 		mr_close(&mr->fid.fid);
 	else

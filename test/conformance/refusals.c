@@ -173,9 +173,11 @@ Test(refusals, endpoint_bars_reads_or_writes_whatever_the_region_grants)
 	remote = side_share(server, zeroed(PULLED_BYTES), PULLED_BYTES,
 			    READ_WRITE | WHARF_ACCESS_ATOMIC);
 	for (int reads = 0; reads < 2; reads++) {
-		side_aim(client, BESIDE(server, RELIABLE,
-					.flags = reads ? WHARF_ENDPOINT_NO_REMOTE_READ :
-							 WHARF_ENDPOINT_NO_REMOTE_WRITE));
+		struct side *target = BESIDE(server, RELIABLE,
+					     .flags = reads ? WHARF_ENDPOINT_NO_REMOTE_READ :
+							      WHARF_ENDPOINT_NO_REMOTE_WRITE);
+
+		side_aim(client, target);
 		/* Small ones twice, since a flow that has been admitted has short cuts. */
 		for (int i = 0; i < 3; i++) {
 			check_barred(post_read(client, buffer, i < 2 ? 8 : PULLED_BYTES, remote),
@@ -189,6 +191,6 @@ Test(refusals, endpoint_bars_reads_or_writes_whatever_the_region_grants)
 				 .atomic = add),
 			     true);
 		check_barred(ASK(client, WRITE, .flags = WHARF_IMMEDIATE), false);
-		UNASKED(server, WRITTEN);
+		UNASKED(target, WRITTEN);
 	}
 }
