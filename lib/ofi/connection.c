@@ -172,7 +172,13 @@ shut_down(struct fid_ep *fid, uint64_t flags)
 	if (endpoint->other_end.port == 0)
 		return refuse(FI_ENOTCONN, "the endpoint has had no connection");
 	endpoint_linger(endpoint);
+	pthread_mutex_lock(&endpoint->domain->fabric->lock);
 	error = wharf_shutdown(endpoint->core);
+	/* Programs wait for the event on both sides, whichever ended it. It follows any others. */
+	connections_attend(endpoint->domain->loop);
+	if (error == 0 && endpoint->connected)
+		tell(endpoint, &(struct wharf_event){0}, FI_SHUTDOWN, 0);
+	pthread_mutex_unlock(&endpoint->domain->fabric->lock);
 	/* The peer may have been first. */
 	return error == -ENOTCONN ? 0 : checked(error);
 }
