@@ -90,6 +90,15 @@ create(struct wharf_loop *loop, struct wharf_cq *cq, const struct wharf_endpoint
 	return endpoint;
 }
 
+static void
+use_counters(const struct wharf_endpoint_options *options, int change)
+{
+	for (size_t i = 0; i < RTE_DIM(options->counters); i++) {
+		if (options->counters[i] != NULL)
+			wf_counter_use(options->counters[i], change);
+	}
+}
+
 /* What it names cannot be closed before it. */
 static void
 use_others(struct wharf_endpoint *endpoint, int change)
@@ -98,10 +107,7 @@ use_others(struct wharf_endpoint *endpoint, int change)
 
 	for (enum side side = 0; side < SIDES && endpoint->cq[side] != NULL; side++)
 		endpoint->cq[side]->endpoints += change;
-	for (size_t i = 0; i < RTE_DIM(options->counters); i++) {
-		if (options->counters[i] != NULL)
-			wf_counter_use(options->counters[i], change);
-	}
+	use_counters(options, change);
 	if (options->receive_queue != NULL)
 		options->receive_queue->sharers += change;
 }
@@ -186,6 +192,10 @@ detach(struct wharf_loop *loop, void *argument)
 
 	if (endpoint->sharers > 0)
 		return wf_fail(EBUSY, "an endpoint still uses the receive queue: close that first");
+	if (endpoint->options.flags & WHARF_ENDPOINT_UNCOUNTED_CLOSE) {
+		use_counters(&endpoint->options, -1);
+		memset(endpoint->options.counters, 0, sizeof(endpoint->options.counters));
+	}
 	wf_group_leave(endpoint);
 	wf_state_close(endpoint);
 	wf_events_forget(loop, endpoint);

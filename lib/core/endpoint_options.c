@@ -15,7 +15,8 @@
 #define ENDPOINT_FLAGS                                                                             \
 	(WHARF_ENDPOINT_SUSPEND_ON_ERROR | WHARF_ENDPOINT_RETRY | WHARF_ENDPOINT_RESET |           \
 	 WHARF_ENDPOINT_INDIRECT | WHARF_ENDPOINT_OWN_EVENTS | WHARF_ENDPOINT_IMPATIENT |          \
-	 WHARF_ENDPOINT_DRAIN | WHARF_ENDPOINT_NO_REMOTE_READ | WHARF_ENDPOINT_NO_REMOTE_WRITE)
+	 WHARF_ENDPOINT_DRAIN | WHARF_ENDPOINT_NO_REMOTE_READ | WHARF_ENDPOINT_NO_REMOTE_WRITE |   \
+	 WHARF_ENDPOINT_UNCOUNTED_CLOSE)
 
 static int
 check_counters(const struct wharf_endpoint_options *options, const struct wharf_loop *loop)

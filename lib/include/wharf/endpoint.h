@@ -101,6 +101,8 @@ enum wharf_state {
 #define WHARF_ENDPOINT_NO_REMOTE_READ (1u << 7)
 /** Nor change them. A write of no bytes that has an immediate, and key 0, still arrives. */
 #define WHARF_ENDPOINT_NO_REMOTE_WRITE (1u << 8)
+/** What its closing ends is not counted, so a counter that others share gets no failure. */
+#define WHARF_ENDPOINT_UNCOUNTED_CLOSE (1u << 9)
 
 /** For `id`: the lowest that is free above this. Libraries use it, to keep clear of programs. */
 #define WHARF_ID_HIGH (UINT32_C(1) << 31)
