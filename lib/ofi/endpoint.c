@@ -226,6 +226,7 @@ configure(struct endpoint *endpoint, const struct fi_info *info, int priority)
 	options->send_depth = MIN(attr->size, DEPTH_MAX);
 	options->eager_bytes = settings->eager_bytes;
 	options->priority = priority;
+	options->flags = WHARF_ENDPOINT_UNCOUNTED_CLOSE;
 	if (info->ep_attr->type == FI_EP_DGRAM) {
 		options->kind = WHARF_KIND_UNRELIABLE;
 		return;
@@ -233,8 +234,8 @@ configure(struct endpoint *endpoint, const struct fi_info *info, int priority)
 	endpoint->order = attr->comp_order != 0 ? WHARF_ORDERED_COMPLETION : 0;
 	endpoint->write_order =
 		endpoint->order | (attr->msg_order & FENCED_ORDER ? WHARF_FENCE : 0);
-	options->flags = (endpoint->caps & FI_REMOTE_READ ? 0 : WHARF_ENDPOINT_NO_REMOTE_READ) |
-			 (endpoint->caps & FI_REMOTE_WRITE ? 0 : WHARF_ENDPOINT_NO_REMOTE_WRITE);
+	options->flags |= (endpoint->caps & FI_REMOTE_READ ? 0 : WHARF_ENDPOINT_NO_REMOTE_READ) |
+			  (endpoint->caps & FI_REMOTE_WRITE ? 0 : WHARF_ENDPOINT_NO_REMOTE_WRITE);
 	if (info->ep_attr->type == FI_EP_MSG) {
 		options->kind = WHARF_KIND_CONNECTED;
 		options->flags |= WHARF_ENDPOINT_IMPATIENT | WHARF_ENDPOINT_DRAIN;
@@ -256,6 +257,8 @@ endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **open
 	priority = offer_priority(info->tx_attr->tclass ?: domain->traffic_class);
 	if (info->ep_attr->type < FI_EP_MSG || info->ep_attr->type > FI_EP_RDM || priority < 0)
 		return refuse(FI_EINVAL, "there is no such type of endpoint, or traffic class");
+	if (!caps_are_known(info->caps))
+		return refuse(FI_EINVAL, "a capability is not offered: keep to fi_getinfo()'s");
 	endpoint = calloc(1, sizeof(*endpoint));
 	if (endpoint == NULL)
 		return -FI_ENOMEM;

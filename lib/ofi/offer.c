@@ -67,6 +67,12 @@ possible_caps(const struct question *question, const struct device *device, enum
 	return caps;
 }
 
+bool
+caps_are_known(uint64_t caps)
+{
+	return (caps & ~(TRANSMIT_CAPS | RECEIVE_CAPS | REACH)) == 0;
+}
+
 uint64_t
 caps_with_modifiers(uint64_t caps)
 {

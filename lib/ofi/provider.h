@@ -144,6 +144,8 @@ struct question {
 /* Fills in all but the names and addresses. False if it would not meet the hints. */
 bool offer_make(struct fi_info *info, const struct question *question, const struct device *device,
 		enum fi_ep_type type);
+/* False if one of them is not offered on any type of endpoint. */
+bool caps_are_known(uint64_t caps);
 /* A capability with no modifier has them all. */
 uint64_t caps_with_modifiers(uint64_t caps);
 /* Wharf's priority for a traffic class, or -1 if there is none. */

@@ -218,3 +218,31 @@ Test(atomics, need_the_rights_to_read_what_they_fetch_and_write_what_they_change
 	GIVES(outcome(FI_FETCH_ATOMIC, FI_ATOMIC_READ, FI_REMOTE_WRITE), FI_EACCES);
 	GIVES(outcome(FI_FETCH_ATOMIC, FI_SUM, FI_REMOTE_WRITE), FI_EACCES);
 }
+
+Test(atomics, inject_flag_frees_what_is_compared_too)
+{
+	uint32_t operand = 7;
+	uint32_t compare = 0;
+	uint32_t result = 1;
+	struct fi_rma_ioc range = {0, 1, 0};
+	struct fi_msg_atomic message = {&(struct fi_ioc){&operand, 1},
+					NULL,
+					1,
+					0,
+					&range,
+					1,
+					FI_UINT32,
+					FI_CSWAP,
+					&result,
+					0};
+
+	START();
+	range.key = side_share(server, memory, ROOM, READ_WRITE);
+	message.addr = client->peer;
+	POST(fi_compare_atomicmsg(client->ep, &message, &(struct fi_ioc){&compare, 1}, NULL, 1,
+				  &(struct fi_ioc){&result, 1}, NULL, 1, FI_INJECT));
+	operand = compare = 9;
+	ENTRY(client->sent, &result);
+	GIVES(result, 0);
+	SAME(memory, &(uint32_t){7}, sizeof(operand));
+}

@@ -186,13 +186,42 @@ Test(completions, error_has_data_and_words)
 
 Test(completions, closing_an_endpoint_drops_its_requests_silently)
 {
-	START();
+	struct fid_cntr *counter;
+
+	PREPARE();
+	counter = side_counter(client, FI_WAIT_NONE);
+	WORKS(fi_ep_bind(client->ep, &counter->fid, FI_SEND | FI_RECV));
+	sides_join(client, server);
 	post_receive(client, 10);
 	post_tagged_receive(client, 10, 1, 0);
 	post_send(client, LARGE);
 	CLOSE(client->ep);
 	QUIET(client->received);
 	QUIET(client->sent);
+	COUNTS(counter, 0, 0);
+}
+
+Test(completions, send_that_waits_for_a_receive_ends_once_if_cancelled_or_its_peer_goes)
+{
+	uint8_t *out;
+
+	START();
+	exchange(client, server, 1);
+	out = post_tagged_send(client, LARGE, 1);
+	a_while();
+	WORKS(fi_cancel(&client->ep->fid, out));
+	CLOSE(server->ep);
+	cr_assert(NEXT(client->sent).error != 0);
+	post_send(client, 10);
+	cr_assert_neq(NEXT(client->sent).error, 0);
+	QUIET(client->sent);
+
+	/* Its successor has another name, or the same, and is reached by it. */
+	side_endpoint(server, server->info);
+	WORKS(fi_enable(server->ep));
+	WORKS(fi_av_remove(client->av, &client->peer, 1, 0));
+	client->peer = side_meet(client, server);
+	exchange(client, server, LARGE);
 }
 
 Test(completions, one_queue_serves_both_directions_of_two_endpoints)

@@ -130,8 +130,11 @@ Test(connections, shutdown_or_close_tells_the_peer_after_all_that_was_sent)
 			CLOSE(client->ep);
 		} else {
 			WORKS(fi_shutdown(client->ep, 0));
+			GIVES(fi_cq_read(client->received, blank(64), 1), -FI_EAVAIL);
 			FAILS(fi_send(client->ep, "", 1, NULL, ANY, NULL));
 			ENTRY(client->received, waiting, .error = FI_ECANCELED);
+			/* The manual promises only the peer's, but programs wait for both. */
+			EVENT(client->eq, FI_SHUTDOWN, client->ep);
 		}
 		EVENT(server->eq, FI_SHUTDOWN, server->ep);
 		/* The second had no receive, and its sender has been told that it arrived. */
@@ -142,7 +145,6 @@ Test(connections, shutdown_or_close_tells_the_peer_after_all_that_was_sent)
 		}
 		if (fi_send(server->ep, "", 1, NULL, ANY, NULL) == 0)
 			cr_assert_neq(NEXT(server->sent).error, 0);
-		/* Only the peer of the one that ended it hears of that. */
 		GIVES(fi_eq_read(client->eq, &(uint32_t){0}, blank(64), 64, 0), -FI_EAGAIN);
 	}
 }
@@ -260,4 +262,24 @@ Test(connections, domain_may_be_opened_from_the_call_and_a_listener_may_be_named
 	WORKS(fi_accept(server->ep, NULL, 0));
 	EVENT(server->eq, FI_CONNECTED, server->ep);
 	exchange(server, client, 10);
+}
+
+Test(connections, caller_may_take_over_the_address_of_a_passive_endpoint)
+{
+	struct fid_pep *holder;
+	struct fi_info *info;
+	union name name;
+
+	client = SIDE(.type = FI_EP_MSG);
+	server = SIDE(.type = FI_EP_MSG);
+	OPEN(holder, fi_passive_ep(client->fabric, client->info, &holder, NULL));
+	WORKS(fi_setname(&holder->fid, client->info->src_addr, client->info->src_addrlen));
+	name = name_of(&holder->fid);
+	info = keep_info(fi_dupinfo(client->info));
+	info->handle = &holder->fid;
+	side_endpoint(client, info);
+	CLOSE(holder);
+	sides_join(client, server);
+	has_peer(server, name);
+	exchange(client, server, 10);
 }

@@ -118,3 +118,31 @@ Test(guest, child_cannot_use_its_parents_endpoints_and_does_them_no_harm)
 	exchange(client, server, LARGE);
 	exchange(server, client, 10);
 }
+
+Test(guest, program_may_exit_with_everything_open)
+{
+	union name name;
+	int channel[2];
+	pid_t child;
+	int status;
+
+	WORKS(pipe(channel));
+	/* Before anything is open, so the child is a process like any other. */
+	child = fork();
+	server = SIDE(.progress = FI_PROGRESS_AUTO);
+	side_endpoint(server, server->info);
+	WORKS(fi_enable(server->ep));
+	if (child == 0) {
+		GIVES(read(channel[0], &name, sizeof(name)), sizeof(name));
+		GIVES(fi_av_insert(server->av, &name, 1, &server->peer, 0, NULL), 1);
+		ENTRY(server->sent, post_send(server, 10));
+		post_receive(server, 10);
+		post_send(server, LARGE);
+		exit(0);
+	}
+	name = name_of(&server->ep->fid);
+	GIVES(write(channel[1], &name, sizeof(name)), sizeof(name));
+	GIVES(waitpid(child, &status, 0), child);
+	WORKS(status);
+	ENTRY(server->received, post_receive(server, 10), FI_MSG | FI_RECV, 10);
+}

@@ -201,3 +201,25 @@ Test(matching, peek_describes_and_claim_sets_aside_and_discard_drops)
 	START(.type = FI_EP_MSG);
 	discard(100);
 }
+
+Test(matching, peek_heeds_the_source_and_a_claim_may_be_cut_short)
+{
+	struct fi_context context;
+	struct fi_msg_tagged message = {.tag = 1, .context = &context};
+	uint8_t *out;
+	uint8_t *in;
+
+	START(.more_caps = FI_DIRECTED_RECV);
+	out = post_tagged_send(client, 100, 1);
+	await_tag(1);
+	message.addr = side_meet(server, server);
+	POST(fi_trecvmsg(server->ep, &message, FI_PEEK));
+	ENTRY(server->received, &context, .error = FI_ENOMSG);
+	message.addr = server->peer;
+	POST(fi_trecvmsg(server->ep, &message, FI_PEEK | FI_CLAIM));
+	ENTRY(server->received, &context, TAGGED_RECEIVE, 100);
+	in = blank(60);
+	ENTRY(server->received, look(FI_CLAIM, 1, &context, in, 60), TAGGED_RECEIVE, 60,
+	      .overflow = 40, .error = FI_ETRUNC);
+	SAME(in, out, 60);
+}

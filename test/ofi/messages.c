@@ -120,7 +120,8 @@ carry(uint64_t family, enum form sending, enum form receiving, size_t length)
 static void
 carry_every_form(enum fi_ep_type type, enum fi_progress progress)
 {
-	START(.type = type, .progress = progress);
+	START(.type = type, .progress = progress,
+	      .threading = progress == FI_PROGRESS_AUTO ? FI_THREAD_SAFE : FI_THREAD_DOMAIN);
 
 	const size_t injected = client->info->tx_attr->inject_size;
 	const size_t lengths[] = {0, 1, 999, injected,

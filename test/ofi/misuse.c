@@ -179,6 +179,7 @@ Test(misuse, what_is_not_offered_says_so)
 	FAILS(fi_write(client->ep, "", 1, NULL, client->peer, 0, 0, NULL));
 	FAILS(fi_atomic(client->ep, "", 1, NULL, client->peer, 0, 0, FI_UINT8, FI_SUM, NULL));
 	GIVES(fi_join(client->ep, client->info->src_addr, 0, &group, NULL), -FI_ENOSYS);
+	GIVES(fi_barrier(client->ep, client->peer, NULL), -FI_ENOSYS);
 	GIVES(fi_av_set(client->av, &(struct fi_av_set_attr){0}, &set, NULL), -FI_ENOSYS);
 	GIVES(fi_scalable_ep(client->domain, client->info, &ep, NULL), -FI_ENOSYS);
 	GIVES(fi_stx_context(client->domain, client->info->tx_attr, &stx, NULL), -FI_ENOSYS);
@@ -195,5 +196,8 @@ Test(misuse, what_is_not_offered_says_so)
 	FAILS(fi_cntr_open(client->domain, &(struct fi_cntr_attr){.events = 99}, &counter, NULL));
 	info = keep_info(fi_dupinfo(client->info));
 	info->ep_attr->type = FI_EP_SOCK_STREAM;
+	FAILS(fi_endpoint(client->domain, info, &ep, NULL));
+	info->ep_attr->type = FI_EP_RDM;
+	info->caps |= FI_HMEM;
 	FAILS(fi_endpoint(client->domain, info, &ep, NULL));
 }

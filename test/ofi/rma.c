@@ -200,3 +200,30 @@ Test(rma, claimed_orders_hold_under_loss)
 		WORKS(NEXT(client->sent).error);
 	SAME(in, out[RTE_DIM(out) - 1], LARGE);
 }
+
+Test(rma, write_waits_for_a_read_and_completions_keep_their_order_if_asked)
+{
+	struct fi_info *hints = named_hints();
+	uint8_t *original = noise(LARGE + OFFSET);
+	uint8_t *memory = memcpy(zeroed(LARGE + OFFSET), original, LARGE + OFFSET);
+	uint8_t *buffers[] = {blank(LARGE), noise(LARGE), noise(1)};
+	uint64_t key;
+
+	set_parameter("DEV", LOOPBACK ",loss=10%,seed=3");
+	client = SIDE();
+	server = SIDE();
+	hints->ep_attr->type = FI_EP_RDM;
+	hints->tx_attr->msg_order = FI_ORDER_WAR;
+	hints->tx_attr->comp_order = FI_ORDER_STRICT;
+	WORKS(fi_getinfo(VERSION, NULL, NULL, 0, hints, &hints));
+	side_endpoint(client, keep_info(hints));
+	side_endpoint(server, hints);
+	sides_join(client, server);
+	key = side_share(server, memory, LARGE + OFFSET, READ_WRITE);
+	POST(post(FI_READ, PLAIN, buffers[0], LARGE, key));
+	POST(post(FI_WRITE, PLAIN, buffers[1], LARGE, key));
+	POST(send_with(client, buffers[2], 1, 0));
+	for (size_t i = 0; i < RTE_DIM(buffers); i++)
+		ENTRY(client->sent, buffers[i]);
+	SAME(buffers[0], original + OFFSET, LARGE);
+}

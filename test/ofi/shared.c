@@ -94,3 +94,28 @@ Test(shared, early_message_waits_and_a_receive_can_be_cancelled)
 	      members[1].side->peer);
 	FAILS(fi_send(server->shared, "", 1, NULL, members[0].side->peer, NULL));
 }
+
+Test(shared, one_buffer_takes_the_messages_of_several_endpoints)
+{
+	const size_t minimum = 100;
+	struct member members[2];
+	struct side context;
+	uint8_t *buffer = blank(250);
+
+	client = SIDE();
+	server = SIDE(.shares_receives = true, .more_caps = FI_MULTI_RECV);
+	context = (struct side){.ep = server->shared};
+	WORKS(fi_setopt(&context.ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &minimum,
+			sizeof(minimum)));
+	members[0] = add_member();
+	members[1] = add_member();
+	POST(receive_with(&context, buffer, 250, FI_MULTI_RECV));
+	for (size_t i = 0; i < 2; i++) {
+		const uint8_t *out = post_send(members[i].sender, 96);
+		const struct entry entry = ENTRY(members[i].side->received, buffer);
+
+		SAME(entry.buffer, out, 96);
+		if (i == 1 && !(entry.flags & FI_MULTI_RECV))
+			ENTRY(members[i].side->received, buffer, FI_MULTI_RECV);
+	}
+}
