@@ -56,7 +56,7 @@ fail_pci(const struct rte_pci_addr *address)
 	if (!rte_eal_has_pci())
 		return wf_fail(
 			ENODEV,
-			"EAL was started without PCI, as Wharf's own is, so it lacks %s: start it with -a %s",
+			"EAL was started without PCI, as Wharf's own is by default, so it lacks %s: start it with -a %s",
 			device, device);
 	/* Those of Mellanox share their devices with DPDK. */
 	if (strstr(driver, "vfio") == NULL && strstr(driver, "uio") == NULL &&

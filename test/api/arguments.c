@@ -76,6 +76,8 @@ Test(arguments, null_pointer_is_refused_by_name)
 	REFUSED(wharf_address_unpack(NULL, sizeof(text), &address), EINVAL, "`bytes`");
 	REFUSED(wharf_address_unpack(text, sizeof(text), NULL), EINVAL, "`address`");
 	REFUSED(wharf_device_discover(0, NULL), EINVAL, "`info`");
+	REFUSED(wharf_device_describe("sim", NULL), EINVAL, "`info`");
+	REFUSED(wharf_accept_from(client->endpoint, NULL, 0, NULL, 0), EINVAL, "`listener`");
 	REFUSED(wharf_device_open("sim", NULL, NULL), EINVAL, "`device`");
 	REFUSED(wharf_device_query(client->device, NULL), EINVAL, "`info`");
 	REFUSED(wharf_ring_pair_create(1, NULL), EINVAL, "`ports`");

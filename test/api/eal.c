@@ -151,7 +151,7 @@ Test(eal, arguments_are_used_and_leave_the_process_as_it_was)
 Test(eal, arguments_that_would_end_or_hang_the_program_are_refused_and_cost_no_try)
 {
 	static const char *const helps[] = {
-		"-h", "-vh", "--he", SMALL " --help", "--log-level=help", "--log help"};
+		"-h", "-vh", "--he", "--no-pci --help", "--log-level=help", "--log help"};
 	char line[128];
 
 	for (size_t i = 0; i < RTE_DIM(helps); i++)

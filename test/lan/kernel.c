@@ -302,3 +302,18 @@ Test(kernel, af_packet_follows_a_renamed_interface_and_stays_down_once_that_is_d
 	open_ethdev(0, "net_af_packet0,iface=near", ours[0], "");
 	cr_assert(side_limits(listen_on(devices[0])).flags & WHARF_DEVICE_LINK_UP);
 }
+
+Test(kernel, port_that_is_not_made_yet_is_described_with_its_interfaces_mtu)
+{
+	const char *spec = "ethdev,ip=198.18.0.2/24,vdev=[net_af_packet0,iface=narrow]";
+	struct wharf_device_info said = {.size = sizeof(said)};
+	struct wharf_device_info opened = {.size = sizeof(opened)};
+
+	namespace_link("narrow", namespace_create(), "other");
+	shell("ip link set narrow mtu 1000");
+	OK(wharf_device_describe(spec, &said));
+	OK(wharf_device_open(spec, NULL, &devices[0]));
+	OK(wharf_device_query(devices[0], &opened));
+	cr_assert_eq(said.mtu, 1000);
+	cr_assert_eq(said.max_one_packet, opened.max_one_packet);
+}
