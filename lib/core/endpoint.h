@@ -170,7 +170,16 @@ wf_run_start(struct run *run)
 /* Starts one request, of any sort. */
 void wf_work_start(const struct work *work);
 
-/* Completes plain requests of one side of an endpoint. Nothing else may, until it has ended. */
+/* Gives back its copy of inline bytes, if that is the store's. */
+static inline void
+wf_work_unstore(const struct work *work)
+{
+	if (work->flags & WORK_STORED)
+		wf_store_put(&work->endpoint->loop->store, work->buffer.base, work->buffer.length);
+}
+
+/* Completes plain or light requests of one side of an endpoint. Nothing else may, until it has
+ * ended. */
 struct reaper {
 	struct wharf_endpoint *endpoint;
 	struct wharf_cq *cq;
@@ -207,7 +216,17 @@ wf_reaper_end(const struct reaper *reaper)
 	atomic_store_explicit(reaper->counter, reaper->completed, memory_order_relaxed);
 }
 
+/* Takes back its slot alone. */
 static __rte_always_inline void
+wf_reap_slot(struct reaper *reaper, struct request *request)
+{
+	request->next = reaper->free;
+	reaper->free = request;
+	reaper->completed++;
+}
+
+/* Returns the completion, for a light request to add to. */
+static __rte_always_inline struct wharf_completion *
 wf_reap(struct reaper *reaper, struct request *request, wharf_peer_t peer, uint64_t length)
 {
 	void *context = request->work.context;
@@ -227,19 +246,19 @@ wf_reap(struct reaper *reaper, struct request *request, wharf_peer_t peer, uint6
 	completion->peer = peer;
 	completion->op = op;
 	completion->endpoint = reaper->id;
-	request->next = reaper->free;
-	reaper->free = request;
-	reaper->completed++;
+	wf_reap_slot(reaper, request);
+	return completion;
 }
 
-static inline void
+static inline struct wharf_completion *
 wf_reap_one(struct request *request, enum side side, uint32_t id, wharf_peer_t peer,
 	    uint64_t length)
 {
 	struct reaper reaper = wf_reaper_begin(request->work.endpoint, side, id);
+	struct wharf_completion *completion = wf_reap(&reaper, request, peer, length);
 
-	wf_reap(&reaper, request, peer, length);
 	wf_reaper_end(&reaper);
+	return completion;
 }
 
 #endif

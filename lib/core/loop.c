@@ -347,6 +347,7 @@ read_stats(struct wharf_loop *loop, void *argument)
 {
 	struct wharf_loop_stats stats = loop->stats;
 
+	stats.bytes_sent -= wf_output_unsent_payload(loop, 0);
 	stats.retransmits = loop->transport.packets_lost;
 	stats.slowdowns = loop->transport.slowdowns;
 	stats.probes = loop->transport.probes_sent;

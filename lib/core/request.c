@@ -13,6 +13,8 @@ wf_work_free(const struct work *work)
 		free(work->ranges);
 	if (work->flags & WORK_OWNS_BUFFER)
 		free(work->buffer.base);
+	else
+		wf_work_unstore(work);
 	if (work->op == WHARF_OP_ATOMIC && work->operands.size > sizeof(work->operands.here))
 		free(work->operands.elsewhere);
 }

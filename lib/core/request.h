@@ -2,8 +2,12 @@
  * A request, from post to completion.
  *
  * A plain request is a send, receive, write or read with one buffer and no flags. It uses
- * its first cache line, or for remote memory two, and the fast paths know no other sort.
+ * its first cache line, or for remote memory two, and the fastest paths know no other sort.
  * Any other is special, and so is a plain one once anything unusual has happened to it.
+ *
+ * A light request is a special one that has short cuts of its own: a send or a tagged receive
+ * with one buffer, no word or counter, and no flags but those below. Any other path may treat
+ * it as merely special.
  */
 #ifndef WHARF_CORE_REQUEST_H
 #define WHARF_CORE_REQUEST_H
@@ -25,6 +29,11 @@
 #define WORK_UNPOSTED	 (1u << 30) /* It stands for a completion that has no slot. */
 #define WORK_DATAGRAM	 (1u << 29)
 #define WORK_DIRECT	 (1u << 28) /* It has started, under a lease. */
+#define WORK_LIGHT	 (1u << 27)
+#define WORK_STORED	 (1u << 26) /* Its buffer is a block of the loop's store. */
+
+#define LIGHT_SEND_FLAGS    (WHARF_TAGGED | WHARF_IMMEDIATE | WHARF_INLINE | WHARF_UNSIGNALLED)
+#define LIGHT_RECEIVE_FLAGS WHARF_TAGGED
 
 struct operands {
 	union {
@@ -142,6 +151,12 @@ static inline uint32_t
 wf_work_flags(const struct work *work)
 {
 	return unlikely(work->special) ? work->flags : 0;
+}
+
+static inline bool
+wf_work_is_light(const struct work *work)
+{
+	return work->special && (work->flags & WORK_LIGHT);
 }
 
 static inline const uint8_t *

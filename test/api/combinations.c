@@ -98,7 +98,22 @@ static const struct row anywhere[] = {
 	ROW(EINVAL, "no use for", WRITE, EIGHT_BYTES, .notify.key = 1),
 	ROW(EINVAL, "no use for", READ, EIGHT_BYTES, ADD),
 
+	/* So is one with only the commonest flags, by another. */
+	IDLE("hint", SEND, .flags = WHARF_TAGGED, .hint = 1),
+	IDLE("value", SEND, .flags = WHARF_TAGGED, .value = 1),
+	IDLE("value", RECEIVE, .flags = WHARF_TAGGED, .value = 1),
+	IDLE("remote", SEND, .flags = WHARF_INLINE, .remote.key = 1),
+	IDLE("remote", SEND, .flags = WHARF_INLINE, .remote.token = 1),
+	IDLE("remote", RECEIVE, .flags = WHARF_TAGGED, .remote.offset = 1),
+	IDLE("range_count", SEND, .flags = WHARF_TAGGED, .range_count = 1),
+	IDLE("match.tag", SEND, .flags = WHARF_IMMEDIATE, .match.tag = 1),
+	IDLE("match.claim", RECEIVE, .flags = WHARF_TAGGED, .match.claim = 1),
 	IDLE("match.ignore", SEND, .flags = WHARF_TAGGED, .match.ignore = 1),
+	ROW(EINVAL, "reserved", SEND, .flags = WHARF_TAGGED, .reserved = 1),
+	ROW(EINVAL, "NULL", RECEIVE, .flags = WHARF_TAGGED, .length = 8),
+	ROW(EMSGSIZE, "too many", SEND, .flags = WHARF_TAGGED, .buffer = words,
+	    .length = WHARF_LENGTH_MAX + 1),
+
 	IDLE("match.claim", PEEK, .flags = WHARF_CLAIM, .match.claim = 1),
 	IDLE("match.tag", RECEIVE, .flags = WHARF_CLAIM | WHARF_TAGGED, .match.tag = 1),
 	IDLE("peer", RECEIVE, .flags = WHARF_CLAIM, .peer = 1),

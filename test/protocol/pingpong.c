@@ -2,6 +2,9 @@
  * A ping-pong's packet is ACK, FLOW, OUTCOME and a whole message, and the library has a short path
  * for it. Padding means nothing, and keeps a packet off that path. So each variant of the packet
  * is played twice, with padding and without, and all that the loop does must be the same.
+ *
+ * The suite `light` does that with tags, immediates and inline sends. There the padded run also
+ * gives each request a word, which keeps it off every short cut.
  */
 #include "base/random.h"
 #include "core/loop.h"
@@ -11,6 +14,7 @@
 #define SIZE	    16
 #define FRAME_COUNT 4
 #define WARM_UP	    3
+#define TAG	    0x1234
 
 /* What else the loop has in hand when the variant comes. */
 enum setting {
@@ -35,17 +39,62 @@ struct record {
 	struct {
 		uint64_t length;
 		uint64_t verdict; /* Op, status and effect. */
+		uint64_t envelope[3];
 	} ends[3];
 	uint8_t buffer[2 * SIZE];
 	uint64_t sent_digest;
 };
 
+static bool light;
+
+static void
+be_light(void)
+{
+	light = true;
+}
+
+TestSuite(light, .init = be_light);
+
 static struct variant
 usual(unsigned int round)
 {
-	return (struct variant){.frames = {ACK(FIRST + round, round + 1), FLOW,
-					   OUTCOME(RESULT_OK, FIRST + round, 1),
-					   MESSAGE(FIRST + round, SIZE)}};
+	struct variant variant = {.frames = {ACK(FIRST + round, round + 1), FLOW,
+					     OUTCOME(RESULT_OK, FIRST + round, 1),
+					     MESSAGE(FIRST + round, SIZE)}};
+
+	if (light)
+		variant.frames[3] = (struct frame)REQUEST(WIRE_OP_SEND, FIRST + round,
+							  REQUEST_TAG | REQUEST_IMMEDIATE, SIZE,
+							  U64(TAG), U64(round));
+	return variant;
+}
+
+static ticket *
+post_receive(void *buffer, bool padded)
+{
+	if (!light)
+		return node_receive(&lab.near, buffer, SIZE);
+	return POST(lab.near.endpoint, .op = WHARF_OP_RECEIVE, .flags = WHARF_TAGGED,
+		    .peer = lab.near.peer, .buffer = buffer, .length = SIZE,
+		    .match = {.tag = TAG, .ignore = 3}, .word = padded ? zeroed(8) : NULL);
+}
+
+static ticket *
+post_send(bool padded)
+{
+	uint8_t bytes[SIZE];
+	ticket *send;
+
+	if (!light)
+		return node_send(&lab.near, SIZE);
+	bytes_fill(bytes, SIZE, 0);
+	send = POST(lab.near.endpoint, .op = WHARF_OP_SEND,
+		    .flags = WHARF_TAGGED | WHARF_IMMEDIATE | WHARF_INLINE, .peer = lab.near.peer,
+		    .buffer = bytes, .length = SIZE, .value = 7, .match.tag = TAG,
+		    .word = padded ? zeroed(8) : NULL);
+	/* One that is sent again must come from the copy. */
+	explicit_bzero(bytes, SIZE);
+	return send;
 }
 
 static void
@@ -72,8 +121,8 @@ warm_up(bool padded)
 	puppet_set_up_connected();
 	puppet.flags = PACKET_PUSH;
 	for (unsigned int round = 0; round < WARM_UP; round++) {
-		const ticket *receive = node_receive(&lab.near, blank(SIZE), SIZE);
-		const ticket *send = node_send(&lab.near, SIZE);
+		const ticket *receive = post_receive(blank(SIZE), padded);
+		const ticket *send = post_send(padded);
 		const struct wire_header *ping = header_of(lab_last(&lab.near, ANY_PACKET));
 		struct variant pong = usual(round);
 
@@ -119,12 +168,12 @@ play(const struct variant *variant, bool padded)
 
 	warm_up(padded);
 	if (variant->setting != NO_RECEIVE)
-		requests[0] = node_receive(&lab.near, record.buffer, SIZE);
+		requests[0] = post_receive(record.buffer, padded);
 	requests[1] = variant->setting == READ_IN_FLIGHT ?
 			      node_read(&lab.near, blank(SIZE), SIZE, lab.far.region) :
-			      node_send(&lab.near, SIZE);
+			      post_send(padded);
 	if (variant->setting == TWO_IN_FLIGHT)
-		requests[2] = node_send(&lab.near, SIZE);
+		requests[2] = post_send(padded);
 	lab_run(0);
 	if (variant->setting == FRAME_PARKED)
 		SAY(FLOW, MESSAGE(FIRST + WARM_UP + 1, SIZE));
@@ -140,10 +189,13 @@ play(const struct variant *variant, bool padded)
 		record.ends[i].length = requests[i]->length;
 		record.ends[i].verdict =
 			requests[i]->op << 16 | requests[i]->status << 8 | requests[i]->effect;
+		record.ends[i].envelope[0] = requests[i]->flags;
+		record.ends[i].envelope[1] = requests[i]->tag;
+		record.ends[i].envelope[2] = requests[i]->immediate;
 	}
 	/* What it sends next shows its numbers, its credit and its timers. */
 	for (unsigned int i = 0; i < 2 * WIRE_BASE_CREDIT; i++)
-		node_send(&lab.near, SIZE);
+		post_send(padded);
 	lab_run(MILLISECOND);
 	record.sent_digest = digest_log();
 	lab_close();
@@ -168,16 +220,28 @@ compare(const struct variant *variant, const char *what, unsigned int frame, int
 	return plain.stats.dropped_malformed > 0;
 }
 
+#define BOTH(name)                                                                                 \
+	static void name(void);                                                                    \
+	Test(pingpong, name)                                                                       \
+	{                                                                                          \
+		name();                                                                            \
+	}                                                                                          \
+	Test(light, name)                                                                          \
+	{                                                                                          \
+		name();                                                                            \
+	}                                                                                          \
+	static void name(void)
+
 /* Or the other tests would compare the ordinary path with itself. */
-Test(pingpong, padding_chooses_the_path)
+BOTH(padding_chooses_the_path)
 {
 	for (unsigned int padded = 0; padded <= 1; padded++) {
 		struct variant variant = usual_after_warm_up();
 		struct sim_datagram packet;
 
 		warm_up(padded);
-		node_receive(&lab.near, blank(SIZE), SIZE);
-		node_send(&lab.near, SIZE);
+		post_receive(blank(SIZE), padded);
+		post_send(padded);
 		lab_run(0);
 		draft_padded(&packet, variant.frames, padded);
 		packet.length = wf_packet_seal(packet.bytes, packet.length);
@@ -188,7 +252,7 @@ Test(pingpong, padding_chooses_the_path)
 	}
 }
 
-Test(pingpong, usual_packet_in_each_setting)
+BOTH(usual_packet_in_each_setting)
 {
 	struct variant variant = usual_after_warm_up();
 	const struct record steady = play(&variant, false);
@@ -201,7 +265,7 @@ Test(pingpong, usual_packet_in_each_setting)
 		cr_expect(!compare(&variant, "changed", 0, 0));
 }
 
-Test(pingpong, each_field_changed)
+BOTH(each_field_changed)
 {
 	static const int64_t steps[] = {-4096, -4, -2,	   -1,	      1,	2,
 					4,     8,  0x8000, INT32_MAX, 1L << 32, INT64_MAX};
@@ -248,12 +312,12 @@ Test(pingpong, each_frame_reshaped)
 	}
 }
 
-Test(pingpong, message_cut_into_its_header_or_followed_by_more)
+BOTH(message_cut_into_its_header_or_followed_by_more)
 {
 	const struct variant base = usual_after_warm_up();
 	struct variant variant = base;
 
-	for (uint16_t cut = SIZE; cut < SIZE + 12; cut++) {
+	for (int cut = SIZE; cut < SIZE + (light ? 28 : 12); cut++) {
 		variant.frames[3].cut = cut;
 		cr_expect_eq(compare(&variant, "cut", 3, cut), cut > SIZE);
 	}

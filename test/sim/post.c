@@ -1,4 +1,4 @@
-/* Posts requests, and checks that a queue refuses one only when it is full. */
+/* Posts requests, and checks that a queue refuses one only when it is full or memory is short. */
 #include "scenario.h"
 
 bool
@@ -54,6 +54,13 @@ take_back(struct request *request)
 	abandon(request, WHARF_EFFECT_NONE);
 }
 
+/* Inline bytes are copied to the loop's store, which is one of the things that run short. */
+static bool
+lacked_memory(const struct request *request)
+{
+	return (request->flags & WHARF_INLINE) && request->endpoint->node->short_ns == now_ns();
+}
+
 bool
 post(struct request *requests, int count)
 {
@@ -67,8 +74,9 @@ post(struct request *requests, int count)
 		posts[i] = express(&requests[i], &lists[i]);
 	accepted = IN_SHORTAGE(endpoint->node, wharf_post(endpoint->handle, posts, count));
 
-	CHECK(accepted > 0 || accepted == -EAGAIN, "call", "wharf_post of %s: %s",
-	      describe(requests), wharf_error());
+	CHECK(accepted > 0 || accepted == -EAGAIN ||
+		      (accepted == -ENOMEM && lacked_memory(requests)),
+	      "call", "wharf_post of %s: %s", describe(requests), wharf_error());
 	memset(lists, 0xdd, count * sizeof(*lists));
 
 	for (int i = 0; i < count; i++) {
@@ -82,6 +90,8 @@ post(struct request *requests, int count)
 	if (accepted == count)
 		return true;
 	requests += RTE_MAX(accepted, 0);
+	if (lacked_memory(requests))
+		return false;
 	CHECK(is_full(endpoint, is_receiving(requests->op)), "room",
 	      "%s was refused by queues that have room: %s", describe(requests), wharf_error());
 	sim.coverage->full_queues++;

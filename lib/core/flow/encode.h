@@ -220,6 +220,38 @@ wf_write_plain(uint8_t *at, uint32_t number, const struct wharf_remote *remote, 
 	return at + header + length;
 }
 
+static inline size_t
+wf_light_header(uint32_t flags)
+{
+	return sizeof(struct wire_request) + (flags & WHARF_TAGGED ? sizeof(rte_le64_t) : 0) +
+	       (flags & WHARF_IMMEDIATE ? sizeof(rte_le64_t) : 0);
+}
+
+/* The same for a whole light send, up to where its `length` bytes go. */
+static __rte_always_inline uint8_t *
+wf_write_light(uint8_t *at, uint32_t number, uint32_t flags, uint64_t tag, uint64_t immediate,
+	       size_t length)
+{
+	struct wire_request *request = (struct wire_request *)at;
+	uint16_t options = 0;
+
+	at += sizeof(*request);
+	if (flags & WHARF_TAGGED) {
+		options |= REQUEST_TAG;
+		at = wf_put(at, &(rte_le64_t){le64(tag)}, sizeof(rte_le64_t));
+	}
+	if (flags & WHARF_IMMEDIATE) {
+		options |= REQUEST_IMMEDIATE;
+		at = wf_put(at, &(rte_le64_t){le64(immediate)}, sizeof(rte_le64_t));
+	}
+	request->frame = (struct wire_frame){FRAME_REQUEST, WIRE_OP_SEND,
+					     le16((uint16_t)(at + length - (uint8_t *)request))};
+	request->number = le32(number);
+	request->follows = le16(1);
+	request->options = le16(options);
+	return at;
+}
+
 /* False if there is no room. The caller records the span, which may cover several. */
 static __rte_always_inline bool
 wf_write_whole(struct composer *composer, const struct flow *flow, const struct work *work,

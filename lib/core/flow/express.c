@@ -35,17 +35,26 @@ is_expected(const struct flow *flow, const struct reply *reply, size_t length)
 		       flow->link.key;
 }
 
+static inline bool
+take_message(struct flow *flow, const struct wire_request *request)
+{
+	const uint8_t *at = (const uint8_t *)request;
+	const uint8_t *end = wf_frame_end(&request->frame);
+
+	return (likely(request->options == 0) ? wf_messages_stream(flow, at, end) :
+						wf_light_messages_stream(flow, at, end)) != at;
+}
+
 bool
 wf_express_receive(struct wharf_loop *loop, struct rte_mbuf *mbuf)
 {
 	const struct reply *reply = rte_pktmbuf_mtod(mbuf, const struct reply *);
-	const uint8_t *message = (const uint8_t *)reply + offsetof(struct reply, request);
 	struct flow *flow = loop->express.flow;
 	size_t length = mbuf->data_len;
 
 	if (!is_expected(flow, reply, length) || wf_stamp_of(mbuf) != flow->circuit->stamp ||
 	    !wf_inbound_is_clear(flow) || !wf_packet_intact(reply, length) ||
-	    wf_messages_stream(flow, message, wf_frame_end(&reply->request.frame)) == message)
+	    !take_message(flow, &reply->request))
 		return false;
 	wf_channel_hold(&flow->circuit->channel, &reply->header,
 			wf_channel_expected(&flow->circuit->channel), true, loop->now);
@@ -76,7 +85,7 @@ wf_express_read_rest(struct wharf_loop *loop)
 
 /* Whether nothing is ahead of a message of this length, and nothing could refuse it later. */
 static inline bool
-is_clear(const struct flow *flow, uint64_t length)
+is_clear(const struct flow *flow, size_t header, uint64_t length)
 {
 	const struct channel *channel = &flow->circuit->channel;
 	const struct outbound *out = &flow->out;
@@ -87,21 +96,23 @@ is_clear(const struct flow *flow, uint64_t length)
 	       out->next - out->base == out->window.count &&
 	       out->window.count < RTE_MIN(out->window.capacity, (uint32_t)WIRE_FLOW_WINDOW) &&
 	       out->credit.spent != out->credit.limit && length <= flow->endpoint->eager_bytes &&
-	       length + sizeof(struct reply) + WIRE_CHECKSUM_SIZE <= channel->limits.max_datagram &&
+	       offsetof(struct reply, request) + header + length + WIRE_CHECKSUM_SIZE <=
+		       channel->limits.max_datagram &&
 	       wf_channel_is_clear(channel) && wf_list_empty(&flow->circuit->sending);
 }
 
-bool
-wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *request,
-		wharf_peer_t peer)
+static __rte_always_inline bool
+send_now(struct wharf_endpoint *endpoint, const struct wharf_request *request, wharf_peer_t peer,
+	 uint32_t flags)
 {
 	struct wharf_loop *loop = endpoint->loop;
 	struct flow *flow = endpoint->last_flow;
 	struct rte_mbuf *mbuf = loop->express.spare;
+	uint64_t length = request->length;
 	struct composer composer;
 
 	if (flow == NULL || flow->peer != peer || loop->batch_count > 0 ||
-	    !is_clear(flow, request->length))
+	    !is_clear(flow, wf_light_header(flags), length))
 		return false;
 	if (unlikely(mbuf == NULL) && (mbuf = wf_output_allocate(loop)) == NULL)
 		return false;
@@ -116,12 +127,28 @@ wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *req
 	if (flow->in.next != flow->in.reported)
 		wf_write_outcome(&composer, flow, flow->in.reported,
 				 flow->in.next - flow->in.reported, RESULT_OK);
-	composer.writer.at = wf_write_plain(composer.writer.at, (uint32_t)flow->out.next, NULL,
-					    request->buffer, request->length);
+	composer.writer.at = wf_write_light(composer.writer.at, (uint32_t)flow->out.next, flags,
+					    request->match.tag, request->value, length);
+	wf_copy(composer.writer.at, request->buffer, length);
+	composer.writer.at += length;
 	wf_output_add(loop, mbuf, &flow->circuit->route,
 		      wf_channel_seal(composer.channel, &composer.writer, PACKET_PUSH));
 	wf_output_transmit(loop);
 	return true;
+}
+
+bool
+wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *request,
+		wharf_peer_t peer)
+{
+	return send_now(endpoint, request, peer, 0);
+}
+
+bool
+wf_express_send_light(struct wharf_endpoint *endpoint, const struct wharf_request *request,
+		      wharf_peer_t peer)
+{
+	return send_now(endpoint, request, peer, request->flags);
 }
 
 void
@@ -133,6 +160,7 @@ wf_express_sent(struct wharf_endpoint *endpoint)
 	struct inbound *in = &flow->in;
 	struct composer composer = {.channel = channel, .born = (uint32_t)channel->next_packet};
 
+	loop->polled = false;
 	wf_express_catch_up(loop);
 	wf_loop_read_clock(loop);
 	composer.now = loop->now;

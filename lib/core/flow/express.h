@@ -4,9 +4,9 @@
  * Between a message coming in and the reply going out, every instruction adds to the
  * round trip. While the reply is on its way, they are free. So a lone message is handed
  * over before the rest of its packet is read, a lone reply is sent before any of its
- * bookkeeping, and both catch up afterwards. Whatever is not exactly that case takes the
- * ordinary path, and the packets are the same either way. So does a protected channel, whose
- * cipher takes longer than all that this saves.
+ * bookkeeping, and both catch up afterwards. Both must be plain or light. Whatever is not
+ * exactly that case takes the ordinary path, and the packets are the same either way. So does a
+ * protected channel, whose cipher takes longer than all that this saves.
  */
 #ifndef WHARF_CORE_FLOW_EXPRESS_H
 #define WHARF_CORE_FLOW_EXPRESS_H
@@ -29,11 +29,13 @@ wf_express_catch_up(struct wharf_loop *loop)
 }
 
 /*
- * Sends a message that has been checked, if it can leave now. If so, the caller starts its
- * request as usual and then calls wf_express_sent().
+ * Each sends a message that has been checked, plain or light, if it can leave now. If so, the
+ * caller starts its request as usual and then calls wf_express_sent().
  */
 bool wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *request,
 		     wharf_peer_t peer);
+bool wf_express_send_light(struct wharf_endpoint *endpoint, const struct wharf_request *request,
+			   wharf_peer_t peer);
 void wf_express_sent(struct wharf_endpoint *endpoint);
 
 #endif

@@ -54,6 +54,9 @@ wf_request_is(const uint8_t *at, const uint8_t *end, uint32_t number, enum wire_
 	       le16(request->options) == options && le32(request->number) == number;
 }
 
+/* The options that a light send can have. */
+#define LIGHT_OPTIONS (REQUEST_TAG | REQUEST_IMMEDIATE)
+
 static inline bool
 wf_request_known(const struct wire_request *request)
 {

@@ -121,6 +121,40 @@ stream(struct flow *flow, struct composer *composer, enum wharf_op op)
 	return true;
 }
 
+/* The same for light sends. */
+static __rte_noinline bool
+stream_light(struct flow *flow, struct composer *composer)
+{
+	struct outbound *out = &flow->out;
+	uint32_t first = (uint32_t)(out->next - out->base);
+	uint32_t most = RTE_MIN(out->window.count, (uint32_t)WIRE_FLOW_WINDOW) - first;
+	uint8_t *at = composer->writer.at + (composer->flow == flow ? 0 : sizeof(struct wire_flow));
+	uint32_t count;
+
+	most = RTE_MIN(most, out->credit.limit - out->credit.spent);
+	for (count = 0; count < most; count++) {
+		const struct work *work = &(*wf_window_at(&out->window, first + count))->work;
+		uint64_t length = work->buffer.length;
+
+		if (!wf_work_is_light(work) || work->doom != WHARF_STATUS_OK ||
+		    length > flow->endpoint->eager_bytes ||
+		    composer->writer.end - at < (ptrdiff_t)(wf_light_header(work->flags) + length))
+			break;
+		at = wf_write_light(at, (uint32_t)out->next + count, work->flags, work->match.tag,
+				    work->value, length);
+		wf_copy(at, work->buffer.base, length);
+		at += length;
+	}
+	if (count == 0)
+		return false;
+	if (composer->flow != flow)
+		wf_compose_name(composer, flow);
+	composer->writer.at = at;
+	out->next += count;
+	spend_credit(flow, count);
+	return true;
+}
+
 static inline bool
 stream_like(struct flow *flow, struct composer *composer, const struct request *request)
 {
@@ -295,6 +329,9 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 		    wf_direct_start(flow, request))
 			continue;
 		if (unlikely(request->work.special) && out->offset == 0) {
+			if ((request->work.flags & WORK_LIGHT) &&
+			    !(out->offload & OFFLOAD_DOUBTFUL) && stream_light(flow, composer))
+				continue;
 			if (request->work.doom != WHARF_STATUS_OK) {
 				wf_outbound_drop_doomed(flow);
 				continue;

@@ -138,10 +138,27 @@ take_outcome(struct flow *flow, uint64_t number, uint8_t result)
 	}
 }
 
-/* Completes the plain sends and writes at the front of the window, up to `most`. Returns how many.
+static __rte_always_inline void
+reap_light(struct reaper *reaper, struct request *send)
+{
+	const struct work *work = &send->work;
+
+	wf_work_unstore(work);
+	if (work->flags & WHARF_UNSIGNALLED) {
+		wf_reap_slot(reaper, send);
+		wf_count_up(&reaper->cq->slots.unneeded);
+	} else {
+		wf_reap(reaper, send, work->peer, work->buffer.length)->flags =
+			work->flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED : 0;
+	}
+}
+
+/*
+ * Completes the plain sends and writes at the front of the window, and if asked the light sends,
+ * up to `most`. Returns how many.
  */
-static inline uint32_t
-reap_front(struct flow *flow, uint32_t most)
+static __rte_always_inline uint32_t
+reap_front(struct flow *flow, uint32_t most, bool light)
 {
 	struct outbound *out = &flow->out;
 	struct reaper reaper = wf_reaper_begin(flow->endpoint, SIDE_SEND, wf_flow_local(flow));
@@ -151,10 +168,14 @@ reap_front(struct flow *flow, uint32_t most)
 	for (count = 0; count < most; count++) {
 		struct request *request = *wf_window_at(&window, count);
 
-		if (unlikely(request == NULL || request->work.op == WHARF_OP_READ ||
-			     request->work.special))
+		if (unlikely(request == NULL))
 			break;
-		wf_reap(&reaper, request, request->work.peer, request->work.buffer.length);
+		if (light && likely(wf_work_is_light(&request->work)))
+			reap_light(&reaper, request);
+		else if (likely(request->work.op != WHARF_OP_READ && !request->work.special))
+			wf_reap(&reaper, request, request->work.peer, request->work.buffer.length);
+		else
+			break;
 	}
 	wf_reaper_end(&reaper);
 	wf_deque_drop(&out->window, count);
@@ -163,6 +184,14 @@ reap_front(struct flow *flow, uint32_t most)
 	advance_base(out);
 	wf_order_moved(flow);
 	return count;
+}
+
+static __rte_noinline uint32_t
+reap_special_front(struct flow *flow, uint32_t most)
+{
+	return wf_work_is_light(&(*wf_window_at(&flow->out.window, 0))->work) ?
+		       reap_front(flow, most, true) :
+		       0;
 }
 
 enum verdict
@@ -177,9 +206,10 @@ wf_outbound_outcome(struct flow *flow, const struct wire_outcome *outcome)
 		return FRAME_MALFORMED;
 	wf_credit_raise(&flow->out.credit, le32(outcome->credit));
 	if (likely(outcome->frame.code == RESULT_OK && first == flow->out.base && count > 0 &&
-		   first + count <= flow->out.next &&
-		   !(*wf_window_slot(&flow->out, first))->work.special))
-		done = reap_front(flow, count);
+		   first + count <= flow->out.next))
+		done = likely(!(*wf_window_slot(&flow->out, first))->work.special) ?
+			       reap_front(flow, count, false) :
+			       reap_special_front(flow, count);
 	else if (first < flow->out.base && flow->transfers.count == 0)
 		done = (uint32_t)RTE_MIN(flow->out.base - first, (uint64_t)count);
 	for (; done < count; done++)

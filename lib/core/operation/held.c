@@ -146,7 +146,7 @@ wf_held_find(struct receive_queue *queue, const struct request *receive)
 	const struct work *work = &receive->work;
 	bool tagged = wf_work_flags(work) & WHARF_TAGGED;
 
-	if (tagged && has_lines(queue, work->match.ignore)) {
+	if (tagged && has_lines(queue, work->match.ignore) && queue->held_by_tag.count > 0) {
 		const struct table *lines = &queue->held_by_tag;
 		uint64_t ignore = work->match.ignore;
 		struct line_link *line =

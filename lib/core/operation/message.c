@@ -1,6 +1,15 @@
 /* A peer's messages: each goes to a receive, or is held for one. */
 #include "core/operation/operation.h"
 
+static inline void
+count_messages(struct flow *flow, uint32_t count)
+{
+	flow->in.next += count;
+	flow->in.credit.used += count;
+	flow->in.credit.active = true;
+	wf_flow_owe_report(flow);
+}
+
 /* The receiving half of the message rate: it does what wf_inbound_frame() would, in registers. */
 const uint8_t *
 wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
@@ -35,11 +44,82 @@ wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
 	if (receive == NULL)
 		queue->last = &queue->first;
 	queue->waiting -= count;
-	in->next += count;
-	in->credit.used += count;
-	in->credit.active = true;
-	wf_flow_owe_report(flow);
+	count_messages(flow, count);
 	wf_posted_check_watermark(queue);
+	return at;
+}
+
+static inline uint64_t
+take_word(const uint8_t **at)
+{
+	rte_le64_t word;
+
+	memcpy(&word, *at, sizeof(word));
+	*at += sizeof(word);
+	return le64(word);
+}
+
+/* Returns where its bytes are, or NULL unless the frame is that request, whole and light. */
+static inline const uint8_t *
+read_light(const struct wire_request *request, uint32_t number, struct envelope *envelope)
+{
+	const uint8_t *at = (const uint8_t *)(request + 1);
+	uint16_t options;
+	size_t header;
+
+	if (request->frame.type != FRAME_REQUEST || request->frame.code != WIRE_OP_SEND)
+		return NULL;
+	options = le16(request->options);
+	header = sizeof(*request) + (options & REQUEST_TAG ? sizeof(rte_le64_t) : 0) +
+		 (options & REQUEST_IMMEDIATE ? sizeof(rte_le64_t) : 0);
+	if ((options & ~LIGHT_OPTIONS) || le32(request->number) != number ||
+	    le16(request->frame.length) < header)
+		return NULL;
+	*envelope = (struct envelope){.length = le16(request->frame.length) - header};
+	if (options & REQUEST_TAG) {
+		envelope->flags |= WHARF_COMPLETION_TAGGED;
+		envelope->tag = take_word(&at);
+	}
+	if (options & REQUEST_IMMEDIATE) {
+		envelope->flags |= WHARF_COMPLETION_IMMEDIATE;
+		envelope->immediate = take_word(&at);
+	}
+	return at;
+}
+
+const uint8_t *
+wf_light_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
+{
+	struct inbound *in = &flow->in;
+	uint32_t most = RTE_MIN(in->credit.granted - in->credit.used, wf_inbound_run_room(in));
+	uint32_t count;
+
+	for (count = 0; count < most && at < end; count++) {
+		struct envelope envelope;
+		const uint8_t *bytes =
+			read_light((const void *)at, (uint32_t)in->next + count, &envelope);
+		struct request *receive =
+			bytes == NULL ? NULL : wf_posted_find(in->queue, flow->source, &envelope);
+		struct wharf_completion *completion;
+		wharf_peer_t peer;
+
+		if (receive == NULL || envelope.length > receive->work.buffer.length ||
+		    (receive->work.special && !wf_work_is_light(&receive->work)))
+			break;
+		peer = wf_flow_peer(flow);
+		/* This may raise an event, which can be a completion, so each has its own reaper.
+		 */
+		wf_posted_remove(in->queue, receive);
+		wf_copy(receive->work.buffer.base, bytes, envelope.length);
+		completion = wf_reap_one(receive, SIDE_RECEIVE, wf_flow_local(flow), peer,
+					 envelope.length);
+		completion->flags = envelope.flags;
+		completion->tag = envelope.tag;
+		completion->immediate = envelope.immediate;
+		at = bytes + envelope.length;
+	}
+	if (likely(count > 0))
+		count_messages(flow, count);
 	return at;
 }
 

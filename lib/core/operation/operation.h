@@ -20,6 +20,8 @@
 
 /* Places a run of plain one-frame messages that have plain receives. Returns where that ends. */
 const uint8_t *wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end);
+/* The same for those with a tag or an immediate, whose receives are plain or light. */
+const uint8_t *wf_light_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end);
 struct envelope wf_envelope_of(const struct flow *flow, const struct ask *ask);
 /* One whose bytes are all in this frame, or all with the sender. */
 enum wire_result wf_message_whole(struct flow *flow, const struct head *head);

@@ -1,6 +1,9 @@
 /*
  * Receives that wait for a message. Those with the same source, mask and tag stand in one line,
  * so a message looks in two lines for each different mask, however many receives there are.
+ *
+ * Messages mostly come in the order of their receives, so a tagged receive joins its line only
+ * when a message passes it over. That happens at most once to each.
  */
 #include "core/flow/flow.h"
 #include "core/operation/operation.h"
@@ -31,6 +34,7 @@ wf_queue_init(struct receive_queue *queue, struct wharf_endpoint *owner)
 	wf_list_init(&queue->held[false]);
 	wf_list_init(&queue->held[true]);
 	wf_list_init(&queue->indexed);
+	wf_list_init(&queue->fresh);
 	wf_list_init(&queue->masks);
 	wf_list_init(&queue->claimed);
 	wf_credit_pool_init(&queue->credit, options->hold_messages);
@@ -55,6 +59,12 @@ static bool
 is_chained(const struct request *receive)
 {
 	return !is_tagged(receive) && receive->work.peer == WHARF_PEER_ANY;
+}
+
+static bool
+is_in_line(const struct request *receive)
+{
+	return receive->line.ring.next != NULL;
 }
 
 /* Counts one more receive with that mask, or one fewer. False if there is no memory. */
@@ -98,25 +108,18 @@ join_line(struct receive_queue *queue, struct request *receive)
 void
 wf_posted_set_source(struct receive_queue *queue, struct request *receive, uint64_t source)
 {
-	wf_line_leave(&queue->lines[is_tagged(receive)], &receive->line);
 	receive->source = source;
-	join_line(queue, receive);
+	if (is_in_line(receive)) {
+		wf_line_leave(&queue->lines[is_tagged(receive)], &receive->line);
+		join_line(queue, receive);
+	}
 }
 
-static bool
+static void
 add_to_line(struct receive_queue *queue, struct request *receive)
 {
-	const struct wharf_match *match = &receive->work.match;
-
-	if (!use_mask(queue, match->ignore, 1))
-		return false;
-	if (receive->work.peer != WHARF_PEER_ANY && !wf_watch_add_receive(receive)) {
-		use_mask(queue, match->ignore, -1);
-		return false;
-	}
-	wf_list_insert_before(&queue->indexed, &receive->link);
+	wf_list_move_to_back(&queue->indexed, &receive->link);
 	join_line(queue, receive);
-	return true;
 }
 
 bool
@@ -129,8 +132,13 @@ wf_posted_add(struct receive_queue *queue, struct request *receive)
 		receive->next = NULL;
 		*queue->last = receive;
 		queue->last = &receive->next;
-	} else if (!add_to_line(queue, receive)) {
+	} else if (receive->work.peer != WHARF_PEER_ANY && !wf_watch_add_receive(receive)) {
 		return false;
+	} else if (is_tagged(receive)) {
+		receive->line.ring.next = NULL;
+		wf_list_insert_before(&queue->fresh, &receive->link);
+	} else {
+		add_to_line(queue, receive);
 	}
 	queue->waiting++;
 	return true;
@@ -157,18 +165,42 @@ older_under(struct request *receive, const struct table *lines, uint64_t source,
 		     wf_line_first(lines, wf_source_under(lines, source, ignore), tag & ~ignore));
 }
 
-struct request *
-wf_posted_find(const struct receive_queue *queue, uint64_t source, const struct envelope *envelope)
+static struct request *
+find_in_lines(const struct receive_queue *queue, uint64_t source, uint64_t tag)
 {
-	struct request *oldest;
+	struct request *oldest = older_under(NULL, &queue->lines[true], source, tag, 0);
 
-	if (!wf_envelope_is_tagged(envelope))
-		return older(queue->first, wf_line_first(&queue->lines[false], source, 0));
-	oldest = older_under(NULL, &queue->lines[true], source, envelope->tag, 0);
 	LIST_EACH(link, &queue->masks)
-		oldest = older_under(oldest, &queue->lines[true], source, envelope->tag,
+		oldest = older_under(oldest, &queue->lines[true], source, tag,
 				     OWNER(link, struct mask, link)->ignore);
 	return oldest;
+}
+
+static __rte_noinline struct request *
+find_tagged(struct receive_queue *queue, uint64_t source, uint64_t tag)
+{
+	struct request *receive =
+		queue->lines[true].count == 0 ? NULL : find_in_lines(queue, source, tag);
+
+	if (receive != NULL)
+		return receive;
+	LIST_EACH(link, &queue->fresh) {
+		receive = OWNER(link, struct request, link);
+		if (wf_receive_wants(receive, source, tag))
+			return receive;
+		/* One that has no memory for its mask stays, and so must all that are younger. */
+		if (link == queue->fresh.next && use_mask(queue, receive->work.match.ignore, 1))
+			add_to_line(queue, receive);
+	}
+	return NULL;
+}
+
+struct request *
+wf_posted_find(struct receive_queue *queue, uint64_t source, const struct envelope *envelope)
+{
+	if (wf_envelope_is_tagged(envelope))
+		return find_tagged(queue, source, envelope->tag);
+	return older(queue->first, wf_line_first(&queue->lines[false], source, 0));
 }
 
 void
@@ -184,8 +216,10 @@ wf_posted_remove(struct receive_queue *queue, struct request *receive)
 			queue->last = place;
 	} else {
 		wf_list_remove(&receive->link);
-		use_mask(queue, receive->work.match.ignore, -1);
-		wf_line_leave(&queue->lines[is_tagged(receive)], &receive->line);
+		if (is_in_line(receive)) {
+			use_mask(queue, receive->work.match.ignore, -1);
+			wf_line_leave(&queue->lines[is_tagged(receive)], &receive->line);
+		}
 		if (receive->work.peer != WHARF_PEER_ANY)
 			wf_watch_remove_receive(receive);
 	}
@@ -226,7 +260,8 @@ wf_posted_cancel(struct receive_queue *queue, const void *context)
 		receive = receive->next;
 	if (receive == NULL)
 		receive = with_context(&queue->indexed, context);
-
+	if (receive == NULL)
+		receive = with_context(&queue->fresh, context);
 	if (receive != NULL)
 		wf_posted_fail(receive, WHARF_STATUS_CANCELLED);
 	return receive != NULL;
@@ -239,5 +274,7 @@ wf_posted_flush(struct receive_queue *queue)
 	while (queue->first != NULL)
 		wf_posted_fail(queue->first, WHARF_STATUS_FLUSHED);
 	LIST_EACH(link, &queue->indexed)
+		wf_posted_fail(OWNER(link, struct request, link), WHARF_STATUS_FLUSHED);
+	LIST_EACH(link, &queue->fresh)
 		wf_posted_fail(OWNER(link, struct request, link), WHARF_STATUS_FLUSHED);
 }

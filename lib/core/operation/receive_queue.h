@@ -22,7 +22,8 @@ struct receive_queue {
 	struct list held[2];   /* Oldest first. */
 	struct table lines[2]; /* Of the other receives. */
 	struct list indexed;   /* All of those. */
-	struct list masks;     /* Each `ignore` that a tagged one has, other than 0. */
+	struct list fresh; /* Tagged ones that are in no line yet, and younger than any that is. */
+	struct list masks; /* Each `ignore` that a tagged one has, other than 0. */
 	uint64_t last_receive;
 
 	struct credit_pool credit;
@@ -97,7 +98,7 @@ void wf_queue_free(struct receive_queue *queue);
 /* A special receive, or one that becomes so. False if there is no memory to watch its peer. */
 bool wf_posted_add(struct receive_queue *queue, struct request *receive);
 /* The oldest receive that matches, or NULL. It stays posted. */
-struct request *wf_posted_find(const struct receive_queue *queue, uint64_t source,
+struct request *wf_posted_find(struct receive_queue *queue, uint64_t source,
 			       const struct envelope *envelope);
 void wf_posted_remove(struct receive_queue *queue, struct request *receive);
 /* For a directed one. It goes to the back of its new line. */

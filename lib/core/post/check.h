@@ -33,4 +33,17 @@ wf_work_fill(struct work *work, struct wharf_endpoint *endpoint,
 	work->range_count = 0;
 }
 
+/* And the rest, for one that is special. */
+static __rte_always_inline void
+wf_work_fill_special(struct work *work, const struct wharf_request *request)
+{
+	work->remote = request->remote;
+	work->flags = request->flags & ~WHARF_DEFERRED;
+	work->hint = request->hint;
+	work->doom = WHARF_STATUS_OK;
+	work->value = request->value;
+	work->match = request->match;
+	work->word = request->word;
+}
+
 #endif

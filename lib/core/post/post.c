@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "core/flow/express.h"
+#include "core/operation/operation.h"
 #include "core/post/check.h"
 #include "core/progress/doze.h"
 #include "core/progress/lcore.h"
@@ -39,6 +40,33 @@ is_plain(const struct wharf_request *request)
 	return odd == 0 && (intptr_t)request->buffer > 0;
 }
 
+/* Whether it is light, and so sound that wf_check_request() and prepare.c would only agree. */
+static inline bool
+is_light(const struct wharf_endpoint *endpoint, const struct wharf_request *request)
+{
+	const struct wharf_remote *remote = &request->remote;
+	const struct wharf_match *match = &request->match;
+	bool sends = request->op == WHARF_OP_SEND;
+	uint32_t flags = request->flags;
+	uint64_t odd = request->hint | request->piece_count | request->range_count | remote->key |
+		       remote->token | remote->offset | match->claim | (uintptr_t)request->region |
+		       (uintptr_t)request->word | request->reserved |
+		       request->length / WHARF_LENGTH_MAX;
+
+	if (sends)
+		odd |= (flags & ~LIGHT_SEND_FLAGS) | match->ignore |
+		       (flags & WHARF_TAGGED ? 0 : match->tag) |
+		       (flags & WHARF_IMMEDIATE ? 0 : request->value) |
+		       ((flags & WHARF_INLINE) && request->length > WHARF_INLINE_MAX);
+	else
+		odd |= (request->op ^ WHARF_OP_RECEIVE) | (flags ^ LIGHT_RECEIVE_FLAGS) |
+		       request->value;
+	return odd == 0 && flags != 0 && ((intptr_t)request->buffer > 0 || request->length == 0) &&
+	       endpoint->options.kind != WHARF_KIND_UNRELIABLE &&
+	       atomic_load_explicit(&endpoint->takes_plain[sends ? SIDE_SEND : SIDE_RECEIVE],
+				    memory_order_relaxed);
+}
+
 /* On a connected endpoint it sets the handle, and `last_peer` stays NULL. */
 static __rte_noinline int
 find_peer(struct wharf_endpoint *endpoint, wharf_peer_t *handle)
@@ -65,8 +93,8 @@ find_peer(struct wharf_endpoint *endpoint, wharf_peer_t *handle)
 static inline int
 check_peer(struct wharf_endpoint *endpoint, enum side side, wharf_peer_t *handle)
 {
-	if (side == SIDE_RECEIVE ? *handle == WHARF_PEER_ANY :
-				   wf_peer_is(endpoint->last_peer, *handle))
+	if ((side == SIDE_RECEIVE && *handle == WHARF_PEER_ANY) ||
+	    wf_peer_is(endpoint->last_peer, *handle))
 		return 0;
 	return find_peer(endpoint, handle);
 }
@@ -165,14 +193,14 @@ reserve(struct wharf_endpoint *endpoint, enum side side, uint32_t count)
 	endpoint->cq[side]->slots.reserved += count;
 }
 
-/* Any request at all. Returns 1 if it was posted. */
+/* Any request at all. This and those below return 1 if it was posted. */
 static __rte_noinline int
-post_closely(struct wharf_endpoint *endpoint, const struct wharf_request *request)
+post_closely(struct wharf_endpoint *endpoint, const struct wharf_request *request, bool light)
 {
 	struct wharf_loop *loop = endpoint->loop;
 	enum side side = wf_side(request->op);
 	wharf_peer_t peer = request->peer;
-	int error = wf_check_request(endpoint, request);
+	int error = light ? 0 : wf_check_request(endpoint, request);
 	struct work work;
 
 	if (error == 0)
@@ -183,6 +211,7 @@ post_closely(struct wharf_endpoint *endpoint, const struct wharf_request *reques
 		error = wf_work_prepare(&work, endpoint, request, peer);
 	if (error != 0)
 		return error;
+	work.flags |= light ? WORK_LIGHT : 0;
 	reserve(endpoint, side, 1);
 	if (wf_loop_lcore(loop) != NULL) {
 		*begin_submission(loop, &(uint32_t){1}) = work;
@@ -193,6 +222,86 @@ post_closely(struct wharf_endpoint *endpoint, const struct wharf_request *reques
 		loop->unsent_bytes += sizeof(struct wire_request) + work.buffer.length;
 	wf_work_start(&work);
 	return 1;
+}
+
+/* Puts a light request in its slot, on an inline loop. */
+static inline struct request *
+take_slot(struct wharf_endpoint *endpoint, const struct wharf_request *request, wharf_peer_t peer)
+{
+	struct work *work;
+	struct run run;
+
+	wf_run_begin(&run, endpoint);
+	work = wf_run_add(&run);
+	endpoint->free = run.free;
+	wf_work_fill(work, endpoint, request, peer);
+	wf_work_fill_special(work, request);
+	work->special = true;
+	work->flags |= WORK_LIGHT;
+	run.first->next = NULL;
+	wf_request_init(run.first);
+	return run.first;
+}
+
+static inline int
+post_light_receive(struct wharf_endpoint *endpoint, const struct wharf_request *request)
+{
+	wharf_peer_t peer = request->peer;
+	int room = check_peer(endpoint, SIDE_RECEIVE, &peer);
+
+	if (likely(room == 0))
+		room = room_for(endpoint, SIDE_RECEIVE, 1);
+	if (unlikely(room <= 0))
+		return room;
+	reserve(endpoint, SIDE_RECEIVE, 1);
+	wf_receive_start(take_slot(endpoint, request, peer));
+	return 1;
+}
+
+static inline int
+post_light_send(struct wharf_endpoint *endpoint, const struct wharf_request *request, bool alone)
+{
+	struct wharf_loop *loop = endpoint->loop;
+	wharf_peer_t peer = request->peer;
+	int room = check_peer(endpoint, SIDE_SEND, &peer);
+	struct request *send;
+	char *copy = NULL;
+	bool express;
+
+	if (likely(room == 0))
+		room = room_for(endpoint, SIDE_SEND, 1);
+	if (unlikely(room <= 0))
+		return room;
+	/* First, since nothing may fail once the packet has left. */
+	if ((request->flags & WHARF_INLINE) &&
+	    unlikely((copy = wf_store_get(&loop->store, request->length)) == NULL))
+		return wf_fail_memory();
+	express = alone && loop->polled && wf_express_send_light(endpoint, request, peer);
+
+	reserve(endpoint, SIDE_SEND, 1);
+	send = take_slot(endpoint, request, peer);
+	if (copy != NULL) {
+		wf_copy(copy, request->buffer, request->length);
+		send->work.buffer.base = copy;
+		send->work.flags |= WORK_STORED;
+	}
+	loop->unsent_bytes += sizeof(struct wire_request) + request->length;
+	wf_outbound_start(send, 1);
+	if (express)
+		wf_express_sent(endpoint);
+	return 1;
+}
+
+static __rte_noinline int
+post_special(struct wharf_endpoint *endpoint, const struct wharf_request *request, bool alone)
+{
+	bool light = is_light(endpoint, request);
+
+	/* The slots and the store are the runner's. */
+	if (!light || wf_loop_lcore(endpoint->loop) != NULL)
+		return post_closely(endpoint, request, light);
+	return request->op == WHARF_OP_SEND ? post_light_send(endpoint, request, alone) :
+					      post_light_receive(endpoint, request);
 }
 
 /* How many of them, from the first, are plain and have its operation and peer. */
@@ -223,7 +332,7 @@ post_run(struct wharf_endpoint *endpoint, const struct wharf_request *requests, 
 		     requests->op > WHARF_OP_READ ||
 		     (side == SIDE_RECEIVE && peer != WHARF_PEER_ANY) ||
 		     !atomic_load_explicit(&endpoint->takes_plain[side], memory_order_relaxed)))
-		return post_closely(endpoint, requests);
+		return post_special(endpoint, requests, most == 1);
 	room = check_peer(endpoint, side, &peer);
 	if (likely(room == 0))
 		room = room_for(endpoint, side, most);
@@ -239,11 +348,20 @@ post_run(struct wharf_endpoint *endpoint, const struct wharf_request *requests, 
 		start_here(endpoint, requests, count, peer);
 	else
 		submit(endpoint, requests, count, peer);
-	if (express) {
-		loop->polled = false;
+	if (express)
 		wf_express_sent(endpoint);
-	}
 	return (int)count;
+}
+
+static __rte_noinline int
+post_many(struct wharf_endpoint *endpoint, const struct wharf_request *requests, unsigned int count)
+{
+	unsigned int done = 0;
+	int result = 0;
+
+	while (done < count && (result = post_run(endpoint, requests + done, count - done)) > 0)
+		done += result;
+	return done > 0 ? (int)done : result;
 }
 
 int
@@ -251,15 +369,18 @@ wharf_post(struct wharf_endpoint *endpoint, const struct wharf_request *requests
 	   unsigned int count)
 {
 	struct wharf_loop *loop;
-	unsigned int done = 0;
-	int result = 0;
+	int result;
 
 	WF_REQUIRE(endpoint);
 	WF_REQUIRE(requests);
 	loop = endpoint->loop;
 	wf_lock(&loop->lock);
-	while (done < count && (result = post_run(endpoint, requests + done, count - done)) > 0)
-		done += result;
+	if (count != 1)
+		result = post_many(endpoint, requests, count);
+	else if (requests->flags != 0)
+		result = post_special(endpoint, requests, true);
+	else
+		result = post_run(endpoint, requests, 1);
 	if (wf_loop_lcore(loop) == NULL) {
 		if (loop->unsent_bytes >= (loop->polled ? 1 : BATCH_BYTES)) {
 			loop->polled = false;
@@ -268,5 +389,5 @@ wharf_post(struct wharf_endpoint *endpoint, const struct wharf_request *requests
 		wf_cqs_publish(loop);
 	}
 	wf_loop_unlock(loop);
-	return done > 0 ? (int)done : result;
+	return result;
 }

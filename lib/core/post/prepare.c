@@ -97,7 +97,10 @@ check_region(const struct work *work, const struct wharf_region *region)
 static int
 own_buffer(struct work *work, size_t length, bool keep)
 {
-	char *bytes = malloc(length + 1);
+	struct wharf_loop *loop = work->endpoint->loop;
+	/* The store is the runner's. */
+	bool stored = keep && wf_loop_lcore(loop) == NULL;
+	char *bytes = stored ? wf_store_get(&loop->store, length) : malloc(length + 1);
 
 	if (bytes == NULL)
 		return wf_fail_memory();
@@ -105,7 +108,7 @@ own_buffer(struct work *work, size_t length, bool keep)
 		wf_buffer_read(&work->buffer, 0, bytes, length);
 	free(work->buffer.pieces);
 	work->buffer = (struct buffer){.base = bytes, .length = length};
-	work->flags |= WORK_OWNS_BUFFER;
+	work->flags |= stored ? WORK_STORED : WORK_OWNS_BUFFER;
 	return 0;
 }
 
@@ -187,13 +190,9 @@ wf_work_prepare(struct work *work, struct wharf_endpoint *endpoint,
 	int error;
 
 	wf_work_fill(work, endpoint, request, peer);
-	work->remote = request->remote;
-	work->flags = request->flags & ~WHARF_DEFERRED;
-	work->hint = request->hint;
-	work->doom = WHARF_STATUS_OK;
-	work->value = request->value;
-	work->match = request->op == WHARF_OP_ATOMIC ? (struct wharf_match){0} : request->match;
-	work->word = request->word;
+	wf_work_fill_special(work, request);
+	if (request->op == WHARF_OP_ATOMIC)
+		work->match = (struct wharf_match){0};
 	if (endpoint->options.kind == WHARF_KIND_UNRELIABLE && request->op == WHARF_OP_SEND)
 		work->flags |= WORK_DATAGRAM;
 	error = copy(work, request);

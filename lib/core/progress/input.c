@@ -50,8 +50,7 @@ take_flow_frame(struct flow *flow, const struct packet *packet, const struct wir
 	}
 }
 
-/* Takes the plain messages, writes or reads that are next, if there are any. Returns where they
- * end. */
+/* Takes the plain or light requests that are next, if there are any. Returns where they end. */
 static inline const uint8_t *
 take_run(struct flow *flow, const uint8_t *at, const uint8_t *end)
 {
@@ -64,6 +63,8 @@ take_run(struct flow *flow, const uint8_t *at, const uint8_t *end)
 		return wf_writes_stream(flow, at, end);
 	if (request->frame.code == WIRE_OP_READ && wf_inbound_is_clear(flow) && !flow->in.overseen)
 		return wf_reads_stream(flow, at, end);
+	if ((le16(request->options) & LIGHT_OPTIONS) && wf_inbound_is_clear(flow))
+		return wf_light_messages_stream(flow, at, end);
 	return at;
 }
 

@@ -6,16 +6,6 @@
 /* A turn with fewer packets is over too soon to be worth timing. */
 #define BUSY_TURN 4
 
-static inline uint32_t
-payload_of(struct rte_mbuf *const *mbufs, uint16_t count)
-{
-	uint32_t bytes = 0;
-
-	for (uint16_t i = 0; i < count; i++)
-		bytes += mbufs[i]->hash.usr;
-	return bytes;
-}
-
 bool
 wf_output_transmit(struct wharf_loop *loop)
 {
@@ -24,18 +14,34 @@ wf_output_transmit(struct wharf_loop *loop)
 
 	if (offered == 0)
 		return false;
-	/* First, since those that the driver takes are no longer ours to read. */
-	loop->stats.bytes_sent += payload_of(loop->batch, offered);
 	sent = loop->queue->ops->transmit(loop->queue, loop->batch, offered);
 	loop->stats.packets_sent += sent;
 	loop->handled += sent;
 	loop->batch_count -= sent;
-	if (unlikely(loop->batch_count > 0)) {
+	if (unlikely(loop->batch_count > 0))
 		memmove(loop->batch, loop->batch + sent,
 			loop->batch_count * sizeof(struct rte_mbuf *));
-		loop->stats.bytes_sent -= payload_of(loop->batch, offered - sent);
-	}
 	return sent > 0;
+}
+
+uint64_t
+wf_output_unsent_payload(const struct wharf_loop *loop, uint16_t from)
+{
+	uint64_t bytes = 0;
+
+	for (uint16_t i = from; i < loop->batch_count; i++)
+		bytes += loop->batch[i]->hash.usr;
+	return bytes;
+}
+
+void
+wf_output_add_damaged(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route *route)
+{
+	uint16_t before = loop->batch_count;
+
+	loop->batch_count +=
+		wf_impair_out(&loop->impair, loop->queue, mbuf, route, &loop->batch[before]);
+	loop->stats.bytes_sent += wf_output_unsent_payload(loop, before);
 }
 
 bool

@@ -10,6 +10,11 @@ bool wf_output(struct wharf_loop *loop);
 /* Offers the batch to the driver. What it does not take stays, and is offered first next time. */
 bool wf_output_transmit(struct wharf_loop *loop);
 
+/* Of the batch, from that packet on. Bytes count as sent when they join it, which costs least. */
+uint64_t wf_output_unsent_payload(const struct wharf_loop *loop, uint16_t from);
+void wf_output_add_damaged(struct wharf_loop *loop, struct rte_mbuf *mbuf,
+			   const struct route *route);
+
 /* These are dropped if there is no room: whatever drew them will come again. */
 bool wf_output_greeting(struct circuit *circuit);
 void wf_output_word(struct wharf_loop *loop, const struct route *route, const struct word *word);
@@ -57,10 +62,10 @@ wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route
 	/* For the statistics, since the driver may add its headers to the other two. */
 	mbuf->hash.usr = (uint32_t)length;
 	if (unlikely(loop->impair.active)) {
-		loop->batch_count += wf_impair_out(&loop->impair, loop->queue, mbuf, route,
-						   &loop->batch[loop->batch_count]);
+		wf_output_add_damaged(loop, mbuf, route);
 		return;
 	}
+	loop->stats.bytes_sent += length;
 	loop->batch[loop->batch_count++] = mbuf;
 	loop->queue->ops->address(loop->queue, mbuf, route);
 }
