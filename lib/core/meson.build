@@ -52,6 +52,7 @@ library_sources += files(
     'operation/arithmetic.c',
     'operation/atomic.c',
     'operation/connection.c',
+    'operation/datagram.c',
     'operation/group.c',
     'operation/handover.c',
     'operation/held.c',

@@ -229,6 +229,8 @@ configure(struct endpoint *endpoint, const struct fi_info *info, int priority)
 	options->flags = WHARF_ENDPOINT_UNCOUNTED_CLOSE;
 	if (info->ep_attr->type == FI_EP_DGRAM) {
 		options->kind = WHARF_KIND_UNRELIABLE;
+		/* Programs that were written on sockets post a receive a little late. */
+		options->flags = WHARF_ENDPOINT_BUFFERED;
 		return;
 	}
 	endpoint->order = attr->comp_order != 0 ? WHARF_ORDERED_COMPLETION : 0;

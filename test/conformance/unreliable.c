@@ -175,3 +175,31 @@ Test(unreliable, poll_that_sends_some_gives_their_completions_later)
 		job_file(&one);
 	}
 }
+
+Test(unreliable, buffered_endpoint_holds_as_many_as_its_depth)
+{
+	enum {
+		DEPTH = 3
+	};
+	uint8_t *message = noise(100);
+
+	START(.client.endpoint.kind = WHARF_KIND_UNRELIABLE,
+	      .server.endpoint = {.kind = WHARF_KIND_UNRELIABLE,
+				  .flags = WHARF_ENDPOINT_BUFFERED,
+				  .receive_depth = DEPTH});
+	/* Twice, to show that receiving them gives their room back. */
+	for (int round = 0; round < 2; round++) {
+		uint64_t deadline = now_us() + PATIENCE_US;
+		uint64_t dropped = side_stats(server).dropped_unreceived;
+
+		while (side_stats(server).dropped_unreceived == dropped ||
+		       side_info(server).held_messages < DEPTH) {
+			cr_assert_lt(now_us(), deadline, "none was held, or none dropped");
+			send_and_linger(client,
+					(struct wharf_request){.buffer = message, .length = 100});
+		}
+		cr_assert_eq(side_info(server).held_messages, DEPTH);
+		for (int i = 0; i < DEPTH && round == 0; i++)
+			RECEIVES(post_receive(server, blank(100), 100), message, 100);
+	}
+}

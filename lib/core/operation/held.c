@@ -20,7 +20,7 @@ head_size(const struct envelope *envelope)
 struct held *
 wf_held_create(struct flow *flow, uint64_t number, const struct envelope *envelope, bool coming)
 {
-	struct receive_queue *queue = flow->in.queue;
+	struct receive_queue *queue = flow->endpoint->queue;
 	struct wharf_loop *loop = wf_flow_loop(flow);
 	struct account *account = flow->circuit->account;
 	struct held *held = NULL;

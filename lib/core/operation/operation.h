@@ -1,7 +1,7 @@
 /*
  * What operations do, a file for each family. The flow decides when, and once only.
  *
- *   message.c     a peer's sends, reliable or not
+ *   message.c     a peer's sends, and datagram.c, those that are unreliable
  *   receive.c     receives, peeks and claims
  *   multi.c       receives that take many messages
  *   posted.c      receives that wait, and held.c, messages that do
@@ -31,6 +31,9 @@ enum wire_result wf_message_begin(struct flow *flow, struct arrival *arrival,
 void wf_message_place(struct arrival *arrival, uint64_t offset, const void *bytes, size_t length);
 void wf_message_end(struct arrival *arrival);
 void wf_message_abandon(struct arrival *arrival, enum wharf_status status);
+
+/* datagram.c */
+
 enum verdict wf_datagram_take(struct flow *flow, const struct wire_request *frame);
 
 /* receive.c */

@@ -32,8 +32,9 @@ enum wharf_kind {
 	/**
 	 * Untagged sends and receives alone, with no flags of order, and only with other unreliable
 	 * endpoints. A message is at most the device's `max_one_packet`, less 8 with an immediate.
-	 * It completes when it has left, is never sent again, and is dropped if no receive waits.
-	 * It does need a channel, so it fails like any other if the peer is silent.
+	 * It completes when it has left, is never sent again, and is dropped if no receive waits
+	 * (but see WHARF_ENDPOINT_BUFFERED). It does need a channel, so it fails like any other if
+	 * the peer is silent.
 	 */
 	WHARF_KIND_UNRELIABLE,
 	/** Reliable, with one peer at a time: see wharf/connection.h. */
@@ -103,6 +104,11 @@ enum wharf_state {
 #define WHARF_ENDPOINT_NO_REMOTE_WRITE (1u << 8)
 /** What its closing ends is not counted, so a counter that others share gets no failure. */
 #define WHARF_ENDPOINT_UNCOUNTED_CLOSE (1u << 9)
+/**
+ * For an unreliable endpoint: a message that finds no receive is held, as a socket would hold it,
+ * while its queue holds fewer than `receive_depth` and is within `hold_bytes`.
+ */
+#define WHARF_ENDPOINT_BUFFERED (1u << 10)
 
 /** For `id`: the lowest that is free above this. Libraries use it, to keep clear of programs. */
 #define WHARF_ID_HIGH (UINT32_C(1) << 31)
