@@ -53,6 +53,14 @@ tell(struct endpoint *endpoint, const struct wharf_event *news, uint32_t kind, i
 					     .length = news->data_length});
 }
 
+static void
+establish(struct endpoint *endpoint, const struct wharf_event *news)
+{
+	if (!endpoint->connected)
+		tell(endpoint, news, FI_CONNECTED, 0);
+	endpoint->connected = true;
+}
+
 void
 connections_attend(struct wharf_loop *loop)
 {
@@ -66,16 +74,14 @@ connections_attend(struct wharf_loop *loop)
 			passive_called(news.context, &news);
 			break;
 		case WHARF_EVENT_CONNECTED:
-			endpoint->connected = true;
-			tell(endpoint, &news, FI_CONNECTED, 0);
+			establish(endpoint, &news);
 			break;
 		case WHARF_EVENT_REJECTED:
 			tell(endpoint, &news, FI_SHUTDOWN,
 			     news.status ? error_of(news.status, news.cause) : FI_ECONNREFUSED);
 			break;
 		case WHARF_EVENT_DISCONNECTED:
-			tell(endpoint, &news, FI_SHUTDOWN,
-			     endpoint->connected ? 0 : FI_ECONNABORTED);
+			tell(endpoint, &news, FI_SHUTDOWN, 0);
 			break;
 		default:
 			break;
@@ -156,6 +162,16 @@ accept_call(struct fid_ep *fid, const void *data, size_t length)
 	if (error == 0) {
 		call->passive = NULL;
 		endpoint->other_end = call->caller;
+		/*
+		 * At once, as with TCP. The caller's answer comes to another loop than its next
+		 * call, and programs count on their order. Closing then lingers for this, behind
+		 * the accept.
+		 */
+		establish(endpoint, &(struct wharf_event){0});
+		wharf_post(endpoint->core,
+			   &(struct wharf_request){.op = WHARF_OP_NOP, .flags = WHARF_UNSIGNALLED},
+			   1);
+		endpoint->has_unwatched = true;
 	}
 	pthread_mutex_unlock(&endpoint->domain->fabric->lock);
 	return error == -ENOENT ? -FI_ECONNABORTED : error;

@@ -162,6 +162,9 @@ shared_post(struct endpoint *context, struct wharf_request *request)
 	receipt->wanted = !(request->flags & WHARF_UNSIGNALLED);
 	request->context = receipt;
 	request->flags &= ~WHARF_UNSIGNALLED;
+	/* libfabric's own tests post this for empty messages. Any other is then truncated. */
+	if (request->buffer == NULL && request->piece_count == 0)
+		request->length = 0;
 	domain_lock(context->domain);
 	error = start(shared);
 	if (error == 0)
