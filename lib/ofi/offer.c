@@ -70,7 +70,7 @@ possible_caps(const struct question *question, const struct device *device, enum
 bool
 caps_are_known(uint64_t caps)
 {
-	return (caps & ~(TRANSMIT_CAPS | RECEIVE_CAPS | REACH)) == 0;
+	return (caps & ~TRANSMIT_CAPS & ~RECEIVE_CAPS & ~REACH) == 0;
 }
 
 uint64_t

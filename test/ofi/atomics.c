@@ -8,13 +8,6 @@
 
 SUITE(atomics);
 
-enum form {
-	PLAIN,
-	VECTOR,
-	MESSAGE,
-	FORMS
-};
-
 struct request {
 	uint64_t family; /* 0, FI_FETCH_ATOMIC or FI_COMPARE_ATOMIC. */
 	enum fi_datatype type;
@@ -132,7 +125,7 @@ Test(atomics, all_that_is_claimed_does_what_the_manual_says_and_the_rest_is_refu
 		for (r.type = FI_INT8; r.type <= FI_UINT128; r.type++) {
 			for (r.op = FI_MIN; r.op < FI_ATOMIC_OP_LAST; r.op++) {
 				if (is_claimed(r))
-					compare_with_the_model(r, (r.type + r.op) % FORMS);
+					compare_with_the_model(r, (r.type + r.op) % WITH_DATA);
 				else
 					GIVES(post_plain(r), -FI_EOPNOTSUPP);
 			}

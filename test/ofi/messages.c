@@ -6,18 +6,6 @@
 
 SUITE(messages);
 
-enum form {
-	PLAIN,
-	VECTOR,
-	MESSAGE,
-	/* The rest are for sending only. */
-	WITH_DATA,
-	MESSAGE_WITH_DATA,
-	INJECT,
-	INJECT_WITH_DATA,
-	FORMS
-};
-
 struct buffer {
 	uint8_t *bytes;
 	size_t length;

@@ -4,6 +4,19 @@
 
 #include "sides.h"
 
+/* The forms that a call has, such as fi_send(), fi_sendv() and fi_sendmsg(). */
+enum form {
+	PLAIN,
+	VECTOR,
+	MESSAGE,
+	/* Only sends and writes have the rest. */
+	WITH_DATA,
+	MESSAGE_WITH_DATA,
+	INJECT,
+	INJECT_WITH_DATA,
+	FORMS
+};
+
 /* Each is a new buffer, which is also the request's context. */
 uint8_t *post_send(struct side *side, size_t length);
 uint8_t *post_receive(struct side *side, size_t length);

@@ -6,18 +6,6 @@
 
 SUITE(rma);
 
-enum form {
-	PLAIN,
-	VECTOR,
-	MESSAGE,
-	/* The rest are for writing only. */
-	WITH_DATA,
-	MESSAGE_WITH_DATA,
-	INJECT,
-	INJECT_WITH_DATA,
-	FORMS
-};
-
 static ssize_t
 post(uint64_t direction, enum form form, uint8_t *bytes, size_t length, uint64_t key)
 {
