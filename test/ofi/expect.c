@@ -130,6 +130,8 @@ next_event(const char *where, struct fid_eq *eq)
 		expect_patiently(where, "an event", since);
 	if (result == -FI_EAVAIL) {
 		expect_result(where, "fi_eq_readerr()", fi_eq_readerr(eq, &bad, 0), sizeof(bad));
+		CHECK(*fi_eq_strerror(eq, bad.prov_errno, bad.err_data, NULL, 0) != '\0',
+		      "no words");
 		event.kind = 0;
 		event.error = bad.err;
 		event.fid = bad.fid;

@@ -129,6 +129,8 @@ Test(hints, choices_are_kept_or_refused)
 	ASKED(addr_format, FI_SOCKADDR, info->addr_format <= FI_SOCKADDR_IN6);
 	MET(ep_attr->rx_ctx_cnt, FI_SHARED_CONTEXT);
 	MET(tx_attr->op_flags, FI_COMPLETION | FI_DELIVERY_COMPLETE);
+	MET(tx_attr->tclass, FI_TC_LOW_LATENCY);
+	MET(domain_attr->tclass, fi_tc_dscp_set(46));
 	MET(rx_attr->op_flags, FI_MULTI_RECV);
 	HAS(tx_attr->msg_order, FI_ORDER_SAS | FI_ORDER_RAW);
 	HAS(rx_attr->msg_order, FI_ORDER_SAS);
@@ -144,6 +146,7 @@ Test(hints, choices_are_kept_or_refused)
 	UNMET(ep_attr->rx_ctx_cnt, 2);
 	UNMET(ep_attr->auth_key_size, 8);
 	UNMET(domain_attr->auth_key_size, 8);
+	UNMET(domain_attr->mr_mode, FI_MR_BASIC | FI_MR_LOCAL);
 	UNMET(addr_format, FI_ADDR_STR);
 	UNMET(addr_format, FI_SOCKADDR_IB);
 	UNMET(tx_attr->op_flags, FI_COMMIT_COMPLETE);

@@ -13,7 +13,7 @@ static struct member
 add_member(void)
 {
 	struct member member = {side_beside(server), side_beside(client),
-				side_counter(server, FI_WAIT_NONE)};
+				side_counter(server, FI_WAIT_UNSPEC)};
 	struct fid_pep *listener;
 	union name name;
 
@@ -52,6 +52,7 @@ share_between_two(enum fi_ep_type type)
 	members[1] = add_member();
 	for (size_t i = 0; i < RTE_DIM(in); i++) {
 		out = post_send(members[i % 2].sender, length - i);
+		WORKS(fi_cntr_wait(members[i % 2].counter, 1 + i / 2, -1));
 		ENTRY(members[i % 2].side->received, in[i], FI_MSG | FI_RECV, length - i);
 		SAME(in[i], out, length - i);
 	}

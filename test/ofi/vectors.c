@@ -132,6 +132,23 @@ Test(vectors, take_names_and_give_them_back_as_text)
 	UNTOUCHED(room + 4, 4);
 }
 
+Test(vectors, text_of_a_domains_second_endpoint_leads_back_to_it)
+{
+	struct side *neighbour;
+	union name name;
+	char text[64];
+	size_t length = sizeof(text);
+
+	START();
+	neighbour = side_beside(server);
+	side_endpoint(neighbour, neighbour->info);
+	WORKS(fi_enable(neighbour->ep));
+	name = name_of(&neighbour->ep->fid);
+	fi_av_straddr(client->av, &name, text, &length);
+	GIVES(fi_av_insertsvc(client->av, text, NULL, &client->peer, 0, NULL), 1);
+	exchange(client, neighbour, 10);
+}
+
 Test(vectors, bad_address_fails_alone_and_is_reported_as_asked)
 {
 	struct sockaddr_in names[] = {
