@@ -214,4 +214,13 @@ Test(rma, write_waits_for_a_read_and_completions_keep_their_order_if_asked)
 	for (size_t i = 0; i < RTE_DIM(buffers); i++)
 		ENTRY(client->sent, buffers[i]);
 	SAME(buffers[0], original + OFFSET, LARGE);
+
+	/* The second is over while the first still waits for its receive. */
+	buffers[0] = post_tagged_send(client, LARGE, 1);
+	buffers[1] = post_tagged_send(client, 1, 2);
+	ENTRY(server->received, post_tagged_receive(server, 1, 2, 0));
+	QUIET(client->sent);
+	post_tagged_receive(server, LARGE, 1, 0);
+	ENTRY(client->sent, buffers[0]);
+	ENTRY(client->sent, buffers[1]);
 }
