@@ -90,7 +90,9 @@ open_region(struct mr *mr, const void *base, size_t length, uint64_t access, uin
 		.size = sizeof(options),
 		.flags = WHARF_REGION_PLAIN_ATOMICS | (keyed ? WHARF_REGION_KEYED : 0) |
 			 (mode & FI_MR_VIRT_ADDR ? WHARF_REGION_VIRTUAL : 0) |
-			 (mode & FI_MR_ALLOCATED ? 0 : WHARF_REGION_PAGEABLE),
+			 (mode & FI_MR_ALLOCATED ? 0 : WHARF_REGION_PAGEABLE) |
+			 /* All of memory. A peer that names a hole in it must not crash the process. */
+			 (length == SIZE_MAX ? WHARF_REGION_CHECKED : 0),
 		.key = keyed ? key : 0,
 		.policy = WHARF_POLICY_NONE,
 	};

@@ -55,8 +55,10 @@ idle_deadline(const struct channel *channel)
 {
 	uint64_t idle = channel->transport->idle_ns;
 
+	/* Any sooner, and the refusal of a copy of one RETIRE could void the next, for ever. */
 	if (channel->rested_since != channel->quiet_since)
-		return channel->quiet_since + RTE_MIN(idle, REST_AFTER);
+		return channel->quiet_since +
+		       RTE_MIN(RTE_MAX(idle, first_interval(channel)), REST_AFTER);
 	if (idle == NEVER)
 		return NEVER;
 	return channel->quiet_since + (channel->overdue ? 0 : idle);

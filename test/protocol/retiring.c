@@ -468,3 +468,22 @@ Test(retiring, each_request_counts_once_on_a_bad_network)
 	check_counts(1000, WHARF_FOREVER);
 	check_counts(1000, 1000);
 }
+
+/* A late copy of one RETIRE draws a PING, which would void the next if that had left already. */
+Test(retiring, idle_timeout_shorter_than_a_round_trip_still_ends_the_channel)
+{
+	lab_open_hasty(1300, WHARF_FOREVER);
+	for (unsigned int round = 0; round < 100; round++) {
+		*wf_sim_faults(lab.network) = (struct sim_faults){.delay_ns = MILLISECOND,
+								  .duplicate = 0.3,
+								  .reorder = 0.3,
+								  .reorder_ns = 3 * MILLISECOND};
+		lab_deliver(&lab.near, &lab.far);
+		lab_run(8 * MILLISECOND);
+		*wf_sim_faults(lab.network) = (struct sim_faults){.delay_ns = MILLISECOND};
+		lab_run(SECOND);
+		cr_assert_eq(node_stats(&lab.near).channels, 0, "in round %u", round);
+		lab_forget();
+	}
+	lab_close();
+}
