@@ -170,12 +170,14 @@ wf_run_start(struct run *run)
 /* Starts one request, of any sort. */
 void wf_work_start(const struct work *work);
 
-/* Gives back its copy of inline bytes, if that is the store's. */
+/* Gives back its own buffer, if it has one. A post to an lcore takes that from the heap. */
 static inline void
-wf_work_unstore(const struct work *work)
+wf_work_free_buffer(const struct work *work)
 {
 	if (work->flags & WORK_STORED)
 		wf_store_put(&work->endpoint->loop->store, work->buffer.base, work->buffer.length);
+	else if (work->flags & WORK_OWNS_BUFFER)
+		free(work->buffer.base);
 }
 
 /* Completes plain or light requests of one side of an endpoint. Nothing else may, until it has

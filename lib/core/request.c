@@ -11,10 +11,7 @@ wf_work_free(const struct work *work)
 	free(work->buffer.pieces);
 	if (work->range_count != 0)
 		free(work->ranges);
-	if (work->flags & WORK_OWNS_BUFFER)
-		free(work->buffer.base);
-	else
-		wf_work_unstore(work);
+	wf_work_free_buffer(work);
 	if (work->op == WHARF_OP_ATOMIC && work->operands.size > sizeof(work->operands.here))
 		free(work->operands.elsewhere);
 }

@@ -143,7 +143,7 @@ reap_light(struct reaper *reaper, struct request *send)
 {
 	const struct work *work = &send->work;
 
-	wf_work_unstore(work);
+	wf_work_free_buffer(work);
 	if (work->flags & WHARF_UNSIGNALLED) {
 		wf_reap_slot(reaper, send);
 		wf_count_up(&reaper->cq->slots.unneeded);
