@@ -10,7 +10,7 @@
 #include "core/progress/output.h"
 
 #define DEFAULT_DEPTH 4096
-#define MOST_DEPTH    (1u << 22)
+#define MOST_DEPTH    (1u << CQ_DEPTH_LOG2)
 /* An lcore publishes at least this often within a turn. */
 #define WINDOW 64
 
@@ -28,6 +28,20 @@ attach(struct wharf_loop *loop, void *argument)
 	return 0;
 }
 
+static int
+fail_depth(uint32_t depth)
+{
+	return wf_fail(EINVAL, "a completion queue's depth is at most %u, not %u", MOST_DEPTH,
+		       depth);
+}
+
+static struct rte_ring *
+create_ring(uint32_t slots)
+{
+	return wf_ring_create(slots, sizeof(struct wharf_completion),
+			      RING_F_SP_ENQ | RING_F_SC_DEQ);
+}
+
 int
 wharf_cq_open(struct wharf_loop *loop, const struct wharf_cq_options *options, struct wharf_cq **cq)
 {
@@ -41,8 +55,7 @@ wharf_cq_open(struct wharf_loop *loop, const struct wharf_cq_options *options, s
 	if (settings.reserved != 0)
 		return wf_fail_reserved();
 	if (settings.depth > MOST_DEPTH)
-		return wf_fail(EINVAL, "a completion queue's depth is at most %u, not %u",
-			       MOST_DEPTH, settings.depth);
+		return fail_depth(settings.depth);
 	if (settings.depth == 0)
 		settings.depth = DEFAULT_DEPTH;
 	if (wf_moderation_check(settings.moderation_count, settings.depth) < 0)
@@ -54,8 +67,7 @@ wharf_cq_open(struct wharf_loop *loop, const struct wharf_cq_options *options, s
 	made->context = settings.context;
 	made->depth = settings.depth;
 	wf_arming_init(made, &settings);
-	made->ring = wf_ring_create(wf_slots_init(&made->slots, made->depth),
-				    sizeof(struct wharf_completion), RING_F_SP_ENQ | RING_F_SC_DEQ);
+	made->ring = create_ring(wf_slots_init(&made->slots, made->depth));
 	if (made->ring == NULL || wf_loop_call(loop, attach, made) < 0) {
 		free(made->ring);
 		free(made);
@@ -63,6 +75,56 @@ wharf_cq_open(struct wharf_loop *loop, const struct wharf_cq_options *options, s
 	}
 	*cq = made;
 	return 0;
+}
+
+struct growth {
+	struct wharf_cq *cq;
+	uint32_t depth;
+};
+
+/* Completions keep their indices, since armings and sets go by those. */
+static bool
+replace_ring(struct wharf_cq *cq, uint32_t slots)
+{
+	struct rte_ring *ring = create_ring(slots);
+	struct rte_ring *old = cq->ring;
+
+	if (ring == NULL)
+		return false;
+	ring->prod.head = ring->prod.tail = old->prod.tail;
+	ring->cons.head = ring->cons.tail = old->cons.tail;
+	for (uint32_t i = old->cons.tail; i != old->prod.tail; i++)
+		((struct wharf_completion *)(ring + 1))[i & ring->mask] =
+			((const struct wharf_completion *)(old + 1))[i & old->mask];
+	cq->outgrown[rte_log2_u32(old->size)] = old;
+	cq->ring = ring;
+	return true;
+}
+
+static int
+grow(struct wharf_loop *loop, void *argument)
+{
+	const struct growth *growth = argument;
+	struct wharf_cq *cq = growth->cq;
+	uint32_t slots = growth->depth + cq->slots.spares;
+
+	if (growth->depth <= cq->depth)
+		return 0;
+	wf_cqs_publish(loop);
+	if (slots > rte_ring_get_capacity(cq->ring) && !replace_ring(cq, slots))
+		return wf_fail_memory();
+	loop->peers.departed_limit += growth->depth - cq->depth;
+	cq->depth = growth->depth;
+	return 0;
+}
+
+int
+wharf_cq_grow(struct wharf_cq *cq, uint32_t depth)
+{
+	WF_REQUIRE(cq);
+	if (depth > MOST_DEPTH)
+		return fail_depth(depth);
+	return wf_loop_call(cq->loop, grow, &(struct growth){cq, depth});
 }
 
 static int
@@ -99,6 +161,8 @@ wharf_cq_close(struct wharf_cq *cq)
 	wf_sets_forget(&cq->waitable);
 	wf_loop_call(cq->loop, detach, cq);
 	wf_waitable_free(&cq->waitable);
+	for (size_t i = 0; i < RTE_DIM(cq->outgrown); i++)
+		free(cq->outgrown[i]);
 	free(cq->ring);
 	free(cq);
 	return 0;

@@ -13,10 +13,12 @@
 #include "core/progress/idle.h"
 #include "core/slots.h"
 
+#define CQ_DEPTH_LOG2 22
+
 struct wharf_cq {
 	/* Fixed, or changed in a loop call. */
 	struct wharf_loop *loop;
-	struct rte_ring *ring;
+	struct rte_ring *_Atomic ring;
 	void *context;
 	uint32_t depth;
 	uint32_t endpoints;
@@ -33,6 +35,8 @@ struct wharf_cq {
 	struct list filled_link;
 	uint32_t bypassed; /* Completions that never were in the ring. */
 	struct timer moderation_timer;
+	/* Earlier rings, by the log of their size. A poll may still be looking at one. */
+	struct rte_ring *outgrown[CQ_DEPTH_LOG2 + 1];
 };
 
 /* Publishes the window, which is full, and opens another. */

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/sized.h"
+#include "core/flow/outbound.h"
 #include "core/notify/counter.h"
 #include "core/operation/operation.h"
 
@@ -292,6 +293,9 @@ read_info(struct wharf_loop *loop, void *argument)
 		.watermark = queue->watermark,
 		.dscp = wf_class_dscp(endpoint->options.priority),
 	};
+	LIST_EACH(link, &endpoint->flows)
+		query->info.unsignalled +=
+			wf_outbound_unsignalled(OWNER(link, struct flow, endpoint_link));
 	return 0;
 }
 

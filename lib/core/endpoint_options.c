@@ -16,7 +16,7 @@
 	(WHARF_ENDPOINT_SUSPEND_ON_ERROR | WHARF_ENDPOINT_RETRY | WHARF_ENDPOINT_RESET |           \
 	 WHARF_ENDPOINT_INDIRECT | WHARF_ENDPOINT_OWN_EVENTS | WHARF_ENDPOINT_IMPATIENT |          \
 	 WHARF_ENDPOINT_DRAIN | WHARF_ENDPOINT_NO_REMOTE_READ | WHARF_ENDPOINT_NO_REMOTE_WRITE |   \
-	 WHARF_ENDPOINT_UNCOUNTED_CLOSE | WHARF_ENDPOINT_BUFFERED)
+	 WHARF_ENDPOINT_UNCOUNTED_CLOSE | WHARF_ENDPOINT_SOCKETLIKE)
 
 static int
 check_counters(const struct wharf_endpoint_options *options, const struct wharf_loop *loop)
@@ -82,10 +82,10 @@ check_choices(const struct wharf_endpoint_options *options)
 		return wf_fail(
 			EINVAL,
 			"only a connected endpoint can be impatient: drop WHARF_ENDPOINT_IMPATIENT");
-	if ((options->flags & WHARF_ENDPOINT_BUFFERED) && options->kind != WHARF_KIND_UNRELIABLE)
+	if ((options->flags & WHARF_ENDPOINT_SOCKETLIKE) && options->kind != WHARF_KIND_UNRELIABLE)
 		return wf_fail(
 			EINVAL,
-			"only an unreliable endpoint needs WHARF_ENDPOINT_BUFFERED: drop it");
+			"only an unreliable endpoint needs WHARF_ENDPOINT_SOCKETLIKE: drop it");
 	if ((options->flags & WHARF_ENDPOINT_DRAIN) && options->kind != WHARF_KIND_CONNECTED)
 		return wf_fail(EINVAL,
 			       "only a connected endpoint can drain: drop WHARF_ENDPOINT_DRAIN");

@@ -214,6 +214,15 @@ wf_request_report(struct request *request)
 	retire(request, signalled);
 }
 
+static bool
+is_quietly_lost(const struct work *work, enum wharf_status status)
+{
+	return (work->flags & WORK_DATAGRAM) &&
+	       (work->endpoint->options.flags & WHARF_ENDPOINT_SOCKETLIKE) &&
+	       (status == WHARF_STATUS_TIMEOUT || status == WHARF_STATUS_PEER_RESTARTED ||
+		status == WHARF_STATUS_PEER_CLOSED);
+}
+
 void
 wf_request_end(struct request *request, struct ending ending)
 {
@@ -221,6 +230,8 @@ wf_request_end(struct request *request, struct ending ending)
 	const struct work *work = &wf_request_promote(request)->work;
 
 	ending.cause = wf_loop_cause(endpoint->loop, ending.status, ending.cause);
+	if (unlikely(is_quietly_lost(work, ending.status)))
+		ending = ENDED_WELL;
 	request->ending = ending;
 	if (work->op >= OP_CONTROL) {
 		wf_connection_step_ended(request);

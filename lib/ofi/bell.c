@@ -52,6 +52,7 @@ bell_open(struct bell *bell, enum fi_wait_obj kind, struct fid_wait *wait_set,
 	int error;
 
 	*bell = (struct bell){.kind = kind, .has_news = has_news, .rung = -1, .descriptor = -1};
+	pthread_mutex_init(&bell->lock, NULL);
 	if (kind == FI_WAIT_NONE)
 		return 0;
 	if (kind == FI_WAIT_SET && wait_set == NULL)
@@ -84,6 +85,7 @@ bell_close(struct bell *bell)
 	if (bell->rung >= 0)
 		close(bell->rung);
 	wharf_set_close(bell->set);
+	pthread_mutex_destroy(&bell->lock);
 }
 
 int
@@ -104,8 +106,13 @@ bell_unwatch(struct bell *bell, struct wharf_member member)
 void
 bell_ring(struct bell *bell)
 {
-	if (bell->sleepers > 0)
+	if (bell->sleepers > 0) {
+		pthread_mutex_lock(&bell->lock);
+		bell->rings++;
+		bell->unaware = bell->sleepers;
+		pthread_mutex_unlock(&bell->lock);
 		wharf_set_interrupt(bell->set);
+	}
 	if (bell->armed && atomic_exchange(&bell->armed, false))
 		eventfd_write(bell->rung, 1);
 }
@@ -150,20 +157,42 @@ bell_check_blocking(const struct bell *bell)
 	return 0;
 }
 
+/*
+ * For a sleeper that comes (1), goes (-1) or is about to look again. It may have answered an
+ * interrupt before another had begun to wait, so it passes that on.
+ */
+static void
+take_note(struct bell *bell, unsigned int *heard, int change)
+{
+	bool pass_on;
+
+	pthread_mutex_lock(&bell->lock);
+	bell->unaware -= change <= 0 && *heard != bell->rings;
+	*heard = bell->rings;
+	bell->sleepers += change;
+	pass_on = bell->unaware > 0;
+	pthread_mutex_unlock(&bell->lock);
+	if (pass_on)
+		wharf_set_interrupt(bell->set);
+}
+
 ssize_t
 bell_wait(struct bell *bell, int timeout_ms, ssize_t (*attempt)(void *), void *argument)
 {
 	uint64_t deadline = deadline_in(timeout_ms);
 	ssize_t result = bell_check_blocking(bell);
+	unsigned int heard = 0;
 	uint64_t left;
 
 	if (result < 0)
 		return result;
 	/* Before the attempt, so that whoever adds something after it rings. */
-	bell->sleepers++;
-	while ((result = attempt(argument)) == -FI_EAGAIN && (left = time_left_us(deadline)) > 0)
+	take_note(bell, &heard, 1);
+	while ((result = attempt(argument)) == -FI_EAGAIN && (left = time_left_us(deadline)) > 0) {
 		wharf_set_wait(bell->set, &(struct wharf_member){0}, 1, left);
-	bell->sleepers--;
+		take_note(bell, &heard, 0);
+	}
+	take_note(bell, &heard, -1);
 	return result;
 }
 

@@ -26,7 +26,10 @@ struct bell {
 	/* Makes progress, and says whether its owner has something to read. */
 	bool (*has_news)(struct bell *bell);
 	struct wharf_set *set; /* NULL for FI_WAIT_NONE. */
-	atomic_uint sleepers;
+	pthread_mutex_t lock;
+	atomic_uint sleepers; /* It and the next two change under the lock. */
+	unsigned int rings;
+	unsigned int unaware; /* Sleepers that have not looked since the last ring. */
 
 	/* For FI_WAIT_FD and FI_WAIT_SET, and otherwise -1. */
 	int rung;	/* An eventfd. */

@@ -1,6 +1,12 @@
 /* What an endpoint is bound to, its address among them, and enabling it with those. */
 #include "ofi/objects.h"
 
+/*
+ * Ids go round, so that a new endpoint does not get what was sent to one that has just closed.
+ * A channel keeps a flow for each pair of them that it has seen, and has room for 65,536.
+ */
+#define ID_ROTATION 128
+
 int
 endpoint_wish(struct endpoint *endpoint, const void *name, size_t length)
 {
@@ -33,18 +39,33 @@ check_wish(const struct domain *domain, const struct wharf_address *wish)
 		      places[1].port);
 }
 
+static uint32_t
+choose_id(const struct endpoint *endpoint)
+{
+	struct domain *domain = endpoint->domain;
+	uint32_t id = domain->next_id;
+
+	if (endpoint->options.kind == WHARF_KIND_CONNECTED) {
+		while (domain_endpoint(domain, domain->first_free_id) != NULL)
+			domain->first_free_id++;
+		return domain->first_free_id;
+	}
+	/* Those who are told only a host and a port call id 0. */
+	if (endpoint->address.port != 0)
+		id = endpoint->address.endpoint;
+	while (endpoint->address.port == 0 && domain_endpoint(domain, id) != NULL)
+		id++;
+	domain->next_id = (id + 1) % ID_ROTATION;
+	return id;
+}
+
 static int
 take_id(struct endpoint *endpoint)
 {
 	struct domain *domain = endpoint->domain;
-	/* Those who are told only a host and a port call id 0. Nobody calls a connected endpoint.
-	 */
-	bool chosen = endpoint->address.port != 0 && endpoint->options.kind != WHARF_KIND_CONNECTED;
-	uint32_t id = chosen ? endpoint->address.endpoint : domain->first_free_id;
+	uint32_t id = choose_id(endpoint);
 	struct endpoint **endpoints;
 
-	while (!chosen && domain_endpoint(domain, id) != NULL)
-		domain->first_free_id = ++id;
 	if (domain_endpoint(domain, id) != NULL)
 		return refuse(FI_EADDRINUSE, "another endpoint of the domain has that address");
 	if (id >= domain->endpoint_room) {
@@ -65,22 +86,30 @@ take_id(struct endpoint *endpoint)
 	return 0;
 }
 
-int
-endpoint_name(struct endpoint *endpoint)
+static int
+give_name(struct endpoint *endpoint)
 {
 	struct domain *domain = endpoint->domain;
 	int error;
 
-	domain_lock(domain);
-	if (!endpoint->named && !endpoint->has_wish) {
+	if (!endpoint->has_wish) {
 		endpoint->address = domain->address;
 		endpoint->address.port = domain->loop == NULL ? domain->address.port : 0;
 	}
-	error = endpoint->named				 ? 0 :
-		domain_start(domain, &endpoint->address) ?:
-		check_wish(domain, &endpoint->address)	 ?:
-							   take_id(endpoint);
-	domain_unlock(domain);
+	error = domain_start(domain, &endpoint->address);
+	if (error == 0)
+		error = check_wish(domain, &endpoint->address);
+	return error < 0 ? error : take_id(endpoint);
+}
+
+int
+endpoint_name(struct endpoint *endpoint)
+{
+	int error;
+
+	domain_lock(endpoint->domain);
+	error = endpoint->named ? 0 : give_name(endpoint);
+	domain_unlock(endpoint->domain);
 	return error;
 }
 
@@ -196,6 +225,18 @@ check_bound(const struct endpoint *endpoint)
 	return 0;
 }
 
+static void
+change_demand(const struct endpoint *endpoint, int64_t sign)
+{
+	const uint32_t depths[SIDES] = {endpoint->options.send_depth,
+					endpoint->options.receive_depth};
+
+	for (enum side side = 0; side < SIDES; side++) {
+		if (endpoint->cq[side] != NULL)
+			endpoint->cq[side]->demand += sign * depths[side];
+	}
+}
+
 /* Under the domain's lock. */
 static int
 open_core(struct endpoint *endpoint)
@@ -215,6 +256,7 @@ open_core(struct endpoint *endpoint)
 						    &endpoint->core));
 	if (error < 0)
 		return error;
+	change_demand(endpoint, 1);
 	if (endpoint->cq[TRANSMIT] != NULL)
 		endpoint->queue[TRANSMIT] = endpoint->core;
 	if (endpoint->cq[RECEIVE] != NULL && endpoint->shared == NULL)
@@ -247,6 +289,7 @@ close_core(struct endpoint *endpoint)
 
 	wharf_endpoint_close(endpoint->core);
 	endpoint->core = NULL;
+	change_demand(endpoint, enabled ? -1 : 0);
 	for (enum side side = 0; side < SIDES; side++) {
 		if (enabled && endpoint->cq[side] != NULL)
 			cq_drain(endpoint->cq[side], endpoint);

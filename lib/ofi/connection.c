@@ -6,7 +6,7 @@ connection_inherit(struct endpoint *endpoint, struct fid *handle)
 {
 	struct fabric *fabric = endpoint->domain->fabric;
 	struct call *call = OBJECT(call, handle);
-	bool free;
+	bool unclaimed;
 
 	if (handle->fclass == FI_CLASS_PEP) {
 		endpoint->has_wish = true;
@@ -17,15 +17,15 @@ connection_inherit(struct endpoint *endpoint, struct fid *handle)
 		return refuse(FI_EINVAL,
 			      "the handle is not a passive endpoint or a call of its fabric");
 	pthread_mutex_lock(&fabric->lock);
-	free = !call->taken;
-	if (free) {
+	unclaimed = !call->taken;
+	if (unclaimed) {
 		call->taken = true;
 		endpoint->call = call;
 		/* The address in its fi_info is the passive endpoint's. */
 		endpoint->has_wish = false;
 	}
 	pthread_mutex_unlock(&fabric->lock);
-	return free ? 0 : refuse(FI_EINVAL, "another endpoint has taken that call");
+	return unclaimed ? 0 : refuse(FI_EINVAL, "another endpoint has taken that call");
 }
 
 void
@@ -34,7 +34,7 @@ connection_leave(struct endpoint *endpoint)
 	if (endpoint->attended)
 		eq_ignore(endpoint->eq, endpoint->domain->loop);
 	if (endpoint->call != NULL)
-		call_free(endpoint->call);
+		call_give_back(endpoint->call, endpoint->connected);
 }
 
 static void
@@ -77,7 +77,7 @@ connections_attend(struct wharf_loop *loop)
 			establish(endpoint, &news);
 			break;
 		case WHARF_EVENT_REJECTED:
-			tell(endpoint, &news, FI_SHUTDOWN,
+			tell(endpoint, &news, 0,
 			     news.status ? error_of(news.status, news.cause) : FI_ECONNREFUSED);
 			break;
 		case WHARF_EVENT_DISCONNECTED:
@@ -171,7 +171,6 @@ accept_call(struct fid_ep *fid, const void *data, size_t length)
 		wharf_post(endpoint->core,
 			   &(struct wharf_request){.op = WHARF_OP_NOP, .flags = WHARF_UNSIGNALLED},
 			   1);
-		endpoint->has_unwatched = true;
 	}
 	pthread_mutex_unlock(&endpoint->domain->fabric->lock);
 	return error == -ENOENT ? -FI_ECONNABORTED : error;

@@ -1,7 +1,6 @@
 #include "ofi/objects.h"
 
-#define USUAL_DEPTH 16384
-#define MOST_DEPTH  (UINT32_C(1) << 22)
+#define MOST_DEPTH (UINT32_C(1) << 22)
 
 struct reading {
 	struct cq *cq;
@@ -10,6 +9,18 @@ struct reading {
 	fi_addr_t *sources;
 	unsigned int signals;
 };
+
+/* In Wharf each post takes a slot, and programs size a queue for the completions they expect. */
+bool
+cq_deepen(struct cq *cq)
+{
+	uint32_t depth = MIN(MIN(2 * (uint64_t)cq->depth, cq->demand), MOST_DEPTH);
+
+	if (depth <= cq->depth || wharf_cq_grow(cq->core, depth) < 0)
+		return false;
+	cq->depth = depth;
+	return true;
+}
 
 bool
 cq_reserve(struct cq *cq, uint32_t count)
@@ -87,7 +98,7 @@ cq_drain(struct cq *cq, const struct endpoint *closed)
 static inline int
 fill(struct cq *cq)
 {
-	int count = BURST;
+	int count;
 
 	if (cq->head != cq->tail)
 		return 0;
@@ -142,9 +153,13 @@ take(struct cq *cq, void *entries, size_t count, fi_addr_t *sources)
 static ssize_t
 read_from(struct fid_cq *fid, void *entries, size_t count, fi_addr_t *sources)
 {
-	ssize_t result = take(OBJECT(cq, fid), entries, count, sources);
+	struct cq *cq = OBJECT(cq, fid);
+	ssize_t result = take(cq, entries, count, sources);
 
-	poll_ended(result != -FI_EAGAIN);
+	/* A read of nothing is for progress, which an unread entry must not stop. */
+	if (count == 0 && result != -FI_EAGAIN)
+		wharf_loop_poll(cq->domain->loop);
+	poll_ended(count > 0 && result != -FI_EAGAIN);
 	return result;
 }
 
@@ -328,9 +343,7 @@ cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **opened,
 	cq->fid = (struct fid_cq){{FI_CLASS_CQ, context, &fid_ops}, &cq_ops};
 	cq->domain = domain;
 	cq->entry_size = sizes[attr->format];
-	/* Each post takes a slot, and programs size a queue for the completions that they expect.
-	 */
-	cq->depth = MAX(attr->size ?: USUAL_DEPTH, domain->cq_depth);
+	cq->depth = MAX(attr->size, USUAL_DEPTH);
 	error = bell_open(&cq->bell, attr->wait_obj, attr->wait_set, has_news);
 	if (error < 0) {
 		free(cq);

@@ -8,6 +8,9 @@
 #include "base/list.h"
 #include "ofi/provider.h"
 
+/* Debuggers stop ranks. */
+#define USUAL_TIMEOUT_US (UINT64_C(600) * 1000000)
+
 struct listing {
 	const struct settings *settings;
 	struct device *devices;
@@ -319,8 +322,10 @@ device_listen(struct wharf_device *device, const struct wharf_address *address,
 {
 	struct wharf_address place = *address;
 	char text[WHARF_ADDRESS_TEXT_MAX];
-	const struct wharf_loop_options options = {
-		.size = sizeof(options), .listen = text, .peer_timeout_us = settings->timeout_us};
+	const struct wharf_loop_options options = {.size = sizeof(options),
+						   .listen = text,
+						   .peer_timeout_us = settings->timeout_us ?:
+									      USUAL_TIMEOUT_US};
 
 	place.endpoint = 0;
 	wharf_address_format(&place, text, sizeof(text));

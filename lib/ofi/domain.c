@@ -5,6 +5,10 @@
 
 /* FI_REG_MR, which libfabric 2.x deprecates. */
 #define REPORT_MRS (UINT64_C(1) << 59)
+/* FI_PROGRESS_CONTROL_UNIFIED, which 1.17 lacks. */
+#define CONTROL_UNIFIED 3
+/* Datagrams wait for their channel, and those to a dead peer would fill the queue. */
+#define DATAGRAM_TIMEOUT_US 1000000
 
 void
 domain_report(const struct domain *domain)
@@ -119,14 +123,16 @@ init(struct domain *domain, const struct fi_info *info)
 
 	domain->fid.ops = &domain_ops;
 	domain->fid.mr = &mr_ops;
-	domain->threaded = attr->threading != FI_THREAD_DOMAIN;
+	/* Otherwise control calls are thread safe whatever the model, and they share its lock. */
+	domain->threaded =
+		attr->threading != FI_THREAD_DOMAIN || attr->control_progress != CONTROL_UNIFIED;
+	if (domain->settings.timeout_us == 0 && info->ep_attr->type == FI_EP_DGRAM)
+		domain->settings.timeout_us = DATAGRAM_TIMEOUT_US;
 	domain->automatic = attr->data_progress == FI_PROGRESS_AUTO;
 	domain->mr_mode = attr->mr_mode == MR_BASIC ?
 				  FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY :
 				  attr->mr_mode;
 	domain->traffic_class = attr->tclass;
-	domain->cq_depth =
-		MIN(info->tx_attr->size, DEPTH_MAX) + MIN(info->rx_attr->size, DEPTH_MAX);
 	domain->family = address_family(&domain->address);
 	/* That port is a passive endpoint's. */
 	if (info->ep_attr->type == FI_EP_MSG)

@@ -165,8 +165,8 @@ endpoint_linger(struct endpoint *endpoint)
 	struct wharf_endpoint_info info = {.size = sizeof(info)};
 	uint64_t deadline = deadline_in(LINGER_MS);
 
-	while (endpoint->has_unwatched && wharf_endpoint_query(endpoint->core, NULL, &info) == 0 &&
-	       info.state == WHARF_STATE_READY && info.send_head != info.send_tail &&
+	while (endpoint->core != NULL && wharf_endpoint_query(endpoint->core, NULL, &info) == 0 &&
+	       info.state == WHARF_STATE_READY && info.unsignalled > 0 &&
 	       time_left_us(deadline) > 0) {
 		if (wharf_loop_poll(endpoint->domain->loop) == 0)
 			usleep(LINGER_STEP_US);
@@ -204,7 +204,7 @@ endpoint_init(struct endpoint *endpoint, struct domain *domain, const struct fi_
 	endpoint->options = (struct wharf_endpoint_options){
 		.size = sizeof(endpoint->options),
 		.context = endpoint,
-		.receive_depth = MIN(attr->size, DEPTH_MAX),
+		.receive_depth = MIN(attr->size ?: USUAL_DEPTH, DEPTH_MAX),
 		.hold_bytes = settings->hold_bytes,
 		.hold_messages = settings->credits,
 	};
@@ -223,14 +223,13 @@ configure(struct endpoint *endpoint, const struct fi_info *info, int priority)
 	endpoint->caps = caps_with_modifiers(info->caps);
 	endpoint->inject_size = MAX(attr->inject_size, settings->inline_bytes);
 	endpoint->needs_shared = info->ep_attr->rx_ctx_cnt == FI_SHARED_CONTEXT;
-	options->send_depth = MIN(attr->size, DEPTH_MAX);
+	options->send_depth = MIN(attr->size ?: USUAL_DEPTH, DEPTH_MAX);
 	options->eager_bytes = settings->eager_bytes;
 	options->priority = priority;
 	options->flags = WHARF_ENDPOINT_UNCOUNTED_CLOSE;
 	if (info->ep_attr->type == FI_EP_DGRAM) {
 		options->kind = WHARF_KIND_UNRELIABLE;
-		/* Programs that were written on sockets post a receive a little late. */
-		options->flags = WHARF_ENDPOINT_BUFFERED;
+		options->flags |= WHARF_ENDPOINT_SOCKETLIKE;
 		return;
 	}
 	endpoint->order = attr->comp_order != 0 ? WHARF_ORDERED_COMPLETION : 0;

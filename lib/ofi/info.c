@@ -193,7 +193,9 @@ info_get(uint32_t version, const char *node, const char *service, uint64_t flags
 {
 	struct fi_info whole = hints != NULL ? *hints : (struct fi_info){0};
 	struct settings settings;
-	struct search search = {.question = {version, &whole, &settings, true}, .tail = list};
+	struct search search = {
+		.question = {version, &whole, &settings, whole.domain_attr != NULL, true},
+		.tail = list};
 	int error;
 
 	*list = NULL;

@@ -38,8 +38,9 @@ mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 		return refuse(FI_EINVAL, "a registration takes one counter, of its own domain");
 	if (flags != FI_REMOTE_WRITE)
 		return refuse_flags(flags);
-	error = counter_need_core(counter) ?:
-					     checked(wharf_region_count(mr->region, counter->core));
+	error = counter_need_core(counter);
+	if (error == 0)
+		error = checked(wharf_region_count(mr->region, counter->core));
 	if (error == 0) {
 		mr->counter = counter;
 		counter->users++;
@@ -91,7 +92,8 @@ open_region(struct mr *mr, const void *base, size_t length, uint64_t access, uin
 		.flags = WHARF_REGION_PLAIN_ATOMICS | (keyed ? WHARF_REGION_KEYED : 0) |
 			 (mode & FI_MR_VIRT_ADDR ? WHARF_REGION_VIRTUAL : 0) |
 			 (mode & FI_MR_ALLOCATED ? 0 : WHARF_REGION_PAGEABLE) |
-			 /* All of memory. A peer that names a hole in it must not crash the process. */
+			 /* All of memory. A peer that names a hole in it must not crash the
+			    process. */
 			 (length == SIZE_MAX ? WHARF_REGION_CHECKED : 0),
 		.key = keyed ? key : 0,
 		.policy = WHARF_POLICY_NONE,

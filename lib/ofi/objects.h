@@ -58,7 +58,6 @@ struct domain {
 	bool automatic;
 	int mr_mode;
 	uint32_t traffic_class;
-	uint32_t cq_depth; /* The least: all that one endpoint can post. */
 	atomic_uint users;
 	struct settings settings;
 	struct wharf_device *device;
@@ -73,6 +72,7 @@ struct domain {
 	struct endpoint **endpoints; /* By id. */
 	uint32_t endpoint_room;
 	uint32_t first_free_id; /* None below it is. */
+	uint32_t next_id;
 	struct list cqs;
 	struct list counters;
 	struct list avs;
@@ -109,6 +109,7 @@ struct cq {
 	uint32_t tail;
 	uint32_t room;
 	uint32_t depth;
+	uint64_t demand; /* All that its endpoints could post. */
 	struct bell bell;
 	atomic_uint signals;
 	atomic_uint signals_answered;
@@ -164,7 +165,6 @@ struct endpoint {
 	uint32_t write_order; /* And for a write or an atomic. */
 	size_t inject_size;
 	size_t least_multi;
-	atomic_bool has_unwatched; /* It has transmitted something that has no completion. */
 
 	struct domain *domain;
 	struct wharf_endpoint *core; /* NULL until it is enabled. */
@@ -216,7 +216,8 @@ struct call {
 	struct fid fid;
 	struct fabric *fabric;
 	struct passive *passive; /* NULL once it has been answered, or that has closed. */
-	bool taken;		 /* By an endpoint. */
+	bool rejected;
+	bool taken; /* By an endpoint. */
 	uint64_t number;
 	struct wharf_address caller;
 	struct wharf_address called;
@@ -314,6 +315,8 @@ fi_addr_t av_source(const struct av *av, wharf_peer_t peer);
 int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **opened,
 	    void *context);
 int cq_start(struct cq *cq);
+/* Deepens it, if its endpoints could post more than it takes. Returns whether it did. */
+bool cq_deepen(struct cq *cq);
 /* Makes room for `count` more entries. False if there is no memory. */
 bool cq_reserve(struct cq *cq, uint32_t count);
 /* Takes all that Wharf's queue has, but for what `closed` has had flushed. */
@@ -422,6 +425,8 @@ int passive_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep
 int passive_yield(struct passive *passive, struct wharf_address *address);
 /* The rest are called under the fabric's lock. */
 void passive_called(struct passive *passive, const struct wharf_event *event);
+/* Its endpoint is closing. */
+void call_give_back(struct call *call, bool accepted);
 /* It is refused, if it has not been answered. */
 void call_free(struct call *call);
 

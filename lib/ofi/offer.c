@@ -162,7 +162,7 @@ offer_transmit(struct fi_info *info, const struct fi_tx_attr *hints,
 {
 	struct fi_tx_attr *attr = info->tx_attr;
 	enum fi_ep_type type = info->ep_attr->type;
-	size_t usual = settings->send_depth ?: (type == FI_EP_RDM ? 16384 : 1024);
+	size_t usual = settings->send_depth ?: (type == FI_EP_RDM ? 16384 : USUAL_DEPTH);
 
 	attr->op_flags = hints->op_flags;
 	attr->inject_size = MIN(settings->inline_bytes, info->ep_attr->max_msg_size);
@@ -183,7 +183,7 @@ offer_receive(struct fi_info *info, const struct fi_rx_attr *hints, const struct
 {
 	struct fi_rx_attr *attr = info->rx_attr;
 	enum fi_ep_type type = info->ep_attr->type;
-	size_t usual = settings->receive_depth ?: (type == FI_EP_RDM ? 32768 : 1024);
+	size_t usual = settings->receive_depth ?: (type == FI_EP_RDM ? 32768 : USUAL_DEPTH);
 
 	attr->op_flags = hints->op_flags;
 	attr->total_buffered_recv = type == FI_EP_DGRAM ? 0 : settings->hold_bytes;
@@ -207,6 +207,19 @@ mr_mode_for(int allowed, uint32_t version, const struct device *device)
 	 * pages. */
 	return allowed &
 	       (FI_MR_PROV_KEY | (strcmp(device->info.driver, "verbs") == 0 ? FI_MR_ALLOCATED : 0));
+}
+
+/* What follows `tclass` from 2.0 on, and is asked for by no flag. */
+static bool
+wants_groups(const struct question *question)
+{
+	const struct {
+		size_t max_ep_auth_key;
+		uint32_t max_group_id;
+	} *later = (const void *)(&question->hints->domain_attr->tclass + 2);
+
+	return question->version >= FI_VERSION(2, 0) && question->has_domain_hints &&
+	       later->max_group_id != 0;
 }
 
 static bool
@@ -234,7 +247,7 @@ offer_domain(struct fi_domain_attr *attr, const struct question *question,
 	       MAX(hints->tx_ctx_cnt, hints->rx_ctx_cnt) <= PLENTY &&
 	       MAX(hints->cntr_cnt, hints->mr_cnt) <= PLENTY && hints->max_ep_srx_ctx <= PLENTY &&
 	       MAX(hints->max_ep_tx_ctx, hints->max_ep_rx_ctx) <= 1 && hints->mr_iov_limit <= 1 &&
-	       hints->max_ep_stx_ctx == 0 && hints->auth_key_size == 0 &&
+	       hints->max_ep_stx_ctx == 0 && !wants_groups(question) && hints->auth_key_size == 0 &&
 	       hints->max_err_data <= attr->max_err_data && offer_priority(hints->tclass) >= 0;
 }
 

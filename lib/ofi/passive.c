@@ -18,6 +18,16 @@ call_free(struct call *call)
 	free(call);
 }
 
+void
+call_give_back(struct call *call, bool accepted)
+{
+	call_refuse(call, NULL, 0);
+	call->taken = false;
+	/* A program that is unwinding may yet reject it. If not, it goes with the fabric. */
+	if (accepted || call->rejected)
+		call_free(call);
+}
+
 /* One that an endpoint has taken lasts as long as that. */
 static int
 call_end(struct call *call, const void *data, size_t length)
@@ -26,6 +36,7 @@ call_end(struct call *call, const void *data, size_t length)
 
 	pthread_mutex_lock(&fabric->lock);
 	call_refuse(call, data, length);
+	call->rejected = true;
 	if (!call->taken)
 		call_free(call);
 	pthread_mutex_unlock(&fabric->lock);

@@ -1,7 +1,7 @@
 /* The rare ways of a post. */
 #include "ofi/post.h"
 
-ssize_t
+int
 post_failed(const struct endpoint *endpoint, int error)
 {
 	switch (error) {
@@ -17,6 +17,19 @@ post_failed(const struct endpoint *endpoint, int error)
 	default:
 		return checked(error);
 	}
+}
+
+int
+post_again(struct endpoint *endpoint, enum side side, const struct wharf_request *request,
+	   int error)
+{
+	if (error == -EAGAIN) {
+		domain_lock(endpoint->domain);
+		if (cq_deepen(endpoint->cq[side]))
+			error = wharf_post(endpoint->queue[side], request, 1);
+		domain_unlock(endpoint->domain);
+	}
+	return error < 0 ? post_failed(endpoint, error) : 0;
 }
 
 ssize_t

@@ -28,7 +28,10 @@ extern struct fi_ops_atomic atomic_ops;
 /* post.c */
 
 /* For Wharf's error. */
-ssize_t post_failed(const struct endpoint *endpoint, int error);
+int post_failed(const struct endpoint *endpoint, int error);
+/* The same, but first it sees whether a deeper completion queue would take the request. */
+int post_again(struct endpoint *endpoint, enum side side, const struct wharf_request *request,
+	       int error);
 /* For a side that has no queue. */
 ssize_t post_elsewhere(struct endpoint *endpoint, enum side side, struct wharf_request *request);
 int post_refuse_list(size_t count);
@@ -95,15 +98,11 @@ post_transmit(const struct fid_ep *fid, struct wharf_request *request, fi_addr_t
 			  (flags & FI_MORE ? WHARF_DEFERRED : 0) |
 			  (flags & FI_FENCE ? WHARF_BARRIER : 0);
 	result = wharf_post(endpoint->queue[TRANSMIT], request, 1);
-	if (result < 0)
-		return post_failed(endpoint, result);
-	if (unwatched) {
-		atomic_store_explicit(&endpoint->has_unwatched, true, memory_order_relaxed);
-		/* Others wait to share a packet until the next poll. For this one, none may come.
-		 */
-		if (!(flags & FI_MORE))
-			wharf_loop_flush(endpoint->domain->loop);
-	}
+	if (result < 0 && (result = post_again(endpoint, TRANSMIT, request, result)) < 0)
+		return result;
+	/* Others wait to share a packet until the next poll. After this, none may come. */
+	if (unwatched && !(flags & FI_MORE))
+		wharf_loop_flush(endpoint->domain->loop);
 	return 0;
 }
 
@@ -115,10 +114,14 @@ post_receive(const struct fid_ep *fid, struct wharf_request *request, fi_addr_t 
 	struct endpoint *endpoint = endpoint_of(fid);
 	int result;
 
-	if (address != FI_ADDR_UNSPEC && (endpoint->caps & FI_DIRECTED_RECV) &&
-	    endpoint->av != NULL &&
-	    (request->peer = av_peer(endpoint->av, address)) == WHARF_PEER_ANY)
-		return refuse_address(address);
+	if (address != FI_ADDR_UNSPEC && (endpoint->caps & FI_DIRECTED_RECV)) {
+		if (endpoint->av == NULL)
+			return refuse(FI_EOPBADSTATE,
+				      "a source needs an address vector: enable an endpoint first");
+		request->peer = av_peer(endpoint->av, address);
+		if (request->peer == WHARF_PEER_ANY)
+			return refuse_address(address);
+	}
 	if (!(flags & FI_COMPLETION) && request->op != WHARF_OP_PEEK)
 		request->flags |= WHARF_UNSIGNALLED;
 	if ((flags & FI_MULTI_RECV) && !(request->flags & WHARF_TAGGED)) {
@@ -128,7 +131,7 @@ post_receive(const struct fid_ep *fid, struct wharf_request *request, fi_addr_t 
 	if (endpoint->queue[RECEIVE] == NULL)
 		return post_elsewhere(endpoint, RECEIVE, request);
 	result = wharf_post(endpoint->queue[RECEIVE], request, 1);
-	return result < 0 ? post_failed(endpoint, result) : 0;
+	return result < 0 ? post_again(endpoint, RECEIVE, request, result) : 0;
 }
 
 #endif

@@ -28,8 +28,9 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* The most pieces, or remote ranges, in one call. */
-#define LIST_LIMIT 64
-#define DEPTH_MAX  (UINT32_C(1) << 20)
+#define LIST_LIMIT  64
+#define USUAL_DEPTH 1024
+#define DEPTH_MAX   (UINT32_C(1) << 20)
 
 /* libfabric 2.x deprecates their names, and programs still use them. */
 #define MR_BASIC     (1 << 0)
@@ -60,11 +61,11 @@ struct settings {
 	const char *device; /* These three may be NULL. */
 	const char *eal;
 	const char *key_file;
-	uint64_t timeout_us;
 	uint64_t inline_bytes;
-	uint64_t eager_bytes; /* From here on, 0 is the default. */
 	uint64_t credits;
 	uint64_t hold_bytes;
+	uint64_t eager_bytes; /* From here on, 0 is the default. */
+	uint64_t timeout_us;
 	uint64_t send_depth;
 	uint64_t receive_depth;
 };
@@ -138,7 +139,8 @@ struct question {
 	uint32_t version;
 	const struct fi_info *hints; /* With every one of its attributes. */
 	const struct settings *settings;
-	bool first; /* No other device has been offered. */
+	bool has_domain_hints; /* They are the program's own, and so of its version's size. */
+	bool first;	       /* No other device has been offered. */
 };
 
 /* Fills in all but the names and addresses. False if it would not meet the hints. */

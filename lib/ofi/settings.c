@@ -3,8 +3,6 @@
 #include "base/quantity.h"
 #include "ofi/provider.h"
 
-/* Debuggers stop ranks. */
-#define USUAL_TIMEOUT_US (UINT64_C(600) * 1000000)
 #define LEAST_TIMEOUT_US 1000
 
 static const struct parameter {
@@ -31,7 +29,7 @@ static const struct parameter {
 	 "encrypted (default: none)"},
 	{"TIMEOUT", offsetof(struct settings, timeout_us), TIME, 0, 0,
 	 "How long a peer may be silent before operations to it fail: seconds, or with ms, m or "
-	 "h, or forever (default: 10m)"},
+	 "h, or forever (default: 10m, or 1 for FI_EP_DGRAM)"},
 	{"INLINE", offsetof(struct settings, inline_bytes), SIZE, 0, WHARF_INLINE_MAX,
 	 "The most bytes that can be injected, up to 4K (default: 4K)"},
 	{"EAGER", offsetof(struct settings, eager_bytes), SIZE, 1, UINT64_C(16) << 20,
@@ -91,8 +89,7 @@ settings_read(struct settings *settings)
 {
 	int error = 0;
 
-	*settings = (struct settings){.timeout_us = USUAL_TIMEOUT_US,
-				      .inline_bytes = WHARF_INLINE_MAX,
+	*settings = (struct settings){.inline_bytes = WHARF_INLINE_MAX,
 				      .credits = WHARF_UNLIMITED,
 				      .hold_bytes = UINT64_C(256) << 20};
 	for (size_t i = 0; i < COUNT_OF(parameters) && error == 0; i++) {

@@ -56,40 +56,43 @@ target_of(struct shared *shared, const struct wharf_completion *completion)
 }
 
 static void
-pass_on(struct shared *shared, struct wharf_completion *completion)
+pass_on(struct endpoint *endpoint, struct wharf_completion completion)
 {
-	struct endpoint *endpoint = target_of(shared, completion);
 	const struct counter *counter = endpoint->counters[WHARF_COUNT_RECEIVES];
+	const struct receipt *receipt = completion.context;
 	struct cq *cq = endpoint->cq[RECEIVE];
-	struct receipt *receipt = completion->context;
-	bool last = completion->flags & WHARF_COMPLETION_LAST;
-	bool failed = completion->status != WHARF_STATUS_OK;
+	bool last = completion.flags & WHARF_COMPLETION_LAST;
+	bool failed = completion.status != WHARF_STATUS_OK;
 
-	completion->context = receipt->context;
+	completion.context = receipt->context;
 	if ((receipt->wanted || endpoint->forced_flags[RECEIVE] || last || failed) &&
 	    cq_reserve(cq, 1)) {
-		completion_add(cq, completion);
+		completion_add(cq, &completion);
 		bell_ring(&cq->bell);
 	}
-	if (counter != NULL && completion->op == WHARF_OP_RECEIVE && !last)
+	if (counter != NULL && completion.op == WHARF_OP_RECEIVE && !last)
 		wharf_counter_add(counter->core, (struct wharf_count){!failed, failed});
-	if (!(completion->flags & WHARF_COMPLETION_MORE)) {
-		wf_list_remove(&receipt->link);
-		free(receipt);
-	}
 }
 
 static void
 drain(struct shared *shared)
 {
 	struct wharf_completion burst[BURST];
-	int count = BURST;
 
-	while (count == BURST && !wf_list_empty(&shared->sharers)) {
+	for (int count = BURST; count == BURST && shared->cq != NULL;) {
 		count = wharf_cq_poll(shared->cq, burst, BURST);
 		for (int i = 0; i < count; i++) {
-			if (burst[i].op < WHARF_OP_WRITTEN)
-				pass_on(shared, &burst[i]);
+			struct receipt *receipt = burst[i].context;
+
+			if (burst[i].op >= WHARF_OP_WRITTEN)
+				continue;
+			/* With no endpoint, there is no queue to report on. */
+			if (!wf_list_empty(&shared->sharers))
+				pass_on(target_of(shared, &burst[i]), burst[i]);
+			if (!(burst[i].flags & WHARF_COMPLETION_MORE)) {
+				wf_list_remove(&receipt->link);
+				free(receipt);
+			}
 		}
 	}
 }
@@ -112,7 +115,7 @@ shared_join(struct endpoint *endpoint, struct wharf_endpoint_options *options)
 	if (context->av != NULL && endpoint->av != NULL && context->av != endpoint->av)
 		return refuse(FI_EINVAL,
 			      "endpoints that share receives must share an address vector");
-	/* These stay until the context closes. A bell that rings for nothing does no harm. */
+	/* These stay until the context closes. Any read or wait empties its queue. */
 	error = error ?: bell_watch(&endpoint->cq[RECEIVE]->bell, member_of(shared));
 	if (error == 0 && counter != NULL)
 		error = bell_watch(&counter->bell, member_of(shared));
@@ -143,7 +146,7 @@ shared_leave(struct endpoint *endpoint)
 	for (struct list *link = shared->sharers.next; link != &shared->sharers && !has_av;
 	     link = link->next)
 		has_av = OWNER(link, struct endpoint, sharer)->av != NULL;
-	if (!has_av && context->av != NULL)
+	if (!has_av)
 		context->av = NULL;
 	context->users--;
 }
@@ -227,6 +230,7 @@ shared_open(struct fid_domain *fid, struct fi_rx_attr *attr, struct fid_ep **ope
 	endpoint_init(&shared->context, domain, attr ?: &(struct fi_rx_attr){0},
 		      (struct fid){FI_CLASS_SRX_CTX, context, &fid_ops});
 	shared->context.options.kind = WHARF_KIND_RECEIVE_QUEUE;
+	shared->context.caps = attr != NULL ? attr->caps & FI_DIRECTED_RECV : 0;
 	shared->context.shared = shared;
 	wf_list_init(&shared->sharers);
 	wf_list_init(&shared->receipts);

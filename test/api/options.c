@@ -166,8 +166,8 @@ Test(options, of_each_kind_of_endpoint)
 		const char *words;
 	} wrong[] = {
 		{OPTIONS(endpoint, .kind = WHARF_KIND_RECEIVE_QUEUE + 1), "kind"},
-		{KIND(RELIABLE, .flags = WHARF_ENDPOINT_BUFFERED << 1), "flags"},
-		{KIND(RELIABLE, .flags = WHARF_ENDPOINT_BUFFERED), "unreliable"},
+		{KIND(RELIABLE, .flags = WHARF_ENDPOINT_SOCKETLIKE << 1), "flags"},
+		{KIND(RELIABLE, .flags = WHARF_ENDPOINT_SOCKETLIKE), "unreliable"},
 		{KIND(RELIABLE, .priority = WHARF_PRIORITY_MAX + 1), "priority"},
 		{KIND(RELIABLE, .policy = WHARF_POLICY_ENCRYPTED + 1), "policy"},
 		{KIND(RELIABLE, .token = 1), "token"},

@@ -126,3 +126,26 @@ Test(queues, receives_can_complete_on_a_queue_of_their_own)
 	side_close_endpoint(split);
 	OK(wharf_cq_close(receive_cq));
 }
+
+Test(queues, full_completion_queue_grows_and_keeps_what_it_has)
+{
+	START(.server.cq.depth = DEPTH);
+	/* Round the ring first, so that what is kept does not begin at its start. */
+	for (int i = 0; i < 3 * DEPTH; i++)
+		EXCHANGE(client, server, 8);
+	for (uint32_t depth = DEPTH; depth < 200; depth *= 3) {
+		struct job *cancelled = zeroed(depth * sizeof(*cancelled));
+
+		for (uint32_t i = 0; i < depth; i++) {
+			OK(job_try(&cancelled[i], server, inbox()));
+			OK(wharf_cancel(server->endpoint, &cancelled[i]));
+		}
+		fill(server, inbox, 0);
+		OK(wharf_cq_grow(server->cq, 1));
+		fill(server, inbox, 0);
+		OK(wharf_cq_grow(server->cq, 3 * depth));
+		for (uint32_t i = 0; i < depth; i++)
+			ENDS(&cancelled[i], CANCELLED);
+	}
+	REFUSED(wharf_cq_grow(server->cq, UINT32_MAX), EINVAL, "at most");
+}

@@ -185,7 +185,7 @@ Test(unreliable, buffered_endpoint_holds_as_many_as_its_depth)
 
 	START(.client.endpoint.kind = WHARF_KIND_UNRELIABLE,
 	      .server.endpoint = {.kind = WHARF_KIND_UNRELIABLE,
-				  .flags = WHARF_ENDPOINT_BUFFERED,
+				  .flags = WHARF_ENDPOINT_SOCKETLIKE,
 				  .receive_depth = DEPTH});
 	/* Twice, to show that receiving them gives their room back. */
 	for (int round = 0; round < 2; round++) {

@@ -435,3 +435,18 @@ wf_outbound_repeat_part(struct composer *composer, struct span *span)
 	span->length -= part;
 	return span->length == 0;
 }
+
+uint32_t
+wf_outbound_unsignalled(const struct flow *flow)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < flow->out.window.count; i++) {
+		const struct request *request = *wf_window_at(&flow->out.window, i);
+
+		count += request != NULL && (wf_work_flags(&request->work) & WHARF_UNSIGNALLED);
+	}
+	LIST_EACH(link, &flow->out.late)
+		count += !!(OWNER(link, struct request, link)->work.flags & WHARF_UNSIGNALLED);
+	return count;
+}

@@ -69,6 +69,8 @@ wf_holds_fence(const struct work *work)
 	return work->op == WHARF_OP_READ || work->op == WHARF_OP_ATOMIC;
 }
 
+/* How many of its requests will have no completion. It walks them all. */
+uint32_t wf_outbound_unsignalled(const struct flow *flow);
 bool wf_outbound_sendable(const struct flow *flow);
 void wf_outbound_compose(struct flow *flow, struct composer *composer);
 /* Fails the requests that are next, for as long as those are bound to fail. */

@@ -23,7 +23,7 @@ hold_datagram(struct flow *flow, const struct envelope *envelope, const void *by
 	struct receive_queue *queue = flow->endpoint->queue;
 	struct held *held;
 
-	if (!(flow->endpoint->options.flags & WHARF_ENDPOINT_BUFFERED) ||
+	if (!(flow->endpoint->options.flags & WHARF_ENDPOINT_SOCKETLIKE) ||
 	    queue->held_count >= queue->owner->depth[SIDE_RECEIVE])
 		return false;
 	held = wf_held_create(flow, 0, envelope, true);

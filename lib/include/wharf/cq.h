@@ -173,6 +173,9 @@ WHARF_API int wharf_cq_open(struct wharf_loop *loop, const struct wharf_cq_optio
 /** Closes a completion queue. NULL is allowed. -EBUSY: an endpoint uses it. */
 WHARF_API int wharf_cq_close(struct wharf_cq *cq);
 
+/** Raises its depth, even while it is in use. A lower one changes nothing. -EINVAL: above 2^22. */
+WHARF_API int wharf_cq_grow(struct wharf_cq *cq, uint32_t depth);
+
 /** Runs a turn of an inline loop, and takes up to `count` completions. Returns how many. */
 WHARF_API int wharf_cq_poll(struct wharf_cq *cq, struct wharf_completion *completions,
 			    unsigned int count);

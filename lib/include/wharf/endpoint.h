@@ -33,8 +33,8 @@ enum wharf_kind {
 	 * Untagged sends and receives alone, with no flags of order, and only with other unreliable
 	 * endpoints. A message is at most the device's `max_one_packet`, less 8 with an immediate.
 	 * It completes when it has left, is never sent again, and is dropped if no receive waits
-	 * (but see WHARF_ENDPOINT_BUFFERED). It does need a channel, so it fails like any other if
-	 * the peer is silent.
+	 * (but see WHARF_ENDPOINT_SOCKETLIKE). It does need a channel, so it fails like any other
+	 * if the peer is silent.
 	 */
 	WHARF_KIND_UNRELIABLE,
 	/** Reliable, with one peer at a time: see wharf/connection.h. */
@@ -105,10 +105,11 @@ enum wharf_state {
 /** What its closing ends is not counted, so a counter that others share gets no failure. */
 #define WHARF_ENDPOINT_UNCOUNTED_CLOSE (1u << 9)
 /**
- * For an unreliable endpoint: a message that finds no receive is held, as a socket would hold it,
- * while its queue holds fewer than `receive_depth` and is within `hold_bytes`.
+ * An unreliable endpoint is like a socket. A message that finds no receive is held, while its queue
+ * holds fewer than `receive_depth` and is within `hold_bytes`. One whose peer is silent, or has
+ * gone, is dropped and succeeds.
  */
-#define WHARF_ENDPOINT_BUFFERED (1u << 10)
+#define WHARF_ENDPOINT_SOCKETLIKE (1u << 10)
 
 /** For `id`: the lowest that is free above this. Libraries use it, to keep clear of programs. */
 #define WHARF_ID_HIGH (UINT32_C(1) << 31)
@@ -199,6 +200,9 @@ struct wharf_endpoint_info {
 	uint32_t receives_waiting; /**< Posted, and able to take a message. */
 	uint32_t watermark;	   /**< 0 unless it is armed. */
 	uint32_t dscp;
+	/** Of those on the send queue, the ones with WHARF_UNSIGNALLED. Closing would cut them
+	 * short. */
+	uint64_t unsignalled;
 };
 
 /**
