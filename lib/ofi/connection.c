@@ -160,7 +160,7 @@ accept_call(struct fid_ep *fid, const void *data, size_t length)
 		error = checked(wharf_accept_from(endpoint->core, call->passive->listener,
 						  call->number, data, fitting(data, length)));
 	if (error == 0) {
-		call->passive = NULL;
+		call_answered(call);
 		endpoint->other_end = call->caller;
 		/*
 		 * At once, as with TCP. The caller's answer comes to another loop than its next

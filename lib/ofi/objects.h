@@ -208,6 +208,7 @@ struct passive {
 	struct wharf_endpoint *listener;
 	struct wharf_address address; /* What it asks for, until it has a loop. */
 	uint32_t backlog;
+	uint32_t waiting; /* Its calls that have not been answered. */
 	struct eq *eq;
 };
 
@@ -305,15 +306,13 @@ int mr_map_raw(const struct fi_mr_map_raw *raw);
 
 /* av.c */
 
-int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **opened,
-	    void *context);
+int av_open(struct fid_domain *fid, struct fi_av_attr *attr, struct fid_av **opened, void *context);
 /* Under the domain's lock. FI_ADDR_NOTAVAIL if it does not have that peer. */
 fi_addr_t av_source(const struct av *av, wharf_peer_t peer);
 
 /* cq.c. All but the first are called under the domain's lock. */
 
-int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **opened,
-	    void *context);
+int cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **opened, void *context);
 int cq_start(struct cq *cq);
 /* Deepens it, if its endpoints could post more than it takes. Returns whether it did. */
 bool cq_deepen(struct cq *cq);
@@ -336,7 +335,7 @@ void error_data_give(uint32_t version, void *ours, size_t length, void **data, s
 
 /* counter.c */
 
-int counter_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **opened,
+int counter_open(struct fid_domain *fid, struct fi_cntr_attr *attr, struct fid_cntr **opened,
 		 void *context);
 /* Under the domain's lock. */
 int counter_start(struct counter *counter);
@@ -384,7 +383,7 @@ void eq_ignore(struct eq *eq, struct wharf_loop *loop);
 
 /* endpoint.c */
 
-int endpoint_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **opened,
+int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **opened,
 		  void *context);
 /* What endpoints have in common with shared receive contexts. */
 void endpoint_init(struct endpoint *endpoint, struct domain *domain, const struct fi_rx_attr *attr,
@@ -407,7 +406,7 @@ void endpoint_dismantle(struct endpoint *endpoint);
 
 /* shared.c */
 
-int shared_open(struct fid_domain *domain, struct fi_rx_attr *attr, struct fid_ep **opened,
+int shared_open(struct fid_domain *fid, struct fi_rx_attr *attr, struct fid_ep **opened,
 		void *context);
 ssize_t shared_post(struct endpoint *context, struct wharf_request *request);
 void shared_cancel(struct shared *shared, const void *context);
@@ -425,6 +424,7 @@ int passive_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep
 int passive_yield(struct passive *passive, struct wharf_address *address);
 /* The rest are called under the fabric's lock. */
 void passive_called(struct passive *passive, const struct wharf_event *event);
+void call_answered(struct call *call);
 /* Its endpoint is closing. */
 void call_give_back(struct call *call, bool accepted);
 /* It is refused, if it has not been answered. */

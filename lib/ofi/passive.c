@@ -1,13 +1,21 @@
 /* Passive endpoints, and their calls. One belongs to no domain, so it has a loop of its own. */
 #include "ofi/objects.h"
 
+void
+call_answered(struct call *call)
+{
+	if (call->passive != NULL)
+		call->passive->waiting--;
+	call->passive = NULL;
+}
+
 static void
 call_refuse(struct call *call, const void *data, size_t length)
 {
 	if (call->passive != NULL)
 		wharf_reject(call->passive->listener, call->number, data,
 			     MIN(length, WHARF_EVENT_DATA_MAX));
-	call->passive = NULL;
+	call_answered(call);
 }
 
 void
@@ -53,7 +61,7 @@ void
 passive_called(struct passive *passive, const struct wharf_event *event)
 {
 	static struct fi_ops fid_ops = FID_OPS_TO_CLOSE(call_close);
-	struct call *call = malloc(sizeof(*call));
+	struct call *call = passive->waiting < passive->backlog ? malloc(sizeof(*call)) : NULL;
 	struct fi_info *info;
 
 	if (call == NULL) {
@@ -65,6 +73,7 @@ passive_called(struct passive *passive, const struct wharf_event *event)
 			      .passive = passive,
 			      .number = event->call,
 			      .called = wharf_loop_address(passive->loop)};
+	passive->waiting++;
 	wf_list_insert_before(&passive->fabric->calls, &call->link);
 	info = fi_dupinfo(passive->info);
 	if (info != NULL)
@@ -149,12 +158,12 @@ static int
 start_listening(struct fid_pep *fid)
 {
 	struct passive *passive = OBJECT(passive, fid);
-	/* Half is for one host, and callers may all be on one. */
+	/* Half is for one host, and callers may all be on one. A lower backlog is kept here. */
 	const struct wharf_endpoint_options options = {
 		.size = sizeof(options),
 		.context = passive,
 		.kind = WHARF_KIND_LISTENER,
-		.receive_depth = MIN(2 * (size_t)passive->backlog, DEPTH_MAX)};
+		.receive_depth = MIN(2 * (size_t)MAX(passive->backlog, SOMAXCONN), DEPTH_MAX)};
 	int error;
 
 	if (passive->eq == NULL)
@@ -192,9 +201,9 @@ passive_control(struct fid *fid, int command, void *argument)
 		return -FI_ENOSYS;
 	if (argument == NULL || *(int *)argument <= 0)
 		return refuse(FI_EINVAL, "a backlog is at least 1");
-	if (passive->listener != NULL)
-		return refuse(FI_EOPBADSTATE, "it is listening: set the backlog before that");
+	pthread_mutex_lock(&passive->fabric->lock);
 	passive->backlog = *(int *)argument;
+	pthread_mutex_unlock(&passive->fabric->lock);
 	return 0;
 }
 

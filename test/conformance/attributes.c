@@ -96,3 +96,22 @@ Test(attributes, indices_follow_the_queues)
 	INDICES(client, .send_head = 5, .send_tail = 5);
 	INDICES(server, .receive_head = 6, .receive_tail = 6);
 }
+
+Test(attributes, unsignalled_requests_are_counted_until_they_end)
+{
+	uint8_t *bytes = noise(PULLED_BYTES);
+	struct wharf_request send = {.op = WHARF_OP_SEND,
+				     .flags = WHARF_UNSIGNALLED,
+				     .buffer = bytes,
+				     .length = PULLED_BYTES};
+
+	START();
+	send.peer = client->peer;
+	OK(wharf_post(client->endpoint, &send, 1));
+	post_send(client, bytes, PULLED_BYTES);
+	cr_assert_eq(side_info(client).unsignalled, 1);
+	EVENTUALLY(side_info(server).held_messages == 2);
+	cr_assert_eq(side_info(client).unsignalled, 1);
+	RECEIVES(post_receive(server, blank(PULLED_BYTES), PULLED_BYTES), bytes, PULLED_BYTES);
+	EVENTUALLY(side_info(client).unsignalled == 0);
+}

@@ -283,3 +283,43 @@ Test(connections, caller_may_take_over_the_address_of_a_passive_endpoint)
 	has_peer(server, name);
 	exchange(client, server, 10);
 }
+
+Test(connections, backlog_can_be_lowered_while_listening)
+{
+	struct fid_pep *listener;
+	struct fi_info *first;
+	struct side *second;
+	union name name;
+
+	PREPARE(.type = FI_EP_MSG);
+	listener = side_listen(server);
+	name = name_of(&listener->fid);
+	WORKS(fi_control(&listener->fid, FI_BACKLOG, &(int){1}));
+	WORKS(fi_connect(client->ep, &name, NULL, 0));
+	first = EVENT(server->eq, FI_CONNREQ, listener).info;
+	second = side_beside(client);
+	side_endpoint(second, client->info);
+	WORKS(fi_connect(second->ep, &name, NULL, 0));
+	EVENTUALLY(fi_eq_read(server->eq, &(uint32_t){0}, NULL, 0, 0) == -FI_EAGAIN &&
+		   fi_eq_read(second->eq, &(uint32_t){0}, NULL, 0, 0) == -FI_EAVAIL);
+	EVENT_ERROR(second->eq, FI_ECONNREFUSED, second->ep);
+	WORKS(fi_reject(listener, first->handle, NULL, 0));
+	sides_connect(second, listener, server);
+}
+
+Test(connections, call_can_be_rejected_after_its_endpoint_has_closed)
+{
+	struct fid_pep *listener;
+	struct fi_info *info;
+	union name name;
+
+	PREPARE(.type = FI_EP_MSG);
+	listener = side_listen(server);
+	name = name_of(&listener->fid);
+	WORKS(fi_connect(client->ep, &name, NULL, 0));
+	info = EVENT(server->eq, FI_CONNREQ, listener).info;
+	side_endpoint(server, info);
+	CLOSE(server->ep);
+	EVENT_ERROR(client->eq, FI_ECONNREFUSED, client->ep);
+	WORKS(fi_reject(listener, info->handle, NULL, 0));
+}

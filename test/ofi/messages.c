@@ -204,3 +204,18 @@ Test(messages, cross_ipv6)
 		exchange(server, client, 1000);
 	}
 }
+
+Test(messages, for_a_closed_endpoint_never_reach_the_next)
+{
+	uint8_t *out;
+
+	START();
+	exchange(client, server, 1);
+	CLOSE(server->ep);
+	side_endpoint(server, server->info);
+	WORKS(fi_enable(server->ep));
+	post_receive(server, 1);
+	out = post_send(client, 1);
+	ENTRY(client->sent, out, .error = FI_ECONNREFUSED);
+	QUIET(server->received);
+}

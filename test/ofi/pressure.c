@@ -96,3 +96,38 @@ Test(pressure, writes_with_data_outnumber_the_targets_queue)
 	for (uint64_t i = 0; i < 200; i++)
 		GIVES(ENTRY(server->received, NULL).data, i);
 }
+
+Test(pressure, idle_receives_of_many_endpoints_do_not_fill_their_queue)
+{
+	static char byte;
+
+	START(.cq_size = 1, .depth = 1024);
+	for (int i = 0; i < 6; i++) {
+		struct side other = *server;
+
+		side_endpoint(&other, server->info);
+		WORKS(fi_enable(other.ep));
+		for (int j = 0; j < 1000; j++)
+			WORKS(fi_recv(other.ep, &byte, 1, NULL, ANY, NULL));
+	}
+	exchange(client, server, 10);
+}
+
+Test(pressure, datagrams_to_a_dead_peer_succeed_and_give_their_room_back)
+{
+	struct sockaddr_in dead = {.sin_family = AF_INET,
+				   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	int silent = socket(AF_INET, SOCK_DGRAM, 0);
+	fi_addr_t nowhere;
+	uint8_t byte = 0;
+
+	WORKS(bind(silent, (void *)&dead, sizeof(dead)));
+	WORKS(getsockname(silent, (void *)&dead, &(socklen_t){sizeof(dead)}));
+	START(.type = FI_EP_DGRAM);
+	GIVES(fi_av_insert(client->av, &dead, 1, &nowhere, 0, NULL), 1);
+	WORKS(fi_send(client->ep, &byte, 1, NULL, nowhere, &byte));
+	while (fi_inject(client->ep, &byte, 1, nowhere) == 0)
+		continue;
+	ENTRY(client->sent, &byte);
+	exchange(client, server, 10);
+}

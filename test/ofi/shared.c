@@ -120,3 +120,16 @@ Test(shared, one_buffer_takes_the_messages_of_several_endpoints)
 			ENTRY(members[i].side->received, buffer, FI_MULTI_RECV);
 	}
 }
+
+Test(shared, source_is_never_ignored_and_a_context_with_no_endpoint_wakes_nobody)
+{
+	uint8_t *in = blank(1);
+
+	PREPARE(.shares_receives = true, .more_caps = FI_DIRECTED_RECV, .wait_obj = FI_WAIT_FD);
+	GIVES(fi_recv(server->shared, in, 1, NULL, 0, in), -FI_EOPBADSTATE);
+	sides_join(client, server);
+	WORKS(fi_recv(server->shared, in, 1, NULL, server->peer, in));
+	CLOSE(server->ep);
+	WORKS(fi_cancel(&server->shared->fid, in));
+	WORKS(fi_trywait(server->fabric, &(struct fid *){&server->received->fid}, 1));
+}

@@ -173,3 +173,28 @@ Test(threads, sleepers_on_one_queue_each_get_an_entry_and_hold_nobody_up)
 	for (size_t i = 0; i < WORKERS; i++)
 		WORKS(pthread_join(sleepers[i], NULL));
 }
+
+static void *
+insert_and_remove(void *first_port)
+{
+	for (int i = 0; i < EACH; i++) {
+		const struct sockaddr_in name = {.sin_family = AF_INET,
+						 .sin_port = htons((uintptr_t)first_port + i % 50),
+						 .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+		fi_addr_t address;
+
+		GIVES(fi_av_insert(server->av, &name, 1, &address, 0, NULL), 1);
+		WORKS(fi_av_remove(server->av, &address, 1, 0));
+	}
+	return NULL;
+}
+
+Test(threads, control_calls_are_safe_whatever_the_model)
+{
+	pthread_t other;
+
+	START(.threading = FI_THREAD_DOMAIN);
+	WORKS(pthread_create(&other, NULL, insert_and_remove, (void *)100));
+	insert_and_remove((void *)200);
+	WORKS(pthread_join(other, NULL));
+}
