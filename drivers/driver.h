@@ -22,8 +22,9 @@
 #include <wharf/device.h>
 #include <wharf/event.h>
 
-/* The most mbufs in one fast-path call. */
-#define DRIVER_BURST 32
+/* The most mbufs in one fast-path call, unless the queue has a `burst` of its own. */
+#define DRIVER_BURST	 32
+#define DRIVER_BURST_MAX 48
 
 /* IP and UDP headers. */
 #define DRIVER_IP_OVERHEAD   28
@@ -124,6 +125,8 @@ struct queue {
 	uint32_t max_datagram;
 	/* How many packets may be on their way to it without overrunning it. */
 	uint32_t window;
+	/* Up to DRIVER_BURST_MAX. One that is less than DRIVER_BURST means that. */
+	uint16_t burst;
 	/* Readable when `receive` has more to do, once that has returned 0. Or -1. */
 	int descriptor;
 	/* Whether `receive` sets `waited_ns`: how long the first of its datagrams had been here. */

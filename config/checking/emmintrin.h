@@ -4,9 +4,13 @@
  */
 #pragma GCC system_header
 
+#ifdef WHARF_ALL_INTRINSICS
+#include_next <emmintrin.h>
+#else
 #include <stdlib.h> /* As the real one does. */
 
 void _mm_lfence(void);
 void _mm_mfence(void);
 void _mm_pause(void);
 void _mm_sfence(void);
+#endif

@@ -4,7 +4,8 @@
  */
 #pragma GCC system_header
 
-#ifdef __AVX__
+/* A file that chooses its instructions at run time asks for them all. */
+#if defined(__AVX__) || defined(WHARF_ALL_INTRINSICS)
 #include_next <immintrin.h>
 #else
 #include <nmmintrin.h>

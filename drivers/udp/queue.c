@@ -70,6 +70,8 @@ describe(struct udp_queue *queue)
 	base->max_datagram =
 		RTE_MIN(link->max_datagram, link->mtu - wf_udp_overhead(&queue->bound));
 	base->window = window_of(queue);
+	/* A trip through the kernel costs much the same whatever its size, so a burst fills one. */
+	base->burst = RTE_MIN(RUN_BYTES_MAX / base->max_datagram, (uint32_t)DRIVER_BURST_MAX);
 	base->descriptor = queue->socket;
 	base->times_arrivals = true;
 }

@@ -9,9 +9,6 @@
 
 #include "base/clock.h"
 
-/* A run goes through the kernel as one IP packet. */
-#define RUN_BYTES_MAX (UINT16_MAX - DRIVER_IPV6_OVERHEAD)
-
 /* How long the first packet may keep all the others waiting. */
 #define PATIENCE (5 * MILLISECOND)
 /* For how long after that none may, so that one bad path takes a fiftieth of the time at most. */
@@ -32,9 +29,9 @@ struct run {
 struct batch {
 	unsigned int count;
 	unsigned int vector_count;
-	struct mmsghdr messages[DRIVER_BURST];
-	struct run runs[DRIVER_BURST];
-	struct iovec vectors[DRIVER_BURST];
+	struct mmsghdr messages[DRIVER_BURST_MAX];
+	struct run runs[DRIVER_BURST_MAX];
+	struct iovec vectors[DRIVER_BURST_MAX];
 };
 
 static inline struct udp_route *

@@ -17,6 +17,8 @@
 #include "common/socket_address.h"
 #include "driver.h"
 
+/* A run goes through the kernel as one IP packet. */
+#define RUN_BYTES_MAX (UINT16_MAX - DRIVER_IPV6_OVERHEAD)
 /* The most parcels that one system call fetches. */
 #define PARCELS 8
 /* One for each bit of `free_slots`. */

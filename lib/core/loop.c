@@ -72,6 +72,7 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	loop->hash_seed = wf_device_random(device);
 	loop->fanout.random = wf_device_random(device);
 	loop->offload.least_bytes = device->mover != NULL ? device->mover->least_bytes : UINT64_MAX;
+	loop->burst = RTE_MAX(loop->queue->burst, (uint16_t)DRIVER_BURST);
 	loop->polled = true;
 	loop->transport = (struct transport){
 		.identity = wf_device_random(device),

@@ -109,6 +109,7 @@ struct wharf_loop {
 	uint8_t ending_cause; /* While a circuit is ending. */
 	bool closing;
 	bool raw_wanted;
+	uint16_t burst; /* Its queue's. */
 	uint16_t batch_count;
 	uint16_t raw_count;
 	struct impair impair;

@@ -1,6 +1,7 @@
 library_sources += files(
     'ack.c',
     'channel.c',
+    'checksum.c',
     'congestion.c',
     'handshake.c',
     'intake.c',

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include <isa-l/crc.h>
 #include <rte_branch_prediction.h>
+
+#include "transport/checksum.h"
 
 static const uint8_t least_length[FRAME_TYPE_END] = {
 	[FRAME_PING] = sizeof(struct wire_frame),
@@ -25,19 +26,23 @@ static const uint8_t least_length[FRAME_TYPE_END] = {
 	[FRAME_LEASE] = sizeof(struct wire_lease),
 };
 
-static rte_le32_t
-checksum(const void *bytes, size_t length)
+static inline size_t
+put_checksum(void *bytes, size_t length, uint32_t sum)
 {
-	return le32(~crc32_iscsi((unsigned char *)bytes, (int)length, UINT32_MAX));
+	memcpy((char *)bytes + length, &(rte_le32_t){le32(sum)}, sizeof(sum));
+	return length + sizeof(sum);
 }
 
 size_t
 wf_packet_seal(void *bytes, size_t length)
 {
-	rte_le32_t sum = checksum(bytes, length);
+	return put_checksum(bytes, length, wf_checksum(bytes, length));
+}
 
-	memcpy((char *)bytes + length, &sum, sizeof(sum));
-	return length + sizeof(sum);
+size_t
+wf_packet_fill_and_seal(void *bytes, size_t head, const void *payload, size_t length)
+{
+	return put_checksum(bytes, head + length, wf_checksum_append(bytes, head, payload, length));
 }
 
 bool
@@ -49,7 +54,7 @@ wf_packet_intact(const void *bytes, size_t length)
 		return false;
 	length -= sizeof(sum);
 	memcpy(&sum, (const char *)bytes + length, sizeof(sum));
-	return sum == checksum(bytes, length);
+	return le32(sum) == wf_checksum(bytes, length);
 }
 
 size_t

@@ -46,6 +46,9 @@ size_t wf_packet_spoil(void *bytes, size_t length);
 /* Appends the checksum of `length` bytes, and returns the new length. */
 size_t wf_packet_seal(void *bytes, size_t length);
 
+/* The same, once it has copied a payload to follow the first `head` bytes. */
+size_t wf_packet_fill_and_seal(void *bytes, size_t head, const void *payload, size_t length);
+
 /* Whether the last bytes are the checksum of the rest. */
 bool wf_packet_intact(const void *bytes, size_t length);
 

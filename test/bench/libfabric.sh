@@ -96,6 +96,8 @@ begin_on_two_hosts "$@"
 # A rank reaches its launcher by loopback.
 ip -netns server link set lo up
 ip -netns client link set lo up
+# Open MPI gives rank 1 a provider's second address, which for the peers would be loopback's.
+ip -netns client address add 198.18.0.21/24 dev eth0
 
 env "${library[@]}" fi_info --version | sed -n 's/^libfabric: /On libfabric /p'
 run_table "wharf-perf on an inline loop, against fi_pingpong on the provider" "${native_rows[@]}"

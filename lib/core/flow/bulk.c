@@ -6,8 +6,6 @@
 #include "core/flow/outbound.h"
 #include "core/progress/output.h"
 
-_Static_assert(DRIVER_BURST <= CHANNEL_ROW_MAX, "a burst is recorded as one row");
-
 /* How each of them begins. A MORE frame is shorter, but has its offset last too. */
 struct WIRE opening {
 	struct wire_header header;
@@ -60,6 +58,16 @@ write_opening(struct opening *opening, struct channel *channel, const struct spa
 		wf_write_more(&composer, span->owner, span);
 }
 
+/* The stream's memory, if that is one piece of the caller's and needs only a checksum. */
+static inline const char *
+plain_source(const struct circuit *circuit, const struct stretch *stretch)
+{
+	if (circuit->channel.shield != NULL || stretch->access != NULL ||
+	    stretch->buffer->pieces != NULL)
+		return NULL;
+	return stretch->buffer->base;
+}
+
 /* Returns how many were made. */
 static inline uint32_t
 make_packets(struct circuit *circuit, const struct stretch *stretch, struct span span,
@@ -68,6 +76,7 @@ make_packets(struct circuit *circuit, const struct stretch *stretch, struct span
 	struct wharf_loop *loop = circuit->loop;
 	uint32_t number = (uint32_t)circuit->channel.next_packet;
 	size_t size = opening_size(span.kind == SPAN_DATA);
+	const char *plain = plain_source(circuit, stretch);
 	struct opening opening = {0};
 
 	write_opening(&opening, &circuit->channel, &span);
@@ -83,6 +92,12 @@ make_packets(struct circuit *circuit, const struct stretch *stretch, struct span
 		if (i + 1 == count)
 			((struct wire_header *)bytes)->flags =
 				wf_channel_prompt(&circuit->channel, i, loop->now);
+		if (likely(plain != NULL)) {
+			wf_output_add(loop, mbuf, &circuit->route,
+				      wf_packet_fill_and_seal(bytes, size, plain + span.offset,
+							      span.length));
+			continue;
+		}
 		/* The ordinary path will find a failure too, and report it. */
 		if (unlikely(wf_stretch_read(circuit, stretch, &span, bytes + size) != RESULT_OK)) {
 			loop->queue->ops->release(loop->queue, &mbuf, 1);
@@ -114,7 +129,8 @@ wf_bulk_send(struct circuit *circuit)
 	/* The last packet is not one of these: it may have room for more, and ends the stream. */
 	count = (stretch.end - span.offset - 1) / span.length;
 	count = RTE_MIN(count, (uint64_t)wf_channel_window(channel));
-	count = RTE_MIN(count, (uint64_t)(DRIVER_BURST - loop->batch_count));
+	count = RTE_MIN(count, (uint64_t)(loop->burst - loop->batch_count));
+	count = RTE_MIN(count, (uint64_t)CHANNEL_ROW_MAX);
 	if (count > 0)
 		count = make_packets(circuit, &stretch, span, (uint32_t)count);
 	if (count == 0)

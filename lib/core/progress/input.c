@@ -250,17 +250,17 @@ note_intake(struct wharf_loop *loop, uint16_t count)
 	const struct queue *queue = loop->queue;
 
 	intake->waited_ns = queue->times_arrivals ? queue->waited_ns : loop->now - loop->emptied_at;
-	if (count < DRIVER_BURST)
+	if (count < loop->burst)
 		loop->emptied_at = loop->now;
 	loop->handled += count;
-	wf_intake_count(intake, count, count < DRIVER_BURST, loop->transport.limits.window);
+	wf_intake_count(intake, count, count < loop->burst, loop->transport.limits.window);
 }
 
 bool
 wf_input(struct wharf_loop *loop)
 {
-	struct rte_mbuf *mbufs[DRIVER_BURST];
-	uint16_t count = loop->queue->ops->receive(loop->queue, mbufs, DRIVER_BURST);
+	struct rte_mbuf *mbufs[DRIVER_BURST_MAX];
+	uint16_t count = loop->queue->ops->receive(loop->queue, mbufs, loop->burst);
 
 	if (count == 0) {
 		bool relayed = loop->queue->relayed;

@@ -9,7 +9,7 @@
 bool
 wf_output_transmit(struct wharf_loop *loop)
 {
-	uint16_t offered = RTE_MIN(loop->batch_count, (uint16_t)DRIVER_BURST);
+	uint16_t offered = RTE_MIN(loop->batch_count, loop->burst);
 	uint16_t sent;
 
 	if (offered == 0)

@@ -41,7 +41,7 @@ wf_output_end(const struct circuit *circuit, enum packet_type type, uint32_t num
 static inline bool
 wf_output_has_room(const struct wharf_loop *loop)
 {
-	return loop->batch_count < DRIVER_BURST;
+	return loop->batch_count < loop->burst;
 }
 
 /* NULL if the batch is full or the pool is empty. */
