@@ -19,9 +19,10 @@ by_library(const void *bytes, size_t length)
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define WIDE	   __attribute__((target("avx512f,vpclmulqdq")))
-#define BLOCK	   sizeof(__m512i)
-#define LEAST_WIDE (4 * BLOCK)
+#define WIDE	       __attribute__((target("avx512f,vpclmulqdq")))
+#define BLOCK	       sizeof(__m512i)
+#define LEAST_WIDE     (4 * BLOCK)
+#define PREFETCH_AHEAD 2048
 
 /* To move 128 bits D bits on: x^(D+31) and x^(D-33), modulo the polynomial and reflected. */
 #define BY_1024 0x6992cea2, 0x0d3b6092
@@ -64,8 +65,11 @@ take_block(char *to, const char *from, size_t at)
 {
 	__m512i block = _mm512_loadu_si512(from + at);
 
-	if (to != NULL)
+	if (to != NULL) {
 		_mm512_storeu_si512(to + at, block);
+		/* For the next packet. The processor's own prefetching stops at each page. */
+		__builtin_prefetch(from + at + PREFETCH_AHEAD);
+	}
 	return block;
 }
 
