@@ -29,7 +29,9 @@ wharf_fi = shared_module('wharf-fi',
     'shared.c',
     'wait_set.c',
     quantity_source,
-    c_args: ['-DWHARF_MAJOR=' + version[0], '-DWHARF_MINOR=' + version[1]],
+    c_args: ['-DWHARF_MAJOR=' + version[0], '-DWHARF_MINOR=' + version[1]] +
+        # gcc would clear each request with `rep stos`, which takes as long as the rest of a post.
+        cc.get_supported_arguments('-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign'),
     include_directories: [public_includes, include_directories('..')],
     dependencies: [libfabric, cc.find_library('m'), threads],
     link_with: libwharf,
