@@ -1,4 +1,9 @@
 version = meson.project_version().split('.')
+tuning = cc.get_supported_arguments(
+    # gcc would clear each request with `rep stos`, which takes as long as the rest of a post.
+    '-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign',
+    # Each poll reads a thread's own variable, which in a plugin would otherwise take a call.
+    '-mtls-dialect=gnu2')
 
 # With the shared library, which shows that the public API is enough.
 wharf_fi = shared_module('wharf-fi',
@@ -29,9 +34,7 @@ wharf_fi = shared_module('wharf-fi',
     'shared.c',
     'wait_set.c',
     quantity_source,
-    c_args: ['-DWHARF_MAJOR=' + version[0], '-DWHARF_MINOR=' + version[1]] +
-        # gcc would clear each request with `rep stos`, which takes as long as the rest of a post.
-        cc.get_supported_arguments('-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign'),
+    c_args: ['-DWHARF_MAJOR=' + version[0], '-DWHARF_MINOR=' + version[1], tuning],
     include_directories: [public_includes, include_directories('..')],
     dependencies: [libfabric, cc.find_library('m'), threads],
     link_with: libwharf,
