@@ -159,7 +159,7 @@ devices_list(const struct settings *settings, struct device **devices)
 	if (error == -ENAMETOOLONG)
 		return refuse(FI_EINVAL, "FI_WHARF_DEV is too long: shorten it");
 	if (error < 0)
-		return refuse(-error, "FI_WHARF_DEV or FI_WHARF_KEY will not do: %s",
+		return refuse(FI_EINVAL, "FI_WHARF_DEV or FI_WHARF_KEY will not do: %s",
 			      wharf_error());
 	if (strcmp(given.info.driver, "udp") == 0)
 		error = add_each_address(&listing, spec);
@@ -232,7 +232,7 @@ static int
 find(const struct fi_info *info, const struct settings *settings, struct device *device,
      struct wharf_address *address)
 {
-	struct device *devices;
+	struct device *devices = NULL;
 	int count;
 	int i = 0;
 

@@ -168,7 +168,7 @@ static int
 offer_devices(struct search *search, struct fi_info **list)
 {
 	const struct end *destination = &search->destination;
-	struct device *devices;
+	struct device *devices = NULL;
 	int count = devices_list(search->question.settings, &devices);
 	int error = 0;
 

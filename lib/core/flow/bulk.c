@@ -58,14 +58,12 @@ write_opening(struct opening *opening, struct channel *channel, const struct spa
 		wf_write_more(&composer, span->owner, span);
 }
 
-/* The stream's memory, if that is one piece of the caller's and needs only a checksum. */
-static inline const char *
-plain_source(const struct circuit *circuit, const struct stretch *stretch)
+/* Whether the stream is one piece of the caller's memory, and needs only a checksum. */
+static inline bool
+is_plain(const struct circuit *circuit, const struct stretch *stretch)
 {
-	if (circuit->channel.shield != NULL || stretch->access != NULL ||
-	    stretch->buffer->pieces != NULL)
-		return NULL;
-	return stretch->buffer->base;
+	return circuit->channel.shield == NULL && stretch->access == NULL &&
+	       stretch->buffer->pieces == NULL;
 }
 
 /* Returns how many were made. */
@@ -76,7 +74,7 @@ make_packets(struct circuit *circuit, const struct stretch *stretch, struct span
 	struct wharf_loop *loop = circuit->loop;
 	uint32_t number = (uint32_t)circuit->channel.next_packet;
 	size_t size = opening_size(span.kind == SPAN_DATA);
-	const char *plain = plain_source(circuit, stretch);
+	bool plain = is_plain(circuit, stretch);
 	struct opening opening = {0};
 
 	write_opening(&opening, &circuit->channel, &span);
@@ -92,9 +90,10 @@ make_packets(struct circuit *circuit, const struct stretch *stretch, struct span
 		if (i + 1 == count)
 			((struct wire_header *)bytes)->flags =
 				wf_channel_prompt(&circuit->channel, i, loop->now);
-		if (likely(plain != NULL)) {
+		if (likely(plain)) {
 			wf_output_add(loop, mbuf, &circuit->route,
-				      wf_packet_fill_and_seal(bytes, size, plain + span.offset,
+				      wf_packet_fill_and_seal(bytes, size,
+							      stretch->buffer->base + span.offset,
 							      span.length));
 			continue;
 		}
