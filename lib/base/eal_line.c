@@ -9,7 +9,7 @@
 #include "base/eal.h"
 #include "base/error.h"
 
-#define BLANKS " \t\n"
+#define BLANKS " \t\r\n"
 
 struct given {
 	char *words[EAL_WORDS_MAX + 1];

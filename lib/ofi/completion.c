@@ -105,11 +105,28 @@ flags_of(const struct wharf_completion *completion)
 	}
 }
 
+/* MPIs say little of a failed completion, or crash on it. A run of the same is told once. */
 static void
-note_failure(struct cq_entry *entry, const struct wharf_completion *completion)
+tell_failure(struct cq *cq, int detail, wharf_peer_t peer)
+{
+	struct wharf_address address;
+	char name[WHARF_ADDRESS_TEXT_MAX] = "a peer";
+
+	if (detail == cq->told_detail)
+		return;
+	cq->told_detail = detail;
+	if (wharf_peer_query(cq->domain->loop, peer, &address, NULL) == 0)
+		wharf_address_format(&address, name, sizeof(name));
+	warn("an operation with %s failed: %s", name, detail_describe(detail, NULL, 0));
+}
+
+static void
+note_failure(struct cq *cq, struct cq_entry *entry, const struct wharf_completion *completion)
 {
 	entry->error = error_of(completion->status, completion->cause);
 	entry->detail = detail_of(completion);
+	if (entry->error != FI_ENOMSG && entry->error != FI_ECANCELED && entry->error != FI_ETRUNC)
+		tell_failure(cq, entry->detail, completion->peer);
 	if (completion->status == WHARF_STATUS_TRUNCATED) {
 		entry->common.len = completion->kept;
 		entry->common.buf = NULL;
@@ -148,7 +165,7 @@ completion_add(struct cq *cq, const struct wharf_completion *completion)
 	entry->source = FI_ADDR_NOTAVAIL;
 	entry->error = 0;
 	if (completion->status != WHARF_STATUS_OK)
-		note_failure(entry, completion);
+		note_failure(cq, entry, completion);
 	else if (completion->op == WHARF_OP_PEEK && completion->claim != 0)
 		memcpy(completion->context, &completion->claim, sizeof(completion->claim));
 	if (!(flags & (FI_RECV | FI_REMOTE_WRITE)))

@@ -10,7 +10,11 @@ struct reading {
 	unsigned int signals;
 };
 
-/* In Wharf each post takes a slot, and programs size a queue for the completions they expect. */
+/*
+ * In Wharf each post takes a slot. Programs size a queue for the completions they expect, which is
+ * too few, or for all that could be posted, which would keep its ring out of the cache.
+ * So it starts small, whatever they ask for. Wharf holds those that have no post of their own.
+ */
 bool
 cq_deepen(struct cq *cq)
 {
@@ -343,7 +347,7 @@ cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **opened,
 	cq->fid = (struct fid_cq){{FI_CLASS_CQ, context, &fid_ops}, &cq_ops};
 	cq->domain = domain;
 	cq->entry_size = sizes[attr->format];
-	cq->depth = MAX(attr->size, USUAL_DEPTH);
+	cq->depth = USUAL_DEPTH;
 	error = bell_open(&cq->bell, attr->wait_obj, attr->wait_set, has_news);
 	if (error < 0) {
 		free(cq);

@@ -159,8 +159,8 @@ devices_list(const struct settings *settings, struct device **devices)
 	if (error == -ENAMETOOLONG)
 		return refuse(FI_EINVAL, "FI_WHARF_DEV is too long: shorten it");
 	if (error < 0)
-		return refuse(FI_EINVAL, "FI_WHARF_DEV or FI_WHARF_KEY will not do: %s",
-			      wharf_error());
+		return refuse(FI_EINVAL, "FI_WHARF_DEV%s will not do: %s",
+			      settings->key_file != NULL ? " or FI_WHARF_KEY" : "", wharf_error());
 	if (strcmp(given.info.driver, "udp") == 0)
 		error = add_each_address(&listing, spec);
 	/* It has its own `ip=`, or its interface has no carrier just now. */

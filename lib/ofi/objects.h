@@ -110,6 +110,7 @@ struct cq {
 	uint32_t room;
 	uint32_t depth;
 	uint64_t demand; /* All that its endpoints could post. */
+	int told_detail; /* Of the failure that was last logged. */
 	struct bell bell;
 	atomic_uint signals;
 	atomic_uint signals_answered;
@@ -178,6 +179,7 @@ struct endpoint {
 	struct shared *shared;
 	struct list sharer;
 	bool needs_shared;
+	atomic_bool told_full[SIDES];
 	atomic_uint users;
 
 	/* Under the fabric's lock. */

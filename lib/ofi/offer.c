@@ -162,7 +162,7 @@ offer_transmit(struct fi_info *info, const struct fi_tx_attr *hints,
 {
 	struct fi_tx_attr *attr = info->tx_attr;
 	enum fi_ep_type type = info->ep_attr->type;
-	size_t usual = settings->send_depth ?: (type == FI_EP_RDM ? 16384 : USUAL_DEPTH);
+	size_t usual = settings->send_depth ?: (type == FI_EP_RDM ? 65536 : USUAL_DEPTH);
 
 	attr->op_flags = hints->op_flags;
 	attr->inject_size = MIN(settings->inline_bytes, info->ep_attr->max_msg_size);
@@ -183,7 +183,7 @@ offer_receive(struct fi_info *info, const struct fi_rx_attr *hints, const struct
 {
 	struct fi_rx_attr *attr = info->rx_attr;
 	enum fi_ep_type type = info->ep_attr->type;
-	size_t usual = settings->receive_depth ?: (type == FI_EP_RDM ? 32768 : USUAL_DEPTH);
+	size_t usual = settings->receive_depth ?: (type == FI_EP_RDM ? 262144 : USUAL_DEPTH);
 
 	attr->op_flags = hints->op_flags;
 	attr->total_buffered_recv = type == FI_EP_DGRAM ? 0 : settings->hold_bytes;

@@ -29,6 +29,10 @@ post_again(struct endpoint *endpoint, enum side side, const struct wharf_request
 			error = wharf_post(endpoint->queue[side], request, 1);
 		domain_unlock(endpoint->domain);
 	}
+	/* It is no fault, but it is the only clue to a program that has deadlocked so. */
+	if (error == -EAGAIN && !atomic_exchange(&endpoint->told_full[side], true))
+		warn("an endpoint has no room for more %s. If that stalls it, raise FI_WHARF_%s_SIZE",
+		     side == TRANSMIT ? "transmits" : "receives", side == TRANSMIT ? "TX" : "RX");
 	return error < 0 ? post_failed(endpoint, error) : 0;
 }
 

@@ -42,13 +42,14 @@
 
 extern struct fi_provider provider;
 
-/* Each warns in libfabric's log, and is a negative error. */
-#define refuse(code, format, ...)                                                                  \
+/* In libfabric's log. */
+#define warn(format, ...)                                                                          \
 	(fi_log_enabled(&provider, FI_LOG_WARN, FI_LOG_CORE) ?                                     \
 		 fi_log(&provider, FI_LOG_WARN, FI_LOG_CORE, __func__, __LINE__, format "\n",      \
 			##__VA_ARGS__) :                                                           \
-		 (void)0,                                                                          \
-	 -(code))
+		 (void)0)
+/* Each warns, and is a negative error. */
+#define refuse(code, ...) (warn(__VA_ARGS__), -(code))
 #define refuse_flags(flags)                                                                        \
 	refuse(FI_EBADFLAGS, "the flags %#llx are not supported here", (unsigned long long)(flags))
 

@@ -1,17 +1,21 @@
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/quantity.h"
 #include "ofi/provider.h"
 
 #define LEAST_TIMEOUT_US 1000
+#define BLANKS		 " \t\r\n"
 
 static const struct parameter {
 	const char *name;
 	size_t offset;
 	enum {
 		TEXT,
+		KEY,
 		TIME,
-		SIZE
+		SIZE,
+		LIMIT
 	} kind;
 	uint64_t least;
 	uint64_t most;
@@ -19,12 +23,12 @@ static const struct parameter {
 } parameters[] = {
 	{"DEV", offsetof(struct settings, device), TEXT, 0, 0,
 	 "The device, such as udp,iface=eth1 or ethdev,port=0,ip=10.0.0.1/24. With this set, "
-	 "programs get the provider without naming it (default: udp, on the default route's "
-	 "interface)"},
+	 "the provider is listed even if it is not named, but after others (default: udp, on the "
+	 "default route's interface)"},
 	{"EAL", offsetof(struct settings, eal), TEXT, 0, 0,
 	 "Arguments for DPDK's EAL, such as --in-memory -a 0000:03:00.0 (default: no hugepages "
 	 "and no PCI device)"},
-	{"KEY", offsetof(struct settings, key_file), TEXT, 0, 0,
+	{"KEY", offsetof(struct settings, key_file), KEY, 0, 0,
 	 "A file from `wharf keygen`, the same for every process. With one, all traffic is "
 	 "encrypted (default: none)"},
 	{"TIMEOUT", offsetof(struct settings, timeout_us), TIME, 0, 0,
@@ -35,17 +39,17 @@ static const struct parameter {
 	{"EAGER", offsetof(struct settings, eager_bytes), SIZE, 1, UINT64_C(16) << 20,
 	 "A longer message stays with its sender until a receive matches it. Up to 16M "
 	 "(default: 32K)"},
-	{"CREDITS", offsetof(struct settings, credits), SIZE, 1, UINT32_MAX,
+	{"CREDITS", offsetof(struct settings, credits), LIMIT, 1, UINT32_MAX,
 	 "How many unexpected messages an endpoint holds before their senders must wait "
-	 "(default: no limit)"},
+	 "(default: unlimited)"},
 	{"HOLD", offsetof(struct settings, hold_bytes), SIZE, 1, WHARF_LENGTH_MAX,
 	 "How many of their bytes it holds, and half of that for one host. The rest stay with "
 	 "their senders (default: 256M)"},
 	{"TX_SIZE", offsetof(struct settings, send_depth), SIZE, 1, DEPTH_MAX,
-	 "How many transmits an endpoint can have posted, up to 1M (default: 16K for FI_EP_RDM, "
+	 "How many transmits an endpoint can have posted, up to 1M (default: 64K for FI_EP_RDM, "
 	 "and otherwise 1K)"},
 	{"RX_SIZE", offsetof(struct settings, receive_depth), SIZE, 1, DEPTH_MAX,
-	 "How many receives an endpoint can have posted, up to 1M (default: 32K for FI_EP_RDM, "
+	 "How many receives an endpoint can have posted, up to 1M (default: 256K for FI_EP_RDM, "
 	 "and otherwise 1K)"},
 };
 
@@ -84,6 +88,24 @@ read_size(const struct parameter *parameter, const char *text, uint64_t *size)
 	return 0;
 }
 
+static int
+read_number(const struct parameter *parameter, const char *text, uint64_t *value)
+{
+	char word[64];
+	int length = strlen(text);
+
+	/* A job script from Windows leaves a CR. */
+	while (length > 0 && strchr(BLANKS, text[length - 1]) != NULL)
+		length--;
+	if (snprintf(word, sizeof(word), "%.*s", length, text) >= (int)sizeof(word))
+		return refuse(FI_EINVAL, "FI_WHARF_%s is too long: give a number", parameter->name);
+	if (parameter->kind == TIME)
+		return read_time(parameter, word, value);
+	if (parameter->kind == LIMIT && strcasecmp(word, "unlimited") == 0)
+		return 0;
+	return read_size(parameter, word, value);
+}
+
 int
 settings_read(struct settings *settings)
 {
@@ -97,14 +119,20 @@ settings_read(struct settings *settings)
 		void *value = (char *)settings + parameter->offset;
 		char *text;
 
-		if (fi_param_get_str(&provider, parameter->name, &text) != 0 || *text == '\0')
+		if (fi_param_get_str(&provider, parameter->name, &text) != 0)
 			continue;
-		if (parameter->kind == TEXT)
+		text += strspn(text, BLANKS);
+		/* Most likely a script's variable was not set, and the job would run in the clear.
+		 */
+		if (*text == '\0' && parameter->kind == KEY)
+			return refuse(FI_EINVAL,
+				      "FI_WHARF_KEY is empty: name a key file, or unset it");
+		if (*text == '\0')
+			continue;
+		if (parameter->kind == TEXT || parameter->kind == KEY)
 			*(const char **)value = text;
-		else if (parameter->kind == TIME)
-			error = read_time(parameter, text, value);
 		else
-			error = read_size(parameter, text, value);
+			error = read_number(parameter, text, value);
 	}
 	return error;
 }

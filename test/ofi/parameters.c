@@ -46,6 +46,23 @@ Test(parameters, each_is_listed_with_help_and_a_bad_value_is_named)
 	GIVES(found, RTE_DIM(parameters));
 }
 
+Test(parameters, blanks_around_a_value_are_ignored_but_an_empty_key_is_refused)
+{
+	struct fi_info *info;
+
+	set_parameter("INLINE", " 1K\r");
+	set_parameter("TIMEOUT", "forever \r");
+	set_parameter("CREDITS", "Unlimited");
+	set_parameter("HOLD", "\r");
+	WORKS(fi_getinfo(VERSION, NULL, NULL, 0, named_hints(), &info));
+	GIVES(keep_info(info)->tx_attr->inject_size, KIB);
+
+	log_listen(FI_LOG_WARN);
+	set_parameter("KEY", "");
+	FAILS(fi_getinfo(VERSION, NULL, NULL, 0, named_hints(), &info));
+	cr_assert_not_null(log_find("FI_WHARF_KEY is empty"));
+}
+
 Test(parameters, sizes_show_in_the_answer_and_hold)
 {
 	uint8_t *in;
@@ -64,11 +81,14 @@ Test(parameters, sizes_show_in_the_answer_and_hold)
 	ENTRY(server->received, in, FI_MSG | FI_RECV, KIB);
 	SAME(in, out, KIB);
 	FAILS(fi_inject(client->ep, out, KIB + 1, client->peer));
+	log_listen(FI_LOG_WARN);
 	for (size_t i = 0; i <= 5; i++)
 		GIVES(fi_trecv(server->ep, in, 1, NULL, ANY, 0, 0, NULL), i < 5 ? 0 : -FI_EAGAIN);
+	cr_assert(log_find("FI_WHARF_RX_SIZE") != NULL && log_find("FI_WHARF_TX_SIZE") == NULL);
 	for (size_t i = 0; i <= 3; i++)
 		GIVES(fi_send(server->ep, out, LARGE, NULL, server->peer, NULL),
 		      i < 3 ? 0 : -FI_EAGAIN);
+	cr_assert_not_null(log_find("FI_WHARF_TX_SIZE"));
 }
 
 /* Sends with no receive posted. It is how many completed so, and none of the rest is lost. */
@@ -112,8 +132,10 @@ Test(parameters, timeout_ends_a_send_that_nobody_hears)
 	set_parameter("TIMEOUT", "200ms");
 	set_parameter("DEV", LOOPBACK ",loss=100%");
 	START();
+	log_listen(FI_LOG_WARN);
 	post_send(client, 10);
 	cr_assert_neq(NEXT(client->sent).error, 0);
+	cr_assert_not_null(log_find("an operation with 127.0.0.1:"));
 }
 
 Test(parameters, eal_gets_its_arguments)

@@ -97,6 +97,22 @@ Test(pressure, writes_with_data_outnumber_the_targets_queue)
 		GIVES(ENTRY(server->received, NULL).data, i);
 }
 
+Test(pressure, queue_holds_as_many_unposted_completions_as_it_was_asked_to)
+{
+	const size_t count = 3000;
+	uint64_t word = 0;
+	uint64_t key;
+
+	START(.cq_size = count);
+	key = side_share(server, blank(8), 8, FI_REMOTE_WRITE);
+	for (size_t i = 0; i < count; i++) {
+		POST(fi_writedata(client->ep, &word, 8, NULL, i, client->peer, 0, key, NULL));
+		ENTRY(client->sent, NULL);
+	}
+	for (size_t i = 0; i < count; i++)
+		GIVES(ENTRY(server->received, NULL).data, i);
+}
+
 Test(pressure, idle_receives_of_many_endpoints_do_not_fill_their_queue)
 {
 	static char byte;
