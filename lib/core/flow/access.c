@@ -306,7 +306,8 @@ move_rare(struct place place, char *bytes, size_t length, uint32_t right)
 static __rte_always_inline enum wire_result
 move_run(struct place place, uint64_t skip, char *bytes, size_t length, uint32_t right)
 {
-	place.base += skip;
+	/* A peer may name address 0 of a region that is all of memory. */
+	place.base = RTE_PTR_ADD(place.base, skip);
 	if (unlikely(place.grant->rare != NULL))
 		return move_rare(place, bytes, length, right);
 	copy(place.base, bytes, length, right);
