@@ -380,7 +380,7 @@ wf_region_faults(const struct wharf_region *region, const void *base, uint64_t l
 		return false;
 	/* The kernel faults the pages in, and fails where a touch would have raised a signal. */
 	lead = (uintptr_t)base % (size_t)getpagesize();
-	return madvise((char *)base - lead, lead + length,
+	return madvise(RTE_PTR_SUB(base, lead), lead + length,
 		       write ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) < 0;
 }
 
