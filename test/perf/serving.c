@@ -144,17 +144,6 @@ Test(serving, once_fails_with_its_client)
 	expect_error(finish(server, 1), "test failed");
 }
 
-Test(serving, a_ping_pong_notices_that_its_server_has_gone_silent)
-{
-	struct program *server = serve("198.18.0.1", "", "");
-	struct program *client = visit_and_stay("--peer-timeout 1 --time 1h");
-
-	kill(server->pid, SIGSTOP);
-	expect_error(finish(client, 1), "silent");
-	kill(server->pid, SIGCONT);
-	interrupt(server, 0);
-}
-
 Test(serving, a_wrong_port_is_an_error_and_not_a_hang)
 {
 	struct program *server = serve("198.18.0.1", "", "");

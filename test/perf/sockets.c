@@ -38,6 +38,21 @@ Test(sockets, both_ends_in_two)
 	cr_assert_str_empty(finish(server, 0)->err);
 }
 
+/* Not on memif, where DPDK would unmap the rings under a burst that the signal had stopped. */
+Test(sockets, a_ping_pong_notices_that_its_server_has_gone_silent)
+{
+	struct program *server = serve(":0");
+	struct program *client = start("$PERF -i --connect %s --peer-timeout 1 --time 1h", address);
+
+	type(client, "start\nshow stats\n");
+	await(client, "running");
+	kill(server->pid, SIGSTOP);
+	expect_error(finish(client, 1), "silent");
+	kill(server->pid, SIGCONT);
+	kill(server->pid, SIGINT);
+	finish(server, 0);
+}
+
 Test(sockets, a_server_outlives_a_killed_client)
 {
 	struct program *server = serve("127.0.0.2:0 --loops 2 --peer-timeout 1");
