@@ -121,7 +121,8 @@ void wf_state_flow_drained(struct wharf_endpoint *endpoint);
  * be loaded again after every copy.
  */
 
-/* Plain requests of one endpoint, operation and peer, on their way to their queue. */
+/* Plain or light requests of one endpoint, operation, sort and peer, on their way to their queue.
+ */
 struct run {
 	struct wharf_endpoint *endpoint;
 	struct request *free;
@@ -150,6 +151,19 @@ wf_run_add(struct run *run)
 	run->last = &request->next;
 	run->count++;
 	return &request->work;
+}
+
+/* The same for one alone, which is a chain of one. */
+static inline struct request *
+wf_slot_take(struct wharf_endpoint *endpoint)
+{
+	struct run run;
+
+	wf_run_begin(&run, endpoint);
+	wf_run_add(&run);
+	endpoint->free = run.free;
+	run.first->next = NULL;
+	return run.first;
 }
 
 /* Each takes a chain that ends in NULL: operation/receive.c and flow/route.c. */

@@ -96,7 +96,7 @@ static void
 redirect_receives(struct peer *peer)
 {
 	LIST_EACH(link, &peer->watch.receives)
-		wf_receive_redirect(OWNER(link, struct request, second_link), peer);
+		wf_receive_redirect(OWNER(link, struct request, work.watch_link), peer);
 }
 
 static void

@@ -26,7 +26,6 @@ wf_request_init(struct request *request)
 	request->ended = false;
 	request->slices = 0;
 	request->parent = NULL;
-	request->source = 0;
 	request->account = NULL;
 	wf_list_init(&request->link);
 	wf_list_init(&request->second_link);
@@ -38,11 +37,16 @@ wf_request_promote(struct request *request)
 {
 	struct work *work = &request->work;
 
-	if (!work->special) {
-		work->special = true;
-		memset(&work->flags, 0, sizeof(*work) - offsetof(struct work, flags));
-		wf_request_init(request);
+	if (work->sort == SORT_SPECIAL)
+		return request;
+	if (work->sort == SORT_PLAIN) {
+		memset(&work->flags, 0, offsetof(struct work, word) - offsetof(struct work, flags));
+		if (work->op == WHARF_OP_RECEIVE)
+			work->source = SOURCE_ANY;
 	}
+	work->sort = SORT_SPECIAL;
+	work->word = NULL;
+	wf_request_init(request);
 	return request;
 }
 
@@ -53,7 +57,7 @@ wf_request_make(struct request *request, struct wharf_endpoint *endpoint, uint8_
 	request->work = (struct work){.endpoint = endpoint,
 				      .context = endpoint->options.context,
 				      .op = op,
-				      .special = true,
+				      .sort = SORT_SPECIAL,
 				      .follows = 1,
 				      .flags = flags};
 	wf_request_init(request);

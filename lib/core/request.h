@@ -1,14 +1,4 @@
-/*
- * A request, from post to completion.
- *
- * A plain request is a send, receive, write or read with one buffer and no flags. It uses
- * its first cache line, or for remote memory two, and the fastest paths know no other sort.
- * Any other is special, and so is a plain one once anything unusual has happened to it.
- *
- * A light request is a special one that has short cuts of its own: a send or a tagged receive
- * with one buffer, no word or counter, and no flags but those below. Any other path may treat
- * it as merely special.
- */
+/* A request, from post to completion. */
 #ifndef WHARF_CORE_REQUEST_H
 #define WHARF_CORE_REQUEST_H
 
@@ -29,11 +19,20 @@
 #define WORK_UNPOSTED	 (1u << 30) /* It stands for a completion that has no slot. */
 #define WORK_DATAGRAM	 (1u << 29)
 #define WORK_DIRECT	 (1u << 28) /* It has started, under a lease. */
-#define WORK_LIGHT	 (1u << 27)
+#define WORK_INDEXED	 (1u << 27) /* A posted receive that stands in a line. */
 #define WORK_STORED	 (1u << 26) /* Its buffer is a block of the loop's store. */
 
 #define LIGHT_SEND_FLAGS    (WHARF_TAGGED | WHARF_IMMEDIATE | WHARF_INLINE | WHARF_UNSIGNALLED)
 #define LIGHT_RECEIVE_FLAGS WHARF_TAGGED
+
+/* How much of a request is set. Anything unusual that happens to one makes it special. */
+enum sort {
+	/* A send, receive, write or read with one buffer and no flags. */
+	SORT_PLAIN,
+	/* The same but for the flags above, which it has some of. */
+	SORT_LIGHT,
+	SORT_SPECIAL,
+};
 
 struct operands {
 	union {
@@ -52,7 +51,7 @@ struct work {
 	wharf_peer_t peer;
 	struct buffer buffer;
 	uint8_t op;
-	bool special;
+	uint8_t sort;
 	uint16_t follows; /* As on the wire. */
 	uint32_t range_count;
 	union {
@@ -62,9 +61,14 @@ struct work {
 			struct wire_stride
 				stride; /* With WHARF_REMOTE_STRIDED, of the one range. */
 		};
+		/* Of a receive that is not plain. */
+		struct {
+			uint64_t source;	/* See wf_source_of(). */
+			struct list watch_link; /* On the peer that it is directed at. */
+		};
 	};
 
-	/* The rest is set only if it is special. */
+	/* These are set unless it is plain. */
 	uint32_t flags;
 	uint16_t hint;
 	uint8_t doom; /* The status with which it will fail when its turn comes. */
@@ -74,7 +78,8 @@ struct work {
 		struct wharf_remote notify;
 		struct operands operands;
 	};
-	uint64_t *word;
+
+	uint64_t *word; /* Set only if it is special. */
 };
 
 /* What a receiver is told of a message, or of a write with an immediate. */
@@ -104,13 +109,11 @@ struct request {
 	struct request *next;
 	struct work work;
 
-	/* The rest is set only if it is special. */
+	/* The rest is set only if it is special, or by a list or line that it joins. */
 	struct flow *flow;
 	uint64_t number; /* On its flow. For a posted receive, in its queue. */
 	struct list link;
-	/* On its prerequisite, on the peer that it is directed at, or on the flow that pays for it.
-	 */
-	struct list second_link;
+	struct list second_link; /* On its prerequisite, or on the flow that pays for it. */
 	/* The bytes that have come, for a read or a pull that takes several packets. */
 	struct ranges *got;
 	struct envelope envelope;
@@ -118,7 +121,6 @@ struct request {
 	bool ended;		/* It only waits for its place in the order of completions. */
 	uint32_t slices;	/* Of a multi-receive, that have not ended. */
 	struct request *parent; /* Of such a slice. */
-	uint64_t source;	/* Of a posted receive: see wf_source_of(). */
 	union {
 		struct list dependents;
 		struct line_link line;
@@ -128,10 +130,12 @@ struct request {
 
 	struct leg leg;	      /* Of any request, while it is partly sent. */
 	uint64_t fresh_loans; /* With `got`: see wf_fetch(). */
+	uint64_t padding;
 };
 
 /* With an even number, the first lines of a pool's requests would crowd into few cache sets. */
 _Static_assert(sizeof(struct request) == 5 * 64, "an odd number of cache lines");
+_Static_assert(offsetof(struct request, work.word) == 2 * 64, "a light request uses two lines");
 
 enum side {
 	SIDE_SEND,
@@ -150,13 +154,13 @@ wf_side(uint32_t op)
 static inline uint32_t
 wf_work_flags(const struct work *work)
 {
-	return unlikely(work->special) ? work->flags : 0;
+	return work->sort == SORT_PLAIN ? 0 : work->flags;
 }
 
 static inline bool
-wf_work_is_light(const struct work *work)
+wf_work_is_special(const struct work *work)
 {
-	return work->special && (work->flags & WORK_LIGHT);
+	return unlikely(work->sort == SORT_SPECIAL);
 }
 
 static inline const uint8_t *
@@ -189,7 +193,7 @@ wf_request_is_signalled(const struct request *request)
 static inline bool
 wf_work_is_message(const struct work *work)
 {
-	if (likely(!work->special))
+	if (!wf_work_is_special(work))
 		return work->op == WHARF_OP_SEND;
 	return (work->op == WHARF_OP_SEND || (work->flags & WHARF_IMMEDIATE)) &&
 	       !(work->flags & WORK_DATAGRAM);
@@ -209,6 +213,19 @@ wf_failure(enum wharf_status status, bool touched)
 {
 	return (struct ending){.status = status,
 			       .effect = touched ? WHARF_EFFECT_UNKNOWN : WHARF_EFFECT_NONE};
+}
+
+/* Copies what is set of one that is not special. */
+static inline void
+wf_work_copy(struct work *to, const struct work *from)
+{
+	if (from->sort == SORT_LIGHT) {
+		memcpy(to, from, offsetof(struct work, word));
+		return;
+	}
+	memcpy(to, from, offsetof(struct work, remote));
+	if (from->op > WHARF_OP_RECEIVE)
+		to->remote = from->remote;
 }
 
 void wf_work_free(const struct work *work);

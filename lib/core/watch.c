@@ -4,19 +4,13 @@
 #include "core/endpoint.h"
 #include "core/notify/event.h"
 
-static bool
-is_active(const struct watch *watch)
-{
-	return watch->asked || !wf_list_empty(&watch->receives);
-}
-
 /* Before a reason to watch is added. The circuit is kept between watches, to save finding it. */
 static bool
 begin(struct wharf_loop *loop, struct peer *peer)
 {
 	struct watch *watch = &peer->watch;
 
-	if (is_active(watch))
+	if (wf_watch_is_active(watch))
 		return true;
 	if (watch->circuit == NULL) {
 		watch->circuit = wf_circuit_find(loop, &peer->address, CLASS_ANY);
@@ -37,31 +31,31 @@ begin(struct wharf_loop *loop, struct peer *peer)
 static void
 end(struct wharf_loop *loop, struct peer *peer)
 {
-	if (!is_active(&peer->watch)) {
+	if (!wf_watch_is_active(&peer->watch)) {
 		peer->watch.circuit->channel.awaited--;
 		wf_peer_unuse(loop, peer->handle);
 	}
 }
 
 bool
-wf_watch_add_receive(struct request *receive)
+wf_watch_add_receives(struct request *first)
 {
-	struct wharf_loop *loop = receive->work.endpoint->loop;
-	struct peer *peer = wf_peer_find(&loop->peer_slots, receive->work.peer);
+	struct wharf_loop *loop = first->work.endpoint->loop;
+	struct peer *peer = wf_peer_find(&loop->peer_slots, first->work.peer);
 
-	if (!begin(loop, peer))
+	if (peer == NULL || !begin(loop, peer))
 		return false;
-	wf_list_insert_before(&peer->watch.receives, &receive->second_link);
+	for (struct request *receive = first; receive != NULL; receive = receive->next) {
+		receive->work.source = wf_source_of(peer->by_address.key);
+		wf_list_insert_before(&peer->watch.receives, &receive->work.watch_link);
+	}
 	return true;
 }
 
 void
-wf_watch_remove_receive(struct request *receive)
+wf_watch_emptied(struct wharf_loop *loop, struct list *receives)
 {
-	struct wharf_loop *loop = receive->work.endpoint->loop;
-
-	wf_list_remove(&receive->second_link);
-	end(loop, wf_peer_find(&loop->peer_slots, receive->work.peer));
+	end(loop, OWNER(receives, struct peer, watch.receives));
 }
 
 /* Those of one endpoint, or of all if that is NULL. */
@@ -71,7 +65,7 @@ fail_receives(struct peer *peer, const struct wharf_endpoint *endpoint, enum wha
 	int count = 0;
 
 	LIST_EACH(link, &peer->watch.receives) {
-		struct request *receive = OWNER(link, struct request, second_link);
+		struct request *receive = OWNER(link, struct request, work.watch_link);
 
 		if (endpoint == NULL || receive->work.endpoint == endpoint) {
 			wf_posted_fail(receive, status);

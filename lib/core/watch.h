@@ -6,15 +6,25 @@
 #define WHARF_CORE_WATCH_H
 
 #include "core/circuit.h"
-#include "core/request.h"
+#include "core/endpoint.h"
 
-/* False if there is no memory. */
-bool wf_watch_add_receive(struct request *receive);
-void wf_watch_remove_receive(struct request *receive);
+/* Takes a chain that is directed at one peer. False if that has gone, or there is no memory. */
+bool wf_watch_add_receives(struct request *first);
+void wf_watch_emptied(struct wharf_loop *loop, struct list *receives);
 /* Cancels the endpoint's receives that are directed at the peer. Returns how many. */
 int wf_watch_cancel(struct peer *peer, const struct wharf_endpoint *endpoint);
 /* The peer is leaving the address table. */
 void wf_watch_forget(struct wharf_loop *loop, struct peer *peer);
 void wf_watches_fail(struct circuit *circuit, enum wharf_status status);
+
+static inline void
+wf_watch_remove_receive(struct request *receive)
+{
+	struct list *neighbour = receive->work.watch_link.next;
+
+	wf_list_remove(&receive->work.watch_link);
+	if (wf_list_empty(neighbour))
+		wf_watch_emptied(receive->work.endpoint->loop, neighbour);
+}
 
 #endif

@@ -1,4 +1,4 @@
-/* The shape and the fields of special requests. */
+/* The shape and the fields of requests that are not plain. */
 #include "core/flow/encode.h"
 
 #include "core/operation/arithmetic.h"

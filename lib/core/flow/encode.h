@@ -123,7 +123,8 @@ wf_shape_plain(const struct work *work)
 static __rte_always_inline struct shape
 wf_shape_of(const struct work *work, const struct channel *channel)
 {
-	struct shape shape = likely(!work->special) ? wf_shape_plain(work) : wf_shape_special(work);
+	struct shape shape =
+		likely(work->sort == SORT_PLAIN) ? wf_shape_plain(work) : wf_shape_special(work);
 
 	if (shape.options & REQUEST_LENGTH)
 		shape.header += sizeof(rte_le64_t);

@@ -101,17 +101,18 @@ is_clear(const struct flow *flow, size_t header, uint64_t length)
 	       wf_channel_is_clear(channel) && wf_list_empty(&flow->circuit->sending);
 }
 
-static __rte_always_inline bool
-send_now(struct wharf_endpoint *endpoint, const struct wharf_request *request, wharf_peer_t peer,
-	 uint32_t flags)
+bool
+wf_express_send(const struct work *send)
 {
+	struct wharf_endpoint *endpoint = send->endpoint;
+	uint32_t flags = wf_work_flags(send);
 	struct wharf_loop *loop = endpoint->loop;
 	struct flow *flow = endpoint->last_flow;
 	struct rte_mbuf *mbuf = loop->express.spare;
-	uint64_t length = request->length;
+	uint64_t length = send->buffer.length;
 	struct composer composer;
 
-	if (flow == NULL || flow->peer != peer || loop->batch_count > 0 ||
+	if (flow == NULL || flow->peer != send->peer || loop->batch_count > 0 ||
 	    !is_clear(flow, wf_light_header(flags), length))
 		return false;
 	if (unlikely(mbuf == NULL) && (mbuf = wf_output_allocate(loop)) == NULL)
@@ -128,27 +129,13 @@ send_now(struct wharf_endpoint *endpoint, const struct wharf_request *request, w
 		wf_write_outcome(&composer, flow, flow->in.reported,
 				 flow->in.next - flow->in.reported, RESULT_OK);
 	composer.writer.at = wf_write_light(composer.writer.at, (uint32_t)flow->out.next, flags,
-					    request->match.tag, request->value, length);
-	wf_copy(composer.writer.at, request->buffer, length);
+					    send->match.tag, send->value, length);
+	wf_copy(composer.writer.at, send->buffer.base, length);
 	composer.writer.at += length;
 	wf_output_add(loop, mbuf, &flow->circuit->route,
 		      wf_channel_seal(composer.channel, &composer.writer, PACKET_PUSH));
 	wf_output_transmit(loop);
 	return true;
-}
-
-bool
-wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *request,
-		wharf_peer_t peer)
-{
-	return send_now(endpoint, request, peer, 0);
-}
-
-bool
-wf_express_send_light(struct wharf_endpoint *endpoint, const struct wharf_request *request,
-		      wharf_peer_t peer)
-{
-	return send_now(endpoint, request, peer, request->flags);
 }
 
 void

@@ -11,9 +11,8 @@
 #ifndef WHARF_CORE_FLOW_EXPRESS_H
 #define WHARF_CORE_FLOW_EXPRESS_H
 
-#include <wharf/request.h>
-
 #include "core/loop.h"
+#include "core/request.h"
 
 /* Takes the mbuf, and its message, if it is the reply that was expected. */
 bool wf_express_receive(struct wharf_loop *loop, struct rte_mbuf *mbuf);
@@ -29,13 +28,10 @@ wf_express_catch_up(struct wharf_loop *loop)
 }
 
 /*
- * Each sends a message that has been checked, plain or light, if it can leave now. If so, the
- * caller starts its request as usual and then calls wf_express_sent().
+ * Sends a message that has been checked, plain or light, if it can leave now. If so, the caller
+ * starts its request as usual and then calls wf_express_sent().
  */
-bool wf_express_send(struct wharf_endpoint *endpoint, const struct wharf_request *request,
-		     wharf_peer_t peer);
-bool wf_express_send_light(struct wharf_endpoint *endpoint, const struct wharf_request *request,
-			   wharf_peer_t peer);
+bool wf_express_send(const struct work *send);
 void wf_express_sent(struct wharf_endpoint *endpoint);
 
 #endif

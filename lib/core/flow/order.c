@@ -125,7 +125,7 @@ wf_order_review(struct flow *flow)
 void
 wf_order_end(struct flow *flow, uint64_t number, struct request *request, struct ending ending)
 {
-	if (likely(!request->work.special && ending.status == WHARF_STATUS_OK)) {
+	if (likely(request->work.sort == SORT_PLAIN && ending.status == WHARF_STATUS_OK)) {
 		wf_reap_one(request, SIDE_SEND, wf_flow_local(flow), request->work.peer,
 			    request->work.buffer.length);
 	} else if ((wf_request_promote(request)->work.flags & WHARF_ORDERED_COMPLETION) &&

@@ -37,7 +37,7 @@ next_in_order(const struct outbound *out)
 	request = *wf_window_slot(out, out->next);
 	if (out->offset > 0)
 		return request;
-	if (unlikely(request->work.special))
+	if (wf_work_is_special(&request->work))
 		return may_start_special(out, request) ? request : NULL;
 	if (unlikely(out->paused ||
 		     (request->work.op == WHARF_OP_SEND && out->credit.spent == out->credit.limit)))
@@ -78,11 +78,11 @@ spend_credit(struct flow *flow, uint32_t messages)
 }
 
 /*
- * Writes the small plain sends, or writes, that come next, in a loop that keeps its state
+ * Writes the small sends, or writes, of one sort that come next, in a loop that keeps its state
  * in registers. This is where the message rate is made. Returns whether there were any.
  */
 static __rte_always_inline bool
-stream(struct flow *flow, struct composer *composer, enum wharf_op op)
+stream(struct flow *flow, struct composer *composer, enum wharf_op op, enum sort sort)
 {
 	struct outbound *out = &flow->out;
 	const struct deque window = out->window;
@@ -91,7 +91,7 @@ stream(struct flow *flow, struct composer *composer, enum wharf_op op)
 	uint32_t number = (uint32_t)out->next;
 	bool sends = op == WHARF_OP_SEND;
 	uint64_t longest = sends ? flow->endpoint->eager_bytes : UINT16_MAX;
-	size_t header = sizeof(struct wire_request) + (sends ? 0 : sizeof(struct wire_place));
+	size_t place = sends ? 0 : sizeof(struct wire_place);
 	uint8_t *end = composer->writer.end;
 	uint8_t *at = composer->writer.at + (composer->flow == flow ? 0 : sizeof(struct wire_flow));
 	uint32_t count;
@@ -102,12 +102,22 @@ stream(struct flow *flow, struct composer *composer, enum wharf_op op)
 		const struct work *work = &(*wf_window_at(&window, first + count))->work;
 		uint64_t length = work->buffer.length;
 		const char *bytes = work->buffer.base;
+		uint32_t flags;
 
-		if (work->op != op || work->special || length > longest ||
-		    end - at < (ptrdiff_t)(header + length))
+		if (work->op != op || work->sort != sort || length > longest)
 			break;
-		at = wf_write_plain(at, number + count, sends ? NULL : &work->remote, bytes,
+		flags = sort == SORT_LIGHT ? work->flags : 0;
+		if (end - at < (ptrdiff_t)(wf_light_header(flags) + place + length))
+			break;
+		if (sort == SORT_PLAIN) {
+			at = wf_write_plain(at, number + count, sends ? NULL : &work->remote, bytes,
+					    length);
+			continue;
+		}
+		at = wf_write_light(at, number + count, flags, work->match.tag, work->value,
 				    length);
+		wf_copy(at, bytes, length);
+		at += length;
 	}
 	if (count == 0)
 		return false;
@@ -121,49 +131,17 @@ stream(struct flow *flow, struct composer *composer, enum wharf_op op)
 	return true;
 }
 
-/* The same for light sends. */
-static __rte_noinline bool
-stream_light(struct flow *flow, struct composer *composer)
-{
-	struct outbound *out = &flow->out;
-	uint32_t first = (uint32_t)(out->next - out->base);
-	uint32_t most = RTE_MIN(out->window.count, (uint32_t)WIRE_FLOW_WINDOW) - first;
-	uint8_t *at = composer->writer.at + (composer->flow == flow ? 0 : sizeof(struct wire_flow));
-	uint32_t count;
-
-	most = RTE_MIN(most, out->credit.limit - out->credit.spent);
-	for (count = 0; count < most; count++) {
-		const struct work *work = &(*wf_window_at(&out->window, first + count))->work;
-		uint64_t length = work->buffer.length;
-
-		if (!wf_work_is_light(work) || work->doom != WHARF_STATUS_OK ||
-		    length > flow->endpoint->eager_bytes ||
-		    composer->writer.end - at < (ptrdiff_t)(wf_light_header(work->flags) + length))
-			break;
-		at = wf_write_light(at, (uint32_t)out->next + count, work->flags, work->match.tag,
-				    work->value, length);
-		wf_copy(at, work->buffer.base, length);
-		at += length;
-	}
-	if (count == 0)
-		return false;
-	if (composer->flow != flow)
-		wf_compose_name(composer, flow);
-	composer->writer.at = at;
-	out->next += count;
-	spend_credit(flow, count);
-	return true;
-}
-
 static inline bool
 stream_like(struct flow *flow, struct composer *composer, const struct request *request)
 {
 	if (request->work.op == WHARF_OP_SEND)
 		return likely(!(flow->out.offload & OFFLOAD_DOUBTFUL)) &&
-		       stream(flow, composer, WHARF_OP_SEND);
+		       (request->work.sort == SORT_PLAIN ?
+				stream(flow, composer, WHARF_OP_SEND, SORT_PLAIN) :
+				stream(flow, composer, WHARF_OP_SEND, SORT_LIGHT));
 	/* A lease may cover any of the writes that follow. */
 	return request->work.op == WHARF_OP_WRITE && likely(flow->out.offload == 0) &&
-	       stream(flow, composer, WHARF_OP_WRITE);
+	       stream(flow, composer, WHARF_OP_WRITE, SORT_PLAIN);
 }
 
 /* A request has begun to be sent. */
@@ -176,7 +154,7 @@ count_started(struct flow *flow, const struct request *request)
 	flow->out.unfenced += wf_holds_fence(work);
 	if (unlikely(flow->out.offload != 0))
 		wf_direct_passed_over(flow, request);
-	if (unlikely(work->special)) {
+	if (wf_work_is_special(work)) {
 		flow->out.list_bytes += wf_kept_list_bytes(work);
 		wf_order_started(&flow->out, work);
 	}
@@ -202,7 +180,7 @@ wf_outbound_drop_doomed(struct flow *flow)
 	struct request *request;
 
 	while ((request = next_to_send(&flow->out)) != NULL && flow->out.offset == 0 &&
-	       request->work.special && request->work.doom != WHARF_STATUS_OK)
+	       wf_work_is_special(&request->work) && request->work.doom != WHARF_STATUS_OK)
 		end_unnumbered(flow, request, wf_failure(request->work.doom, false));
 }
 
@@ -328,10 +306,7 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 		if (unlikely(out->offload != 0) && out->offset == 0 &&
 		    wf_direct_start(flow, request))
 			continue;
-		if (unlikely(request->work.special) && out->offset == 0) {
-			if ((request->work.flags & WORK_LIGHT) &&
-			    !(out->offload & OFFLOAD_DOUBTFUL) && stream_light(flow, composer))
-				continue;
+		if (wf_work_is_special(&request->work) && out->offset == 0) {
 			if (request->work.doom != WHARF_STATUS_OK) {
 				wf_outbound_drop_doomed(flow);
 				continue;

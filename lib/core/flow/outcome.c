@@ -46,7 +46,7 @@ take_out(struct flow *flow, uint64_t number)
 		out->next++;
 		out->offset = 0;
 	}
-	if (unlikely(request->work.special))
+	if (wf_work_is_special(&request->work))
 		wf_fetch_forget(flow->circuit, request->got);
 	advance_base(out);
 	wake_if_waiting(flow);
@@ -69,7 +69,7 @@ only_reads(const struct request *request)
 static bool
 has_bytes(const struct request *request)
 {
-	return request->work.special && request->got != NULL;
+	return wf_work_is_special(&request->work) && request->got != NULL;
 }
 
 static struct ending
@@ -142,23 +142,23 @@ static __rte_always_inline void
 reap_light(struct reaper *reaper, struct request *send)
 {
 	const struct work *work = &send->work;
+	uint32_t flags = work->flags;
 
-	wf_work_free_buffer(work);
-	if (work->flags & WHARF_UNSIGNALLED) {
+	if (flags & WHARF_INLINE)
+		wf_work_free_buffer(work);
+	if (flags & WHARF_UNSIGNALLED) {
 		wf_reap_slot(reaper, send);
 		wf_count_up(&reaper->cq->slots.unneeded);
 	} else {
 		wf_reap(reaper, send, work->peer, work->buffer.length)->flags =
-			work->flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED : 0;
+			flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED : 0;
 	}
 }
 
-/*
- * Completes the plain sends and writes at the front of the window, and if asked the light sends,
- * up to `most`. Returns how many.
+/* Completes up to `most` plain or light sends and writes at the window's front. Returns how many.
  */
-static __rte_always_inline uint32_t
-reap_front(struct flow *flow, uint32_t most, bool light)
+static inline uint32_t
+reap_front(struct flow *flow, uint32_t most)
 {
 	struct outbound *out = &flow->out;
 	struct reaper reaper = wf_reaper_begin(flow->endpoint, SIDE_SEND, wf_flow_local(flow));
@@ -170,9 +170,10 @@ reap_front(struct flow *flow, uint32_t most, bool light)
 
 		if (unlikely(request == NULL))
 			break;
-		if (light && likely(wf_work_is_light(&request->work)))
+		if (request->work.sort == SORT_LIGHT)
 			reap_light(&reaper, request);
-		else if (likely(request->work.op != WHARF_OP_READ && !request->work.special))
+		else if (likely(request->work.sort == SORT_PLAIN &&
+				request->work.op != WHARF_OP_READ))
 			wf_reap(&reaper, request, request->work.peer, request->work.buffer.length);
 		else
 			break;
@@ -184,14 +185,6 @@ reap_front(struct flow *flow, uint32_t most, bool light)
 	advance_base(out);
 	wf_order_moved(flow);
 	return count;
-}
-
-static __rte_noinline uint32_t
-reap_special_front(struct flow *flow, uint32_t most)
-{
-	return wf_work_is_light(&(*wf_window_at(&flow->out.window, 0))->work) ?
-		       reap_front(flow, most, true) :
-		       0;
 }
 
 enum verdict
@@ -206,10 +199,9 @@ wf_outbound_outcome(struct flow *flow, const struct wire_outcome *outcome)
 		return FRAME_MALFORMED;
 	wf_credit_raise(&flow->out.credit, le32(outcome->credit));
 	if (likely(outcome->frame.code == RESULT_OK && first == flow->out.base && count > 0 &&
-		   first + count <= flow->out.next))
-		done = likely(!(*wf_window_slot(&flow->out, first))->work.special) ?
-			       reap_front(flow, count, false) :
-			       reap_special_front(flow, count);
+		   first + count <= flow->out.next &&
+		   !wf_work_is_special(&(*wf_window_at(&flow->out.window, 0))->work)))
+		done = reap_front(flow, count);
 	else if (first < flow->out.base && flow->transfers.count == 0)
 		done = (uint32_t)RTE_MIN(flow->out.base - first, (uint64_t)count);
 	for (; done < count; done++)

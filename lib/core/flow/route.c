@@ -223,7 +223,7 @@ route(struct wharf_endpoint *endpoint, struct request *request)
 	struct work *work = &request->work;
 
 	request->next = NULL;
-	if (work->special)
+	if (wf_work_is_special(work))
 		wf_dependency_begin(request);
 	if (flow == NULL || flow->peer != work->peer) {
 		/* It was accepted, and the endpoint failed while it crossed the ring. */
@@ -239,7 +239,7 @@ route(struct wharf_endpoint *endpoint, struct request *request)
 	}
 	if (flow == NULL || !enqueue_one(flow, request)) {
 		wf_request_end(request, failure);
-	} else if (work->special) {
+	} else if (wf_work_is_special(work)) {
 		request->flow = flow;
 		/* It need not wait for a channel to fail. */
 		if (work->doom != WHARF_STATUS_OK)
@@ -264,16 +264,13 @@ wf_outbound_start(struct request *first, uint32_t count)
 void
 wf_work_start(const struct work *work)
 {
-	struct wharf_endpoint *endpoint = work->endpoint;
-	struct run run;
+	struct request *request = wf_slot_take(work->endpoint);
 
-	wf_run_begin(&run, endpoint);
-	*wf_run_add(&run) = *work;
-	endpoint->free = run.free;
-	if (work->special)
-		wf_request_init(run.first);
+	request->work = *work;
+	if (wf_work_is_special(work))
+		wf_request_init(request);
 	if (wf_side(work->op) == SIDE_RECEIVE)
-		wf_receive_start(run.first);
+		wf_receive_start(request);
 	else
-		route(endpoint, run.first);
+		route(work->endpoint, request);
 }

@@ -82,7 +82,7 @@ is_within(const struct wire_data *data, uint64_t total)
 static inline struct ranges *
 got_of(const struct request *request)
 {
-	return request->work.special ? request->got : NULL;
+	return wf_work_is_special(&request->work) ? request->got : NULL;
 }
 
 /* Gives it somewhere to note which bytes have come. False if there is no memory. */

@@ -62,9 +62,10 @@ right_for(const struct work *work)
 {
 	const struct operands *operands = &work->operands;
 
-	if (work->special && (work->doom != WHARF_STATUS_OK || work->range_count != 0 ||
-			      work->buffer.pieces != NULL ||
-			      (work->flags & (WHARF_IMMEDIATE | WHARF_NOTIFY | WHARF_NOTIFY_ADD))))
+	if (wf_work_is_special(work) &&
+	    (work->doom != WHARF_STATUS_OK || work->range_count != 0 ||
+	     work->buffer.pieces != NULL ||
+	     (work->flags & (WHARF_IMMEDIATE | WHARF_NOTIFY | WHARF_NOTIFY_ADD))))
 		return 0;
 	if (work->op == WHARF_OP_WRITE || work->op == WHARF_OP_READ)
 		return work->op == WHARF_OP_WRITE ? WHARF_ACCESS_WRITE : WHARF_ACCESS_READ;

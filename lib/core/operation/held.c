@@ -150,16 +150,17 @@ wf_held_find(struct receive_queue *queue, const struct request *receive)
 		const struct table *lines = &queue->held_by_tag;
 		uint64_t ignore = work->match.ignore;
 		struct line_link *line =
-			wf_line_first(lines, wf_source_under(lines, receive->source, ignore),
+			wf_line_first(lines, wf_source_under(lines, work->source, ignore),
 				      work->match.tag & ~ignore);
-		size_t index = pair_for(ignore) + (receive->source != SOURCE_ANY);
+		size_t index = pair_for(ignore) + (work->source != SOURCE_ANY);
 
 		return line == NULL ? NULL : OWNER(line - index, struct held, lines);
 	}
 	LIST_EACH(link, &queue->held[tagged]) {
 		struct held *held = OWNER(link, struct held, link);
 
-		if (!work->special || wf_receive_wants(receive, held->source, held->envelope.tag))
+		if (work->sort == SORT_PLAIN ||
+		    wf_receive_wants(receive, held->source, held->envelope.tag))
 			return held;
 	}
 	return NULL;

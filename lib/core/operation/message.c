@@ -1,5 +1,6 @@
 /* A peer's messages: each goes to a receive, or is held for one. */
 #include "core/operation/operation.h"
+#include "core/watch.h"
 
 static inline void
 count_messages(struct flow *flow, uint32_t count)
@@ -10,6 +11,24 @@ count_messages(struct flow *flow, uint32_t count)
 	wf_flow_owe_report(flow);
 }
 
+static inline uint32_t
+run_room(const struct inbound *in)
+{
+	return RTE_MIN(in->credit.granted - in->credit.used, wf_inbound_run_room(in));
+}
+
+/* So many messages have taken the receives before `next`, and have their completions. */
+static inline void
+end_run(struct flow *flow, struct chain *chain, struct request *next, uint32_t count)
+{
+	struct receive_queue *queue = flow->in.queue;
+
+	wf_chain_advance(chain, next);
+	queue->waiting -= count;
+	count_messages(flow, count);
+	wf_posted_check_watermark(queue);
+}
+
 /* The receiving half of the message rate: it does what wf_inbound_frame() would, in registers. */
 const uint8_t *
 wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
@@ -17,8 +36,8 @@ wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
 	struct inbound *in = &flow->in;
 	struct receive_queue *queue = in->queue;
 	uint32_t number = (uint32_t)in->next;
-	uint32_t most = RTE_MIN(in->credit.granted - in->credit.used, wf_inbound_run_room(in));
-	struct request *receive = queue->first;
+	uint32_t most = run_room(in);
+	struct request *receive = queue->untagged.first;
 	wharf_peer_t peer = wf_flow_peer(flow);
 	struct reaper reaper = wf_reaper_begin(queue->owner, SIDE_RECEIVE, wf_flow_local(flow));
 	uint32_t count = 0;
@@ -30,22 +49,18 @@ wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
 		size_t length = le16(request->frame.length) - sizeof(*request);
 		struct request *next = receive->next;
 
-		if (unlikely(length > receive->work.buffer.length || receive->work.special))
+		if (unlikely(length > receive->work.buffer.length ||
+			     receive->work.sort != SORT_PLAIN))
 			break;
 		at += sizeof(*request) + length;
 		wf_copy(receive->work.buffer.base, request + 1, length);
 		wf_reap(&reaper, receive, peer, length);
 		receive = next;
 	}
-	if (unlikely(count == 0))
-		return at;
-	wf_reaper_end(&reaper);
-	queue->first = receive;
-	if (receive == NULL)
-		queue->last = &queue->first;
-	queue->waiting -= count;
-	count_messages(flow, count);
-	wf_posted_check_watermark(queue);
+	if (likely(count > 0)) {
+		wf_reaper_end(&reaper);
+		end_run(flow, &queue->untagged, receive, count);
+	}
 	return at;
 }
 
@@ -59,21 +74,15 @@ take_word(const uint8_t **at)
 	return le64(word);
 }
 
-/* Returns where its bytes are, or NULL unless the frame is that request, whole and light. */
-static inline const uint8_t *
-read_light(const struct wire_request *request, uint32_t number, struct envelope *envelope)
+/* Of a whole message that has only light options. Returns where its bytes are, or NULL. */
+static __rte_always_inline const uint8_t *
+read_envelope(const struct wire_request *request, uint16_t options, struct envelope *envelope)
 {
 	const uint8_t *at = (const uint8_t *)(request + 1);
-	uint16_t options;
-	size_t header;
+	size_t header = sizeof(*request) + (options & REQUEST_TAG ? sizeof(rte_le64_t) : 0) +
+			(options & REQUEST_IMMEDIATE ? sizeof(rte_le64_t) : 0);
 
-	if (request->frame.type != FRAME_REQUEST || request->frame.code != WIRE_OP_SEND)
-		return NULL;
-	options = le16(request->options);
-	header = sizeof(*request) + (options & REQUEST_TAG ? sizeof(rte_le64_t) : 0) +
-		 (options & REQUEST_IMMEDIATE ? sizeof(rte_le64_t) : 0);
-	if ((options & ~LIGHT_OPTIONS) || le32(request->number) != number ||
-	    le16(request->frame.length) < header)
+	if (le16(request->frame.length) < header)
 		return NULL;
 	*envelope = (struct envelope){.length = le16(request->frame.length) - header};
 	if (options & REQUEST_TAG) {
@@ -87,11 +96,60 @@ read_light(const struct wire_request *request, uint32_t number, struct envelope 
 	return at;
 }
 
-const uint8_t *
-wf_light_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
+/* The same, but NULL unless the frame is that request, whole and light. */
+static inline const uint8_t *
+read_light(const struct wire_request *request, uint32_t number, struct envelope *envelope)
+{
+	if (request->frame.type != FRAME_REQUEST || request->frame.code != WIRE_OP_SEND ||
+	    (le16(request->options) & ~LIGHT_OPTIONS) || le32(request->number) != number)
+		return NULL;
+	return read_envelope(request, le16(request->options), envelope);
+}
+
+/* Tagged messages with these options, for as long as each matches the oldest receive. */
+static __rte_always_inline const uint8_t *
+stream_in_order(struct flow *flow, const uint8_t *at, const uint8_t *end, uint16_t options)
+{
+	struct receive_queue *queue = flow->in.queue;
+	uint32_t first = (uint32_t)flow->in.next;
+	uint32_t last = first + run_room(&flow->in);
+	uint32_t number = first;
+	struct request *receive = queue->fresh.first;
+	wharf_peer_t peer = wf_flow_peer(flow);
+	struct reaper reaper = wf_reaper_begin(queue->owner, SIDE_RECEIVE, wf_flow_local(flow));
+
+	for (; number != last && receive != NULL &&
+	       wf_request_is(at, end, number, WIRE_OP_SEND, options);
+	     number++) {
+		const struct work *work = &receive->work;
+		struct request *next = receive->next;
+		struct envelope envelope;
+		const uint8_t *bytes = read_envelope((const void *)at, options, &envelope);
+
+		if (unlikely(bytes == NULL || work->sort != SORT_LIGHT ||
+			     envelope.length > work->buffer.length ||
+			     !wf_receive_wants(receive, flow->source, envelope.tag)))
+			break;
+		if (work->peer != WHARF_PEER_ANY)
+			wf_watch_remove_receive(receive);
+		at = bytes + envelope.length;
+		wf_copy(work->buffer.base, bytes, envelope.length);
+		wf_envelope_show(&envelope, wf_reap(&reaper, receive, peer, envelope.length));
+		receive = next;
+	}
+	if (likely(number != first)) {
+		wf_reaper_end(&reaper);
+		end_run(flow, &queue->fresh, receive, number - first);
+	}
+	return at;
+}
+
+/* Any light messages, each with a search for its receive. */
+static __rte_noinline const uint8_t *
+stream_searching(struct flow *flow, const uint8_t *at, const uint8_t *end)
 {
 	struct inbound *in = &flow->in;
-	uint32_t most = RTE_MIN(in->credit.granted - in->credit.used, wf_inbound_run_room(in));
+	uint32_t most = run_room(in);
 	uint32_t count;
 
 	for (count = 0; count < most && at < end; count++) {
@@ -100,27 +158,39 @@ wf_light_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *en
 			read_light((const void *)at, (uint32_t)in->next + count, &envelope);
 		struct request *receive =
 			bytes == NULL ? NULL : wf_posted_find(in->queue, flow->source, &envelope);
-		struct wharf_completion *completion;
 		wharf_peer_t peer;
 
 		if (receive == NULL || envelope.length > receive->work.buffer.length ||
-		    (receive->work.special && !wf_work_is_light(&receive->work)))
+		    wf_work_is_special(&receive->work))
 			break;
 		peer = wf_flow_peer(flow);
 		/* This may raise an event, which can be a completion, so each has its own reaper.
 		 */
 		wf_posted_remove(in->queue, receive);
 		wf_copy(receive->work.buffer.base, bytes, envelope.length);
-		completion = wf_reap_one(receive, SIDE_RECEIVE, wf_flow_local(flow), peer,
-					 envelope.length);
-		completion->flags = envelope.flags;
-		completion->tag = envelope.tag;
-		completion->immediate = envelope.immediate;
+		wf_envelope_show(&envelope, wf_reap_one(receive, SIDE_RECEIVE, wf_flow_local(flow),
+							peer, envelope.length));
 		at = bytes + envelope.length;
 	}
 	if (likely(count > 0))
 		count_messages(flow, count);
 	return at;
+}
+
+const uint8_t *
+wf_light_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
+{
+	const struct receive_queue *queue = flow->in.queue;
+	uint16_t options = le16(((const struct wire_request *)at)->options);
+	const uint8_t *next = at;
+
+	if (likely(queue->lines[true].count == 0 && queue->fresh.first != NULL)) {
+		if (options == REQUEST_TAG)
+			next = stream_in_order(flow, at, end, REQUEST_TAG);
+		else if (options == LIGHT_OPTIONS)
+			next = stream_in_order(flow, at, end, LIGHT_OPTIONS);
+	}
+	return next != at ? next : stream_searching(flow, at, end);
 }
 
 struct envelope

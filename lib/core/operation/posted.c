@@ -24,7 +24,8 @@ wf_queue_init(struct receive_queue *queue, struct wharf_endpoint *owner)
 
 	if (__builtin_mul_overflow(options->retry_delay_us, options->retry_limit, &patience_us))
 		patience_us = WHARF_FOREVER;
-	*queue = (struct receive_queue){.last = &queue->first,
+	*queue = (struct receive_queue){.untagged.last = &queue->untagged.first,
+					.fresh.last = &queue->fresh.first,
 					.owner = owner,
 					.lines = {{.seed = seed}, {.seed = seed}},
 					.hold_limit = options->hold_bytes,
@@ -34,7 +35,6 @@ wf_queue_init(struct receive_queue *queue, struct wharf_endpoint *owner)
 	wf_list_init(&queue->held[false]);
 	wf_list_init(&queue->held[true]);
 	wf_list_init(&queue->indexed);
-	wf_list_init(&queue->fresh);
 	wf_list_init(&queue->masks);
 	wf_list_init(&queue->claimed);
 	wf_credit_pool_init(&queue->credit, options->hold_messages);
@@ -56,15 +56,9 @@ is_tagged(const struct request *receive)
 }
 
 static bool
-is_chained(const struct request *receive)
-{
-	return !is_tagged(receive) && receive->work.peer == WHARF_PEER_ANY;
-}
-
-static bool
 is_in_line(const struct request *receive)
 {
-	return receive->line.ring.next != NULL;
+	return wf_work_flags(&receive->work) & WORK_INDEXED;
 }
 
 /* Counts one more receive with that mask, or one fewer. False if there is no memory. */
@@ -101,14 +95,15 @@ join_line(struct receive_queue *queue, struct request *receive)
 	struct table *lines = &queue->lines[is_tagged(receive)];
 	const struct wharf_match *match = &receive->work.match;
 
-	wf_line_join(lines, &receive->line, wf_source_under(lines, receive->source, match->ignore),
+	wf_line_join(lines, &receive->line,
+		     wf_source_under(lines, receive->work.source, match->ignore),
 		     match->tag & ~match->ignore);
 }
 
 void
 wf_posted_set_source(struct receive_queue *queue, struct request *receive, uint64_t source)
 {
-	receive->source = source;
+	receive->work.source = source;
 	if (is_in_line(receive)) {
 		wf_line_leave(&queue->lines[is_tagged(receive)], &receive->line);
 		join_line(queue, receive);
@@ -118,29 +113,51 @@ wf_posted_set_source(struct receive_queue *queue, struct request *receive, uint6
 static void
 add_to_line(struct receive_queue *queue, struct request *receive)
 {
-	wf_list_move_to_back(&queue->indexed, &receive->link);
+	receive->work.flags |= WORK_INDEXED;
+	receive->number = ++queue->last_receive;
+	wf_list_insert_before(&queue->indexed, &receive->link);
 	join_line(queue, receive);
+}
+
+/* For a receive that is in no line. */
+static struct chain *
+chain_of(struct receive_queue *queue, const struct request *receive)
+{
+	return is_tagged(receive) ? &queue->fresh : &queue->untagged;
 }
 
 bool
 wf_posted_add(struct receive_queue *queue, struct request *receive)
 {
-	/* Behind a directed receive, even a plain one needs a number. */
-	if (receive->work.special || queue->lines[false].count > 0)
-		wf_request_promote(receive)->number = ++queue->last_receive;
-	if (is_chained(receive)) {
-		receive->next = NULL;
-		*queue->last = receive;
-		queue->last = &receive->next;
-	} else if (receive->work.peer != WHARF_PEER_ANY && !wf_watch_add_receive(receive)) {
+	bool directed = receive->work.peer != WHARF_PEER_ANY;
+
+	receive->next = NULL;
+	if (directed && !wf_watch_add_receives(receive))
 		return false;
-	} else if (is_tagged(receive)) {
-		receive->line.ring.next = NULL;
-		wf_list_insert_before(&queue->fresh, &receive->link);
-	} else {
-		add_to_line(queue, receive);
-	}
 	queue->waiting++;
+	if (is_tagged(receive)) {
+		wf_chain_append(&queue->fresh, receive, &receive->next);
+	} else if (directed) {
+		add_to_line(queue, receive);
+	} else {
+		/* Behind a directed receive, even a plain one needs a number. */
+		if (wf_work_is_special(&receive->work) || queue->lines[false].count > 0)
+			wf_request_promote(receive)->number = ++queue->last_receive;
+		wf_chain_append(&queue->untagged, receive, &receive->next);
+	}
+	return true;
+}
+
+/* If there is no memory for its mask it stays, and so must all that are younger. */
+static bool
+index_oldest_fresh(struct receive_queue *queue)
+{
+	struct request *receive = queue->fresh.first;
+
+	if (!use_mask(queue, receive->work.match.ignore, 1))
+		return false;
+	wf_chain_advance(&queue->fresh, receive->next);
+	add_to_line(queue, receive);
 	return true;
 }
 
@@ -152,7 +169,8 @@ older(struct request *receive, struct line_link *line)
 
 	if (receive == NULL || other == NULL)
 		return receive == NULL ? other : receive;
-	return !receive->work.special || receive->number < other->number ? receive : other;
+	return receive->work.sort == SORT_PLAIN || receive->number < other->number ? receive :
+										     other;
 }
 
 static struct request *
@@ -184,13 +202,11 @@ find_tagged(struct receive_queue *queue, uint64_t source, uint64_t tag)
 
 	if (receive != NULL)
 		return receive;
-	LIST_EACH(link, &queue->fresh) {
-		receive = OWNER(link, struct request, link);
+	for (receive = queue->fresh.first; receive != NULL; receive = receive->next) {
 		if (wf_receive_wants(receive, source, tag))
 			return receive;
-		/* One that has no memory for its mask stays, and so must all that are younger. */
-		if (link == queue->fresh.next && use_mask(queue, receive->work.match.ignore, 1))
-			add_to_line(queue, receive);
+		if (receive == queue->fresh.first)
+			index_oldest_fresh(queue);
 	}
 	return NULL;
 }
@@ -200,29 +216,37 @@ wf_posted_find(struct receive_queue *queue, uint64_t source, const struct envelo
 {
 	if (wf_envelope_is_tagged(envelope))
 		return find_tagged(queue, source, envelope->tag);
-	return older(queue->first, wf_line_first(&queue->lines[false], source, 0));
+	return older(queue->untagged.first, wf_line_first(&queue->lines[false], source, 0));
+}
+
+static void
+unchain(struct receive_queue *queue, struct request *receive)
+{
+	struct chain *chain = chain_of(queue, receive);
+	struct request **place = &chain->first;
+
+	/* So that each is walked past once, when many peers are lost together. */
+	while (chain == &queue->fresh && chain->first != receive && index_oldest_fresh(queue))
+		continue;
+	while (*place != receive)
+		place = &(*place)->next;
+	*place = receive->next;
+	if (receive->next == NULL)
+		chain->last = place;
 }
 
 void
 wf_posted_remove(struct receive_queue *queue, struct request *receive)
 {
-	if (is_chained(receive)) {
-		struct request **place = &queue->first;
-
-		while (*place != receive)
-			place = &(*place)->next;
-		*place = receive->next;
-		if (receive->next == NULL)
-			queue->last = place;
-	} else {
+	if (is_in_line(receive)) {
 		wf_list_remove(&receive->link);
-		if (is_in_line(receive)) {
-			use_mask(queue, receive->work.match.ignore, -1);
-			wf_line_leave(&queue->lines[is_tagged(receive)], &receive->line);
-		}
-		if (receive->work.peer != WHARF_PEER_ANY)
-			wf_watch_remove_receive(receive);
+		use_mask(queue, receive->work.match.ignore, -1);
+		wf_line_leave(&queue->lines[is_tagged(receive)], &receive->line);
+	} else {
+		unchain(queue, receive);
 	}
+	if (receive->work.peer != WHARF_PEER_ANY)
+		wf_watch_remove_receive(receive);
 	queue->waiting--;
 	wf_posted_check_watermark(queue);
 }
@@ -242,26 +266,34 @@ wf_posted_fail(struct request *receive, enum wharf_status status)
 }
 
 static struct request *
-with_context(const struct list *list, const void *context)
+indexed_with_context(const struct receive_queue *queue, const void *context)
 {
-	LIST_EACH(link, list) {
+	LIST_EACH(link, &queue->indexed) {
 		if (OWNER(link, struct request, link)->work.context == context)
 			return OWNER(link, struct request, link);
 	}
 	return NULL;
 }
 
-bool
-wf_posted_cancel(struct receive_queue *queue, const void *context)
+static struct request *
+chained_with_context(const struct chain *chain, const void *context)
 {
-	struct request *receive = queue->first;
+	struct request *receive = chain->first;
 
 	while (receive != NULL && receive->work.context != context)
 		receive = receive->next;
+	return receive;
+}
+
+bool
+wf_posted_cancel(struct receive_queue *queue, const void *context)
+{
+	struct request *receive = chained_with_context(&queue->untagged, context);
+
 	if (receive == NULL)
-		receive = with_context(&queue->indexed, context);
+		receive = indexed_with_context(queue, context);
 	if (receive == NULL)
-		receive = with_context(&queue->fresh, context);
+		receive = chained_with_context(&queue->fresh, context);
 	if (receive != NULL)
 		wf_posted_fail(receive, WHARF_STATUS_CANCELLED);
 	return receive != NULL;
@@ -271,10 +303,10 @@ void
 wf_posted_flush(struct receive_queue *queue)
 {
 	queue->watermark = 0;
-	while (queue->first != NULL)
-		wf_posted_fail(queue->first, WHARF_STATUS_FLUSHED);
+	while (queue->untagged.first != NULL)
+		wf_posted_fail(queue->untagged.first, WHARF_STATUS_FLUSHED);
 	LIST_EACH(link, &queue->indexed)
 		wf_posted_fail(OWNER(link, struct request, link), WHARF_STATUS_FLUSHED);
-	LIST_EACH(link, &queue->fresh)
-		wf_posted_fail(OWNER(link, struct request, link), WHARF_STATUS_FLUSHED);
+	while (queue->fresh.first != NULL)
+		wf_posted_fail(queue->fresh.first, WHARF_STATUS_FLUSHED);
 }

@@ -1,5 +1,6 @@
 /* Receives and peeks: what each does when it starts, and when it meets its message. */
 #include "core/operation/operation.h"
+#include "core/watch.h"
 
 void
 wf_receive_fill(const struct request *receive, uint64_t offset, const void *bytes, size_t length)
@@ -37,10 +38,12 @@ wf_receive_whole(struct request *receive, const struct origin *origin,
 		 const struct envelope *envelope, const void *bytes)
 {
 	wf_receive_fill(receive, 0, bytes, envelope->length);
-	if (likely(!receive->work.special && envelope->flags == 0 && !envelope->ordered &&
+	if (likely(!wf_work_is_special(&receive->work) && !envelope->ordered &&
+		   (envelope->flags & ~(WHARF_COMPLETION_TAGGED | WHARF_COMPLETION_IMMEDIATE)) ==
+			   0 &&
 		   envelope->length <= receive->work.buffer.length)) {
-		wf_reap_one(receive, SIDE_RECEIVE, envelope->endpoint, origin->peer,
-			    envelope->length);
+		wf_envelope_show(envelope, wf_reap_one(receive, SIDE_RECEIVE, envelope->endpoint,
+						       origin->peer, envelope->length));
 		return;
 	}
 	wf_receive_meet(receive, origin, envelope);
@@ -170,14 +173,14 @@ refusal(struct request *receive)
 	if (wf_endpoint_state(work->endpoint) == WHARF_STATE_ERROR &&
 	    !wf_endpoint_keeps(work->endpoint))
 		return WHARF_STATUS_FLUSHED;
-	if (!work->special)
+	if (work->sort == SORT_PLAIN)
 		return WHARF_STATUS_OK;
 	if (work->peer != WHARF_PEER_ANY) {
 		peer = wf_peer_find(&work->endpoint->loop->peer_slots, work->peer);
 		/* A guest, long gone, that was dropped while the request crossed the ring. */
 		if (peer == NULL)
 			return WHARF_STATUS_PEER_CLOSED;
-		receive->source = wf_source_of(peer->by_address.key);
+		receive->work.source = wf_source_of(peer->by_address.key);
 	}
 	return work->doom;
 }
@@ -218,14 +221,22 @@ wf_receive_start(struct request *receive)
 		fill_multi(queue, receive);
 }
 
+/* Whether a receive that is not special has only to join its chain, and any watch. */
+static inline bool
+only_waits(const struct receive_queue *queue, bool tagged)
+{
+	return wf_list_empty(&queue->held[tagged]) && (tagged || queue->lines[false].count == 0) &&
+	       wf_endpoint_state(queue->owner) != WHARF_STATE_ERROR;
+}
+
 void
 wf_receives_start(struct request *first, struct request **last, uint32_t count)
 {
-	struct wharf_endpoint *endpoint = first->work.endpoint;
-	struct receive_queue *queue = &endpoint->own_queue;
+	struct receive_queue *queue = &first->work.endpoint->own_queue;
+	bool tagged = first->work.sort == SORT_LIGHT;
 
-	for (; unlikely(!wf_list_empty(&queue->held[false]) || queue->lines[false].count > 0 ||
-			wf_endpoint_state(endpoint) == WHARF_STATE_ERROR);
+	for (; unlikely(!only_waits(queue, tagged) ||
+			(first->work.peer != WHARF_PEER_ANY && !wf_watch_add_receives(first)));
 	     count--) {
 		struct request *next = first->next;
 
@@ -234,7 +245,6 @@ wf_receives_start(struct request *first, struct request **last, uint32_t count)
 			return;
 		first = next;
 	}
-	*queue->last = first;
-	queue->last = last;
+	wf_chain_append(tagged ? &queue->fresh : &queue->untagged, first, last);
 	queue->waiting += count;
 }

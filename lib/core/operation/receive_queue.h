@@ -11,19 +11,23 @@
 /* The source of a receive that takes any. */
 #define SOURCE_ANY 0
 
-/* Arrays of two are indexed by whether they are tagged. */
-struct receive_queue {
-	/* Untagged receives from anyone. A plain one is older than any that is directed. */
+/* Receives in the order of their posting, linked by `next`. */
+struct chain {
 	struct request *first;
 	struct request **last;
-	uint32_t waiting; /* Receives of every sort. */
+};
+
+/* Arrays of two are indexed by whether they are tagged. */
+struct receive_queue {
+	struct chain untagged; /* From anyone. A plain one is older than any that is directed. */
+	struct chain fresh; /* Tagged ones that are in no line yet, and younger than any that is. */
+	uint32_t waiting;   /* Receives of every sort. */
 	uint32_t watermark;
 	struct wharf_endpoint *owner;
 	struct list held[2];   /* Oldest first. */
 	struct table lines[2]; /* Of the other receives. */
 	struct list indexed;   /* All of those. */
-	struct list fresh; /* Tagged ones that are in no line yet, and younger than any that is. */
-	struct list masks; /* Each `ignore` that a tagged one has, other than 0. */
+	struct list masks;     /* Each `ignore` that a tagged one has, other than 0. */
 	uint64_t last_receive;
 
 	struct credit_pool credit;
@@ -69,6 +73,15 @@ wf_envelope_is_tagged(const struct envelope *envelope)
 	return envelope->flags & WHARF_COMPLETION_TAGGED;
 }
 
+/* Adds to a completion what a light message has, and a plain one has not. */
+static inline void
+wf_envelope_show(const struct envelope *envelope, struct wharf_completion *completion)
+{
+	completion->flags = envelope->flags;
+	completion->tag = envelope->tag;
+	completion->immediate = envelope->immediate;
+}
+
 static inline uint8_t *
 wf_held_bytes(struct held *held)
 {
@@ -82,20 +95,37 @@ wf_source_under(const struct table *lines, uint64_t source, uint64_t ignore)
 	return ignore == 0 ? source : source ^ wf_mix(ignore ^ lines->seed);
 }
 
-/* Whether a special receive or peek, of the right sort, takes a message. */
+/* Whether a receive or peek that is not plain, and is tagged if the message is, takes a message. */
 static inline bool
 wf_receive_wants(const struct request *receive, uint64_t source, uint64_t tag)
 {
-	return (receive->source == SOURCE_ANY || receive->source == source) &&
-	       (!(receive->work.flags & WHARF_TAGGED) ||
-		((receive->work.match.tag ^ tag) & ~receive->work.match.ignore) == 0);
+	return (receive->work.source == SOURCE_ANY || receive->work.source == source) &&
+	       (((receive->work.match.tag ^ tag) & ~receive->work.match.ignore) == 0 ||
+		!(receive->work.flags & WHARF_TAGGED));
+}
+
+/* `last` is the `next` of the last of them, which is NULL. */
+static inline void
+wf_chain_append(struct chain *chain, struct request *first, struct request **last)
+{
+	*chain->last = first;
+	chain->last = last;
+}
+
+/* Drops all that are before `first`, which may be NULL. */
+static inline void
+wf_chain_advance(struct chain *chain, struct request *first)
+{
+	chain->first = first;
+	if (first == NULL)
+		chain->last = &chain->first;
 }
 
 /* posted.c */
 
 void wf_queue_init(struct receive_queue *queue, struct wharf_endpoint *owner);
 void wf_queue_free(struct receive_queue *queue);
-/* A special receive, or one that becomes so. False if there is no memory to watch its peer. */
+/* False if there is no memory to watch its peer. */
 bool wf_posted_add(struct receive_queue *queue, struct request *receive);
 /* The oldest receive that matches, or NULL. It stays posted. */
 struct request *wf_posted_find(struct receive_queue *queue, uint64_t source,

@@ -28,22 +28,28 @@ wf_work_fill(struct work *work, struct wharf_endpoint *endpoint,
 	work->peer = peer;
 	work->buffer = buffer;
 	work->op = op;
-	work->special = false;
+	work->sort = SORT_PLAIN;
 	work->follows = 1;
 	work->range_count = 0;
 }
 
-/* And the rest, for one that is special. */
+/* And what a light request has besides. */
 static __rte_always_inline void
-wf_work_fill_special(struct work *work, const struct wharf_request *request)
+wf_work_fill_light(struct work *work, const struct wharf_request *request)
 {
-	work->remote = request->remote;
-	work->flags = request->flags & ~WHARF_DEFERRED;
-	work->hint = request->hint;
+	uint32_t flags = request->flags & ~WHARF_DEFERRED;
+	uint64_t value = request->value;
+	uint64_t tag = request->match.tag;
+	uint64_t ignore = request->match.ignore;
+
+	work->sort = SORT_LIGHT;
+	work->source = SOURCE_ANY;
+	work->flags = flags;
+	work->hint = 0;
 	work->doom = WHARF_STATUS_OK;
-	work->value = request->value;
-	work->match = request->match;
-	work->word = request->word;
+	work->value = value;
+	work->match.tag = tag;
+	work->match.ignore = ignore;
 }
 
 #endif

@@ -182,15 +182,38 @@ copy(struct work *work, const struct wharf_request *request)
 	return request->op == WHARF_OP_ATOMIC ? copy_operands(work, &request->atomic) : 0;
 }
 
+static enum sort
+sort_of(const struct work *work)
+{
+	enum side side = wf_side(work->op);
+
+	if ((work->doom | work->range_count) != 0 || work->word != NULL ||
+	    work->buffer.pieces != NULL || work->op > WHARF_OP_READ ||
+	    wf_endpoint_counts(work->endpoint, side))
+		return SORT_SPECIAL;
+	if (work->flags == 0)
+		return side == SIDE_RECEIVE && work->peer != WHARF_PEER_ANY ? SORT_SPECIAL :
+									      SORT_PLAIN;
+	if (work->op == WHARF_OP_SEND)
+		return work->flags & ~(LIGHT_SEND_FLAGS | WORK_STORED | WORK_OWNS_BUFFER) ?
+			       SORT_SPECIAL :
+			       SORT_LIGHT;
+	return work->op == WHARF_OP_RECEIVE && work->flags == LIGHT_RECEIVE_FLAGS ? SORT_LIGHT :
+										    SORT_SPECIAL;
+}
+
 int
 wf_work_prepare(struct work *work, struct wharf_endpoint *endpoint,
 		const struct wharf_request *request, wharf_peer_t peer)
 {
-	enum side side = wf_side(request->op);
 	int error;
 
 	wf_work_fill(work, endpoint, request, peer);
-	wf_work_fill_special(work, request);
+	wf_work_fill_light(work, request);
+	work->remote = request->remote;
+	work->hint = request->hint;
+	work->match = request->match;
+	work->word = request->word;
 	if (request->op == WHARF_OP_ATOMIC)
 		work->match = (struct wharf_match){0};
 	if (endpoint->options.kind == WHARF_KIND_UNRELIABLE && request->op == WHARF_OP_SEND)
@@ -200,9 +223,6 @@ wf_work_prepare(struct work *work, struct wharf_endpoint *endpoint,
 		wf_work_free(work);
 		return error;
 	}
-	work->special = (work->flags | work->doom | work->range_count) != 0 || work->word != NULL ||
-			work->buffer.pieces != NULL || work->op > WHARF_OP_READ ||
-			(side == SIDE_RECEIVE && peer != WHARF_PEER_ANY) ||
-			wf_endpoint_counts(endpoint, side);
+	work->sort = sort_of(work);
 	return 0;
 }

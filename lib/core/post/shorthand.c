@@ -1,6 +1,7 @@
 /* The one-line forms of common requests. */
 #include <wharf/atomic.h>
-#include <wharf/request.h>
+
+#include "core/post/post.h"
 
 static inline int
 post_one(struct wharf_endpoint *endpoint, const struct wharf_request *request)
@@ -10,40 +11,66 @@ post_one(struct wharf_endpoint *endpoint, const struct wharf_request *request)
 	return result < 0 ? result : 0;
 }
 
+/* 0 if it is not simple, and nothing has been done. */
+static __rte_always_inline int
+try_simple(struct wharf_endpoint *endpoint, const struct wharf_request *request)
+{
+	struct wharf_loop *loop;
+	int result = 0;
+
+	WF_REQUIRE(endpoint);
+	loop = endpoint->loop;
+	wf_lock(&loop->lock);
+	if (wf_post_is_simple(endpoint, request))
+		result = wf_post_simple(endpoint, request, true);
+	wf_post_end(loop);
+	return result;
+}
+
 /* Each function has the parameters that this names. */
-#define POST(operation, bytes, size, ...)                                                          \
-	post_one(endpoint, &(struct wharf_request){.op = WHARF_OP_##operation,                     \
-						   .context = context,                             \
-						   .buffer = (void *)(bytes),                      \
-						   .length = (size),                               \
-						   __VA_ARGS__})
+#define REQUEST(operation, bytes, size, ...)                                                       \
+	(&(struct wharf_request){.op = WHARF_OP_##operation,                                       \
+				 .context = context,                                               \
+				 .buffer = (void *)(bytes),                                        \
+				 .length = (size),                                                 \
+				 __VA_ARGS__})
+
+#define POST(...) post_one(endpoint, REQUEST(__VA_ARGS__))
+
+/* Only the second request's address is ever needed, so only that is built. */
+#define POST_QUICKLY(...)                                                                          \
+	({                                                                                         \
+		int result = try_simple(endpoint, REQUEST(__VA_ARGS__));                           \
+		likely(result != 0) ? RTE_MIN(result, 0) : POST(__VA_ARGS__);                      \
+	})
 
 int
 wharf_send(struct wharf_endpoint *endpoint, wharf_peer_t peer, const void *buffer, size_t length,
 	   void *context)
 {
-	return POST(SEND, buffer, length, .peer = peer);
+	return POST_QUICKLY(SEND, buffer, length, .peer = peer);
 }
 
 int
 wharf_receive(struct wharf_endpoint *endpoint, void *buffer, size_t length, void *context)
 {
-	return POST(RECEIVE, buffer, length, .peer = WHARF_PEER_ANY);
+	return POST_QUICKLY(RECEIVE, buffer, length, .peer = WHARF_PEER_ANY);
 }
 
 int
 wharf_send_tagged(struct wharf_endpoint *endpoint, wharf_peer_t peer, const void *buffer,
 		  size_t length, uint64_t tag, void *context)
 {
-	return POST(SEND, buffer, length, .peer = peer, .flags = WHARF_TAGGED, .match.tag = tag);
+	return POST_QUICKLY(SEND, buffer, length, .peer = peer, .flags = WHARF_TAGGED,
+			    .match.tag = tag);
 }
 
 int
 wharf_receive_tagged(struct wharf_endpoint *endpoint, wharf_peer_t peer, void *buffer,
 		     size_t length, uint64_t tag, uint64_t ignore, void *context)
 {
-	return POST(RECEIVE, buffer, length, .peer = peer, .flags = WHARF_TAGGED,
-		    .match = {.tag = tag, .ignore = ignore});
+	return POST_QUICKLY(RECEIVE, buffer, length, .peer = peer, .flags = WHARF_TAGGED,
+			    .match = {.tag = tag, .ignore = ignore});
 }
 
 int

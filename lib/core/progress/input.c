@@ -56,7 +56,8 @@ take_run(struct flow *flow, const uint8_t *at, const uint8_t *end)
 {
 	const struct wire_request *request = (const void *)at;
 
-	if (request->options == 0 && wf_inbound_is_clear(flow) && flow->in.queue->first != NULL)
+	if (request->options == 0 && wf_inbound_is_clear(flow) &&
+	    flow->in.queue->untagged.first != NULL)
 		return wf_messages_stream(flow, at, end);
 	if (le16(request->options) == REQUEST_PLACE && wf_inbound_is_clear(flow) &&
 	    !flow->in.overseen && wf_flow_loop(flow)->counted_grants == 0)

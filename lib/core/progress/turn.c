@@ -54,21 +54,16 @@ start_run(const struct work *works, unsigned int most)
 {
 	struct run run;
 
-	if (unlikely(works->special)) {
+	if (wf_work_is_special(works)) {
 		wf_work_start(works);
 		return 1;
 	}
 	wf_run_begin(&run, works->endpoint);
 	for (const struct work *work = works;
 	     run.count < most && work->endpoint == works->endpoint && work->op == works->op &&
-	     work->peer == works->peer && !work->special;
-	     work++) {
-		struct work *copy = wf_run_add(&run);
-
-		memcpy(copy, work, offsetof(struct work, remote));
-		if (work->op > WHARF_OP_RECEIVE)
-			copy->remote = work->remote;
-	}
+	     work->peer == works->peer && work->sort == works->sort;
+	     work++)
+		wf_work_copy(wf_run_add(&run), work);
 	wf_run_start(&run);
 	return run.count;
 }
