@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <rte_branch_prediction.h>
 #include <rte_common.h>
 
 /* For a struct whose fields are grouped in cache lines. Free it with free(). */
@@ -34,7 +35,7 @@ wf_copy(void *to, const void *from, size_t length)
 {
 	const size_t half = 32;
 
-	if (length >= half && length <= 2 * half) {
+	if (likely(length >= half && length <= 2 * half)) {
 		memcpy(to, from, half);
 		memcpy((char *)to + length - half, (const char *)from + length - half, half);
 	} else if (length != 0) {

@@ -127,56 +127,66 @@ struct run {
 	struct wharf_endpoint *endpoint;
 	struct request *free;
 	struct request *first;
-	struct request **last;
+	struct request *last;
 	uint32_t count;
 };
 
-static inline void
-wf_run_begin(struct run *run, struct wharf_endpoint *endpoint)
+static __rte_always_inline struct run
+wf_run_begin(struct wharf_endpoint *endpoint)
 {
-	*run = (struct run){.endpoint = endpoint, .free = endpoint->free, .last = &run->first};
+	struct request *free = endpoint->free;
+
+	return (struct run){.endpoint = endpoint,
+			    .free = free,
+			    .first = likely(free != NULL) ? free : endpoint->unused};
 }
 
-/* A slot for a request that the depth has admitted. */
-static inline struct work *
+/* A slot for a request that the depth has admitted. Those that are free are chained already. */
+static __rte_always_inline struct work *
 wf_run_add(struct run *run)
 {
 	struct request *request = run->free;
 
-	if (likely(request != NULL))
+	if (likely(request != NULL)) {
 		run->free = request->next;
-	else
+	} else {
 		request = run->endpoint->unused++;
-	*run->last = request;
-	run->last = &request->next;
+		if (run->last != NULL)
+			run->last->next = request;
+	}
+	run->last = request;
 	run->count++;
 	return &request->work;
 }
 
-/* The same for one alone, which is a chain of one. */
-static inline struct request *
+static __rte_always_inline void
+wf_run_close(const struct run *run)
+{
+	run->last->next = NULL;
+	run->endpoint->free = run->free;
+}
+
+/* A chain of one. */
+static __rte_always_inline struct request *
 wf_slot_take(struct wharf_endpoint *endpoint)
 {
-	struct run run;
+	struct run run = wf_run_begin(endpoint);
 
-	wf_run_begin(&run, endpoint);
 	wf_run_add(&run);
-	endpoint->free = run.free;
-	run.first->next = NULL;
-	return run.first;
+	wf_run_close(&run);
+	return run.last;
 }
 
 /* Each takes a chain that ends in NULL: operation/receive.c and flow/route.c. */
 void wf_receives_start(struct request *first, struct request **last, uint32_t count);
 void wf_outbound_start(struct request *first, uint32_t count);
 
-static inline void
-wf_run_start(struct run *run)
+static __rte_always_inline void
+wf_run_start(const struct run *run)
 {
-	*run->last = NULL;
-	run->endpoint->free = run->free;
+	wf_run_close(run);
 	if (run->first->work.op == WHARF_OP_RECEIVE)
-		wf_receives_start(run->first, run->last, run->count);
+		wf_receives_start(run->first, &run->last->next, run->count);
 	else
 		wf_outbound_start(run->first, run->count);
 }
@@ -205,6 +215,7 @@ struct reaper {
 	struct request *free;
 	uint32_t completed;
 	uint32_t id; /* For the completions. */
+	enum side side;
 };
 
 static __rte_always_inline struct reaper
@@ -220,7 +231,8 @@ wf_reaper_begin(struct wharf_endpoint *endpoint, enum side side, uint32_t id)
 			       .end = cq->end,
 			       .free = endpoint->free,
 			       .completed = atomic_load_explicit(counter, memory_order_relaxed),
-			       .id = id};
+			       .id = id,
+			       .side = side};
 }
 
 /* Before the completions are published, so that whoever sees one can post again. */
@@ -241,12 +253,11 @@ wf_reap_slot(struct reaper *reaper, struct request *request)
 	reaper->completed++;
 }
 
-/* Returns the completion, for a light request to add to. */
-static __rte_always_inline struct wharf_completion *
-wf_reap(struct reaper *reaper, struct request *request, wharf_peer_t peer, uint64_t length)
+/* Of the envelope, the completion has the length, the flags, the tag and the immediate. */
+static __rte_always_inline void
+wf_reap(struct reaper *reaper, struct request *request, wharf_peer_t peer,
+	const struct envelope *envelope)
 {
-	void *context = request->work.context;
-	uint8_t op = request->work.op;
 	struct wharf_completion *completion;
 
 	if (unlikely(reaper->next == reaper->end)) {
@@ -255,26 +266,32 @@ wf_reap(struct reaper *reaper, struct request *request, wharf_peer_t peer, uint6
 		reaper->next = reaper->cq->next;
 		reaper->end = reaper->cq->end;
 	}
-	/* From an initialiser, gcc builds it on the stack and copies that. */
-	completion = memset(reaper->next++, 0, sizeof(*completion));
-	completion->context = context;
-	completion->length = length;
+	/* Field by field, since gcc makes an initialiser or a memset() into something slower. */
+	completion = reaper->next++;
+	completion->context = request->work.context;
+	completion->length = envelope->length;
 	completion->peer = peer;
-	completion->op = op;
+	completion->op = reaper->side == SIDE_RECEIVE ? WHARF_OP_RECEIVE : request->work.op;
+	completion->status = WHARF_STATUS_OK;
+	completion->cause = WHARF_CAUSE_NONE;
+	completion->effect = WHARF_EFFECT_DONE;
+	completion->flags = envelope->flags;
+	completion->tag = envelope->tag;
+	completion->immediate = envelope->immediate;
+	completion->kept = 0;
 	completion->endpoint = reaper->id;
+	completion->reserved = 0;
 	wf_reap_slot(reaper, request);
-	return completion;
 }
 
-static inline struct wharf_completion *
+static inline void
 wf_reap_one(struct request *request, enum side side, uint32_t id, wharf_peer_t peer,
-	    uint64_t length)
+	    const struct envelope *envelope)
 {
 	struct reaper reaper = wf_reaper_begin(request->work.endpoint, side, id);
-	struct wharf_completion *completion = wf_reap(&reaper, request, peer, length);
 
+	wf_reap(&reaper, request, peer, envelope);
 	wf_reaper_end(&reaper);
-	return completion;
 }
 
 #endif

@@ -68,10 +68,10 @@ struct work {
 		};
 	};
 
-	/* These are set unless it is plain. */
+	/* Not set if it is plain. A light one has only those that its operation uses. */
 	uint32_t flags;
 	uint16_t hint;
-	uint8_t doom; /* The status with which it will fail when its turn comes. */
+	uint16_t doom; /* The status with which it will fail when its turn comes. */
 	uint64_t value;
 	union {
 		struct wharf_match match;

@@ -64,6 +64,22 @@ wf_packet_spoil(void *bytes, size_t length)
 	return sizeof(struct wire_header);
 }
 
+/* Passes over the sound REQUEST frames that come next, which in a busy packet are nearly all. */
+static inline const uint8_t *
+past_requests(const uint8_t *at, const uint8_t *end)
+{
+	while (end - at >= (ptrdiff_t)sizeof(struct wire_request)) {
+		const struct wire_frame *frame = (const void *)at;
+		ptrdiff_t length = le16(frame->length);
+
+		if (frame->type != FRAME_REQUEST ||
+		    length < (ptrdiff_t)sizeof(struct wire_request) || length > end - at)
+			break;
+		at += length;
+	}
+	return at;
+}
+
 /* A pass of its own, so that no frame takes effect from a packet that is cut wrongly. */
 static inline bool
 frames_sound(const struct packet *packet)
@@ -81,6 +97,8 @@ frames_sound(const struct packet *packet)
 		named_flow |= frame->type == FRAME_FLOW;
 		acks += frame->type == FRAME_ACK;
 		at = wf_frame_end(frame);
+		if (frame->type == FRAME_REQUEST)
+			at = past_requests(at, packet->end);
 	}
 	/* Each costs a walk over all that is in flight. */
 	return acks <= 1;

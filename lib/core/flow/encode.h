@@ -120,6 +120,13 @@ wf_shape_plain(const struct work *work)
 	return shape;
 }
 
+/* Whether a request of so many bytes, with its header, fits in a packet. */
+static inline bool
+wf_is_whole(uint64_t bytes, const struct channel *channel)
+{
+	return bytes + WIRE_PACKET_OVERHEAD <= channel->limits.max_datagram;
+}
+
 static __rte_always_inline struct shape
 wf_shape_of(const struct work *work, const struct channel *channel)
 {
@@ -128,8 +135,7 @@ wf_shape_of(const struct work *work, const struct channel *channel)
 
 	if (shape.options & REQUEST_LENGTH)
 		shape.header += sizeof(rte_le64_t);
-	shape.whole =
-		shape.header + shape.stream + WIRE_PACKET_OVERHEAD <= channel->limits.max_datagram;
+	shape.whole = wf_is_whole(shape.header + shape.stream, channel);
 	if (unlikely(!shape.whole) && !(shape.options & REQUEST_LENGTH)) {
 		shape.options |= REQUEST_LENGTH;
 		shape.header += sizeof(rte_le64_t);
@@ -201,7 +207,19 @@ wf_write_first(struct composer *composer, const struct flow *flow, const struct 
 	wf_write_stream(shield, work, 0, at, length);
 }
 
-/* What that comes to for a whole plain write, or with no `remote` a send. Returns where it ends. */
+/* The header of a whole, strong request. It is three stores, where its fields would be six. */
+static __rte_always_inline void
+wf_write_head(uint8_t *at, enum wire_op op, size_t length, uint32_t number, uint16_t options)
+{
+	const rte_le32_t frame = le32(FRAME_REQUEST | op << 8 | (uint32_t)length << 16);
+	const rte_le32_t order = le32(1 | (uint32_t)options << 16);
+
+	memcpy(at, &frame, sizeof(frame));
+	((struct wire_request *)at)->number = le32(number);
+	memcpy(at + offsetof(struct wire_request, follows), &order, sizeof(order));
+}
+
+/* A whole plain write, or with no `remote` a send. Returns where it ends. */
 static __rte_always_inline uint8_t *
 wf_write_plain(uint8_t *at, uint32_t number, const struct wharf_remote *remote, const void *bytes,
 	       size_t length)
@@ -212,12 +230,8 @@ wf_write_plain(uint8_t *at, uint32_t number, const struct wharf_remote *remote, 
 	if (remote != NULL)
 		*(struct wire_place *)(request + 1) = wf_wire_place(remote);
 	wf_copy(at + header, bytes, length);
-	request->frame =
-		(struct wire_frame){FRAME_REQUEST, remote == NULL ? WIRE_OP_SEND : WIRE_OP_WRITE,
-				    le16((uint16_t)(header + length))};
-	request->number = le32(number);
-	request->follows = le16(1);
-	request->options = le16(remote == NULL ? 0 : REQUEST_PLACE);
+	wf_write_head(at, remote == NULL ? WIRE_OP_SEND : WIRE_OP_WRITE, header + length, number,
+		      remote == NULL ? 0 : REQUEST_PLACE);
 	return at + header + length;
 }
 
@@ -233,23 +247,14 @@ static __rte_always_inline uint8_t *
 wf_write_light(uint8_t *at, uint32_t number, uint32_t flags, uint64_t tag, uint64_t immediate,
 	       size_t length)
 {
-	struct wire_request *request = (struct wire_request *)at;
-	uint16_t options = 0;
-
-	at += sizeof(*request);
-	if (flags & WHARF_TAGGED) {
-		options |= REQUEST_TAG;
+	wf_write_head(at, WIRE_OP_SEND, wf_light_header(flags) + length, number,
+		      (flags & WHARF_TAGGED ? REQUEST_TAG : 0) |
+			      (flags & WHARF_IMMEDIATE ? REQUEST_IMMEDIATE : 0));
+	at += sizeof(struct wire_request);
+	if (flags & WHARF_TAGGED)
 		at = wf_put(at, &(rte_le64_t){le64(tag)}, sizeof(rte_le64_t));
-	}
-	if (flags & WHARF_IMMEDIATE) {
-		options |= REQUEST_IMMEDIATE;
+	if (flags & WHARF_IMMEDIATE)
 		at = wf_put(at, &(rte_le64_t){le64(immediate)}, sizeof(rte_le64_t));
-	}
-	request->frame = (struct wire_frame){FRAME_REQUEST, WIRE_OP_SEND,
-					     le16((uint16_t)(at + length - (uint8_t *)request))};
-	request->number = le32(number);
-	request->follows = le16(1);
-	request->options = le16(options);
 	return at;
 }
 

@@ -127,7 +127,7 @@ wf_order_end(struct flow *flow, uint64_t number, struct request *request, struct
 {
 	if (likely(request->work.sort == SORT_PLAIN && ending.status == WHARF_STATUS_OK)) {
 		wf_reap_one(request, SIDE_SEND, wf_flow_local(flow), request->work.peer,
-			    request->work.buffer.length);
+			    &(struct envelope){.length = request->work.buffer.length});
 	} else if ((wf_request_promote(request)->work.flags & WHARF_ORDERED_COMPLETION) &&
 		   ending.status != WHARF_STATUS_CANCELLED) {
 		request->number = number;

@@ -77,12 +77,22 @@ spend_credit(struct flow *flow, uint32_t messages)
 		wf_flow_loop(flow)->stats.credit_stalls++;
 }
 
+/* The flags of a light send that show in its frame. */
+#define SHOWN_FLAGS (WHARF_TAGGED | WHARF_IMMEDIATE)
+
+enum streamed {
+	STREAMED_NONE,
+	STREAMED_SOME,
+	STREAMED_UNTIL_FULL, /* The next is like them, and has no room. */
+};
+
 /*
- * Writes the small sends, or writes, of one sort that come next, in a loop that keeps its state
- * in registers. This is where the message rate is made. Returns whether there were any.
+ * Writes the small sends, or writes, that come next and have that sort and those flags, in a loop
+ * that keeps its state in registers. This is where the message rate is made.
  */
-static __rte_always_inline bool
-stream(struct flow *flow, struct composer *composer, enum wharf_op op, enum sort sort)
+static __rte_always_inline enum streamed
+stream(struct flow *flow, struct composer *composer, enum wharf_op op, enum sort sort,
+       uint32_t flags)
 {
 	struct outbound *out = &flow->out;
 	const struct deque window = out->window;
@@ -91,9 +101,10 @@ stream(struct flow *flow, struct composer *composer, enum wharf_op op, enum sort
 	uint32_t number = (uint32_t)out->next;
 	bool sends = op == WHARF_OP_SEND;
 	uint64_t longest = sends ? flow->endpoint->eager_bytes : UINT16_MAX;
-	size_t place = sends ? 0 : sizeof(struct wire_place);
+	size_t header = wf_light_header(flags) + (sends ? 0 : sizeof(struct wire_place));
 	uint8_t *end = composer->writer.end;
 	uint8_t *at = composer->writer.at + (composer->flow == flow ? 0 : sizeof(struct wire_flow));
+	enum streamed streamed = STREAMED_SOME;
 	uint32_t count;
 
 	if (sends)
@@ -102,13 +113,15 @@ stream(struct flow *flow, struct composer *composer, enum wharf_op op, enum sort
 		const struct work *work = &(*wf_window_at(&window, first + count))->work;
 		uint64_t length = work->buffer.length;
 		const char *bytes = work->buffer.base;
-		uint32_t flags;
 
-		if (work->op != op || work->sort != sort || length > longest)
+		if (unlikely(work->op != op || work->sort != sort || length > longest ||
+			     (sort == SORT_LIGHT && (work->flags & SHOWN_FLAGS) != flags)))
 			break;
-		flags = sort == SORT_LIGHT ? work->flags : 0;
-		if (end - at < (ptrdiff_t)(wf_light_header(flags) + place + length))
+		if (unlikely(end - at < (ptrdiff_t)(header + length))) {
+			if (wf_is_whole(header + length, composer->channel))
+				streamed = STREAMED_UNTIL_FULL;
 			break;
+		}
 		if (sort == SORT_PLAIN) {
 			at = wf_write_plain(at, number + count, sends ? NULL : &work->remote, bytes,
 					    length);
@@ -120,7 +133,7 @@ stream(struct flow *flow, struct composer *composer, enum wharf_op op, enum sort
 		at += length;
 	}
 	if (count == 0)
-		return false;
+		return STREAMED_NONE;
 	if (composer->flow != flow)
 		wf_compose_name(composer, flow);
 	if (!sends && unlikely(composer->channel->shield != NULL))
@@ -128,20 +141,23 @@ stream(struct flow *flow, struct composer *composer, enum wharf_op op, enum sort
 	composer->writer.at = at;
 	out->next += count;
 	spend_credit(flow, sends ? count : 0);
-	return true;
+	return streamed;
 }
 
-static inline bool
-stream_like(struct flow *flow, struct composer *composer, const struct request *request)
+/* For one that is not special. */
+static __rte_noinline enum streamed
+stream_like(struct flow *flow, struct composer *composer, const struct work *work)
 {
-	if (request->work.op == WHARF_OP_SEND)
-		return likely(!(flow->out.offload & OFFLOAD_DOUBTFUL)) &&
-		       (request->work.sort == SORT_PLAIN ?
-				stream(flow, composer, WHARF_OP_SEND, SORT_PLAIN) :
-				stream(flow, composer, WHARF_OP_SEND, SORT_LIGHT));
 	/* A lease may cover any of the writes that follow. */
-	return request->work.op == WHARF_OP_WRITE && likely(flow->out.offload == 0) &&
-	       stream(flow, composer, WHARF_OP_WRITE, SORT_PLAIN);
+	if (work->op == WHARF_OP_WRITE && likely(flow->out.offload == 0))
+		return stream(flow, composer, WHARF_OP_WRITE, SORT_PLAIN, 0);
+	if (work->op != WHARF_OP_SEND || unlikely(flow->out.offload & OFFLOAD_DOUBTFUL))
+		return STREAMED_NONE;
+	if (work->sort == SORT_PLAIN)
+		return stream(flow, composer, WHARF_OP_SEND, SORT_PLAIN, 0);
+	if ((work->flags & SHOWN_FLAGS) == WHARF_TAGGED)
+		return stream(flow, composer, WHARF_OP_SEND, SORT_LIGHT, WHARF_TAGGED);
+	return stream(flow, composer, WHARF_OP_SEND, SORT_LIGHT, work->flags & SHOWN_FLAGS);
 }
 
 /* A request has begun to be sent. */
@@ -317,8 +333,13 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 				continue;
 			}
 			request->work.follows = wf_order_follows(out, &request->work);
-		} else if (out->offset == 0 && stream_like(flow, composer, request)) {
-			continue;
+		} else if (out->offset == 0) {
+			enum streamed streamed = stream_like(flow, composer, &request->work);
+
+			if (streamed == STREAMED_UNTIL_FULL)
+				break;
+			if (streamed == STREAMED_SOME)
+				continue;
 		}
 		shape = wf_shape_of(&request->work, composer->channel);
 		if (likely(shape.whole)) {

@@ -138,20 +138,22 @@ take_outcome(struct flow *flow, uint64_t number, uint8_t result)
 	}
 }
 
+/* `flags` are those of a light send, or 0. */
 static __rte_always_inline void
-reap_light(struct reaper *reaper, struct request *send)
+reap(struct reaper *reaper, struct request *request, uint32_t flags)
 {
-	const struct work *work = &send->work;
-	uint32_t flags = work->flags;
+	const struct work *work = &request->work;
+	const struct envelope envelope = {.length = work->buffer.length,
+					  .flags = flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED :
+									  0};
 
 	if (flags & WHARF_INLINE)
 		wf_work_free_buffer(work);
 	if (flags & WHARF_UNSIGNALLED) {
-		wf_reap_slot(reaper, send);
+		wf_reap_slot(reaper, request);
 		wf_count_up(&reaper->cq->slots.unneeded);
 	} else {
-		wf_reap(reaper, send, work->peer, work->buffer.length)->flags =
-			flags & WHARF_TAGGED ? WHARF_COMPLETION_TAGGED : 0;
+		wf_reap(reaper, request, work->peer, &envelope);
 	}
 }
 
@@ -171,10 +173,10 @@ reap_front(struct flow *flow, uint32_t most)
 		if (unlikely(request == NULL))
 			break;
 		if (request->work.sort == SORT_LIGHT)
-			reap_light(&reaper, request);
+			reap(&reaper, request, request->work.flags);
 		else if (likely(request->work.sort == SORT_PLAIN &&
 				request->work.op != WHARF_OP_READ))
-			wf_reap(&reaper, request, request->work.peer, request->work.buffer.length);
+			reap(&reaper, request, 0);
 		else
 			break;
 	}

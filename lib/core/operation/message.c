@@ -54,7 +54,7 @@ wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
 			break;
 		at += sizeof(*request) + length;
 		wf_copy(receive->work.buffer.base, request + 1, length);
-		wf_reap(&reaper, receive, peer, length);
+		wf_reap(&reaper, receive, peer, &(struct envelope){.length = length});
 		receive = next;
 	}
 	if (likely(count > 0)) {
@@ -134,7 +134,7 @@ stream_in_order(struct flow *flow, const uint8_t *at, const uint8_t *end, uint16
 			wf_watch_remove_receive(receive);
 		at = bytes + envelope.length;
 		wf_copy(work->buffer.base, bytes, envelope.length);
-		wf_envelope_show(&envelope, wf_reap(&reaper, receive, peer, envelope.length));
+		wf_reap(&reaper, receive, peer, &envelope);
 		receive = next;
 	}
 	if (likely(number != first)) {
@@ -168,8 +168,7 @@ stream_searching(struct flow *flow, const uint8_t *at, const uint8_t *end)
 		 */
 		wf_posted_remove(in->queue, receive);
 		wf_copy(receive->work.buffer.base, bytes, envelope.length);
-		wf_envelope_show(&envelope, wf_reap_one(receive, SIDE_RECEIVE, wf_flow_local(flow),
-							peer, envelope.length));
+		wf_reap_one(receive, SIDE_RECEIVE, wf_flow_local(flow), peer, &envelope);
 		at = bytes + envelope.length;
 	}
 	if (likely(count > 0))

@@ -42,8 +42,7 @@ wf_receive_whole(struct request *receive, const struct origin *origin,
 		   (envelope->flags & ~(WHARF_COMPLETION_TAGGED | WHARF_COMPLETION_IMMEDIATE)) ==
 			   0 &&
 		   envelope->length <= receive->work.buffer.length)) {
-		wf_envelope_show(envelope, wf_reap_one(receive, SIDE_RECEIVE, envelope->endpoint,
-						       origin->peer, envelope->length));
+		wf_reap_one(receive, SIDE_RECEIVE, envelope->endpoint, origin->peer, envelope);
 		return;
 	}
 	wf_receive_meet(receive, origin, envelope);

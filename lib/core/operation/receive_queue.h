@@ -73,15 +73,6 @@ wf_envelope_is_tagged(const struct envelope *envelope)
 	return envelope->flags & WHARF_COMPLETION_TAGGED;
 }
 
-/* Adds to a completion what a light message has, and a plain one has not. */
-static inline void
-wf_envelope_show(const struct envelope *envelope, struct wharf_completion *completion)
-{
-	completion->flags = envelope->flags;
-	completion->tag = envelope->tag;
-	completion->immediate = envelope->immediate;
-}
-
 static inline uint8_t *
 wf_held_bytes(struct held *held)
 {

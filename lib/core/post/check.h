@@ -13,43 +13,33 @@ int wf_check_atomic(const struct wharf_request *request, uint64_t length);
 int wf_work_prepare(struct work *work, struct wharf_endpoint *endpoint,
 		    const struct wharf_request *request, wharf_peer_t peer);
 
+/* As for a plain request, or if there are flags a light one. */
 static __rte_always_inline void
 wf_work_fill(struct work *work, struct wharf_endpoint *endpoint,
-	     const struct wharf_request *request, wharf_peer_t peer)
+	     const struct wharf_request *request, uint16_t op, uint32_t flags, wharf_peer_t peer)
 {
-	const struct buffer buffer = {.base = request->buffer, .length = request->length};
-	void *context = request->context;
-	uint32_t op = request->op;
-
-	if (op > WHARF_OP_RECEIVE)
-		work->remote = request->remote;
 	work->endpoint = endpoint;
-	work->context = context;
+	work->context = request->context;
 	work->peer = peer;
-	work->buffer = buffer;
+	work->buffer = (struct buffer){.base = request->buffer, .length = request->length};
 	work->op = op;
-	work->sort = SORT_PLAIN;
+	work->sort = flags == 0 ? SORT_PLAIN : SORT_LIGHT;
 	work->follows = 1;
 	work->range_count = 0;
-}
-
-/* And what a light request has besides. */
-static __rte_always_inline void
-wf_work_fill_light(struct work *work, const struct wharf_request *request)
-{
-	uint32_t flags = request->flags & ~WHARF_DEFERRED;
-	uint64_t value = request->value;
-	uint64_t tag = request->match.tag;
-	uint64_t ignore = request->match.ignore;
-
-	work->sort = SORT_LIGHT;
-	work->source = SOURCE_ANY;
+	if (op > WHARF_OP_RECEIVE)
+		work->remote = request->remote;
+	if (flags == 0)
+		return;
 	work->flags = flags;
 	work->hint = 0;
 	work->doom = WHARF_STATUS_OK;
-	work->value = value;
-	work->match.tag = tag;
-	work->match.ignore = ignore;
+	work->match.tag = request->match.tag;
+	if (op == WHARF_OP_RECEIVE) {
+		work->match.ignore = request->match.ignore;
+		work->source = SOURCE_ANY;
+	} else {
+		work->value = request->value;
+	}
 }
 
 #endif

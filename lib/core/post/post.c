@@ -110,12 +110,12 @@ start_here(struct wharf_endpoint *endpoint, const struct wharf_request *requests
 {
 	const struct wharf_request *request = requests;
 	uint64_t bytes = 0;
-	struct run run;
+	struct run run = wf_run_begin(endpoint);
 
-	wf_run_begin(&run, endpoint);
 	do {
 		bytes += sizeof(struct wire_request) + request->length;
-		wf_post_fill(wf_run_add(&run), endpoint, request, peer, likeness.flags != 0);
+		wf_work_fill(wf_run_add(&run), endpoint, request, likeness.op, likeness.flags,
+			     peer);
 	} while (run.count < most && is_like(++request, likeness));
 	if (likeness.op != WHARF_OP_RECEIVE)
 		endpoint->loop->unsent_bytes += bytes;
@@ -131,7 +131,8 @@ submit(struct wharf_endpoint *endpoint, const struct wharf_request *requests, ui
 	uint32_t count = 0;
 
 	do
-		wf_post_fill(&works[count], endpoint, &requests[count], peer, likeness.flags != 0);
+		wf_work_fill(&works[count], endpoint, &requests[count], likeness.op, likeness.flags,
+			     peer);
 	while (++count < most && is_like(&requests[count], likeness));
 	wf_submission_finish(endpoint->loop, count);
 	return count;
@@ -157,31 +158,38 @@ post_run(struct wharf_endpoint *endpoint, const struct wharf_request *requests, 
 	return (int)count;
 }
 
+/* Posts the first request, and perhaps those after it that are like it. Returns how many. */
 static __rte_always_inline int
-post_one(struct wharf_endpoint *endpoint, const struct wharf_request *request, bool alone)
+post_as(struct wharf_endpoint *endpoint, const struct wharf_request *requests, uint32_t most,
+	uint16_t op, uint32_t flags)
 {
-	return wf_post_is_simple(endpoint, request) ? wf_post_simple(endpoint, request, alone) :
-						      wf_post_closely(endpoint, request);
+	if (!wf_post_is_simple(endpoint, requests, op, flags))
+		return wf_post_closely(endpoint, requests);
+	if (most == 1 || (flags & WHARF_INLINE))
+		return wf_post_simple(endpoint, requests, op, flags, most == 1);
+	return post_run(endpoint, requests, most, op, flags);
 }
 
-/* Posts the first request, and perhaps those after it that are like it. Returns how many. */
-static inline int
+/* The same, with code of its own for each of the commonest. */
+static __rte_always_inline int
 post_some(struct wharf_endpoint *endpoint, const struct wharf_request *requests, uint32_t most)
 {
 	uint32_t flags = requests->flags;
+	uint16_t op = requests->op;
 
-	if (most == 1 || (flags & WHARF_INLINE) || !wf_post_is_simple(endpoint, requests))
-		return post_one(endpoint, requests, most == 1);
-	/* The commonest have loops of their own. */
-	if (requests->op == WHARF_OP_RECEIVE)
-		return flags == 0 ?
-			       post_run(endpoint, requests, most, WHARF_OP_RECEIVE, 0) :
-			       post_run(endpoint, requests, most, WHARF_OP_RECEIVE, WHARF_TAGGED);
-	if (flags == 0)
-		return post_run(endpoint, requests, most, requests->op, 0);
-	if (flags == WHARF_TAGGED)
-		return post_run(endpoint, requests, most, WHARF_OP_SEND, WHARF_TAGGED);
-	return post_run(endpoint, requests, most, WHARF_OP_SEND, flags);
+	if (op == WHARF_OP_RECEIVE && flags == WHARF_TAGGED)
+		return post_as(endpoint, requests, most, WHARF_OP_RECEIVE, WHARF_TAGGED);
+	if (op == WHARF_OP_SEND && flags == WHARF_TAGGED)
+		return post_as(endpoint, requests, most, WHARF_OP_SEND, WHARF_TAGGED);
+	if (op == WHARF_OP_SEND && flags != 0)
+		return post_as(endpoint, requests, most, WHARF_OP_SEND, flags);
+	if (flags != 0)
+		return wf_post_closely(endpoint, requests);
+	if (op == WHARF_OP_RECEIVE)
+		return post_as(endpoint, requests, most, WHARF_OP_RECEIVE, 0);
+	if (op == WHARF_OP_SEND)
+		return post_as(endpoint, requests, most, WHARF_OP_SEND, 0);
+	return post_as(endpoint, requests, most, op, 0);
 }
 
 static __rte_noinline int
@@ -204,7 +212,7 @@ wharf_post(struct wharf_endpoint *endpoint, const struct wharf_request *requests
 	WF_REQUIRE(endpoint);
 	WF_REQUIRE(requests);
 	wf_lock(&endpoint->loop->lock);
-	result = count == 1 ? post_one(endpoint, requests, true) :
+	result = count == 1 ? post_some(endpoint, requests, 1) :
 			      post_many(endpoint, requests, count);
 	wf_post_end(endpoint->loop);
 	return result;

@@ -1,6 +1,7 @@
 /*
- * The way of plain and light requests, from the caller to the runner. It is inline so that a call
- * which knows its request's form keeps only the checks that are left open, and never builds it.
+ * The way of plain and light requests, from the caller to the runner. It is inline, and is given a
+ * request's operation and flags apart, so that a caller who knows those keeps only what they leave
+ * open.
  */
 #ifndef WHARF_CORE_POST_POST_H
 #define WHARF_CORE_POST_POST_H
@@ -46,27 +47,26 @@ wf_post_is_sound(const struct wharf_request *request, uint16_t op, uint32_t flag
 
 /* Whether it is plain or light, and sound, and nothing about the endpoint stands in its way. */
 static __rte_always_inline bool
-wf_post_is_simple(const struct wharf_endpoint *endpoint, const struct wharf_request *request)
+wf_post_is_simple(const struct wharf_endpoint *endpoint, const struct wharf_request *request,
+		  uint16_t op, uint32_t flags)
 {
-	uint32_t flags = request->flags;
 	enum side side = SIDE_SEND;
 	bool fits;
 
-	if (request->op == WHARF_OP_SEND) {
+	if (op == WHARF_OP_SEND) {
+		/* An inline one's copy is a block of the store, which is the runner's. */
 		fits = !(flags & ~LIGHT_SEND_FLAGS) &&
-		       /* The copy is a block of the store, which is the runner's. */
 		       (!(flags & WHARF_INLINE) || (request->length <= WHARF_INLINE_MAX &&
 						    wf_loop_lcore(endpoint->loop) == NULL));
-	} else if (request->op == WHARF_OP_RECEIVE) {
+	} else if (op == WHARF_OP_RECEIVE) {
 		side = SIDE_RECEIVE;
 		fits = flags == 0 ? request->peer == WHARF_PEER_ANY :
 				    flags == LIGHT_RECEIVE_FLAGS &&
 					    endpoint->options.kind != WHARF_KIND_UNRELIABLE;
 	} else {
-		fits = flags == 0 &&
-		       (request->op == WHARF_OP_WRITE || request->op == WHARF_OP_READ);
+		fits = flags == 0 && (op == WHARF_OP_WRITE || op == WHARF_OP_READ);
 	}
-	return likely(fits && wf_post_is_sound(request, request->op, flags) &&
+	return likely(fits && wf_post_is_sound(request, op, flags) &&
 		      atomic_load_explicit(&endpoint->takes_plain[side], memory_order_relaxed));
 }
 
@@ -128,21 +128,12 @@ wf_post_reserve(struct wharf_endpoint *endpoint, enum side side, uint32_t count)
 struct work *wf_submission_begin(struct wharf_loop *loop, uint32_t *count);
 void wf_submission_finish(struct wharf_loop *loop, uint32_t count);
 
-static __rte_always_inline void
-wf_post_fill(struct work *work, struct wharf_endpoint *endpoint,
-	     const struct wharf_request *request, wharf_peer_t peer, bool light)
-{
-	wf_work_fill(work, endpoint, request, peer);
-	if (light)
-		wf_work_fill_light(work, request);
-}
-
 /* One that is simple. Returns 1 if it was posted. Unless it is `alone`, it waits for the rest. */
 static __rte_always_inline int
-wf_post_simple(struct wharf_endpoint *endpoint, const struct wharf_request *request, bool alone)
+wf_post_simple(struct wharf_endpoint *endpoint, const struct wharf_request *request, uint16_t op,
+	       uint32_t flags, bool alone)
 {
 	struct wharf_loop *loop = endpoint->loop;
-	uint16_t op = request->op;
 	enum side side = op == WHARF_OP_RECEIVE ? SIDE_RECEIVE : SIDE_SEND;
 	wharf_peer_t peer = request->peer;
 	int room = wf_post_admit(endpoint, side, &peer, 1);
@@ -153,18 +144,18 @@ wf_post_simple(struct wharf_endpoint *endpoint, const struct wharf_request *requ
 	if (unlikely(room < 0))
 		return room;
 	/* First, since nothing may fail once the packet has left. */
-	if ((request->flags & WHARF_INLINE) &&
+	if ((flags & WHARF_INLINE) &&
 	    unlikely((copy = wf_store_get(&loop->store, request->length)) == NULL))
 		return wf_fail_memory();
 	wf_post_reserve(endpoint, side, 1);
 	if (unlikely(wf_loop_lcore(loop) != NULL)) {
-		wf_post_fill(wf_submission_begin(loop, &(uint32_t){1}), endpoint, request, peer,
-			     request->flags != 0);
+		wf_work_fill(wf_submission_begin(loop, &(uint32_t){1}), endpoint, request, op,
+			     flags, peer);
 		wf_submission_finish(loop, 1);
 		return 1;
 	}
 	slot = wf_slot_take(endpoint);
-	wf_post_fill(&slot->work, endpoint, request, peer, request->flags != 0);
+	wf_work_fill(&slot->work, endpoint, request, op, flags, peer);
 	if (side == SIDE_RECEIVE) {
 		wf_receives_start(slot, &slot->next, 1);
 		return 1;

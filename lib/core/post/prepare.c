@@ -208,10 +208,12 @@ wf_work_prepare(struct work *work, struct wharf_endpoint *endpoint,
 {
 	int error;
 
-	wf_work_fill(work, endpoint, request, peer);
-	wf_work_fill_light(work, request);
+	wf_work_fill(work, endpoint, request, request->op, 0, peer);
 	work->remote = request->remote;
+	work->flags = request->flags & ~WHARF_DEFERRED;
 	work->hint = request->hint;
+	work->doom = WHARF_STATUS_OK;
+	work->value = request->value;
 	work->match = request->match;
 	work->word = request->word;
 	if (request->op == WHARF_OP_ATOMIC)

@@ -21,8 +21,8 @@ try_simple(struct wharf_endpoint *endpoint, const struct wharf_request *request)
 	WF_REQUIRE(endpoint);
 	loop = endpoint->loop;
 	wf_lock(&loop->lock);
-	if (wf_post_is_simple(endpoint, request))
-		result = wf_post_simple(endpoint, request, true);
+	if (wf_post_is_simple(endpoint, request, request->op, request->flags))
+		result = wf_post_simple(endpoint, request, request->op, request->flags, true);
 	wf_post_end(loop);
 	return result;
 }

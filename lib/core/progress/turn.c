@@ -58,7 +58,7 @@ start_run(const struct work *works, unsigned int most)
 		wf_work_start(works);
 		return 1;
 	}
-	wf_run_begin(&run, works->endpoint);
+	run = wf_run_begin(works->endpoint);
 	for (const struct work *work = works;
 	     run.count < most && work->endpoint == works->endpoint && work->op == works->op &&
 	     work->peer == works->peer && work->sort == works->sort;
