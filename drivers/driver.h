@@ -87,6 +87,13 @@ struct queue_ops {
 	void (*release)(struct queue *queue, struct rte_mbuf **packets, uint16_t count);
 	/* An empty mbuf with room for `max_datagram` bytes, or NULL for back-pressure. */
 	struct rte_mbuf *(*allocate)(struct queue *queue);
+	/*
+	 * The same for a channel's packet on that route, while `in_flight` others may be on their
+	 * way. Whatever is written in it may reach that address, even as part of an earlier packet
+	 * that has been given up for lost. So it is not for encrypting in. Optional.
+	 */
+	struct rte_mbuf *(*allocate_for)(struct queue *queue, const struct route *route,
+					 uint32_t in_flight);
 	/* Addresses a finished datagram. Its bytes stay where they are, and so does its `hash`. */
 	void (*address)(struct queue *queue, struct rte_mbuf *packet, const struct route *route);
 	/* Returns how many it took, from the front. The rest stay the caller's. */

@@ -1,2 +1,2 @@
 driver_sources += files('complaints.c', 'interface.c', 'monitor.c', 'queue.c', 'receive.c',
-    'route.c', 'socket.c', 'transmit.c', 'udp.c')
+    'reel.c', 'route.c', 'socket.c', 'transmit.c', 'udp.c')

@@ -15,6 +15,7 @@ static const struct queue_ops queue_ops = {
 	.receive = wf_udp_receive,
 	.release = wf_udp_release,
 	.allocate = wf_udp_allocate,
+	.allocate_for = wf_reel_allocate,
 	.address = wf_udp_address,
 	.transmit = wf_udp_transmit,
 	.route_to = wf_udp_route_to,
@@ -85,8 +86,7 @@ make_slots(struct udp_queue *queue)
 	if (queue->slot_bytes == NULL)
 		return wf_fail_memory();
 	for (size_t i = 0; i < SLOTS; i++)
-		queue->slots[i].mbuf = (struct rte_mbuf){
-			.buf_addr = queue->slot_bytes + i * room, .buf_len = room, .nb_segs = 1};
+		queue->slots[i].mbuf = (struct rte_mbuf){.buf_len = room, .nb_segs = 1};
 	queue->free_slots = UINT64_MAX;
 	return 0;
 }
@@ -135,6 +135,7 @@ wf_udp_close_queue(struct link *link, struct queue *base)
 		close(queue->sender);
 	close(queue->socket);
 	wf_udp_free_received(queue);
+	wf_reel_free(&queue->reel);
 	free(queue->slot_bytes);
 	free(queue);
 }

@@ -46,11 +46,15 @@ wf_udp_allocate(struct queue *base)
 {
 	struct udp_queue *queue = wf_udp_queue(base);
 	struct rte_mbuf *packet;
+	size_t index;
 
 	if (unlikely(queue->free_slots == 0))
 		return NULL;
-	packet = &queue->slots[rte_bsf64(queue->free_slots)].mbuf;
-	queue->free_slots &= queue->free_slots - 1;
+	index = rte_bsf64(queue->free_slots);
+	queue->free_slots &= ~RTE_BIT64(index);
+	queue->reel.slots &= ~RTE_BIT64(index);
+	packet = &queue->slots[index].mbuf;
+	packet->buf_addr = queue->slot_bytes + index * packet->buf_len;
 	packet->pkt_len = packet->data_len = 0;
 	return packet;
 }
@@ -92,13 +96,6 @@ add_route_notes(struct msghdr *message, const struct udp_route *route)
 			 sizeof(struct in6_pktinfo));
 }
 
-static inline bool
-same_route(struct rte_mbuf *a, struct rte_mbuf *b)
-{
-	/* NOLINTNEXTLINE(bugprone-*,cert-*): what an IPv4 address leaves of the union is zero. */
-	return memcmp(route_of(a), route_of(b), sizeof(struct udp_route)) == 0;
-}
-
 static inline uint16_t
 run_length(struct rte_mbuf **packets, uint16_t most)
 {
@@ -107,7 +104,8 @@ run_length(struct rte_mbuf **packets, uint16_t most)
 
 	while (count < most && packets[count - 1]->data_len == segment &&
 	       packets[count]->data_len <= segment && packets[count]->data_len > 0 &&
-	       (count + 1) * segment <= RUN_BYTES_MAX && same_route(packets[count], packets[0]))
+	       (count + 1) * segment <= RUN_BYTES_MAX &&
+	       wf_udp_same_route(route_of(packets[count]), route_of(packets[0])))
 		count++;
 	return count;
 }
@@ -140,16 +138,26 @@ add_run(struct batch *batch, struct rte_mbuf **packets, uint16_t count)
 	add_route_notes(message, route);
 }
 
+static inline bool
+is_long(const struct msghdr *run)
+{
+	return run->msg_iovlen == 1 && run->msg_iov->iov_len >= LONG_RUN_BYTES;
+}
+
 /* Returns how many messages went, or -1. */
 static inline int
-write_socket(int socket, struct batch *batch)
+write_socket(struct udp_queue *queue, struct batch *batch)
 {
 	const struct msghdr *lone = &batch->messages[0].msg_hdr;
+	int socket = queue->sender;
 	ssize_t length;
 
 	if (batch->count > 1)
 		return sendmmsg(socket, batch->messages, batch->count, 0);
-	if (lone->msg_controllen > 0)
+	if (is_long(lone))
+		length = wf_reel_send(&queue->reel, socket, lone,
+				      container_of(lone->msg_name, struct udp_route, to));
+	else if (lone->msg_controllen > 0)
 		length = sendmsg(socket, lone, 0);
 	else
 		length = sendto(socket, lone->msg_iov->iov_base, lone->msg_iov->iov_len, 0,
@@ -157,7 +165,8 @@ write_socket(int socket, struct batch *batch)
 	return length < 0 ? -1 : 1;
 }
 
-/* One system call. Returns how many packets went, from the front, or -errno for the first. */
+/* One message, or several in one call. Returns how many packets went, from the front, or -errno for
+ * the first. */
 static inline int
 send_some(struct udp_queue *queue, struct rte_mbuf **packets, uint16_t count)
 {
@@ -170,14 +179,19 @@ send_some(struct udp_queue *queue, struct rte_mbuf **packets, uint16_t count)
 	for (uint16_t at = 0, length; at < count; at += length) {
 		length = gso ? run_length(packets + at, count - at) : 1;
 		add_run(&batch, packets + at, length);
+		/* A long run goes by itself. */
+		if (is_long(&batch.messages[batch.count - 1].msg_hdr)) {
+			batch.count -= batch.count > 1;
+			break;
+		}
 	}
-	messages = write_socket(queue->sender, &batch);
+	messages = write_socket(queue, &batch);
 	if (unlikely(messages < 0))
 		return -errno;
 	for (int i = 0; i < messages; i++)
 		sent += batch.runs[i].count;
 	/* sendmmsg() has swallowed an error, which may have been the error queue's one signal. */
-	if (unlikely(sent < count))
+	if (unlikely((unsigned int)messages < batch.count))
 		wf_udp_take_complaints(queue, queue->sender);
 	queue->stalled_at = 0;
 	return sent;

@@ -21,6 +21,8 @@
 #define RUN_BYTES_MAX (UINT16_MAX - DRIVER_IPV6_OVERHEAD)
 /* The most parcels that one system call fetches. */
 #define PARCELS 8
+/* For a shorter run, two more system calls cost more than the copy that they save. */
+#define LONG_RUN_BYTES 24576
 /* One for each bit of `free_slots`. */
 #define SLOTS 64
 
@@ -58,6 +60,19 @@ struct piece {
 struct slot {
 	struct rte_mbuf mbuf;
 	struct udp_route route;
+};
+
+/* Pages that the kernel sends from without copying them. See reel.c. */
+struct reel {
+	uint8_t *bytes; /* NULL until a route has earned it. */
+	struct udp_route route;
+	bool is_open; /* It has a pipe. */
+	int pipe[2];
+	uint32_t lent;	 /* Where the last run that the kernel was lent ends. */
+	uint32_t filled; /* Where the next packet goes. */
+	uint64_t slots;	 /* Those whose last packet was here. */
+	struct udp_route rival;
+	uint64_t rival_bytes; /* In long runs that were copied, with no other route's between. */
 };
 
 struct interface {
@@ -111,12 +126,20 @@ struct udp_queue {
 	struct slot slots[SLOTS];
 	/* The slots' bytes, end to end, so that the kernel copies a run of full packets as one. */
 	uint8_t *slot_bytes;
+	struct reel reel;
 };
 
 static inline struct udp_queue *
 wf_udp_queue(struct queue *queue)
 {
 	return container_of(queue, struct udp_queue, queue);
+}
+
+/* Either may be a `struct route`. What an IPv4 address leaves of the union is zero. */
+static inline bool
+wf_udp_same_route(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct udp_route)) == 0;
 }
 
 /* The IP and UDP headers of a datagram to or from that address. */
@@ -190,6 +213,15 @@ void wf_udp_free_received(struct udp_queue *queue);
 struct rte_mbuf *wf_udp_allocate(struct queue *base);
 void wf_udp_address(struct queue *base, struct rte_mbuf *packet, const struct route *route);
 uint16_t wf_udp_transmit(struct queue *base, struct rte_mbuf **packets, uint16_t count);
+
+/* reel.c */
+
+struct rte_mbuf *wf_reel_allocate(struct queue *base, const struct route *route,
+				  uint32_t in_flight);
+/* Sends a long run, by whichever way it can. Returns as sendmsg() does. */
+ssize_t wf_reel_send(struct reel *reel, int socket, const struct msghdr *run,
+		     const struct udp_route *route);
+void wf_reel_free(struct reel *reel);
 
 /* complaints.c */
 

@@ -79,7 +79,7 @@ make_packets(struct circuit *circuit, const struct stretch *stretch, struct span
 
 	write_opening(&opening, &circuit->channel, &span);
 	for (uint32_t i = 0; i < count; i++, span.offset += span.length) {
-		struct rte_mbuf *mbuf = wf_output_allocate(loop);
+		struct rte_mbuf *mbuf = wf_output_allocate_for(circuit);
 		uint8_t *bytes;
 
 		if (unlikely(mbuf == NULL))

@@ -134,7 +134,7 @@ serve(struct circuit *circuit)
 		}
 		if (new_frames && wf_bulk_send(circuit))
 			continue;
-		mbuf = wf_output_has_room(loop) ? wf_output_allocate(loop) : NULL;
+		mbuf = wf_output_has_room(loop) ? wf_output_allocate_for(circuit) : NULL;
 		if (mbuf == NULL)
 			return false;
 		if (unlikely(channel->narrows.trial_due))

@@ -53,6 +53,18 @@ wf_output_allocate(struct wharf_loop *loop)
 	return loop->queue->ops->allocate(loop->queue);
 }
 
+/* The same, for a packet that will go by the circuit's route. */
+static inline struct rte_mbuf *
+wf_output_allocate_for(const struct circuit *circuit)
+{
+	struct queue *queue = circuit->loop->queue;
+
+	if (queue->ops->allocate_for == NULL || circuit->channel.shield != NULL ||
+	    unlikely(circuit->loop->batch_count > LOOP_BATCH_MAX - IMPAIR_GROWTH))
+		return wf_output_allocate(circuit->loop);
+	return queue->ops->allocate_for(queue, &circuit->route, circuit->channel.in_flight);
+}
+
 static inline void
 wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route *route,
 	      size_t length)
