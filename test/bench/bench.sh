@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Wharf beside the bare port: two processes on memif, one to a core.
+# Chooses among the benchmarks, and has those of other operations and of protection, on memif.
 set -euo pipefail
 # shellcheck source=test/bench/rounds.sh
 source "${0%/*}/rounds.sh"
@@ -7,14 +7,11 @@ source "${0%/*}/rounds.sh"
 source "${0%/*}/memif.sh"
 
 rows=(
-	'lat|64 B send, half round trip|lat_mean_us|bare ping echo --frame 128|wharf_on_memif --op send --test lat --size 64|<= 1.5'
-	'rate|64 B sends a second|ops_per_s|bare sink source --frame 128|wharf_on_memif --op send --test bw --size 64|>= 1'
-	'write|1 MiB writes|bytes_per_s|bulk|wharf_on_memif --op write --test bw --size 1M|>= 0.75'
-	'send|1 MiB sends|bytes_per_s|bulk|wharf_on_memif --op send --test bw --size 1M|'
-	'read|1 MiB reads|bytes_per_s|bulk|wharf_on_memif --op read --test bw --size 1M|'
+	'write|1 MiB writes|bytes_per_s|bare_bulk|wharf_on_memif --op write --test bw --size 1M|>= 0.75'
+	'read|1 MiB reads|bytes_per_s|bare_bulk|wharf_on_memif --op read --test bw --size 1M|'
 	'raw-lat|raw 64 B, half round trip|lat_mean_us|bare ping echo --frame 128|wharf_on_memif --op raw --test lat --size 64|'
 	'raw-rate|raw 64 B packets a second|ops_per_s|bare sink source --frame 128|wharf_on_memif --op raw --test bw --size 64|'
-	'raw-bulk|raw 1 MiB with checksum|bytes_per_s|bulk|wharf_on_memif --op raw --checksum --test bw --size 1M|'
+	'raw-bulk|raw 1 MiB with checksum|bytes_per_s|bare_bulk|wharf_on_memif --op raw --checksum --test bw --size 1M|'
 	'hop-lat|ring hop, post to receive|lat_mean_us|hop inline|hop lcore|'
 	'hop-rate|ring hop, sends a second|ops_per_s|hop inline|hop lcore|'
 )
@@ -31,40 +28,28 @@ secure_rows=(
 	"secure-signed-lat|signed 64 B, half trip|lat_mean_us|wharf_on_memif $latency|protected signed $latency|"
 	"secure-signed-rate|signed 64 B a second|ops_per_s|wharf_on_memif $sends|protected signed $sends|"
 )
-between_hosts=(udp loss share)
+between_hosts=(socket loss share)
+read -ra compared < <("${0%/*}/compare.sh" --rows)
 
 usage() {
 	cat <<-END
 		usage: $0 BUILD_DIR [--rounds N] [--time SECONDS] [--cpus A,B] [ROW...] [-- OPTION...]
 
-		Runs each ROW, or all, for 15 rounds of 0.2 s on CPUs 0 and 1. OPTIONs go to
-		wharf-perf's client. The rows: ${rows[*]%%|*} scaling
+		With no ROW it compares Wharf with UCX, libfabric and the bare port, in about six minutes, and
+		writes docs/bench. OPTIONs go to wharf-perf's client. The word before a hyphen chooses all
+		the rows that have it, and "all" chooses everything.
 
-		The last is a table of its own, on one CPU: regions and tags among few and among many.
-		These are signed and encrypted, and "secure" chooses them all: ${secure_rows[*]%%|*}
-		These are between hosts, and need root: ${between_hosts[*]}. See network.sh --help.
-		So does "queues", which is remote queues beside Redis. See queues.sh --help.
-		And "libfabric", the provider beside Wharf's API and other providers. See libfabric.sh --help.
-		"verbs" is beside perftest, if there is an RDMA device. See verbs.sh --help.
+		That comparison (compare.sh --help): ${compared[*]}
+		Other operations on memif, for 15 rounds of 0.2 s: ${rows[*]%%|*}
+		Signed and encrypted, likewise: ${secure_rows[*]%%|*}
+		Regions and tags, among few and among many: scaling
+		Beside perftest, on an RDMA device (verbs.sh --help): verbs
+
+		These need root.
+		Beside a bare socket, under loss and beside TCP (network.sh --help): network, or ${between_hosts[*]}
+		Remote queues beside Redis (queues.sh --help): queues
+		The provider, alone and under MPI (libfabric.sh --help): libfabric, or mpi
 	END
-}
-
-# Streams go from memif's client to its server, as Wharf's do.
-bare() {
-	local eal=(--no-huge -m 64 --no-shconf --no-pci --no-telemetry --log-level '*:critical')
-	local program=$build/test/bench/bare_port
-	local server=("$program" "${eal[@]}" --lcores "0@$server_cpu" --vdev "$(memif server)"
-		-- "$1" "${@:3}" --time "$seconds")
-	local client=("$program" "${eal[@]}" --lcores "0@$client_cpu" --vdev "$(memif client)"
-		-- "${@:2}")
-
-	pair -S "$work/memif"
-	cat "$work/server"
-}
-
-# Both ends walk 1 MiB, as they do when Wharf moves that much.
-bulk() {
-	bare sink source --frame 1500 --checksum --footprint 1M
 }
 
 # protected POLICY OPTION...
@@ -95,7 +80,26 @@ hop() {
 		"$seconds" "${lcore[@]}"
 }
 
-parse "${rows[*]%%|*} ${secure_rows[*]%%|*} scaling verbs queues libfabric ${between_hosts[*]}" "$@"
+# Fills the array `wanted`.
+pick() {
+	local name
+
+	wanted=()
+	for name; do
+		! is_chosen "$name" || wanted+=("$name")
+	done
+}
+
+parse "${compared[*]} ${rows[*]%%|*} ${secure_rows[*]%%|*} scaling verbs queues libfabric mpi network \
+${between_hosts[*]} all" "$@"
+((${#chosen[@]})) || chosen=("${compared[@]}")
+[[ " ${chosen[*]} " != *" network "* ]] || chosen+=("${between_hosts[@]}")
+[[ " ${chosen[*]} " != *" all "* ]] || chosen=()
+
+pick "${compared[@]}"
+if ((${#wanted[@]})); then
+	"${0%/*}/compare.sh" "$build" "${options[@]}" "${wanted[@]}" -- "${extra[@]}"
+fi
 begin
 run_table "the bare port; for the ring hop it is an inline loop, against an lcore" "${rows[@]}"
 run_table "Wharf's plain channel; or the cipher alone, counting each datagram but for its
@@ -109,10 +113,7 @@ elif is_chosen verbs; then
 	"${0%/*}/verbs.sh" "$build" "${options[@]}" -- "${extra[@]}"
 fi
 
-wanted=()
-for name in "${between_hosts[@]}"; do
-	! is_chosen "$name" || wanted+=("$name")
-done
+pick "${between_hosts[@]}"
 if ((EUID != 0 && ${#chosen[@]} == 0)); then
 	echo "Skipped, for want of root: ${wanted[*]} queues libfabric"
 	exit
@@ -123,6 +124,6 @@ fi
 if is_chosen queues; then
 	"${0%/*}/queues.sh" "$build" "${options[@]}"
 fi
-if is_chosen libfabric; then
+if is_chosen libfabric || is_chosen mpi; then
 	"${0%/*}/libfabric.sh" "$build" "${options[@]}" -- "${extra[@]}"
 fi

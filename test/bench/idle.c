@@ -15,6 +15,8 @@
 #include <wharf/dpdk.h>
 #include <wharf/wharf.h>
 
+#include "must.h"
+
 #define SECOND_US  1000000
 #define SETTLE_US  (2 * SECOND_US)
 #define MEASURE_US (2 * SECOND_US)
@@ -46,16 +48,6 @@ struct end {
 	struct wharf_cq *cq;
 	struct wharf_endpoint *endpoint;
 };
-
-static int
-must(int result)
-{
-	if (result < 0) {
-		fprintf(stderr, "idle: %s\n", wharf_error());
-		exit(EXIT_FAILURE);
-	}
-	return result;
-}
 
 static struct end
 open_end(const char *link, int index, uint32_t flags)

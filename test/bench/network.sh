@@ -10,8 +10,8 @@ source "${0%/*}/hosts.sh"
 latency='--op send --test lat --size 64'
 writes='--op write --test bw --size 1M'
 socket_rows=(
-	"udp-lat|64 B send, half round trip|lat_mean_us|bare echo ping|wharf $latency|"
-	"udp-write|1 MiB writes|bytes_per_s|bare sink source|wharf $writes|"
+	"socket-lat|64 B send, half round trip|lat_mean_us|bare echo ping|wharf $latency|"
+	"socket-write|1 MiB writes|bytes_per_s|bare sink source|wharf $writes|"
 )
 loss_rows=(
 	"loss-lat|64 B send, half round trip|lat_mean_us|lossy 0 $latency|lossy 1 $latency|<= 1.3"
@@ -32,7 +32,7 @@ usage() {
 		The rows: $names
 		The word before a hyphen chooses all that have it.
 
-		udp and loss take 15 rounds of 0.2 s. share takes 3 of 3 s, on each bottleneck in
+		socket and loss take 15 rounds of 0.2 s. share takes 3 of 3 s, on each bottleneck in
 		\$LINKS, as Mb/s and milliseconds of buffer: LINKS='${links[*]}'
 	END
 }

@@ -29,14 +29,6 @@ static const struct job {
 	{"wait", wait_in_crowd, "N clients wait on as many of those, until standard input ends"},
 };
 
-int
-must(int result)
-{
-	if (result < 0)
-		errx(EXIT_FAILURE, "%s", wharf_error());
-	return result;
-}
-
 struct wharf_loop *
 open_loop(const struct arguments *arguments, const char *listen, uint32_t flags)
 {

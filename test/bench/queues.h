@@ -4,6 +4,8 @@
 
 #include <wharf/wharf.h>
 
+#include "must.h"
+
 /* 1 MiB entries and 1 MiB reads both go through this many buffers at each end. */
 #define LARGE_BYTES   (1u << 20)
 #define LARGE_BUFFERS 16
@@ -26,8 +28,6 @@ struct batch {
 	void (*after)(void *context);
 	void *context;
 };
-
-int must(int result);
 
 struct wharf_loop *open_loop(const struct arguments *arguments, const char *listen, uint32_t flags);
 struct wharf_queue_client *open_client(const struct arguments *arguments, struct wharf_loop *loop,

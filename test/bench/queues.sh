@@ -50,11 +50,6 @@ job() {
 	run_client
 }
 
-stop_server() {
-	kill "$server_pid"
-	await_server
-}
-
 # with_wharfd COMMAND...
 # Each run has a new owner, whose memory is as untouched as a new Redis's.
 with_wharfd() {

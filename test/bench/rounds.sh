@@ -96,6 +96,11 @@ await_server() {
 	wait "$server_pid" || die 1 "the server failed: ${server[*]}"
 }
 
+stop_server() {
+	kill "$server_pid"
+	await_server
+}
+
 # Starts the command in the array `server`, and waits until `test "$@"` holds.
 serve() {
 	start_server

@@ -15,6 +15,8 @@
 #include <wharf/dpdk.h>
 #include <wharf/wharf.h>
 
+#include "must.h"
+
 #define FEW	     10
 #define MANY_REGIONS 1000000
 #define MANY_TAGS    100000
@@ -31,14 +33,6 @@ static struct wharf_region *regions[MANY_REGIONS];
 static struct wharf_remote remotes[MANY_REGIONS];
 static uint64_t word_out;
 static uint64_t word_in;
-
-static int
-must(int result)
-{
-	if (result < 0)
-		errx(EXIT_FAILURE, "%s", wharf_error());
-	return result;
-}
 
 static void
 reap(int count)
