@@ -40,12 +40,14 @@
 
 struct link;
 struct mover;
+struct pipe;
 struct queue;
 struct spec;
 
 /* How to reach one address, ready-made. The core copies and drops it; only the driver reads it. */
 struct route {
 	uint64_t words[12];
+	struct pipe *pipe; /* The core's, which a driver leaves as it is: see hub.h. */
 };
 
 /*
@@ -53,12 +55,21 @@ struct route {
  * it. One comparison with the last then shows that a packet has nothing new to say of its path.
  */
 #define STAMP_CONGESTED UINT64_C(1)
+#define STAMP_PIPED	UINT64_C(2)
 
 /* `ip` is an IPv4 address, or the four words of an IPv6 one folded together. Any byte order. */
 static inline void
 wf_stamp(struct rte_mbuf *packet, uint32_t ip, uint16_t port, bool congested)
 {
 	uint64_t stamp = (uint64_t)ip << 32 | (uint32_t)port << 16 | congested;
+
+	memcpy(&packet->hash, &stamp, sizeof(stamp));
+}
+
+static inline void
+wf_stamp_piped(struct rte_mbuf *packet, uint64_t sender)
+{
+	uint64_t stamp = sender << 16 | STAMP_PIPED;
 
 	memcpy(&packet->hash, &stamp, sizeof(stamp));
 }
@@ -188,10 +199,19 @@ struct link {
 	bool hosted; /* The program moves its frames, so no thread of Wharf's may run its loops. */
 };
 
+/* What the addresses that name a driver's hubs are. */
+enum hub_scope {
+	HUB_NONE,    /* It can have none. */
+	HUB_OF_HOST, /* The kernel's, which says whether one is this host's. */
+	HUB_OF_PORT, /* A port's own, so only that very address is here. */
+	HUB_ALONE,   /* Just names: there is no network to fall back on. */
+};
+
 struct driver {
 	const char *name;
 	/* The keys that it takes besides the common ones, ending in NULL. */
 	const char *const *keys;
+	enum hub_scope hub_scope;
 	/* Describes the index-th thing that it could open, if there is one. */
 	bool (*discover)(unsigned int index, struct wharf_device_info *info);
 	/* Describes what `open` would give, or fails as that would. EAL may not be running. */

@@ -81,7 +81,10 @@ struct tally {
 };
 
 struct mover_ops {
-	/* -ENOMEM is a limit on locked memory. Any other error is about these pages. */
+	/*
+	 * -ENOMEM is a limit on locked memory. Any other error is about these pages. A mover that
+	 * needs no pins has neither of these, and its moves are all reads.
+	 */
 	int (*pin)(struct link *link, void *base, size_t length, bool writable, struct pin **pin);
 	/* No window is open on it, and no move that uses it is under way. */
 	void (*unpin)(struct link *link, struct pin *pin);

@@ -13,6 +13,8 @@
 
 #include "fault.h"
 
+#define DEFAULT_DEVICE "udp,shm=auto"
+
 /* Its addresses are this host's, and not the program's to make up. */
 bool device_uses_host_address(const char *spec);
 

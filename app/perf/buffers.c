@@ -8,6 +8,8 @@
 
 #include <rte_common.h>
 
+#include <wharf/memory.h>
+
 #define CHUNK_BYTES    UINT64_C(4096)
 #define BYTES_PER_POLL (1u << 20)
 
@@ -65,6 +67,10 @@ buffers_map(struct buffers *buffers, struct fault *fault)
 
 	if (bytes == 0)
 		return 0;
+	if (buffers->shared)
+		return wharf_memory_allocate(bytes, (void **)&buffers->base) != 0 ?
+			       fault_from_wharf(fault) :
+			       0;
 	base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (base == MAP_FAILED)
 		return fault_set(fault, EXIT_FAILURE,
@@ -78,7 +84,9 @@ buffers_map(struct buffers *buffers, struct fault *fault)
 void
 buffers_unmap(struct buffers *buffers)
 {
-	if (buffers->base != NULL)
+	if (buffers->shared)
+		wharf_memory_free(buffers->base);
+	else if (buffers->base != NULL)
 		munmap(buffers->base, buffers_bytes(buffers));
 }
 

@@ -20,6 +20,7 @@ struct buffers {
 	uint64_t size; /* Of what a slot holds. */
 	uint64_t stride;
 	uint64_t slots;
+	bool shared; /* From wharf_memory_allocate(). */
 };
 
 /* Little-endian words: `head`, then `body`, `body + step` and so on. */

@@ -45,6 +45,9 @@ blank_result(const struct client *client)
 		result.plan.policy = client->course.policy;
 	wharf_device_query(client->end->device, &info);
 	memcpy(result.driver, info.driver, sizeof(result.driver));
+	/* That is what shm=auto chose. */
+	if (station_stats(&client->lanes[0].station).pipes > 0)
+		strcpy(result.driver, "shm");
 	return result;
 }
 

@@ -109,7 +109,7 @@ devices_open(struct devices *devices, const struct settings *settings, struct fa
 	if (spec == NULL && !listens && !connects)
 		return open_ring_pair(devices, settings, fault);
 	if (spec == NULL)
-		spec = "udp";
+		spec = DEFAULT_DEVICE;
 	/* memif connects the fewer, says nothing, and lets the rest share the first one's ring. */
 	if (settings->loops > 1 && strstr(spec, "net_memif") != NULL && !spec_has(spec, "queues"))
 		return fault_set(

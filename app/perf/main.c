@@ -35,7 +35,7 @@ static const char help_head[] =
 	"\n"
 	"Measures and verifies Wharf. With neither --listen nor --connect, both ends run\n"
 	"in this process: on two cross-wired DPDK ring ports, or on --dev. Between\n"
-	"processes the device is udp, unless --dev names another.\n"
+	"processes the device is udp,shm=auto, unless --dev names another.\n"
 	"\n";
 
 static const char help_tail[] =

@@ -37,6 +37,7 @@ struct plan {
 	uint64_t checksum;
 	uint64_t direct;
 	uint64_t unregistered;
+	uint64_t shared;
 	uint64_t flags; /* Of --flags, as a request has them. */
 	uint64_t size;
 	uint64_t window;

@@ -120,6 +120,14 @@ progress_name(unsigned int index)
 }
 
 static const char *
+memory_name(unsigned int index)
+{
+	static const char *const names[] = {"private", "shared"};
+
+	return index < RTE_DIM(names) ? names[index] : NULL;
+}
+
+static const char *
 switch_name(unsigned int index)
 {
 	static const char *const names[] = {"off", "on"};
@@ -181,6 +189,9 @@ const struct setting setting_table[SETTINGS] = {
 	[SETTING_UNREGISTERED] = {
 		"unregistered", NULL, "off", "Keep local buffers out of regions, on an RDMA NIC",
 		CHOICE(unregistered, switch_name)},
+	[SETTING_MEMORY] = {
+		"memory", "KIND", "private", "Buffers from mmap(), or wharf_memory_allocate()",
+		CHOICE(shared, memory_name)},
 	[SETTING_IMPAIR] = {
 		"impair", "KEYS", "none", "Damage packets, in both directions",
 		.parse = parse_impairments, .unset = "none",
@@ -189,7 +200,7 @@ const struct setting setting_table[SETTINGS] = {
 		"json", NULL, "off", "Print one JSON object for each size, and nothing else",
 		CHOICE(json, switch_name)},
 	[SETTING_DEV] = {
-		"dev", "SPEC", "none", "The device: udp between processes, or two ring ports",
+		"dev", "SPEC", "none", "The device: udp,shm=auto between processes, or ring ports",
 		.parse = parse_spec, .unset = "none",
 		.expected = "DRIVER[,KEY=VALUE...], such as udp or ethdev,port=0,ip=198.18.0.2"},
 	[SETTING_KEY] = {
@@ -294,6 +305,7 @@ settings_plan(const struct settings *settings, uint64_t size)
 		.operation = settings->operation,
 		.test = settings->test,
 		.verify = settings->verify,
+		.shared = settings->shared,
 		.checksum = settings->checksum,
 		.direct = settings->direct,
 		.unregistered = settings->unregistered,

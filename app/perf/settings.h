@@ -31,6 +31,7 @@ enum setting_id {
 	SETTING_CHECKSUM,
 	SETTING_DIRECT,
 	SETTING_UNREGISTERED,
+	SETTING_MEMORY,
 	SETTING_IMPAIR,
 	SETTING_JSON,
 	SETTING_DEV,
@@ -66,6 +67,7 @@ struct settings {
 	uint64_t checksum;
 	uint64_t direct;
 	uint64_t unregistered;
+	uint64_t shared;
 	uint64_t json;
 	uint64_t policy; /* enum wharf_policy */
 	uint64_t once;

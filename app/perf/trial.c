@@ -51,6 +51,7 @@ open_buffers(struct trial *trial, struct fault *fault)
 
 	trial->sources = buffers_lay_out(trial->loop, plan->size, sources);
 	trial->targets = lay_out_targets(trial);
+	trial->sources.shared = trial->targets.shared = plan->shared;
 	bytes = buffers_bytes(&trial->sources) + buffers_bytes(&trial->targets) + HOLD_BYTES +
 		(uint64_t)trial->cq_depth * BYTES_PER_REQUEST;
 	if (trial_reserve(trial, bytes, fault) != 0 || buffers_map(&trial->sources, fault) != 0 ||

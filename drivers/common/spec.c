@@ -11,11 +11,12 @@
 #include "base/error.h"
 
 static const char *const common_keys[] = {
-	"ip",	   "mtu",     "udp_ports", "advertise", "memory", "loss", "dup",
-	"reorder", "corrupt", "seed",	   "key",	"policy", NULL,
+	"ip",	   "mtu",  "udp_ports", "advertise", "memory", "loss",	  "dup", "reorder",
+	"corrupt", "seed", "key",	"policy",    "shm",    "offload", NULL,
 };
 
-const char *const wf_spec_unhosted_keys[] = {"port", "vdev", "queues", "offloads", "memory", NULL};
+const char *const wf_spec_unhosted_keys[] = {"port",   "vdev", "queues",  "offloads",
+					     "memory", "shm",  "offload", NULL};
 
 bool
 wf_spec_among(const char *const *words, const char *word)
@@ -73,6 +74,8 @@ fail_key(const struct spec *spec, const char *key, const char *value)
 
 	for (size_t i = 0; i < RTE_DIM(lists); i++) {
 		for (const char *const *word = lists[i]; *word != NULL; word++) {
+			if (i > 0 && wf_spec_among(driver->keys, *word))
+				continue;
 			if (has_ports && wf_spec_among(wf_spec_unhosted_keys, *word))
 				wf_spec_list(unhosted, sizeof(unhosted), *word);
 			else

@@ -281,6 +281,7 @@ const struct driver wf_ethdev_driver = {
 	.name = "ethdev",
 	.keys = (const char *const[]){"port", "vdev", "queues", "gateway", "vlan", "refresh_ms",
 				      "offloads", NULL},
+	.hub_scope = HUB_OF_PORT,
 	.discover = discover,
 	.foresee = foresee,
 	.open = open_link,

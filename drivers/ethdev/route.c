@@ -13,7 +13,8 @@ struct __attribute__((may_alias)) lan_route {
 	bool stranger;
 };
 
-_Static_assert(sizeof(struct lan_route) <= sizeof(struct route), "the core has room for it");
+_Static_assert(sizeof(struct lan_route) <= offsetof(struct route, pipe),
+	       "the core has room for it");
 
 static void
 write_ip(const struct lan *lan, struct lan_route *route, const struct ip_packet *ip)

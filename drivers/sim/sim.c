@@ -25,7 +25,7 @@
 #define QUEUE_MBUFS 256
 
 /* A route begins with the address, and has its DSCP and this bit in the last word. */
-#define DSCP_WORD (sizeof(struct route) / sizeof(uint64_t) - 1)
+#define DSCP_WORD (offsetof(struct route, pipe) / sizeof(uint64_t) - 1)
 #define MARKABLE  0x100
 
 _Static_assert(sizeof(struct wharf_address) <= DSCP_WORD * sizeof(uint64_t), "they do not overlap");

@@ -42,14 +42,6 @@ window_of(const struct udp_queue *queue)
 	return RTE_MAX((granted - granted / 4) / charge, 1u);
 }
 
-static bool
-is_wildcard(const struct wharf_address *address)
-{
-	return wf_address_is_v4(address) ?
-		       wf_address_v4(address) == INADDR_ANY :
-		       memcmp(address->ip, &in6addr_any, sizeof(address->ip)) == 0;
-}
-
 static void
 describe(struct udp_queue *queue)
 {
@@ -59,7 +51,7 @@ describe(struct udp_queue *queue)
 	base->ops = &queue_ops;
 	base->address = queue->bound;
 	base->families = wf_address_is_v4(&queue->bound) ? FAMILY_IPV4 : FAMILY_IPV6;
-	if (is_wildcard(&queue->bound)) {
+	if (wf_address_is_wildcard(&queue->bound)) {
 		base->has_every_address = true;
 		base->families |= FAMILY_IPV4;
 		base->address = link->wildcard != NULL ? wf_interface_likeliest(base->families) :
@@ -97,7 +89,7 @@ wf_udp_open_queue(struct link *link, const struct wharf_address *address, struct
 	struct udp_queue *queue;
 	int error;
 
-	if (!wf_address_is_one_host(address) && !is_wildcard(address))
+	if (!wf_address_is_one_host(address) && !wf_address_is_wildcard(address))
 		return wf_fail(
 			EADDRNOTAVAIL,
 			"%s is a group's address: listen on one of this host's, or on 0.0.0.0",

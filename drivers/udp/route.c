@@ -3,12 +3,13 @@
 
 #include "base/error.h"
 
-_Static_assert(sizeof(struct udp_route) <= sizeof(struct route), "the core keeps it in one");
+_Static_assert(sizeof(struct udp_route) <= offsetof(struct route, pipe),
+	       "the core keeps it in one");
 
 static void
 give(struct route *route, const struct udp_route *ours)
 {
-	*route = (struct route){0};
+	memset(route->words, 0, sizeof(route->words));
 	memcpy(route, ours, sizeof(*ours));
 }
 

@@ -184,6 +184,7 @@ foresee(const struct spec *spec, struct wharf_device_info *info)
 const struct driver wf_udp_driver = {
 	.name = "udp",
 	.keys = (const char *const[]){"iface", "buffer", "gso", NULL},
+	.hub_scope = HUB_OF_HOST,
 	.discover = discover,
 	.foresee = foresee,
 	.open = open_link,

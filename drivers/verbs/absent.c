@@ -31,6 +31,7 @@ open_link(const struct spec *spec, struct link **opened)
 const struct driver wf_verbs_driver = {
 	.name = "verbs",
 	.keys = (const char *const[]){VERBS_KEYS, NULL},
+	.hub_scope = HUB_OF_PORT,
 	.discover = discover,
 	.foresee = foresee,
 	.open = open_link,

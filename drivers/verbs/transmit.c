@@ -7,7 +7,8 @@
 /* A datagram that has waited longer for its neighbour is of no more interest. */
 #define WAIT_MOST SECOND
 
-_Static_assert(sizeof(struct verbs_route) <= sizeof(struct route), "the core keeps it in one");
+_Static_assert(sizeof(struct verbs_route) <= offsetof(struct route, pipe),
+	       "the core keeps it in one");
 
 void
 wf_verbs_route_to(struct queue *base, const struct wharf_address *to, struct route *route)

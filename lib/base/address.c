@@ -152,14 +152,21 @@ wf_address_is_loopback(const struct wharf_address *address)
 }
 
 bool
+wf_address_is_wildcard(const struct wharf_address *address)
+{
+	return wf_address_is_v4(address) ?
+		       wf_address_v4(address) == INADDR_ANY :
+		       memcmp(address->ip, &in6addr_any, sizeof(address->ip)) == 0;
+}
+
+bool
 wf_address_is_one_host(const struct wharf_address *address)
 {
-	static const uint8_t unspecified[sizeof(address->ip)];
 	uint32_t v4 = ntohl(wf_address_v4(address));
 
 	if (wf_address_is_v4(address))
 		return v4 != INADDR_ANY && v4 != INADDR_BROADCAST && !IN_MULTICAST(v4);
-	return address->ip[0] != 0xff && memcmp(address->ip, unspecified, sizeof(unspecified)) != 0;
+	return address->ip[0] != 0xff && !wf_address_is_wildcard(address);
 }
 
 struct address_text

@@ -65,6 +65,8 @@ wf_address_host_hash(const struct wharf_address *address, uint64_t seed)
 }
 
 bool wf_address_is_loopback(const struct wharf_address *address);
+bool wf_address_is_wildcard(const struct wharf_address *address);
+
 /* Not the unspecified address, a broadcast or a multicast. */
 bool wf_address_is_one_host(const struct wharf_address *address);
 

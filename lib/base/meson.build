@@ -13,6 +13,7 @@ library_sources += files(
     'ranges.c',
     'resolver.c',
     'ring.c',
+    'shared.c',
     'sized.c',
     'sleeper.c',
     'store.c',

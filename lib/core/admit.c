@@ -14,6 +14,10 @@ open_circuit(struct circuit *circuit, const struct greeting *greeting, const str
 	if (!wf_channel_open(&circuit->channel, greeting))
 		return false;
 	wf_path_adopt(circuit, caller->mbuf);
+	/* A mover would carry a protected channel's bytes in the clear. */
+	if (circuit->channel.shield == NULL)
+		circuit->mover = greeting->lossless ? loop->pipes.hub->mover : loop->device->mover;
+	loop->stats.channels_lossless += greeting->lossless;
 	circuit->serial = ++loop->gate.serial;
 	circuit->channel.quiet_since = loop->now;
 	loop->stats.channels_signed += greeting->protection == PROTECTION_SIGNED;
@@ -110,6 +114,13 @@ has_better_key(const struct channel *channel, const struct greeting *greeting)
 	       channel->shield->key_id > greeting->key->id;
 }
 
+/* The same if they may have chosen different links: the peer could take what we have offered. */
+static bool
+has_better_offer(const struct channel *channel, const struct greeting *greeting)
+{
+	return channel->has_offered_lossless && !greeting->lossless;
+}
+
 /* NULL if the host may have no more, or there is no memory. */
 static struct circuit *
 create_called(const struct wharf_address *address, const struct caller *caller,
@@ -173,7 +184,9 @@ confirm(const struct caller *caller, const struct greeting *greeting)
 	} else if (!wf_gate_admits(&loop->gate, &caller->address, greeting,
 				   open ? circuit->serial : 0, loop->now)) {
 		challenge(caller, greeting);
-	} else if (open || circuit == NULL || !has_better_key(&circuit->channel, greeting)) {
+	} else if (open || circuit == NULL ||
+		   !(has_better_key(&circuit->channel, greeting) ||
+		     has_better_offer(&circuit->channel, greeting))) {
 		accept_caller(open ? wf_circuit_lose(circuit, greeting->identity) : circuit,
 			      &address, caller, greeting);
 	}
@@ -216,6 +229,7 @@ take_request(struct caller *caller, const struct packet *packet, struct greeting
 	struct wharf_loop *loop = caller->loop;
 
 	greeting->key = wf_caller_verify(caller, packet);
+	greeting->lossless &= caller->route.pipe != NULL && !loop->impair.active;
 	if (greeting->protection != PROTECTION_NONE && greeting->key == NULL) {
 		loop->stats.dropped_forged++;
 		deny(caller, REFUSAL_KEY);
@@ -237,6 +251,7 @@ take_answer(struct circuit *circuit, struct caller *caller, const struct packet 
 	struct channel *channel = &circuit->channel;
 
 	greeting->key = wf_caller_verify(caller, packet);
+	greeting->lossless &= channel->has_offered_lossless;
 	if ((greeting->protection != PROTECTION_NONE && greeting->key == NULL) ||
 	    !wf_channel_is_answered_by(channel, greeting) ||
 	    is_reflected(caller, greeting, wf_alias_plain(circuit->address))) {

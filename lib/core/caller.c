@@ -1,6 +1,7 @@
 #include "core/caller.h"
 
 #include "base/address.h"
+#include "core/pipe/pipes.h"
 #include "core/progress/output.h"
 
 struct caller
@@ -12,7 +13,7 @@ wf_caller_of(struct wharf_loop *loop, const struct rte_mbuf *mbuf)
 				.header = rte_pktmbuf_mtod(mbuf, const struct wire_header *),
 				.called = queue->address};
 
-	queue->ops->route_back(queue, mbuf, &caller.address, &caller.route);
+	wf_received_from(loop, mbuf, &caller.address, &caller.route);
 	if (queue->has_every_address) {
 		caller.called = queue->ops->origin(&caller.route);
 		caller.called.port = queue->address.port;

@@ -175,6 +175,7 @@ start_channel(struct circuit *circuit, uint8_t traffic_class, uint8_t protection
 				  queue->ops->path_limit(queue, &circuit->address));
 	circuit->overdrawn = false;
 	circuit->serial = 0;
+	circuit->mover = NULL;
 	circuit->waking = WAKING_FREE;
 	circuit->unheld_end = 0;
 	circuit->doubt_at = wf_loop_clock(loop) + DOUBT_AFTER;
@@ -219,6 +220,7 @@ wf_circuit_create(struct wharf_loop *loop, const struct wharf_address *address,
 	circuit->flows.seed = loop->hash_seed;
 	circuit->address = loop_of(address);
 	queue->ops->route_to(queue, &circuit->address, &circuit->route);
+	circuit->route.pipe = NULL;
 	queue->ops->mark(queue, &circuit->route, wf_class_dscp(traffic_class));
 	wf_alias_recall(circuit);
 	wf_list_init(&circuit->watches);
@@ -287,6 +289,7 @@ wf_circuit_end(struct circuit *circuit, enum wharf_status status)
 	wf_table_free(&circuit->flows);
 	wf_account_refund(circuit->account, RESOURCE_CHANNELS, circuit->called);
 	wf_account_close(circuit->account);
+	wf_pipe_release(circuit->route.pipe);
 	free(circuit);
 }
 
@@ -321,6 +324,8 @@ wf_circuit_hurry(struct circuit *circuit)
 bool
 wf_circuit_drained(const struct circuit *circuit)
 {
-	return circuit->channel.in_flight == 0 && circuit->channel.backlog.count == 0 &&
-	       wf_list_empty(&circuit->reporting);
+	const struct channel *channel = &circuit->channel;
+
+	return channel->severed || (channel->in_flight == 0 && channel->backlog.count == 0 &&
+				    !channel->accept_due && wf_list_empty(&circuit->reporting));
 }

@@ -39,8 +39,9 @@ struct circuit {
 	struct channel channel;
 
 	struct table flows;
-	struct railway *railway; /* NULL until it has had a rail: see offload/track.h. */
-	struct list watches;	 /* Of peers at its address: see watch.h. */
+	const struct mover *mover; /* Once it has opened, if anything can move its bytes. */
+	struct railway *railway;   /* NULL until it has had a rail: see offload/track.h. */
+	struct list watches;	   /* Of peers at its address: see watch.h. */
 	struct wharf_address address;
 	struct table_link by_address;
 	struct table_link astray; /* While its key is not 0: see path.c. */

@@ -23,7 +23,7 @@
 /* IANA's range for ports that nobody chose. */
 #define PICKED_PORT_LOW 49152
 
-#define DEFAULT_DEVICE "udp"
+#define DEFAULT_DEVICE "udp,shm=auto"
 
 uint64_t
 wf_device_random(const struct wharf_device *device)
@@ -70,6 +70,17 @@ wharf_device_discover(unsigned int index, struct wharf_device_info *info)
 	return wf_fail(ENOENT, "there is no device number %u: there are %u", index, found);
 }
 
+static void
+describe_hub(const struct wharf_device *device, struct wharf_device_info *info)
+{
+	if (device->hub.scope == HUB_ALONE)
+		info->least_offload = wf_policy_protection(device->policy) == PROTECTION_NONE ?
+					      device->hub.least_offload :
+					      0;
+	if (device->hub.scope != HUB_NONE)
+		info->flags |= WHARF_DEVICE_SHARES_MEMORY;
+}
+
 int
 wharf_device_query(struct wharf_device *device, struct wharf_device_info *info)
 {
@@ -91,6 +102,7 @@ wharf_device_query(struct wharf_device *device, struct wharf_device_info *info)
 		ours.flags |= WHARF_DEVICE_OFFLOADS;
 		ours.least_offload = device->mover->least_bytes;
 	}
+	describe_hub(device, &ours);
 	return give_info(device->driver, &ours, info);
 }
 
@@ -125,7 +137,7 @@ read_common_keys(struct wharf_device *device, const struct spec *spec, uint64_t 
 	if (wf_spec_ports(spec, "udp_ports", &device->port_low, &device->port_high) < 0 ||
 	    wf_spec_number(spec, "memory", UINT64_C(16) << 20, UINT64_C(64) << 30, memory) < 0 ||
 	    read_advertise(device, wf_spec_text(spec, "advertise")) < 0 ||
-	    wf_damage_read(spec, &device->damage) < 0)
+	    wf_damage_read(spec, &device->damage) < 0 || wf_hub_read(spec, &device->hub) < 0)
 		return -EINVAL;
 	return 0;
 }
@@ -169,7 +181,9 @@ wharf_device_describe(const char *spec, struct wharf_device_info *info)
 	ours.policy = unopened.policy;
 	if (wf_policy_protection(unopened.policy) != PROTECTION_NONE)
 		ours.least_offload = 0;
-	ours.flags |= ours.least_offload != 0 ? WHARF_DEVICE_OFFLOADS : 0;
+	if (ours.least_offload != 0 && unopened.hub.scope != HUB_ALONE)
+		ours.flags |= WHARF_DEVICE_OFFLOADS;
+	describe_hub(&unopened, &ours);
 	return give_info(parsed.driver, &ours, info);
 }
 
@@ -280,8 +294,11 @@ same_host(const struct wharf_address *a, const struct wharf_address *b)
 }
 
 static int
-open_at(struct wharf_device *device, const struct wharf_address *address, struct queue **queue)
+open_at(struct wharf_device *device, const struct wharf_address *address, struct seat *seat)
 {
+	const struct link_ops *ops = device->link->ops;
+	int error;
+
 	LIST_EACH(link, &device->loops) {
 		const struct queue *other = OWNER(link, struct wharf_loop, device_link)->queue;
 
@@ -291,12 +308,19 @@ open_at(struct wharf_device *device, const struct wharf_address *address, struct
 				"UDP port %u is in use by another loop: choose another, or 0 for any",
 				address->port);
 	}
-	return device->link->ops->open_queue(device->link, address, queue);
+	error = ops->open_queue(device->link, address, &seat->queue);
+	seat->hub = NULL;
+	if (error < 0 || device->hub.scope == HUB_NONE)
+		return error;
+	error = wf_hub_open(&device->hub, seat->queue, &seat->hub);
+	if (error < 0)
+		ops->close_queue(device->link, seat->queue);
+	return error;
 }
 
 /* From a random start, so that a restarted client is seldom at its old address. */
 static int
-open_at_any_port(struct wharf_device *device, struct wharf_address address, struct queue **queue)
+open_at_any_port(struct wharf_device *device, struct wharf_address address, struct seat *seat)
 {
 	uint32_t count = device->port_high - device->port_low + 1u;
 	uint32_t start = wf_device_random(device) % count;
@@ -305,7 +329,7 @@ open_at_any_port(struct wharf_device *device, struct wharf_address address, stru
 		int error;
 
 		address.port = device->port_low + (start + i) % count;
-		error = open_at(device, &address, queue);
+		error = open_at(device, &address, seat);
 		if (error != -EADDRINUSE)
 			return error;
 	}
@@ -348,20 +372,20 @@ advertised(const struct wharf_device *device, uint16_t own_port, bool listens)
 }
 
 int
-wf_device_open_queue(struct wharf_device *device, const char *listen, struct queue **queue,
-		     struct wharf_address *address)
+wf_device_open_seat(struct wharf_device *device, const char *listen, struct seat *seat)
 {
+	struct wharf_address *address = &seat->address;
 	const struct link *link = device->link;
 	struct wharf_address wanted = link->wildcard != NULL ? *link->wildcard : link->address;
 	int error = listen == NULL ? 0 : read_listen(listen, link, &wanted);
 
 	if (error == 0)
-		error = wanted.port != 0 ? open_at(device, &wanted, queue) :
-					   open_at_any_port(device, wanted, queue);
+		error = wanted.port != 0 ? open_at(device, &wanted, seat) :
+					   open_at_any_port(device, wanted, seat);
 	if (error < 0)
 		return error;
-	*address = listen != NULL ? (*queue)->address : link->address;
-	address->port = (*queue)->address.port;
+	*address = listen != NULL ? seat->queue->address : link->address;
+	address->port = seat->queue->address.port;
 	if (device->advertises)
 		*address = advertised(device, address->port, listen != NULL);
 	return 0;

@@ -9,12 +9,14 @@
 #include "base/thread.h"
 #include "core/impair.h"
 #include "driver.h"
+#include "hub.h"
 #include "transport/keyring.h"
 
 struct wharf_device {
 	const struct driver *driver;
 	struct link *link;
 	const struct mover *mover; /* The link's, unless all its channels are protected. */
+	struct hub_options hub;
 	void *context;
 	struct damage damage;
 	uint16_t port_low;
@@ -43,8 +45,14 @@ int wf_device_open(const struct spec *spec, const struct wharf_device_options *o
 /* Unguessable, except in a simulation. */
 uint64_t wf_device_random(const struct wharf_device *device);
 
-/* For a loop with that `listen` option, and gives its address. The caller holds the mutex. */
-int wf_device_open_queue(struct wharf_device *device, const char *listen, struct queue **queue,
-			 struct wharf_address *address);
+/* What a loop has of its device. */
+struct seat {
+	struct queue *queue;
+	struct hub *hub; /* NULL unless the device shares memory. */
+	struct wharf_address address;
+};
+
+/* For a loop with that `listen` option. The caller holds the mutex. */
+int wf_device_open_seat(struct wharf_device *device, const char *listen, struct seat *seat);
 
 #endif

@@ -28,35 +28,23 @@ wf_impair_init(struct impair *impair, const struct damage *damage, uint64_t salt
 	impair->damage.seed = wf_mix(damage->seed) + salt;
 }
 
-void
-wf_impair_free(struct impair *impair, struct queue *queue)
-{
-	if (impair->late_in != NULL)
-		queue->ops->release(queue, &impair->late_in, 1);
-	if (impair->late_out != NULL)
-		queue->ops->release(queue, &impair->late_out, 1);
-}
-
 static bool
 happens(struct impair *impair, double chance)
 {
 	return wf_random_chance(&impair->damage.seed, chance);
 }
 
-/* Loses the packet, or perhaps flips one of its bits. */
-static bool
-survives(struct impair *impair, struct queue *queue, struct rte_mbuf *packet)
+unsigned int
+wf_impair_copies(struct impair *impair, struct rte_mbuf *packet)
 {
-	if (happens(impair, impair->damage.loss)) {
-		queue->ops->release(queue, &packet, 1);
-		return false;
-	}
+	if (happens(impair, impair->damage.loss))
+		return 0;
 	if (packet->data_len > 0 && happens(impair, impair->damage.corruption)) {
 		uint64_t bit = wf_random(&impair->damage.seed) % (packet->data_len * UINT64_C(8));
 
 		rte_pktmbuf_mtod(packet, uint8_t *)[bit / 8] ^= 1u << bit % 8;
 	}
-	return true;
+	return happens(impair, impair->damage.duplication) ? 2 : 1;
 }
 
 static unsigned int
@@ -72,32 +60,29 @@ reorder(struct impair *impair, struct rte_mbuf **late, struct rte_mbuf **result,
 }
 
 unsigned int
-wf_impair_in(struct impair *impair, struct queue *queue, struct rte_mbuf *packet,
+wf_impair_in(struct impair *impair, struct rte_mbuf *packet, unsigned int copies,
 	     struct rte_mbuf **result)
 {
-	unsigned int count = 0;
-
-	if (!survives(impair, queue, packet))
-		return 0;
-	result[count++] = packet;
-	if (happens(impair, impair->damage.duplication)) {
-		/* Received packets are only read, so a second reference is as good as a copy. */
+	/* Received packets are only read, so a second reference is as good as a copy. */
+	if (copies > 1)
 		rte_mbuf_refcnt_update(packet, 1);
-		result[count++] = packet;
-	}
-	return reorder(impair, &impair->late_in, result, count);
+	result[0] = result[1] = packet;
+	return reorder(impair, &impair->late_in, result, copies);
 }
 
 unsigned int
 wf_impair_out(struct impair *impair, struct queue *queue, struct rte_mbuf *packet,
 	      const struct route *route, struct rte_mbuf **result)
 {
+	unsigned int copies = wf_impair_copies(impair, packet);
 	unsigned int count = 0;
 
-	if (!survives(impair, queue, packet))
+	if (copies == 0) {
+		queue->ops->release(queue, &packet, 1);
 		return 0;
+	}
 	result[count++] = packet;
-	if (happens(impair, impair->damage.duplication)) {
+	if (copies > 1) {
 		struct rte_mbuf *copy = queue->ops->allocate(queue);
 
 		if (copy != NULL) {

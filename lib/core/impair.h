@@ -27,10 +27,12 @@ struct impair {
 int wf_damage_read(const struct spec *spec, struct damage *damage);
 
 void wf_impair_init(struct impair *impair, const struct damage *damage, uint64_t salt);
-void wf_impair_free(struct impair *impair, struct queue *queue);
+
+/* Perhaps flips one of its bits. Returns how many of it there are to be: 0, 1 or 2. */
+unsigned int wf_impair_copies(struct impair *impair, struct rte_mbuf *packet);
 
 /* Each takes the packet, puts what becomes of it in `result`, and returns how many that is. */
-unsigned int wf_impair_in(struct impair *impair, struct queue *queue, struct rte_mbuf *packet,
+unsigned int wf_impair_in(struct impair *impair, struct rte_mbuf *packet, unsigned int copies,
 			  struct rte_mbuf **result);
 unsigned int wf_impair_out(struct impair *impair, struct queue *queue, struct rte_mbuf *packet,
 			   const struct route *route, struct rte_mbuf **result);

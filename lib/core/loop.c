@@ -14,11 +14,11 @@
 #include "core/endpoint.h"
 #include "core/notify/set.h"
 #include "core/path.h"
+#include "core/pipe/pipes.h"
 #include "core/policy.h"
 #include "core/progress/background.h"
 #include "core/progress/output.h"
 #include "core/region.h"
-#include "mover.h"
 
 #define DEFAULT_TIMEOUT_US 5000000
 #define DEFAULT_IDLE_US	   30000000
@@ -71,7 +71,6 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	loop->listening = settings->listen != NULL;
 	loop->hash_seed = wf_device_random(device);
 	loop->fanout.random = wf_device_random(device);
-	loop->offload.least_bytes = device->mover != NULL ? device->mover->least_bytes : UINT64_MAX;
 	loop->burst = RTE_MAX(loop->queue->burst, (uint16_t)DRIVER_BURST);
 	loop->polled = true;
 	loop->transport = (struct transport){
@@ -118,10 +117,14 @@ destroy(struct wharf_loop *loop)
 	for (uint16_t i = 0; i < loop->batch_count; i++)
 		queue->ops->release(queue, &loop->batch[i], 1);
 	for (uint16_t i = 0; i < loop->raw_count; i++)
-		queue->ops->release(queue, &loop->raw[i], 1);
+		wf_received_release(loop, &loop->raw[i], 1);
 	if (loop->express.spare != NULL)
 		queue->ops->release(queue, &loop->express.spare, 1);
-	wf_impair_free(&loop->impair, queue);
+	if (loop->impair.late_in != NULL)
+		wf_received_release(loop, &loop->impair.late_in, 1);
+	if (loop->impair.late_out != NULL)
+		queue->ops->release(queue, &loop->impair.late_out, 1);
+	wf_pipes_close(loop);
 	link->ops->close_queue(link, queue);
 
 	wf_grants_free(loop);
@@ -145,8 +148,9 @@ copy_keys(struct wharf_loop *loop)
 {
 	if (!loop->device->has_key)
 		return 0;
-	loop->transport.shields =
-		wf_shield_common_create(&loop->device->keyring, loop->queue->max_datagram);
+	loop->transport.shields = wf_shield_common_create(
+		&loop->device->keyring,
+		loop->pipes.hub != NULL ? WIRE_LOSSLESS_DATAGRAM : loop->queue->max_datagram);
 	if (loop->transport.shields == NULL)
 		return wf_fail(
 			ENOMEM,
@@ -161,20 +165,26 @@ create(struct wharf_device *device, const struct wharf_loop_options *settings,
        struct wharf_loop **made)
 {
 	struct wharf_loop *loop = wf_zalloc_aligned(sizeof(*loop));
+	struct seat seat;
 	int error;
 
 	if (loop == NULL)
 		return wf_fail_memory();
 	loop->device = device;
-	error = wf_device_open_queue(device, settings->listen, &loop->queue, &loop->address);
+	error = wf_device_open_seat(device, settings->listen, &seat);
 	if (error < 0) {
 		free(loop);
 		return error;
 	}
+	loop->queue = seat.queue;
+	loop->pipes.hub = seat.hub;
+	loop->address = seat.address;
 	init(loop, settings);
 	loop->submissions = wf_ring_create(SUBMISSION_SLOTS, sizeof(struct work),
 					   RING_F_SP_ENQ | RING_F_SC_DEQ);
 	error = loop->submissions == NULL ? wf_fail_memory() : wf_grants_copy(loop);
+	if (error == 0)
+		error = wf_pipes_start(loop);
 	if (error == 0)
 		error = copy_keys(loop);
 	if (error == 0)
@@ -359,6 +369,10 @@ read_stats(struct wharf_loop *loop, void *argument)
 	stats.channels = loop->circuits_by_id.count;
 	stats.parked_bytes = loop->ledger.used[RESOURCE_PARKED];
 	stats.state_bytes = loop->ledger.used[RESOURCE_STATE];
+	if (loop->pipes.hub != NULL) {
+		stats.pipes = loop->pipes.hub->pipe_count;
+		stats.pipes_refused = loop->pipes.hub->refused;
+	}
 	stats.sleeps = atomic_load_explicit(&loop->sleeps, memory_order_relaxed);
 	return wf_sized_out(argument, &stats, sizeof(stats));
 }

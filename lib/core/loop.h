@@ -42,10 +42,19 @@ struct fanout {
 	uint64_t random;
 };
 
+/* See pipe/pipes.h. */
+struct pipes {
+	struct hub *hub;  /* NULL if the loop has none. */
+	uint8_t *scratch; /* For one packet. */
+	bool holds_back;  /* This turn sends nothing, so that a reply can carry what is owed. */
+	uint64_t used_at;
+	uint64_t network_used_at;
+	uint64_t network_at; /* When it is next polled, however quiet it is. */
+};
+
 /* See offload/offload.h. */
 struct offload {
-	struct list busy;     /* Tracks that have moves under way. */
-	uint64_t least_bytes; /* More than any transfer, if the device moves none. */
+	struct list busy; /* Tracks that have moves under way. */
 	uint32_t direct_regions;
 	uint32_t pin_count;
 	struct pin **pins; /* Of regions, by address. */
@@ -97,6 +106,7 @@ struct wharf_loop {
 	struct list filled_cqs;
 	struct list changed_counters;
 	struct express express;
+	struct pipes pipes;
 	struct fanout fanout;
 	struct offload offload;
 	struct timers timers;

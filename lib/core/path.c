@@ -2,6 +2,7 @@
 
 #include "base/address.h"
 #include "core/alias.h"
+#include "core/pipe/pipes.h"
 #include "core/progress/output.h"
 
 /* Between checks, besides a round trip. */
@@ -82,9 +83,12 @@ wf_path_adopt(struct circuit *circuit, const struct rte_mbuf *mbuf)
 {
 	struct wharf_loop *loop = circuit->loop;
 	struct queue *queue = loop->queue;
+	struct pipe *former = circuit->route.pipe;
 	struct wharf_address from;
 
-	queue->ops->route_back(queue, mbuf, &from, &circuit->route);
+	wf_received_from(loop, mbuf, &from, &circuit->route);
+	wf_pipe_hold(circuit->route.pipe);
+	wf_pipe_release(former);
 	queue->ops->mark(queue, &circuit->route, wf_class_dscp(circuit->channel.traffic_class));
 	wf_alias_adopt(circuit);
 	wf_path_forget(circuit);
@@ -107,7 +111,7 @@ identify(struct wharf_loop *loop, const struct rte_mbuf *mbuf, struct route *rou
 {
 	struct wharf_address from;
 
-	loop->queue->ops->route_back(loop->queue, mbuf, &from, route);
+	wf_received_from(loop, mbuf, &from, route);
 	return wf_address_hash(&from, loop->hash_seed);
 }
 
@@ -121,7 +125,8 @@ wf_path_check(struct circuit *circuit, const struct rte_mbuf *mbuf)
 	struct word check;
 	uint64_t source;
 
-	if (wf_path_leads_to(circuit, mbuf) || loop->now < path->check_at ||
+	if (wf_path_leads_to(circuit, mbuf) || circuit->channel.lossless ||
+	    loop->now < path->check_at ||
 	    mbuf->data_len < wf_word_size(circuit->channel.shield != NULL))
 		return;
 	source = identify(loop, mbuf, &route);
@@ -165,6 +170,7 @@ follow_in_every_class(const struct circuit *proved, const struct rte_mbuf *mbuf)
 			wf_circuit_find(proved->loop, &proved->address, traffic_class);
 
 		if (circuit != NULL && wf_channel_has_opened(&circuit->channel) &&
+		    !circuit->channel.lossless &&
 		    circuit->channel.remote_identity == proved->channel.remote_identity &&
 		    (circuit->channel.shield == NULL || proved->channel.shield != NULL))
 			follow(circuit, mbuf);

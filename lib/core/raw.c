@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "core/circuit.h"
 #include "core/cq.h"
+#include "core/pipe/pipes.h"
 #include "core/progress/doze.h"
 #include "core/progress/output.h"
 
@@ -59,7 +60,7 @@ send_locked(struct wharf_loop *loop, wharf_peer_t handle, const struct iovec *da
 	if (circuit->channel.shield != NULL)
 		return fail_protected();
 	for (done = 0; done < count && done < DRIVER_BURST; done++) {
-		size_t most = circuit->channel.limits.max_datagram - WHARF_RAW_OVERHEAD;
+		size_t most = wf_channel_lone_limit(&circuit->channel) - WHARF_RAW_OVERHEAD;
 
 		if (datagrams[done].iov_len > most)
 			return wf_fail(EMSGSIZE,
@@ -157,7 +158,7 @@ wharf_raw_receive(struct wharf_loop *loop, struct iovec *datagrams, unsigned int
 			loop->stats.dropped_corrupt++;
 	}
 	if (used > 0) {
-		loop->queue->ops->release(loop->queue, loop->raw, used);
+		wf_received_release(loop, loop->raw, used);
 		loop->raw_count -= used;
 		memmove(loop->raw, loop->raw + used, loop->raw_count * sizeof(struct rte_mbuf *));
 	}

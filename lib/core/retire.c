@@ -50,19 +50,11 @@ wf_retire_ask(struct circuit *circuit)
 static void
 refuse(struct circuit *circuit)
 {
-	struct wharf_loop *loop = circuit->loop;
-	struct channel *channel = &circuit->channel;
-	struct rte_mbuf *mbuf;
-	struct writer writer;
-
-	channel->probe_due = true;
+	circuit->channel.probe_due = true;
 	wf_circuit_touch(circuit);
 	/* One that has itself asked sends no packets of frames, except for this PING. */
-	if (channel->state != CHANNEL_RETIRING || (mbuf = wf_output_allocate(loop)) == NULL)
-		return;
-	wf_channel_begin(channel, &writer, rte_pktmbuf_mtod(mbuf, void *), loop->now);
-	wf_output_add(loop, mbuf, &circuit->route, wf_channel_seal(channel, &writer, 0));
-	wf_channel_finish(channel, 1);
+	if (circuit->channel.state == CHANNEL_RETIRING)
+		wf_output_ping(circuit);
 }
 
 bool

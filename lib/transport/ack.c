@@ -167,6 +167,13 @@ wf_channel_write_ack(struct channel *channel, struct writer *writer, uint64_t no
 	channel->pushed = false;
 	channel->unacked = 0;
 	channel->ack_at = NEVER;
+	if (channel->lossless) {
+		/* Any packet at all answers a PING. */
+		if (unlikely(channel->ack_repeats > 0))
+			wf_writer_frame(writer, FRAME_PADDING, 0, sizeof(struct wire_frame));
+		channel->ack_repeats = 0;
+		return;
+	}
 	if (unlikely(received->newest.end == WIRE_FIRST_NUMBER))
 		return;
 

@@ -109,7 +109,8 @@ wf_channel_write_ping(struct channel *channel, struct writer *writer, uint64_t n
 {
 	/* Padded, so that even this packet is as large as the RESET that may answer it. */
 	size_t length = wf_word_size(channel->shield != NULL) - sizeof(struct wire_header) -
-			WIRE_CHECKSUM_SIZE - wf_channel_overhead(channel);
+			(channel->lossless && channel->shield == NULL ? 0 : WIRE_CHECKSUM_SIZE) -
+			wf_channel_overhead(channel);
 	struct wire_frame *ping = wf_writer_frame(writer, FRAME_PING, 0, length);
 
 	memset(ping + 1, 0, length - sizeof(*ping));

@@ -13,6 +13,10 @@
  *              wf_channel_has_window(): wf_channel_begin(), frames, wf_channel_seal(),
  *              wf_channel_finish().
  * Then:        wf_channel_deadline(), and wf_channel_expire() when that has come.
+ *
+ * A lossless channel has a link that keeps every packet whole and in order. It
+ * records nothing, has no checksums or ACK frames, and never has anything in
+ * flight. To receive, wf_channel_take_next(). What it owes is to be sent at once.
  */
 #ifndef WHARF_TRANSPORT_CHANNEL_H
 #define WHARF_TRANSPORT_CHANNEL_H
@@ -114,6 +118,9 @@ struct channel {
 	uint8_t traffic_class;
 	/* It must end, as when a span was forgotten for want of memory. */
 	bool broken;
+	bool lossless;
+	bool severed;	 /* It is lossless, and its link has ended. */
+	bool accept_due; /* It is lossless, so no frame may go before its ACCEPT. */
 
 	/* Sending. */
 	bool backlog_urgent;
@@ -171,8 +178,11 @@ struct channel {
 
 	/* The handshake. */
 	uint64_t remote_identity;
-	uint8_t protection; /* What it asks for, until it opens. */
+	uint16_t network_datagram; /* If it is lossless: what its largest would otherwise be. */
+	uint8_t protection;	   /* What it asks for, until it opens. */
 	uint8_t least_protection;
+	bool offers_lossless; /* In its next CONFIRM. */
+	bool has_offered_lossless;
 	struct wire_cookie cookie;
 };
 
@@ -225,6 +235,26 @@ void wf_channel_hold(struct channel *channel, const struct wire_header *header, 
 		     bool reliable, uint64_t now);
 /* The same for the `count` packets that are next in order, which were reliable and not pushed. */
 void wf_channel_hold_more(struct channel *channel, uint32_t count);
+
+/* For a packet of frames on a retiring channel. True if the peer will not end it. */
+bool wf_channel_resume(struct channel *channel, const struct wire_header *header);
+
+/* For a packet on a lossless channel. False if it is not the next, when the channel must end. */
+static inline bool
+wf_channel_take_next(struct channel *channel, const struct wire_header *header, uint64_t now)
+{
+	if (unlikely(le32(header->number) != (uint32_t)wf_channel_expected(channel)))
+		return false;
+	if (unlikely(channel->state == CHANNEL_RETIRING))
+		wf_channel_resume(channel, header);
+	channel->received.newest.end++;
+	wf_channel_heard(channel, now);
+	if (header->flags & PACKET_PUSH) {
+		channel->pushed = true;
+		channel->pushed_at = now;
+	}
+	return true;
+}
 
 /* How many spans it has memory for. */
 static inline uint32_t
@@ -333,6 +363,13 @@ wf_channel_overhead(const struct channel *channel)
 	return channel->shield != NULL && wf_channel_has_opened(channel) ? WIRE_SHIELD_OVERHEAD : 0;
 }
 
+/* For what must be one packet. A program that works on one host then works between two. */
+static inline uint32_t
+wf_channel_lone_limit(const struct channel *channel)
+{
+	return channel->lossless ? channel->network_datagram : channel->limits.max_datagram;
+}
+
 /* Packets from now on are no larger than this. */
 void wf_channel_narrow(struct channel *channel, uint32_t max_datagram);
 /* Writes the packet that `narrows.trial_due` asks for, and returns its length. */
@@ -367,8 +404,11 @@ wf_channel_record(struct channel *channel, struct span span, uint32_t row, uint6
 	uint64_t packet = channel->next_packet;
 	bool leads = channel->last_recorded != packet;
 	bool weighs = span.kind < SPAN_LIGHT && channel->last_weighed != packet;
-	struct sent_span *slot = wf_deque_push(&channel->sent, sizeof(*slot));
+	struct sent_span *slot;
 
+	if (channel->lossless)
+		return;
+	slot = wf_deque_push(&channel->sent, sizeof(*slot));
 	if (unlikely(slot == NULL)) {
 		channel->broken = true;
 		return;
@@ -403,7 +443,9 @@ static inline size_t
 wf_channel_seal_bytes(struct channel *channel, uint32_t ahead, uint8_t *bytes, size_t length)
 {
 	if (likely(channel->shield == NULL))
-		return wf_packet_seal(bytes, length);
+		return channel->lossless && likely(!channel->severed) ?
+			       length :
+			       wf_packet_seal(bytes, length);
 	return wf_shield_seal(channel->shield, channel->next_packet + ahead, bytes, length);
 }
 
@@ -450,7 +492,8 @@ enum channel_news wf_channel_expire(struct channel *channel, uint64_t now);
 void wf_channel_doubt(struct channel *channel, uint64_t now);
 /* Asks it to end the channel. */
 void wf_channel_retire(struct channel *channel, uint64_t now);
-/* For a packet of frames on a retiring channel. Returns whether it shows that the peer will not. */
-bool wf_channel_resume(struct channel *channel, const struct wire_header *header);
+/* A lossless channel's link has ended. From now on it only probes, in packets that have checksums.
+ */
+void wf_channel_sever(struct channel *channel, uint64_t now);
 
 #endif

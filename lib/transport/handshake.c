@@ -41,6 +41,7 @@ wf_greeting_read(const struct packet *packet, struct greeting *greeting)
 				      .channel = le32(packet->header->sender),
 				      .traffic_class = wire->traffic_class,
 				      .protection = wire->protection,
+				      .lossless = le64(wire->features) & FEATURE_LOSSLESS,
 				      .cookie = wire->cookie};
 	if (le16(wire->version_least) > WIRE_VERSION || le16(wire->version_most) < WIRE_VERSION ||
 	    wire->protection > PROTECTION_ENCRYPTED || wire->traffic_class > WIRE_CLASS_MAX)
@@ -101,6 +102,7 @@ write_greeting(const struct transport *transport, enum packet_type type, uint32_
 					.version_most = le16(WIRE_VERSION),
 					.traffic_class = ours->traffic_class,
 					.protection = ours->protection,
+					.features = le64(ours->lossless ? FEATURE_LOSSLESS : 0),
 					.identity = le64(transport->identity),
 					.cookie = ours->cookie};
 	limits = wf_writer_frame(&writer, PARAMETER_LIMITS, 0, sizeof(*limits));
@@ -234,7 +236,10 @@ wf_channel_greet(struct channel *channel, uint64_t now, void *bytes)
 	}
 	if (channel->state == CHANNEL_RETIRING)
 		return write_retire(channel, bytes);
-	ours.limits.max_datagram += wf_channel_overhead(channel);
+	ours.lossless = channel->lossless ||
+			(channel->state == CHANNEL_CONFIRMING && channel->offers_lossless);
+	channel->has_offered_lossless |= ours.lossless;
+	ours.limits.max_datagram = wf_channel_lone_limit(channel) + wf_channel_overhead(channel);
 	if (shield != NULL) {
 		memcpy(nonces.own, shield->nonces[DIRECTION_OUT], WIRE_NONCE_SIZE);
 		memcpy(nonces.echo, shield->nonces[DIRECTION_IN], WIRE_NONCE_SIZE);
@@ -311,8 +316,13 @@ wf_channel_open(struct channel *channel, const struct greeting *greeting)
 	channel->probe_due = false;
 	channel->probes = 0;
 	channel->listening = false;
+	channel->lossless = greeting->lossless;
 	limits->max_datagram = RTE_MIN(limits->max_datagram, greeting->limits.max_datagram) -
 			       wf_channel_overhead(channel);
+	if (channel->lossless) {
+		channel->network_datagram = (uint16_t)limits->max_datagram;
+		limits->max_datagram = WIRE_LOSSLESS_DATAGRAM - wf_channel_overhead(channel);
+	}
 	limits->window = RTE_MIN(limits->window, greeting->limits.window);
 	limits->ack_delay_ns = greeting->limits.ack_delay_ns;
 	wf_channel_regulate(channel);

@@ -34,6 +34,7 @@ struct greeting {
 	uint32_t channel; /* The sender's id for it. */
 	uint8_t traffic_class;
 	uint8_t protection;
+	bool lossless;
 	struct limits limits;
 	struct wire_cookie cookie;
 	/* If it is protected. The reader leaves `key` to whoever verifies the packet. */

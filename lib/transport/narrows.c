@@ -61,7 +61,7 @@ wf_channel_narrow(struct channel *channel, uint32_t max_datagram)
 {
 	max_datagram =
 		RTE_MAX(max_datagram, (uint32_t)WIRE_DATAGRAM_MIN) - wf_channel_overhead(channel);
-	if (max_datagram < channel->limits.max_datagram) {
+	if (max_datagram < channel->limits.max_datagram && !channel->lossless) {
 		channel->limits.max_datagram = max_datagram;
 		channel->narrows = (struct narrows){0};
 	}

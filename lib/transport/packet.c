@@ -138,6 +138,13 @@ wf_packet_check_opened(const void *clear, size_t length, struct packet *packet)
 	return frames_sound(packet);
 }
 
+bool
+wf_packet_check_bare(const void *bytes, size_t length, struct packet *packet)
+{
+	delimit(packet, bytes, length);
+	return packet->header->protection == PROTECTION_NONE && frames_sound(packet);
+}
+
 enum packet_fault
 wf_packet_check(const void *bytes, size_t length, struct packet *packet)
 {

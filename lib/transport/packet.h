@@ -40,6 +40,9 @@ wf_packet_is_shielded(const void *bytes, size_t length)
 /* For one of those, once it is open. `length` includes the tag. False if it is malformed. */
 bool wf_packet_check_opened(const void *clear, size_t length, struct packet *packet);
 
+/* For frames that have neither a tag nor a checksum. It has a whole header. */
+bool wf_packet_check_bare(const void *bytes, size_t length, struct packet *packet);
+
 /* Makes a packet that could not be protected into one that says nothing. Returns its length. */
 size_t wf_packet_spoil(void *bytes, size_t length);
 

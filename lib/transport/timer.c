@@ -93,7 +93,7 @@ wf_channel_deadline(struct channel *channel, uint64_t now)
 			wf_channel_restart_probe(channel, now);
 	}
 	channel->listening = listening;
-	if (channel->ack_owed && !channel->ack_due)
+	if (channel->ack_owed && !channel->ack_due && !channel->lossless)
 		channel->ack_at = RTE_MIN(
 			channel->ack_at,
 			now + (channel->ack_wanted ? CHANNEL_ACK_DELAY : CHANNEL_ACK_PATIENCE));
@@ -179,6 +179,18 @@ wf_channel_doubt(struct channel *channel, uint64_t now)
 	channel->listening = true;
 	channel->quiet_since = now;
 	probe(channel, now, now);
+}
+
+void
+wf_channel_sever(struct channel *channel, uint64_t now)
+{
+	if (channel->severed)
+		return;
+	channel->severed = true;
+	channel->accept_due = false;
+	channel->probe_due = true;
+	channel->probe_at = now + probe_interval(channel);
+	channel->probes++;
 }
 
 void

@@ -22,7 +22,9 @@
 #define WIRE_DATAGRAM_MIN  512
 #define WIRE_WINDOW_MIN	   4
 #define WIRE_WINDOW_MAX	   4096
-#define WIRE_ACK_DELAY_MAX 25000000 /* Nanoseconds. */
+/* The largest packet of a lossless channel, whatever LIMITS says. */
+#define WIRE_LOSSLESS_DATAGRAM 16384
+#define WIRE_ACK_DELAY_MAX     25000000 /* Nanoseconds. */
 
 /* Requests on a flow, from the oldest that is unanswered to the newest that was sent. */
 #define WIRE_FLOW_WINDOW 4096
@@ -110,6 +112,9 @@ struct WIRE wire_cookie {
 	uint8_t bytes[32];
 };
 
+/* Offered by a CONFIRM that goes by shared memory, and granted by the ACCEPT. */
+#define FEATURE_LOSSLESS UINT64_C(1)
+
 /* The body of HELLO, CHALLENGE, CONFIRM and ACCEPT. Parameters follow, shaped like frames. */
 struct WIRE wire_handshake {
 	rte_le16_t version_least;
@@ -117,7 +122,7 @@ struct WIRE wire_handshake {
 	uint8_t traffic_class;
 	uint8_t protection;
 	rte_le16_t reserved;
-	rte_le64_t features; /* None is defined. The channel has those that both sides set. */
+	rte_le64_t features; /* FEATURE_*. Those that are not known are ignored. */
 	rte_le64_t identity;
 	struct wire_cookie cookie;
 };

@@ -98,7 +98,7 @@ network_create(unsigned int queues, bool apart)
 			 (uintmax_t)now_us());
 	else if (network_is("af_packet"))
 		veth_create(apart);
-	else if (network_is("udp"))
+	else if (network_is("udp") || network_is("shm"))
 		choose_loopback_ips();
 	else if (pci_is_nic(link_name()))
 		pci_start(link_name());
@@ -120,9 +120,11 @@ static void
 print_driver(FILE *spec, enum end end, const char *keys)
 {
 	/* Loopback's own MTU is nothing like a network's. The buffers are a stock kernel's. */
-	if (network_is("udp") || network_is("verbs")) {
+	if (network_is("udp") || network_is("shm") || network_is("verbs")) {
 		if (network_is("udp"))
 			fputs("udp,buffer=212992", spec);
+		else if (network_is("shm"))
+			fputs("shm", spec);
 		else
 			fprintf(spec, "verbs,name=rxe%d", end);
 		if (keys == NULL || strstr(keys, "mtu=") == NULL)

@@ -2,8 +2,8 @@
  * The link under a test: two ends, wired to each other and to nothing else.
  * The environment chooses it, so one program covers every driver:
  *
- *   TEST_LINK    ring (the default), memif, af_packet, udp or sim; or, in `./run vm`, verbs or
- *                one of its NICs: virtio, e1000e or vmxnet3
+ *   TEST_LINK    ring (the default), memif, af_packet, udp, shm or sim; or, in `./run vm`, verbs
+ *                or one of its NICs: virtio, e1000e or vmxnet3
  *   TEST_KEYS    more device keys for both ends, such as offload=4K
  *   TEST_DAMAGE  device keys for the client's end, such as loss=1%,seed=1
  *   TEST_POLICY  signed or encrypted, for each end whose own keys have no policy=

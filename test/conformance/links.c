@@ -28,6 +28,7 @@ Test(links, limits_follow_the_mtu)
 	cr_assert_eq(usual.max_one_packet - small.max_one_packet, 1500 - 576);
 	cr_assert(usual.max_list == WHARF_LIST_MAX && usual.max_length == WHARF_LENGTH_MAX);
 	cr_assert_str_eq(usual.driver, network_is("sim")   ? "sim" :
+				       network_is("shm")   ? "shm" :
 				       network_is("udp")   ? "udp" :
 				       network_is("verbs") ? "verbs" :
 							     "ethdev");

@@ -439,8 +439,11 @@ check_remote_faults(struct wharf_remote remote)
 		ENDS(ASK(client, WRITE, .flags = WHARF_NOTIFY, .remote = good, .notify = page),
 		     REMOTE_FAULT);
 	}
+	/* Each packet's pages are checked before it lands, and a lossless one holds all of this. */
 	cr_assert_eq(ENDS(post_write(client, noise(PAGE(2)), PAGE(2), remote), REMOTE_FAULT).effect,
-		     WHARF_EFFECT_UNKNOWN);
+		     side_stats(client).channels_lossless > 0 && PAGE(2) <= 8 * KIB ?
+			     WHARF_EFFECT_NONE :
+			     WHARF_EFFECT_UNKNOWN);
 	ENDS(post_read(client, blank(PAGE(PAGES)), PAGE(PAGES), remote), REMOTE_FAULT);
 	ENDS(post_write(client, noise(1), 1, remote_plus(remote, PAGE(READ_ONLY))), REMOTE_FAULT);
 	ENDS(post_swap(client, NULL, remote_plus(remote, PAGE(READ_ONLY)), NULL), REMOTE_FAULT);

@@ -107,7 +107,7 @@ open_device(uint8_t settings)
 		.flags = settings & SET_SHARED ? WHARF_HOSTED_SHARED_IP : 0};
 	const char *gateway = dialect.v6 ? ",gateway=2001:2::1" : ",gateway=198.18.0.1";
 	struct wharf_device *device;
-	struct wharf_address address;
+	struct seat seat;
 	char keys[96], spec[128];
 	struct lan *lan;
 
@@ -128,7 +128,8 @@ open_device(uint8_t settings)
 	pthread_mutex_lock(&wf_ports_mutex);
 	lan->now_ns = read_clock;
 	pthread_mutex_unlock(&wf_ports_mutex);
-	OK(wf_device_open_queue(device, ":7400", &queue, &address));
+	OK(wf_device_open_seat(device, ":7400", &seat));
+	queue = seat.queue;
 	queue->complain = note_complaint;
 	return device;
 }

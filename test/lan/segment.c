@@ -37,12 +37,13 @@ void
 berth_open(struct berth *berth)
 {
 	uint16_t port = FIRST_PORT + (berth - segment.berths);
-	struct wharf_address address;
+	struct seat seat;
 	char listen[8];
 
 	snprintf(listen, sizeof(listen), ":%u", port);
 	*berth = (struct berth){.node = node_with_port(node_near(2), port)};
-	OK(wf_device_open_queue(segment.device, listen, &berth->queue, &address));
+	OK(wf_device_open_seat(segment.device, listen, &seat));
+	berth->queue = seat.queue;
 	berth->queue->owner = berth;
 	berth->queue->complain = note_complaint;
 	memcpy(berth->node.mac, &wf_station_of(berth->queue)->mac, sizeof(berth->node.mac));

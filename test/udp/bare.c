@@ -17,9 +17,12 @@ struct bare *
 bare_open(const char *spec, const char *listen)
 {
 	struct bare *bare = zeroed(sizeof(*bare));
+	struct seat seat;
 
 	OK(wharf_device_open(spec, NULL, &bare->device));
-	OK(wf_device_open_queue(bare->device, listen, &bare->queue, &bare->address));
+	OK(wf_device_open_seat(bare->device, listen, &seat));
+	bare->queue = seat.queue;
+	bare->address = seat.address;
 	bare->queue->owner = bare;
 	bare->queue->complain = note_complaint;
 	bare->next = bares;

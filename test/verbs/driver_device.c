@@ -61,8 +61,7 @@ Test(device, keys_choose_the_port_and_set_its_limits)
 Test(device, what_is_not_there_is_refused_with_what_is)
 {
 	struct wharf_device *device;
-	struct wharf_address address;
-	struct queue *queue;
+	struct seat seat;
 
 	REFUSED(wharf_device_open("verbs,name=mlx5_0", NULL, &device), ENODEV, "rxe1");
 	REFUSED(wharf_device_open(NEAR ",port=2", NULL, &device), ENODEV, "rxe0 port=1");
@@ -76,7 +75,7 @@ Test(device, what_is_not_there_is_refused_with_what_is)
 
 	bare_open(NEAR, ":7400");
 	OK(wharf_device_open(NEAR, NULL, &device));
-	REFUSED(wf_device_open_queue(device, ":7400", &queue, &address), EADDRINUSE, "7400");
+	REFUSED(wf_device_open_seat(device, ":7400", &seat), EADDRINUSE, "7400");
 	OK(wharf_device_close(device));
 }
 
@@ -111,8 +110,7 @@ Test(device, closing_gives_back_descriptors_and_locked_memory)
 Test(device, a_low_limit_on_locked_memory_shrinks_the_pool_and_then_refuses)
 {
 	struct bare *far = rig_open(FAR, "buffers=64");
-	struct wharf_address address;
-	struct queue *queue;
+	struct seat seat;
 	struct bare *near;
 
 	rig_limit_locking(3 * MIB + 512 * KIB);
@@ -120,9 +118,9 @@ Test(device, a_low_limit_on_locked_memory_shrinks_the_pool_and_then_refuses)
 	cr_assert_eq(near->queue->window, 128);
 	rig_deliver(near, far);
 	rig_deliver(far, near);
-	REFUSED(wf_device_open_queue(near->device, NULL, &queue, &address), ENOMEM, "ulimit -l");
+	REFUSED(wf_device_open_seat(near->device, NULL, &seat), ENOMEM, "ulimit -l");
 	rig_limit_locking(0);
-	REFUSED(wf_device_open_queue(near->device, NULL, &queue, &address), ENOMEM, "ulimit -l");
+	REFUSED(wf_device_open_seat(near->device, NULL, &seat), ENOMEM, "ulimit -l");
 }
 
 static struct wharf_loop *

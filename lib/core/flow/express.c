@@ -24,7 +24,7 @@ is_expected(const struct flow *flow, const struct reply *reply, size_t length)
 	       reply->header.type == PACKET_FRAMES && reply->header.protection == PROTECTION_NONE &&
 	       channel->shield == NULL && le32(reply->header.receiver) == channel->ids.ours &&
 	       le32(reply->header.sender) == channel->ids.theirs &&
-	       channel->state == CHANNEL_OPEN &&
+	       channel->state == CHANNEL_OPEN && !channel->lossless &&
 	       le32(reply->header.number) == (uint32_t)wf_channel_expected(channel) &&
 	       wf_frame_is(reply->ack, FRAME_ACK, sizeof(reply->ack)) &&
 	       wf_frame_is(&reply->name, FRAME_FLOW, sizeof(reply->name)) &&
@@ -111,19 +111,27 @@ wf_express_send(const struct work *send)
 	struct rte_mbuf *mbuf = loop->express.spare;
 	uint64_t length = send->buffer.length;
 	struct composer composer;
+	void *bytes;
 
 	if (flow == NULL || flow->peer != send->peer || loop->batch_count > 0 ||
 	    !is_clear(flow, wf_light_header(flags), length))
 		return false;
-	if (unlikely(mbuf == NULL) && (mbuf = wf_output_allocate(loop)) == NULL)
-		return false;
+	if (flow->circuit->channel.lossless) {
+		bytes = flow->circuit->channel.accept_due ? NULL : wf_circuit_claim(flow->circuit);
+		if (unlikely(bytes == NULL))
+			return false;
+	} else {
+		if (unlikely(mbuf == NULL) && (mbuf = wf_output_allocate(loop)) == NULL)
+			return false;
+		loop->express.spare = NULL;
+		bytes = rte_pktmbuf_mtod(mbuf, void *);
+	}
 
 	/* With the last poll's time, so the peer counts this program's thinking as round trip. */
 	composer = (struct composer){.channel = &flow->circuit->channel};
 	if (unlikely(!composer.channel->replying))
 		wf_channel_reply(composer.channel, wf_loop_clock(loop));
-	wf_channel_begin(composer.channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *),
-			 loop->now);
+	wf_channel_begin(composer.channel, &composer.writer, bytes, loop->now);
 	wf_compose_name(&composer, flow);
 	if (flow->in.next != flow->in.reported)
 		wf_write_outcome(&composer, flow, flow->in.reported,
@@ -132,8 +140,12 @@ wf_express_send(const struct work *send)
 					    send->match.tag, send->value, length);
 	wf_copy(composer.writer.at, send->buffer.base, length);
 	composer.writer.at += length;
-	wf_output_add(loop, mbuf, &flow->circuit->route,
-		      wf_channel_seal(composer.channel, &composer.writer, PACKET_PUSH));
+	length = wf_channel_seal(composer.channel, &composer.writer, PACKET_PUSH);
+	if (composer.channel->lossless) {
+		wf_loop_commit(loop, flow->circuit->route.pipe, length);
+		return true;
+	}
+	wf_output_add(loop, mbuf, &flow->circuit->route, length);
 	wf_output_transmit(loop);
 	return true;
 }
@@ -149,7 +161,9 @@ wf_express_sent(struct wharf_endpoint *endpoint)
 
 	loop->polled = false;
 	wf_express_catch_up(loop);
-	wf_loop_read_clock(loop);
+	/* Only a round trip needs the very time. */
+	if (!channel->lossless)
+		wf_loop_read_clock(loop);
 	composer.now = loop->now;
 	if (in->next != in->reported) {
 		struct span outcome =
@@ -164,7 +178,9 @@ wf_express_sent(struct wharf_endpoint *endpoint)
 	/* What other flows owe, and any new credit, waits for the next packet. */
 	wf_flows_report(flow->circuit);
 
-	loop->express.flow = flow;
-	loop->express.spare = wf_output_allocate(loop);
+	if (!channel->lossless) {
+		loop->express.flow = flow;
+		loop->express.spare = wf_output_allocate(loop);
+	}
 	wf_output(loop);
 }

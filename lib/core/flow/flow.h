@@ -288,6 +288,14 @@ wf_count_result(struct wharf_loop *loop, uint8_t result)
 
 /* REQUEST, MORE, RELEASE, or a write's LOAN. */
 enum verdict wf_inbound_frame(struct flow *flow, const struct wire_frame *frame);
+
+/* Whether a REQUEST or MORE can be taken now, and its stream would only be copied. */
+bool wf_inbound_is_next(const struct flow *flow, const struct wire_frame *frame);
+
+/* For such a frame, when only its header is there. All of it is at `original`. */
+enum verdict wf_inbound_apart(struct flow *flow, const struct wire_frame *frame,
+			      const uint8_t *original);
+
 bool wf_inbound_inlet(struct flow *flow, const struct wire_more *more, struct inlet *inlet);
 /* The device has brought the last of a write's bytes. */
 void wf_inbound_fetched(struct flow *flow, struct arrival *arrival);
@@ -379,7 +387,7 @@ uint16_t wf_bulk_receive(struct circuit *circuit, const struct packet *packet,
 
 /* Fetches the message that a receive has met from its sender. */
 void wf_sink_pull(struct request *receive);
-enum verdict wf_sink_data(struct flow *flow, const struct wire_data *data);
+enum verdict wf_sink_data(struct flow *flow, const struct wire_data *data, const void *bytes);
 enum verdict wf_sink_loan(struct flow *flow, const struct wire_loan *loan);
 /* The device has brought the last of its bytes. */
 void wf_sink_fetched(struct flow *flow, uint64_t number, enum wire_subject subject);

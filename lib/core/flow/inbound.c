@@ -191,8 +191,8 @@ serve_at_once(struct flow *flow, const struct head *head)
 
 /* `arrival` is the request's, if this frame is a copy and it has begun. */
 static enum verdict
-begin(struct flow *flow, const struct wire_request *request, uint64_t number,
-      struct arrival *arrival)
+begin(struct flow *flow, const struct wire_request *request, const uint8_t *original,
+      uint64_t number, struct arrival *arrival)
 {
 	bool spends =
 		request->frame.code == WIRE_OP_SEND || (le16(request->options) & REQUEST_IMMEDIATE);
@@ -210,6 +210,7 @@ begin(struct flow *flow, const struct wire_request *request, uint64_t number,
 	}
 	if (!wf_head_read(request, number, &head) || !wf_head_sound(&head))
 		return FRAME_MALFORMED;
+	head.bytes = original + (head.bytes - (const uint8_t *)request);
 	if (arrival != NULL)
 		return wf_arrival_place(flow, arrival, 0, head.bytes, head.size);
 
@@ -269,18 +270,19 @@ offset_of(const struct wire_frame *frame)
 
 /* REQUEST, MORE or LOAN, for a request that may be carried out now. */
 static inline enum verdict
-take_stream(struct flow *flow, const struct wire_frame *frame, uint64_t number,
-	    struct arrival *arrival)
+take_stream(struct flow *flow, const struct wire_frame *frame, const void *original,
+	    uint64_t number, struct arrival *arrival)
 {
 	const struct wire_more *more = (const void *)frame;
 
 	if (frame->type == FRAME_REQUEST)
-		return begin(flow, (const void *)frame, number, arrival);
+		return begin(flow, (const void *)frame, original, number, arrival);
 	if (unlikely(arrival == NULL))
 		return FRAME_EARLY;
 	if (unlikely(frame->type == FRAME_LOAN))
 		return wf_arrival_loan(flow, arrival, (const void *)frame);
-	return wf_arrival_place(flow, arrival, le64(more->offset), (const uint8_t *)(more + 1),
+	return wf_arrival_place(flow, arrival, le64(more->offset),
+				(const uint8_t *)original + sizeof(*more),
 				le16(frame->length) - sizeof(*more));
 }
 
@@ -294,7 +296,7 @@ take(struct flow *flow, const struct wire_frame *frame, uint64_t number)
 	}
 	if (unlikely(number != flow->in.next))
 		return FRAME_TAKEN;
-	return take_stream(flow, frame, number, flow->in.arrival);
+	return take_stream(flow, frame, frame, number, flow->in.arrival);
 }
 
 /* Whether the frame begins a request that need not wait, and there is room to keep track of it. */
@@ -331,7 +333,7 @@ take_ahead(struct flow *flow, const struct wire_frame *frame, uint64_t number)
 		return FRAME_TAKEN;
 	if (arrival == NULL && !may_pass(flow, frame, number))
 		return FRAME_EARLY;
-	return take_stream(flow, frame, number, arrival);
+	return take_stream(flow, frame, frame, number, arrival);
 }
 
 static void
@@ -365,6 +367,24 @@ wf_inbound_frame(struct flow *flow, const struct wire_frame *frame)
 	if (unlikely(!wf_list_empty(&flow->in.parked)))
 		take_parked(flow);
 	return verdict;
+}
+
+bool
+wf_inbound_is_next(const struct flow *flow, const struct wire_frame *frame)
+{
+	return number_of(flow, frame) == flow->in.next && wf_list_empty(&flow->in.parked) &&
+	       (frame->type == FRAME_MORE ?
+			flow->in.arrival != NULL :
+			frame->code == WIRE_OP_SEND || frame->code == WIRE_OP_WRITE);
+}
+
+enum verdict
+wf_inbound_apart(struct flow *flow, const struct wire_frame *frame, const uint8_t *original)
+{
+	enum verdict verdict = take_stream(flow, frame, original, flow->in.next, flow->in.arrival);
+
+	/* It is on a lossless channel, where a stream comes in order. */
+	return verdict == FRAME_EARLY ? FRAME_MALFORMED : verdict;
 }
 
 void

@@ -224,7 +224,8 @@ send_datagram(struct flow *flow, struct composer *composer, struct request *requ
 {
 	const struct shape shape = wf_shape_of(&request->work, composer->channel);
 
-	if (!shape.whole) {
+	if (shape.header + shape.stream + WIRE_PACKET_OVERHEAD >
+	    wf_channel_lone_limit(composer->channel)) {
 		end_unnumbered(flow, request, wf_failure(WHARF_STATUS_LOCAL_LENGTH, false));
 		return true;
 	}

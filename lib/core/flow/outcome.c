@@ -239,7 +239,7 @@ wf_outbound_give_up(struct flow *flow, uint64_t number, struct request *request,
 		     true);
 	/* It may still be on its way, and must not land after any that starts from now on. */
 	flow->out.barrier = RTE_MAX(flow->out.barrier, number);
-	if (wf_flow_loop(flow)->device->mover != NULL)
+	if (wf_flow_loop(flow)->device->mover != NULL && !flow->circuit->channel.lossless)
 		flow->out.offload |= OFFLOAD_DOUBTFUL;
 	if (wf_outbound_find(flow, number) != NULL)
 		take_out(flow, number);

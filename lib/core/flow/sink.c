@@ -101,7 +101,8 @@ keep_count(struct request *request)
 
 /* Sets `whole` when the request has all of its `total` bytes. */
 static inline enum verdict
-place(struct request *request, uint64_t total, const struct wire_data *data, bool *whole)
+place(struct request *request, uint64_t total, const struct wire_data *data, const void *bytes,
+      bool *whole)
 {
 	size_t size = le16(data->frame.length) - sizeof(*data);
 	uint64_t offset = le64(data->offset);
@@ -115,13 +116,13 @@ place(struct request *request, uint64_t total, const struct wire_data *data, boo
 		if (unlikely(added != RANGES_ADDED))
 			return added == RANGES_FULL ? FRAME_NO_ROOM : FRAME_TAKEN;
 	}
-	wf_buffer_write(&request->work.buffer, offset, data + 1, size);
+	wf_buffer_write(&request->work.buffer, offset, bytes, size);
 	*whole = got_of(request) == NULL || wf_ranges_prefix(request->got) == total;
 	return FRAME_TAKEN;
 }
 
 static enum verdict
-take_for_pull(struct flow *flow, uint64_t number, const struct wire_data *data)
+take_for_pull(struct flow *flow, uint64_t number, const struct wire_data *data, const void *bytes)
 {
 	struct request *receive = find_pull(flow, number);
 	enum verdict verdict;
@@ -135,7 +136,7 @@ take_for_pull(struct flow *flow, uint64_t number, const struct wire_data *data)
 			     true);
 		return FRAME_TAKEN;
 	}
-	verdict = place(receive, pulled_length(receive), data, &whole);
+	verdict = place(receive, pulled_length(receive), data, bytes, &whole);
 	if (whole) {
 		stop_pulling(flow, receive);
 		end_pull(flow, number, receive);
@@ -144,7 +145,7 @@ take_for_pull(struct flow *flow, uint64_t number, const struct wire_data *data)
 }
 
 static enum verdict
-take_for_read(struct flow *flow, uint64_t number, const struct wire_data *data)
+take_for_read(struct flow *flow, uint64_t number, const struct wire_data *data, const void *bytes)
 {
 	struct request *read = wf_outbound_find(flow, number);
 	enum verdict verdict;
@@ -158,19 +159,19 @@ take_for_read(struct flow *flow, uint64_t number, const struct wire_data *data)
 		wf_outbound_give_up(flow, number, read, WHARF_STATUS_RESPONSE_LENGTH);
 		return FRAME_TAKEN;
 	}
-	verdict = place(read, read->work.buffer.length, data, &whole);
+	verdict = place(read, read->work.buffer.length, data, bytes, &whole);
 	if (whole)
 		end_read(flow, number, read);
 	return verdict;
 }
 
 enum verdict
-wf_sink_data(struct flow *flow, const struct wire_data *data)
+wf_sink_data(struct flow *flow, const struct wire_data *data, const void *bytes)
 {
 	if (data->frame.code == SUBJECT_MEMORY)
-		return take_for_read(flow, le64(data->number), data);
+		return take_for_read(flow, le64(data->number), data, bytes);
 	if (data->frame.code == SUBJECT_MESSAGE)
-		return take_for_pull(flow, le64(data->number), data);
+		return take_for_pull(flow, le64(data->number), data, bytes);
 	return FRAME_MALFORMED;
 }
 

@@ -143,7 +143,7 @@ place(struct track *track, struct step *step, enum move_op op)
 		return true;
 	if (step->length > COPY_BYTES)
 		step->pin = wf_pin_find(loop, step->local, step->length, writable);
-	if (step->pin == NULL && step->length >= loop->offload.least_bytes) {
+	if (step->pin == NULL && step->length >= loop->device->mover->least_bytes) {
 		step->length = RTE_MIN(step->length, (uint32_t)PIN_BYTES_MAX);
 		if (directs->own_pin_bytes + step->length > OWN_PINS_BYTES)
 			return false;

@@ -32,28 +32,35 @@ repay(const struct stream *stream, uint64_t offset, uint64_t taken)
 		     true);
 }
 
+/* It may shorten the tract. */
+static struct pin *
+pin_tract(struct wharf_loop *loop, struct tract *tract)
+{
+	struct pin *pin = wf_pin_find(loop, tract->base, tract->length, true);
+
+	if (pin != NULL)
+		return pin;
+	tract->length = RTE_MIN(tract->length, PIN_BYTES_MAX);
+	return wf_pin_make(loop, tract->base, tract->length, true);
+}
+
 /* It takes as much of the loan as lies together here, and the peer lends the rest again. */
 static bool
 start(struct track *track, const struct stream *stream, struct ranges *got,
       const struct wire_loan *loan)
 {
 	struct fetch fetch = {.stream = *stream, .got = got, .offset = le64(loan->offset)};
-	struct wharf_loop *loop = wf_track_loop(track);
+	const struct mover *mover = stream->flow->circuit->mover;
 	struct tract *tract = &fetch.tract;
 	uint64_t length = le32(loan->length);
 
 	if (track->in_use == WIRE_LOANS_MAX ||
 	    !wf_stream_tract(stream, fetch.offset, WHARF_ACCESS_WRITE, tract) ||
-	    tract->length < RTE_MIN(length, loop->offload.least_bytes - LOAN_LEAD))
+	    tract->length < RTE_MIN(length, mover->least_bytes - LOAN_LEAD))
 		return false;
 	length = RTE_MIN(length, (uint64_t)track->rail->max_move);
 	tract->length = RTE_MIN(tract->length, length);
-	fetch.pin = wf_pin_find(loop, tract->base, tract->length, true);
-	if (fetch.pin == NULL) {
-		tract->length = RTE_MIN(tract->length, PIN_BYTES_MAX);
-		fetch.pin = wf_pin_make(loop, tract->base, tract->length, true);
-	}
-	if (fetch.pin == NULL)
+	if (mover->ops->pin != NULL && (fetch.pin = pin_tract(wf_track_loop(track), tract)) == NULL)
 		return false;
 	*fetch_at(track, track->in_use++) = fetch;
 	wf_track_post(

@@ -46,7 +46,7 @@ wf_stream_tract(const struct stream *stream, uint64_t offset, uint32_t right, st
 static void
 go_by_frames(struct leg *leg, const struct stream *stream, uint64_t offset)
 {
-	uint64_t least = wf_flow_loop(stream->flow)->offload.least_bytes;
+	uint64_t least = stream->flow->circuit->mover->least_bytes;
 	uint64_t end = offset + RTE_MAX(least, RTE_MIN(offset, LOAN_BYTES_MAX));
 
 	leg->end = end + least > stream->end ? stream->end : end;

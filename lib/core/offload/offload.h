@@ -20,6 +20,7 @@
 #define WHARF_CORE_OFFLOAD_OFFLOAD_H
 
 #include "core/flow/flow.h"
+#include "mover.h"
 
 /* A write's first frame has only so much payload, if the rest may be lent. */
 #define LOAN_LEAD 64
@@ -60,8 +61,7 @@ bool wf_railway_is_used(const struct circuit *circuit);
 static inline bool
 wf_may_lend(const struct flow *flow, uint64_t length)
 {
-	return unlikely(length >= wf_flow_loop(flow)->offload.least_bytes) &&
-	       flow->circuit->channel.shield == NULL;
+	return flow->circuit->mover != NULL && length >= flow->circuit->mover->least_bytes;
 }
 
 /*

@@ -27,17 +27,18 @@ init(struct track *track, const struct track_ops *ops, struct flow *flow, uint8_
 	wf_list_init(&track->busy_link);
 }
 
-/* The device would carry a protected channel's bytes in the clear, for anyone who has the key. */
+/* NULL if the circuit can have no track for that. */
 static struct railway *
-railway_of(struct flow *flow)
+railway_of(struct flow *flow, enum wire_purpose purpose)
 {
 	struct circuit *circuit = flow->circuit;
 	struct railway *railway = circuit->railway;
 
+	if (circuit->mover == NULL ||
+	    (purpose == PURPOSE_LEASES && circuit->mover->ops->pin == NULL))
+		return NULL;
 	if (railway != NULL)
 		return railway->halted ? NULL : railway;
-	if (circuit->loop->device->mover == NULL || circuit->channel.shield != NULL)
-		return NULL;
 	railway = wf_circuit_keep(circuit, sizeof(*railway));
 	if (railway == NULL)
 		return NULL;
@@ -115,9 +116,9 @@ wf_track_break(struct track *track, enum wharf_status status)
 }
 
 static bool
-make_room(struct wharf_loop *loop)
+make_room(struct wharf_loop *loop, const struct mover *mover)
 {
-	if (loop->stats.rails < loop->device->mover->max_rails)
+	if (loop->stats.rails < mover->max_rails)
 		return true;
 	LIST_EACH(link, &loop->offload.tracks) {
 		struct track *track = OWNER(link, struct track, link);
@@ -142,7 +143,8 @@ open_rail(struct track *track)
 		return false;
 	track->opens_at = loop->now + REOPEN_AFTER;
 	track->proven = false;
-	if (!make_room(loop) || (track->ops->prepare != NULL && !track->ops->prepare(track)))
+	if (!make_room(loop, track->flow->circuit->mover) ||
+	    (track->ops->prepare != NULL && !track->ops->prepare(track)))
 		return false;
 	track->rail =
 		wf_track_mover(track)->open_rail(loop->queue, track->ops->rights, &track->card);
@@ -170,7 +172,7 @@ join(struct track *track, const struct wire_rail *frame)
 struct track *
 wf_track_to_lend(struct flow *flow, enum wire_purpose purpose)
 {
-	struct railway *railway = railway_of(flow);
+	struct railway *railway = railway_of(flow, purpose);
 	struct track *track;
 
 	if (railway == NULL)
@@ -239,7 +241,7 @@ take_rail(struct flow *flow, const struct wire_rail *frame)
 
 	if (step >= RAIL_STEPS || frame->purpose >= PURPOSES)
 		return FRAME_MALFORMED;
-	railway = railway_of(flow);
+	railway = railway_of(flow, frame->purpose);
 	if (railway == NULL) {
 		if (step == RAIL_OFFER)
 			say(flow, RAIL_USELESS, frame->purpose, le32(frame->serial));

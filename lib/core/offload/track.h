@@ -71,7 +71,7 @@ wf_track_loop(const struct track *track)
 static inline const struct mover_ops *
 wf_track_mover(const struct track *track)
 {
-	return wf_track_loop(track)->device->mover->ops;
+	return track->flow->circuit->mover->ops;
 }
 
 /* The circuit's track for lending, which may be yet to join. NULL if it cannot have one now. */

@@ -69,7 +69,8 @@ wf_fanout_defer(struct circuit *circuit)
 		circuit->waking = WAKING_FREE;
 		return false;
 	}
-	if (channel->in_flight > 0 || channel->traffic_class > 0 || loop->closing)
+	if (channel->in_flight > 0 || channel->lossless || channel->traffic_class > 0 ||
+	    loop->closing)
 		return false;
 	if (circuit->waking == WAKING_WAITS)
 		return true;

@@ -46,11 +46,21 @@ wf_idle_timeout(const struct idler *idler, const struct rest *rest)
 void
 wf_idle_watch(struct wharf_loop *loop, struct sleeper *sleeper, struct rest *rest)
 {
+	struct hub *hub = loop->pipes.hub;
+
 	/* Nothing tells when a driver that is pushing back has room again. */
 	if (loop->queue->descriptor < 0 || !wf_sleeper_watch(sleeper, loop->queue->descriptor) ||
 	    wf_output_pending(loop))
 		rest->naps = true;
 	rest->wake_at = RTE_MIN(rest->wake_at, wf_timers_earliest(&loop->timers));
 	if (loop->queue->ops->arm != NULL && !loop->queue->ops->arm(loop->queue))
+		rest->wake_at = 0;
+	if (hub == NULL)
+		return;
+	loop->pipes.network_at = 0;
+	if (hub->descriptor != loop->queue->descriptor &&
+	    !wf_sleeper_watch(sleeper, hub->descriptor))
+		rest->naps = true;
+	if (!wf_hub_arm(hub))
 		rest->wake_at = 0;
 }

@@ -1,6 +1,5 @@
 #include "core/progress/input.h"
 
-#include "base/ring.h"
 #include "core/flow/express.h"
 #include "core/flow/outbound.h"
 #include "core/offload/offload.h"
@@ -26,7 +25,7 @@ take_flow_frame(struct flow *flow, const struct packet *packet, const struct wir
 	case FRAME_PULL:
 		return wf_outbound_pull(flow, (const void *)frame);
 	case FRAME_DATA:
-		return wf_sink_data(flow, (const void *)frame);
+		return wf_sink_data(flow, (const void *)frame, (const struct wire_data *)frame + 1);
 	case FRAME_RECALL:
 		return wf_credit_recalled(flow, (const void *)frame);
 	case FRAME_RETURN:
@@ -101,7 +100,8 @@ take_frames(struct circuit *circuit, const struct packet *packet, bool *reliable
 			if (unlikely(flow == NULL))
 				verdict = FRAME_NO_ROOM;
 		} else if (frame->type == FRAME_ACK) {
-			if (unlikely(!wf_channel_acked(&circuit->channel, (const void *)frame,
+			if (unlikely(circuit->channel.lossless ||
+				     !wf_channel_acked(&circuit->channel, (const void *)frame,
 						       loop->now)))
 				return FRAME_MALFORMED;
 		} else if (frame->type == FRAME_PING) {
@@ -110,6 +110,12 @@ take_frames(struct circuit *circuit, const struct packet *packet, bool *reliable
 		worst = RTE_MAX(worst, verdict);
 	}
 	return worst;
+}
+
+enum verdict
+wf_input_frames(struct circuit *circuit, const struct packet *packet)
+{
+	return take_frames(circuit, packet, &(bool){false});
 }
 
 /* Returns whether all of it was taken. */
@@ -156,6 +162,11 @@ take_framed(struct wharf_loop *loop, const struct packet *packet, struct rte_mbu
 	}
 	if (unlikely(packet->header->protection != circuit->channel.protection)) {
 		loop->stats.dropped_forged++;
+		return 1;
+	}
+	/* All of its packets come by its pipe, and none of those comes this way. */
+	if (unlikely(circuit->channel.lossless)) {
+		loop->stats.dropped_stray++;
 		return 1;
 	}
 	if (unlikely(circuit->channel.state == CHANNEL_RETIRING) &&
@@ -240,8 +251,26 @@ take_burst(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint16_t count)
 			break;
 		}
 	}
-	if (count > 0)
-		loop->queue->ops->release(loop->queue, mbufs, count);
+	wf_received_release(loop, mbufs, count);
+}
+
+void
+wf_input_mbufs(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint16_t count)
+{
+	if (likely(!loop->impair.active)) {
+		take_burst(loop, mbufs, count);
+		return;
+	}
+	for (uint16_t i = 0; i < count; i++) {
+		unsigned int copies = wf_impair_copies(&loop->impair, mbufs[i]);
+		struct rte_mbuf *damaged[IMPAIR_GROWTH];
+
+		if (copies == 0)
+			wf_received_release(loop, &mbufs[i], 1);
+		else
+			take_burst(loop, damaged,
+				   wf_impair_in(&loop->impair, mbufs[i], copies, damaged));
+	}
 }
 
 static inline void
@@ -258,7 +287,7 @@ note_intake(struct wharf_loop *loop, uint16_t count)
 }
 
 bool
-wf_input(struct wharf_loop *loop)
+wf_input_network(struct wharf_loop *loop)
 {
 	struct rte_mbuf *mbufs[DRIVER_BURST_MAX];
 	uint16_t count = loop->queue->ops->receive(loop->queue, mbufs, loop->burst);
@@ -273,22 +302,11 @@ wf_input(struct wharf_loop *loop)
 		return relayed;
 	}
 	note_intake(loop, count);
-	/* A receive that was posted before these were sent must be there. The ring may wrap. */
-	for (int part = 0; part < 2 && unlikely(!wf_ring_looks_empty(loop->submissions)); part++)
-		wf_loop_take_submissions(loop);
-	if (likely(!loop->impair.active)) {
-		/* The express path skips the rest of the turn, so that must be empty. */
-		if (count > 1 || loop->express.flow == NULL || wf_output_pending(loop) ||
-		    wf_timers_earliest(&loop->timers) <= loop->now ||
-		    !wf_express_receive(loop, mbufs[0]))
-			take_burst(loop, mbufs, count);
-		return true;
-	}
-	for (uint16_t i = 0; i < count; i++) {
-		struct rte_mbuf *damaged[IMPAIR_GROWTH];
-
-		take_burst(loop, damaged,
-			   wf_impair_in(&loop->impair, loop->queue, mbufs[i], damaged));
-	}
+	wf_input_submissions(loop);
+	/* The express path skips the rest of the turn, so that must be empty. */
+	if (count > 1 || loop->express.flow == NULL || unlikely(loop->impair.active) ||
+	    wf_output_pending(loop) || wf_timers_earliest(&loop->timers) <= loop->now ||
+	    !wf_express_receive(loop, mbufs[0]))
+		wf_input_mbufs(loop, mbufs, count);
 	return true;
 }

@@ -9,11 +9,13 @@
 bool
 wf_output_transmit(struct wharf_loop *loop)
 {
+	bool piped = loop->pipes.hub != NULL && wf_hub_flush(loop->pipes.hub);
 	uint16_t offered = RTE_MIN(loop->batch_count, loop->burst);
 	uint16_t sent;
 
 	if (offered == 0)
-		return false;
+		return piped;
+	loop->pipes.network_used_at = loop->now;
 	sent = loop->queue->ops->transmit(loop->queue, loop->batch, offered);
 	loop->stats.packets_sent += sent;
 	loop->handled += sent;
@@ -21,7 +23,7 @@ wf_output_transmit(struct wharf_loop *loop)
 	if (unlikely(loop->batch_count > 0))
 		memmove(loop->batch, loop->batch + sent,
 			loop->batch_count * sizeof(struct rte_mbuf *));
-	return sent > 0;
+	return piped || sent > 0;
 }
 
 uint64_t
@@ -48,13 +50,39 @@ bool
 wf_output_greeting(struct circuit *circuit)
 {
 	struct wharf_loop *loop = circuit->loop;
-	struct rte_mbuf *mbuf = wf_output_allocate(loop);
+	struct channel *channel = &circuit->channel;
+	struct rte_mbuf *mbuf;
 
-	if (mbuf != NULL)
-		wf_output_add(loop, mbuf, &circuit->route,
-			      wf_channel_greet(&circuit->channel, loop->now,
-					       rte_pktmbuf_mtod(mbuf, void *)));
-	return mbuf != NULL;
+	if (channel->lossless && channel->state == CHANNEL_OPEN) {
+		channel->accept_due = !channel->severed;
+		wf_circuit_touch(circuit);
+		return true;
+	}
+	mbuf = wf_output_allocate(loop);
+	if (mbuf == NULL)
+		return false;
+	if (loop->pipes.hub != NULL)
+		wf_pipes_dial(circuit);
+	channel->offers_lossless = wf_pipe_is_alive(circuit->route.pipe) && !loop->impair.active;
+	wf_output_add(loop, mbuf, &circuit->route,
+		      wf_channel_greet(channel, loop->now, rte_pktmbuf_mtod(mbuf, void *)));
+	return true;
+}
+
+bool
+wf_output_ping(struct circuit *circuit)
+{
+	struct wharf_loop *loop = circuit->loop;
+	struct channel *channel = &circuit->channel;
+	struct rte_mbuf *mbuf = wf_output_allocate(loop);
+	struct writer writer;
+
+	if (mbuf == NULL)
+		return false;
+	wf_channel_begin(channel, &writer, rte_pktmbuf_mtod(mbuf, void *), loop->now);
+	wf_output_add(loop, mbuf, &circuit->route, wf_channel_seal(channel, &writer, 0));
+	wf_channel_finish(channel, 1);
+	return true;
 }
 
 void
@@ -76,36 +104,51 @@ has_new_frames(struct circuit *circuit)
 }
 
 /* Acknowledgement first, then what is owed or was lost, then new frames. */
-static inline void
-write_packet(struct circuit *circuit, struct rte_mbuf *mbuf, bool new_frames)
+size_t
+wf_output_compose(struct circuit *circuit, void *bytes, bool new_frames)
 {
 	struct wharf_loop *loop = circuit->loop;
 	struct channel *channel = &circuit->channel;
 	struct composer composer = {.channel = channel, .now = loop->now};
 	bool open = wf_channel_has_window(channel);
+	bool was_pushed = channel->pushed;
 	uint8_t flags = 0;
+	size_t length;
 
 	/* First, since a report asks for a packet, and this is that packet. */
 	wf_flows_report(circuit);
-	wf_channel_begin(channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *), loop->now);
+	wf_channel_begin(channel, &composer.writer, bytes, loop->now);
 	if (wf_compose_backlog(&composer, open) && new_frames)
 		wf_flows_compose(circuit, &composer);
 
 	/* A lazy note can turn out to have nothing to say. */
 	if (unlikely(composer.writer.at == composer.writer.start + sizeof(struct wire_header))) {
 		channel->backlog_urgent = channel->backlog.count != 0;
-		loop->queue->ops->release(loop->queue, &mbuf, 1);
-		return;
+		return 0;
 	}
 	if (composer.has_work)
 		flags = channel->backlog.count == 0 && !wf_flows_sendable(circuit) ?
 				PACKET_PUSH :
 				wf_channel_prompt(channel, 0, loop->now);
-	wf_output_add(loop, mbuf, &circuit->route,
-		      wf_channel_seal(channel, &composer.writer, flags));
+	length = wf_channel_seal(channel, &composer.writer, flags);
 	if (flags == PACKET_PUSH)
 		wf_channel_reply(channel, loop->now);
+	else if (channel->lossless && was_pushed && !composer.has_work)
+		channel->replying = false;
 	wf_channel_finish(channel, 1);
+	return length;
+}
+
+static inline void
+write_packet(struct circuit *circuit, struct rte_mbuf *mbuf, bool new_frames)
+{
+	struct wharf_loop *loop = circuit->loop;
+	size_t length = wf_output_compose(circuit, rte_pktmbuf_mtod(mbuf, void *), new_frames);
+
+	if (likely(length > 0))
+		wf_output_add(loop, mbuf, &circuit->route, length);
+	else
+		loop->queue->ops->release(loop->queue, &mbuf, 1);
 }
 
 /* Returns false if the circuit has more to send than there was room for. */
@@ -121,6 +164,10 @@ serve(struct circuit *circuit)
 		return !channel->probe_due ||
 		       (wf_output_has_room(loop) && wf_output_greeting(circuit));
 	}
+	if (channel->lossless)
+		return wf_pipe_serve(circuit);
+	if (unlikely(circuit->route.pipe != NULL) && channel->probe_due)
+		wf_pipes_dial(circuit);
 	if (unlikely(circuit->railway != NULL))
 		wf_outbound_start_direct(circuit);
 	for (;;) {
@@ -151,7 +198,9 @@ wf_output(struct wharf_loop *loop)
 {
 	bool sent = unlikely(loop->batch_count > 0) && wf_output_transmit(loop);
 	struct channel *pushed = NULL;
+	struct list unfinished;
 
+	wf_list_init(&unfinished);
 	loop->unsent_bytes = 0;
 	while (!wf_list_empty(&loop->ready)) {
 		struct circuit *circuit = LIST_FRONT(&loop->ready, struct circuit, ready_link);
@@ -169,10 +218,13 @@ wf_output(struct wharf_loop *loop)
 		wf_list_remove(&circuit->ready_link);
 		/* Behind all the rest, whatever its class, so that no channel starves. */
 		if (!finished) {
-			wf_list_join(&loop->ready, &circuit->ready_link);
-			break;
+			wf_list_join(&unfinished, &circuit->ready_link);
+			/* A pipe that is full holds up no other. */
+			if (!circuit->channel.lossless)
+				break;
 		}
 	}
+	wf_list_append(&loop->ready, &unfinished);
 	sent |= wf_output_transmit(loop);
 	/* Sending the acknowledgement must not be what makes a reply too late to carry one. */
 	if (unlikely(pushed != NULL))

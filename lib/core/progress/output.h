@@ -3,6 +3,7 @@
 #define WHARF_CORE_PROGRESS_OUTPUT_H
 
 #include "core/circuit.h"
+#include "core/pipe/pipes.h"
 
 /* Fills and sends one burst from the circuits that are ready. Returns whether anything left. */
 bool wf_output(struct wharf_loop *loop);
@@ -15,8 +16,12 @@ uint64_t wf_output_unsent_payload(const struct wharf_loop *loop, uint16_t from);
 void wf_output_add_damaged(struct wharf_loop *loop, struct rte_mbuf *mbuf,
 			   const struct route *route);
 
+/* Fills a packet of frames, and returns its length. That is 0 if there was nothing to say. */
+size_t wf_output_compose(struct circuit *circuit, void *bytes, bool new_frames);
+
 /* These are dropped if there is no room: whatever drew them will come again. */
 bool wf_output_greeting(struct circuit *circuit);
+bool wf_output_ping(struct circuit *circuit);
 void wf_output_word(struct wharf_loop *loop, const struct route *route, const struct word *word);
 
 /* A packet from CLOSE on that is about this circuit. */
@@ -73,6 +78,10 @@ wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route
 	mbuf->pkt_len = (uint32_t)length;
 	/* For the statistics, since the driver may add its headers to the other two. */
 	mbuf->hash.usr = (uint32_t)length;
+	if (unlikely(wf_pipe_is_alive(route->pipe))) {
+		wf_pipe_add(loop, route->pipe, mbuf);
+		return;
+	}
 	if (unlikely(loop->impair.active)) {
 		wf_output_add_damaged(loop, mbuf, route);
 		return;
@@ -86,7 +95,8 @@ static inline bool
 wf_output_pending(const struct wharf_loop *loop)
 {
 	return !wf_list_empty(&loop->ready) || loop->batch_count > 0 ||
-	       loop->fanout.waiting.count > 0;
+	       loop->fanout.waiting.count > 0 ||
+	       (loop->pipes.hub != NULL && loop->pipes.hub->written != NULL);
 }
 
 /* The sending half of a turn, alone. */

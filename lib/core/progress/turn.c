@@ -24,7 +24,13 @@ wf_loop_work(struct wharf_loop *loop)
 	wf_express_catch_up(loop);
 	wf_loop_read_clock(loop);
 	worked = unlikely(!wf_list_empty(&loop->offload.busy)) && wf_offload_poll(loop);
-	worked |= wf_input(loop);
+	worked |= loop->pipes.hub != NULL ? wf_pipes_input(loop) : wf_input_network(loop);
+	if (loop->pipes.holds_back) {
+		loop->pipes.holds_back = false;
+		if (wf_timers_earliest(&loop->timers) > loop->now &&
+		    loop->pipes.hub->written == NULL)
+			return true;
+	}
 	if (loop->express.half_read != NULL) {
 		if (!wf_channel_must_send(&loop->express.flow->circuit->channel))
 			return true;

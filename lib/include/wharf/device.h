@@ -53,10 +53,12 @@ struct wharf_device_options {
 #define WHARF_DEVICE_OFFLOADS (1u << 5)
 /** Its atomics on a direct region are atomic against the CPU's too. */
 #define WHARF_DEVICE_GLOBAL_ATOMICS (1u << 6)
+/** It reaches this user's loops on this host by shared memory: it is "shm", or has shm=auto. */
+#define WHARF_DEVICE_SHARES_MEMORY (1u << 7)
 
 struct wharf_device_info {
 	size_t size;
-	char driver[16];	 /**< "udp", "ethdev", "verbs", "sim". */
+	char driver[16];	 /**< "udp", "ethdev", "verbs", "shm", "sim". */
 	char spec[128];		 /**< The start of a string that opens it. */
 	char description[64];	 /**< For people. */
 	uint32_t flags;		 /**< WHARF_DEVICE_* */
@@ -93,7 +95,7 @@ WHARF_API int wharf_device_discover(unsigned int index, struct wharf_device_info
 WHARF_API int wharf_device_describe(const char *spec, struct wharf_device_info *info);
 
 /**
- * Opens a device. A string that is NULL or empty means "udp".
+ * Opens a device. A string that is NULL or empty means "udp,shm=auto".
  *
  * -EINVAL: the string is wrong. -ENODEV: no such driver, port or interface.
  * -EADDRNOTAVAIL: the address is not this host's, or the interface has none.

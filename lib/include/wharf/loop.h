@@ -99,7 +99,7 @@ struct wharf_loop_stats {
 	 * requests. */
 	uint64_t offloaded_bytes;
 	uint64_t direct_requests; /**< This loop's that needed no CPU at the peer. */
-	uint64_t rails_opened;	  /**< A rail is a connected queue pair of an RDMA NIC. */
+	uint64_t rails_opened;	  /**< A rail is an RDMA queue pair, or the like on shm. */
 	uint64_t rails_broken;	  /**< By an error, or to stop a transfer. */
 	uint64_t pins_refused;	  /**< Times that memory could not be locked, and was copied. */
 	/* Now. */
@@ -113,6 +113,10 @@ struct wharf_loop_stats {
 	/* Since the loop was opened: the UDP payload of `packets_sent` and `packets_received`. */
 	uint64_t bytes_sent;
 	uint64_t bytes_received;
+	uint64_t channels_lossless; /**< Of `channels_opened`, those on shared memory. */
+	/** Times that a pipe could not be made, was turned away, or was cut for making no sense. */
+	uint64_t pipes_refused;
+	uint64_t pipes; /**< Now. Each is memory shared with one loop, for one priority. */
 };
 
 /**

@@ -40,6 +40,7 @@
 #include <wharf/key.h>
 #include <wharf/lcore.h>
 #include <wharf/loop.h>
+#include <wharf/memory.h>
 #include <wharf/peer.h>
 #include <wharf/queue.h>
 #include <wharf/queue_owner.h>

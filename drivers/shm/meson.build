@@ -1,0 +1,1 @@
+driver_sources += files('alone.c', 'hub.c', 'mapping.c', 'meet.c', 'mover.c', 'options.c', 'pipe.c')
