@@ -9,6 +9,7 @@ library_sources += files(
     'key_file.c',
     'key_text.c',
     'keygen.c',
+    'lock.c',
     'lookup.c',
     'ranges.c',
     'resolver.c',
@@ -21,4 +22,5 @@ library_sources += files(
     'thread.c',
 )
 
+lock_source = files('lock.c')
 quantity_source = files('quantity.c')

@@ -16,13 +16,13 @@ struct reading {
  * So it starts small, whatever they ask for. Wharf holds those that have no post of their own.
  */
 bool
-cq_deepen(struct cq *cq)
+cq_deepen(struct wharf_cq *core, uint32_t *depth, uint64_t demand)
 {
-	uint32_t depth = MIN(MIN(2 * (uint64_t)cq->depth, cq->demand), MOST_DEPTH);
+	uint32_t deeper = MIN(MIN(2 * (uint64_t)*depth, demand), MOST_DEPTH);
 
-	if (depth <= cq->depth || wharf_cq_grow(cq->core, depth) < 0)
+	if (deeper <= *depth || wharf_cq_grow(core, deeper) < 0)
 		return false;
-	cq->depth = depth;
+	*depth = deeper;
 	return true;
 }
 

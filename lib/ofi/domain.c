@@ -92,7 +92,6 @@ domain_close(struct fid *fid)
 	wharf_loop_close(domain->loop);
 	wharf_lcore_stop(domain->lcore, NULL);
 	device_close(domain->device);
-	pthread_mutex_destroy(&domain->lock);
 	pthread_mutex_destroy(&domain->polled_lock);
 	free(domain->endpoints);
 	free(domain);
@@ -138,7 +137,6 @@ init(struct domain *domain, const struct fi_info *info)
 	if (info->ep_attr->type == FI_EP_MSG)
 		domain->address.port = 0;
 	snprintf(domain->name, sizeof(domain->name), "%s", attr->name ?: "");
-	pthread_mutex_init(&domain->lock, NULL);
 	pthread_mutex_init(&domain->polled_lock, NULL);
 	wf_list_init(&domain->cqs);
 	wf_list_init(&domain->counters);

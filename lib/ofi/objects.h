@@ -26,6 +26,7 @@
 #include <rdma/fi_tagged.h>
 
 #include "base/list.h"
+#include "base/lock.h"
 #include "ofi/bell.h"
 #include "ofi/provider.h"
 
@@ -53,7 +54,7 @@ struct fabric {
 struct domain {
 	struct fid_domain fid;
 	struct fabric *fabric;
-	pthread_mutex_t lock;
+	struct lock lock;
 	bool threaded; /* If not, the program keeps its threads apart and the lock is not used. */
 	bool automatic;
 	int mr_mode;
@@ -231,14 +232,14 @@ static inline void
 domain_lock(struct domain *domain)
 {
 	if (domain->threaded)
-		pthread_mutex_lock(&domain->lock);
+		wf_lock(&domain->lock);
 }
 
 static inline void
 domain_unlock(struct domain *domain)
 {
 	if (domain->threaded)
-		pthread_mutex_unlock(&domain->lock);
+		wf_unlock(&domain->lock);
 }
 
 static inline struct endpoint *
@@ -316,8 +317,8 @@ fi_addr_t av_source(const struct av *av, wharf_peer_t peer);
 
 int cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **opened, void *context);
 int cq_start(struct cq *cq);
-/* Deepens it, if its endpoints could post more than it takes. Returns whether it did. */
-bool cq_deepen(struct cq *cq);
+/* Deepens one of Wharf's queues, if `demand` is more than it takes. Returns whether it did. */
+bool cq_deepen(struct wharf_cq *core, uint32_t *depth, uint64_t demand);
 /* Makes room for `count` more entries. False if there is no memory. */
 bool cq_reserve(struct cq *cq, uint32_t count);
 /* Takes all that Wharf's queue has, but for what `closed` has had flushed. */

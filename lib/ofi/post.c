@@ -23,9 +23,11 @@ int
 post_again(struct endpoint *endpoint, enum side side, const struct wharf_request *request,
 	   int error)
 {
+	struct cq *cq = endpoint->cq[side];
+
 	if (error == -EAGAIN) {
 		domain_lock(endpoint->domain);
-		if (cq_deepen(endpoint->cq[side]))
+		if (cq_deepen(cq->core, &cq->depth, cq->demand))
 			error = wharf_post(endpoint->queue[side], request, 1);
 		domain_unlock(endpoint->domain);
 	}

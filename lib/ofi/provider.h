@@ -69,6 +69,7 @@ struct settings {
 	uint64_t timeout_us;
 	uint64_t send_depth;
 	uint64_t receive_depth;
+	char texts[3][PATH_MAX]; /* Where the first three point. */
 };
 
 void settings_define(void);

@@ -89,16 +89,8 @@ read_size(const struct parameter *parameter, const char *text, uint64_t *size)
 }
 
 static int
-read_number(const struct parameter *parameter, const char *text, uint64_t *value)
+read_number(const struct parameter *parameter, const char *word, uint64_t *value)
 {
-	char word[64];
-	int length = strlen(text);
-
-	/* A job script from Windows leaves a CR. */
-	while (length > 0 && strchr(BLANKS, text[length - 1]) != NULL)
-		length--;
-	if (snprintf(word, sizeof(word), "%.*s", length, text) >= (int)sizeof(word))
-		return refuse(FI_EINVAL, "FI_WHARF_%s is too long: give a number", parameter->name);
 	if (parameter->kind == TIME)
 		return read_time(parameter, word, value);
 	if (parameter->kind == LIMIT && strcasecmp(word, "unlimited") == 0)
@@ -106,9 +98,27 @@ read_number(const struct parameter *parameter, const char *text, uint64_t *value
 	return read_size(parameter, word, value);
 }
 
+/* Without the blanks around it, such as the CR that a job script from Windows leaves. */
+static int
+copy_trimmed(const struct parameter *parameter, char word[PATH_MAX], const char *text)
+{
+	size_t length;
+
+	text += strspn(text, BLANKS);
+	length = strlen(text);
+	while (length > 0 && strchr(BLANKS, text[length - 1]) != NULL)
+		length--;
+	if (length >= PATH_MAX)
+		return refuse(FI_EINVAL, "FI_WHARF_%s is too long: give under %d characters",
+			      parameter->name, PATH_MAX);
+	*(char *)mempcpy(word, text, length) = '\0';
+	return 0;
+}
+
 int
 settings_read(struct settings *settings)
 {
+	size_t texts = 0;
 	int error = 0;
 
 	*settings = (struct settings){.inline_bytes = WHARF_INLINE_MAX,
@@ -117,22 +127,25 @@ settings_read(struct settings *settings)
 	for (size_t i = 0; i < COUNT_OF(parameters) && error == 0; i++) {
 		const struct parameter *parameter = &parameters[i];
 		void *value = (char *)settings + parameter->offset;
+		bool is_text = parameter->kind == TEXT || parameter->kind == KEY;
+		char number[PATH_MAX];
+		char *word = is_text ? settings->texts[texts++] : number;
 		char *text;
 
 		if (fi_param_get_str(&provider, parameter->name, &text) != 0)
 			continue;
-		text += strspn(text, BLANKS);
-		/* Most likely a script's variable was not set, and the job would run in the clear.
-		 */
-		if (*text == '\0' && parameter->kind == KEY)
+		if (copy_trimmed(parameter, word, text) < 0)
+			return -FI_EINVAL;
+		/* A script's variable may be unset, and the job would then run in the clear. */
+		if (*word == '\0' && parameter->kind == KEY)
 			return refuse(FI_EINVAL,
 				      "FI_WHARF_KEY is empty: name a key file, or unset it");
-		if (*text == '\0')
+		if (*word == '\0')
 			continue;
-		if (parameter->kind == TEXT || parameter->kind == KEY)
-			*(const char **)value = text;
+		if (is_text)
+			*(const char **)value = word;
 		else
-			error = read_number(parameter, text, value);
+			error = read_number(parameter, word, value);
 	}
 	return error;
 }

@@ -8,6 +8,7 @@
 struct shared {
 	struct endpoint context;
 	struct wharf_cq *cq;
+	uint32_t cq_depth;   /* It starts small: see cq_deepen(). */
 	struct list sharers; /* The one that had the last message is at the back. */
 	struct list receipts;
 	struct list link;
@@ -32,7 +33,7 @@ start(struct shared *shared)
 	struct endpoint *context = &shared->context;
 	struct domain *domain = context->domain;
 	const struct wharf_cq_options options = {.size = sizeof(options),
-						 .depth = context->options.receive_depth};
+						 .depth = shared->cq_depth};
 	int error = domain_start(domain, &domain->address);
 
 	if (error == 0 && shared->cq == NULL)
@@ -172,6 +173,9 @@ shared_post(struct endpoint *context, struct wharf_request *request)
 	error = start(shared);
 	if (error == 0)
 		result = wharf_post(context->core, request, 1);
+	if (result == -EAGAIN &&
+	    cq_deepen(shared->cq, &shared->cq_depth, context->options.receive_depth))
+		result = wharf_post(context->core, request, 1);
 	if (result > 0)
 		wf_list_insert_before(&shared->receipts, &receipt->link);
 	else
@@ -232,6 +236,7 @@ shared_open(struct fid_domain *fid, struct fi_rx_attr *attr, struct fid_ep **ope
 	shared->context.options.kind = WHARF_KIND_RECEIVE_QUEUE;
 	shared->context.caps = attr != NULL ? attr->caps & FI_DIRECTED_RECV : 0;
 	shared->context.shared = shared;
+	shared->cq_depth = MIN(shared->context.options.receive_depth, USUAL_DEPTH);
 	wf_list_init(&shared->sharers);
 	wf_list_init(&shared->receipts);
 	domain->shared_count++;

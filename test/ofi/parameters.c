@@ -50,6 +50,7 @@ Test(parameters, blanks_around_a_value_are_ignored_but_an_empty_key_is_refused)
 {
 	struct fi_info *info;
 
+	set_parameter("DEV", " " LOOPBACK "\r");
 	set_parameter("INLINE", " 1K\r");
 	set_parameter("TIMEOUT", "forever \r");
 	set_parameter("CREDITS", "Unlimited");
@@ -181,7 +182,7 @@ Test(parameters, key_admits_only_those_that_have_it)
 	shell("cd %s && for name in ours theirs; do \"$WHARF\" keygen $name >/dev/null 2>&1; done",
 	      folder);
 	client = side_with_key(folder, "ours");
-	server = side_with_key(folder, "ours");
+	server = side_with_key(folder, "ours\r"); /* As a job script from Windows has it. */
 	outsiders[0] = side_with_key(folder, "theirs");
 	outsiders[1] = side_with_key(folder, NULL);
 	shell("rm -r %s", folder);

@@ -133,3 +133,21 @@ Test(shared, source_is_never_ignored_and_a_context_with_no_endpoint_wakes_nobody
 	WORKS(fi_cancel(&server->shared->fid, in));
 	WORKS(fi_trywait(server->fabric, &(struct fid *){&server->received->fid}, 1));
 }
+
+Test(shared, context_takes_as_many_receives_as_its_size_and_no_more)
+{
+	const size_t size = 2500;
+	struct member member;
+	uint8_t *in;
+
+	set_parameter("RX_SIZE", "2500");
+	client = SIDE();
+	server = SIDE(.shares_receives = true);
+	member = add_member();
+	in = noise(size);
+	for (size_t i = 0; i <= size; i++)
+		GIVES(fi_trecv(server->shared, in + i % size, 1, NULL, ANY, i, 0, in + i),
+		      i < size ? 0 : -FI_EAGAIN);
+	post_tagged_send(member.sender, 1, size - 1);
+	ENTRY(member.side->received, in + size - 1);
+}
