@@ -51,6 +51,35 @@ wf_window_slot(const struct outbound *out, uint64_t number)
 	return wf_window_at(&out->window, (uint32_t)(number - out->base));
 }
 
+/* Takes a chain of requests, which all are messages or all are not. False if there is no memory. */
+static __rte_always_inline bool
+wf_window_take(struct flow *flow, struct request *first, uint32_t count, bool messages)
+{
+	struct deque window;
+
+	if (unlikely(!wf_deque_reserve(&flow->out.window, count, sizeof(struct request *))))
+		return false;
+	window = flow->out.window;
+	for (uint32_t i = 0; i < count; i++, first = first->next)
+		*wf_window_at(&window, window.count + i) = first;
+	flow->out.window.count = window.count + count;
+	flow->out.credit.waiting += messages ? count : 0;
+	flow->circuit->channel.awaited += count;
+	wf_flow_wake(flow);
+	return true;
+}
+
+/* The same for plain or light ones, but also false unless they go where the endpoint's last did. */
+static __rte_always_inline bool
+wf_route_as_last(struct wharf_endpoint *endpoint, struct request *first, uint32_t count,
+		 bool messages)
+{
+	struct flow *flow = endpoint->last_flow;
+
+	return likely(flow != NULL && flow->peer == first->work.peer) &&
+	       wf_window_take(flow, first, count, messages);
+}
+
 static inline uint64_t
 wf_window_started_end(const struct outbound *out)
 {

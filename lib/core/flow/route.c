@@ -3,24 +3,6 @@
 #include "core/name.h"
 #include "core/operation/operation.h"
 
-/* Takes a chain of like requests. False if there is no memory. */
-static inline bool
-enqueue(struct flow *flow, struct request *first, uint32_t count)
-{
-	struct deque window;
-
-	if (unlikely(!wf_deque_reserve(&flow->out.window, count, sizeof(struct request *))))
-		return false;
-	window = flow->out.window;
-	for (struct request *request = first; request != NULL; request = request->next)
-		*wf_window_at(&window, window.count++) = request;
-	flow->out.window.count = window.count;
-	flow->out.credit.waiting += wf_work_is_message(&first->work) ? count : 0;
-	flow->circuit->channel.awaited += count;
-	wf_flow_wake(flow);
-	return true;
-}
-
 static void
 bar(struct flow *flow, struct request *request)
 {
@@ -35,7 +17,7 @@ enqueue_one(struct flow *flow, struct request *request)
 {
 	if (wf_flow_is_barred(flow) && wf_channel_has_opened(&flow->circuit->channel))
 		bar(flow, request);
-	return enqueue(flow, request, 1);
+	return wf_window_take(flow, request, 1, wf_work_is_message(&request->work));
 }
 
 void
@@ -251,9 +233,8 @@ void
 wf_outbound_start(struct request *first, uint32_t count)
 {
 	struct wharf_endpoint *endpoint = first->work.endpoint;
-	struct flow *flow = endpoint->last_flow;
 
-	if (likely(flow != NULL && flow->peer == first->work.peer && enqueue(flow, first, count)))
+	if (likely(wf_route_as_last(endpoint, first, count, first->work.op == WHARF_OP_SEND)))
 		return;
 	for (struct request *next; first != NULL; first = next) {
 		next = first->next;

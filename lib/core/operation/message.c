@@ -1,6 +1,5 @@
 /* A peer's messages: each goes to a receive, or is held for one. */
 #include "core/operation/operation.h"
-#include "core/watch.h"
 
 static inline void
 count_messages(struct flow *flow, uint32_t count)
@@ -108,7 +107,8 @@ read_light(const struct wire_request *request, uint32_t number, struct envelope 
 
 /* Tagged messages with these options, for as long as each matches the oldest receive. */
 static __rte_always_inline const uint8_t *
-stream_in_order(struct flow *flow, const uint8_t *at, const uint8_t *end, uint16_t options)
+stream_in_order(struct flow *flow, const uint8_t *at, const uint8_t *end, uint16_t options,
+		bool lone)
 {
 	struct receive_queue *queue = flow->in.queue;
 	uint32_t first = (uint32_t)flow->in.next;
@@ -136,6 +136,8 @@ stream_in_order(struct flow *flow, const uint8_t *at, const uint8_t *end, uint16
 		wf_copy(work->buffer.base, bytes, envelope.length);
 		wf_reap(&reaper, receive, peer, &envelope);
 		receive = next;
+		if (lone)
+			last = number + 1;
 	}
 	if (likely(number != first)) {
 		wf_reaper_end(&reaper);
@@ -184,10 +186,12 @@ wf_light_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *en
 	const uint8_t *next = at;
 
 	if (likely(queue->lines[true].count == 0 && queue->fresh.first != NULL)) {
-		if (options == REQUEST_TAG)
-			next = stream_in_order(flow, at, end, REQUEST_TAG);
+		if (options == REQUEST_TAG && wf_frame_end((const void *)at) == end)
+			next = stream_in_order(flow, at, end, REQUEST_TAG, true);
+		else if (options == REQUEST_TAG)
+			next = stream_in_order(flow, at, end, REQUEST_TAG, false);
 		else if (options == LIGHT_OPTIONS)
-			next = stream_in_order(flow, at, end, LIGHT_OPTIONS);
+			next = stream_in_order(flow, at, end, LIGHT_OPTIONS, false);
 	}
 	return next != at ? next : stream_searching(flow, at, end);
 }

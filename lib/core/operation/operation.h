@@ -15,6 +15,7 @@
 #define WHARF_CORE_OPERATION_OPERATION_H
 
 #include "core/flow/flow.h"
+#include "core/watch.h"
 
 /* message.c */
 
@@ -66,6 +67,24 @@ void wf_receive_whole(struct request *receive, const struct origin *origin,
 void wf_receive_held(struct request *receive, struct held *held);
 /* For one that is not posted, and has met no message. */
 void wf_receive_fail(struct request *receive, enum wharf_status status);
+
+/* Posts a chain of like receives that are not special, if there is nothing to do but wait. */
+static __rte_always_inline bool
+wf_receives_wait(struct request *first, struct request **last, uint32_t count)
+{
+	struct wharf_endpoint *endpoint = first->work.endpoint;
+	struct receive_queue *queue = &endpoint->own_queue;
+	bool tagged = first->work.sort == SORT_LIGHT;
+
+	if (unlikely(!wf_list_empty(&queue->held[tagged]) ||
+		     (!tagged && queue->lines[false].count > 0) ||
+		     wf_endpoint_state(endpoint) == WHARF_STATE_ERROR ||
+		     (first->work.peer != WHARF_PEER_ANY && !wf_watch_add_receives(first))))
+		return false;
+	wf_chain_append(tagged ? &queue->fresh : &queue->untagged, first, last);
+	queue->waiting += count;
+	return true;
+}
 
 /* multi.c */
 

@@ -7,7 +7,6 @@
  */
 #include "core/flow/flow.h"
 #include "core/operation/operation.h"
-#include "core/watch.h"
 
 struct mask {
 	struct list link;

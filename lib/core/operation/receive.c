@@ -1,6 +1,5 @@
 /* Receives and peeks: what each does when it starts, and when it meets its message. */
 #include "core/operation/operation.h"
-#include "core/watch.h"
 
 void
 wf_receive_fill(const struct request *receive, uint64_t offset, const void *bytes, size_t length)
@@ -220,23 +219,10 @@ wf_receive_start(struct request *receive)
 		fill_multi(queue, receive);
 }
 
-/* Whether a receive that is not special has only to join its chain, and any watch. */
-static inline bool
-only_waits(const struct receive_queue *queue, bool tagged)
-{
-	return wf_list_empty(&queue->held[tagged]) && (tagged || queue->lines[false].count == 0) &&
-	       wf_endpoint_state(queue->owner) != WHARF_STATE_ERROR;
-}
-
 void
 wf_receives_start(struct request *first, struct request **last, uint32_t count)
 {
-	struct receive_queue *queue = &first->work.endpoint->own_queue;
-	bool tagged = first->work.sort == SORT_LIGHT;
-
-	for (; unlikely(!only_waits(queue, tagged) ||
-			(first->work.peer != WHARF_PEER_ANY && !wf_watch_add_receives(first)));
-	     count--) {
+	for (; unlikely(!wf_receives_wait(first, last, count)); count--) {
 		struct request *next = first->next;
 
 		wf_receive_start(first);
@@ -244,6 +230,4 @@ wf_receives_start(struct request *first, struct request **last, uint32_t count)
 			return;
 		first = next;
 	}
-	wf_chain_append(tagged ? &queue->fresh : &queue->untagged, first, last);
-	queue->waiting += count;
 }

@@ -8,6 +8,8 @@
 
 #include "base/error.h"
 #include "core/flow/express.h"
+#include "core/flow/outbound.h"
+#include "core/operation/operation.h"
 #include "core/post/check.h"
 #include "core/progress/doze.h"
 #include "core/progress/output.h"
@@ -71,7 +73,7 @@ wf_post_is_simple(const struct wharf_endpoint *endpoint, const struct wharf_requ
 }
 
 /* How many requests there is room for, or -EAGAIN if none. It looks no further than `wanted`. */
-static inline int
+static __rte_always_inline int
 wf_post_room(struct wharf_endpoint *endpoint, enum side side, uint32_t wanted)
 {
 	struct wharf_cq *cq = endpoint->cq[side];
@@ -97,7 +99,7 @@ wf_post_room(struct wharf_endpoint *endpoint, enum side side, uint32_t wanted)
 		wf_error_point("the completion queue is full: poll it, or raise its depth");
 		return -EAGAIN;
 	}
-	return (int)RTE_MIN(room, cq->depth - cq->slots.reserved);
+	return wanted == 1 ? 1 : (int)RTE_MIN(room, cq->depth - cq->slots.reserved);
 }
 
 /* The same, once the peer has been checked. On a connected endpoint it sets the handle. */
@@ -157,7 +159,8 @@ wf_post_simple(struct wharf_endpoint *endpoint, const struct wharf_request *requ
 	slot = wf_slot_take(endpoint);
 	wf_work_fill(&slot->work, endpoint, request, op, flags, peer);
 	if (side == SIDE_RECEIVE) {
-		wf_receives_start(slot, &slot->next, 1);
+		if (unlikely(!wf_receives_wait(slot, &slot->next, 1)))
+			wf_receive_start(slot);
 		return 1;
 	}
 	express = op == WHARF_OP_SEND && alone && loop->polled && wf_express_send(&slot->work);
@@ -167,7 +170,8 @@ wf_post_simple(struct wharf_endpoint *endpoint, const struct wharf_request *requ
 		slot->work.flags |= WORK_STORED;
 	}
 	loop->unsent_bytes += sizeof(struct wire_request) + request->length;
-	wf_outbound_start(slot, 1);
+	if (unlikely(!wf_route_as_last(endpoint, slot, 1, op == WHARF_OP_SEND)))
+		wf_outbound_start(slot, 1);
 	if (express)
 		wf_express_sent(endpoint);
 	return 1;
@@ -177,8 +181,9 @@ wf_post_simple(struct wharf_endpoint *endpoint, const struct wharf_request *requ
 static __rte_always_inline void
 wf_post_end(struct wharf_loop *loop)
 {
-	if (wf_loop_lcore(loop) == NULL) {
-		if (loop->unsent_bytes >= (loop->polled ? 1 : POST_BATCH_BYTES)) {
+	if (likely(wf_loop_lcore(loop) == NULL)) {
+		if (unlikely(loop->polled ? loop->unsent_bytes > 0 :
+					    loop->unsent_bytes >= POST_BATCH_BYTES)) {
 			loop->polled = false;
 			wf_output_flush(loop);
 		}

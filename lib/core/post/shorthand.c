@@ -15,11 +15,9 @@ post_one(struct wharf_endpoint *endpoint, const struct wharf_request *request)
 static __rte_always_inline int
 try_simple(struct wharf_endpoint *endpoint, const struct wharf_request *request)
 {
-	struct wharf_loop *loop;
+	struct wharf_loop *loop = endpoint->loop;
 	int result = 0;
 
-	WF_REQUIRE(endpoint);
-	loop = endpoint->loop;
 	wf_lock(&loop->lock);
 	if (wf_post_is_simple(endpoint, request, request->op, request->flags))
 		result = wf_post_simple(endpoint, request, request->op, request->flags, true);
@@ -48,12 +46,14 @@ int
 wharf_send(struct wharf_endpoint *endpoint, wharf_peer_t peer, const void *buffer, size_t length,
 	   void *context)
 {
+	WF_REQUIRE(endpoint);
 	return POST_QUICKLY(SEND, buffer, length, .peer = peer);
 }
 
 int
 wharf_receive(struct wharf_endpoint *endpoint, void *buffer, size_t length, void *context)
 {
+	WF_REQUIRE(endpoint);
 	return POST_QUICKLY(RECEIVE, buffer, length, .peer = WHARF_PEER_ANY);
 }
 
@@ -61,6 +61,7 @@ int
 wharf_send_tagged(struct wharf_endpoint *endpoint, wharf_peer_t peer, const void *buffer,
 		  size_t length, uint64_t tag, void *context)
 {
+	WF_REQUIRE(endpoint);
 	return POST_QUICKLY(SEND, buffer, length, .peer = peer, .flags = WHARF_TAGGED,
 			    .match.tag = tag);
 }
@@ -69,6 +70,7 @@ int
 wharf_receive_tagged(struct wharf_endpoint *endpoint, wharf_peer_t peer, void *buffer,
 		     size_t length, uint64_t tag, uint64_t ignore, void *context)
 {
+	WF_REQUIRE(endpoint);
 	return POST_QUICKLY(RECEIVE, buffer, length, .peer = peer, .flags = WHARF_TAGGED,
 			    .match = {.tag = tag, .ignore = ignore});
 }
