@@ -17,6 +17,8 @@
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
+#include "base/memory.h"
+
 #define RING_DATAGRAM_MAX 16384
 
 /* These are the same on every processor, as both sides must agree. */
@@ -29,6 +31,8 @@
 /* A lap ends here unless it has a long record, so most pipes never touch the rest. */
 #define RING_SHORT_LAP (RING_BYTES / 16)
 #define RING_LONG      4096
+/* It holds a message of 64 bytes, with its headers. */
+#define RING_SHORT_RECORD (3 * RING_LINE)
 /* The reader says where it is after so many bytes. */
 #define RING_TELL_EVERY (RING_SHORT_LAP / 4)
 
@@ -95,6 +99,16 @@ wf_ring_next_lap(uint64_t place)
 	return (place | (RING_BYTES - 1)) + 1;
 }
 
+/* A short record is about to be written. Its lines can be taken from the reader meanwhile. */
+static inline void
+wf_ring_ready(const struct ring_writer *writer)
+{
+	const uint8_t *record = (const uint8_t *)wf_record_word(writer->bytes, writer->head);
+
+	for (size_t at = 0; at < RING_SHORT_RECORD; at += RING_LINE)
+		wf_prefetch_to_write(record + at);
+}
+
 /* Where the next datagram goes, if there is room for `most` bytes. Otherwise NULL. */
 static inline uint8_t *
 wf_ring_claim(struct ring_writer *writer, size_t most)
@@ -144,6 +158,17 @@ wf_ring_peek(const struct ring_reader *reader)
 					     memory_order_acquire);
 
 	return wf_record_is_there(word, reader->tail) ? word : 0;
+}
+
+/* The same for a short record that is expected. Its lines then cross between the cores as one. */
+static inline uint32_t
+wf_ring_await(const struct ring_reader *reader)
+{
+	const uint8_t *record = (const uint8_t *)wf_record_word(reader->bytes, reader->tail);
+
+	for (size_t at = RING_LINE; at < RING_SHORT_RECORD; at += RING_LINE)
+		__builtin_prefetch(record + at);
+	return wf_ring_peek(reader);
 }
 
 /* The writer can change these bytes at any time. */

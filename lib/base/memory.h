@@ -26,6 +26,17 @@ wf_free_secret(void *memory, size_t size)
 	free(memory);
 }
 
+/* Unless they are told the processor, compilers for x86 would only fetch it for reading. */
+static inline void
+wf_prefetch_to_write(const void *line)
+{
+#ifdef __x86_64__
+	__asm__ volatile("prefetchw (%0)" : : "r"(line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
 /*
  * Copies payload. With no bytes, either pointer may be NULL. For a small message the
  * call would cost more than the copy, so those are two moves that overlap.

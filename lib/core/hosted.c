@@ -116,7 +116,7 @@ wharf_hosted_timeout(struct wharf_loop *loop, uint64_t *timeout_us)
 	wf_lock(&loop->lock);
 	now = wf_loop_clock(loop);
 	deadline = wf_guest_doze(wf_guest_of(loop->queue));
-	deadline = RTE_MIN(deadline, loop->express.half_read != NULL ? 0 : wf_loop_deadline(loop));
+	deadline = RTE_MIN(deadline, loop->express.half_read ? 0 : wf_loop_deadline(loop));
 	if (loop->closing)
 		deadline = RTE_MIN(deadline, now + CLOSING_ROUND);
 	wf_unlock(&loop->lock);

@@ -31,8 +31,11 @@
 struct express {
 	struct flow *flow; /* The last to send that way, whose reply is expected. */
 	struct rte_mbuf *spare;
-	struct rte_mbuf *half_read;
-	uint64_t half_read_at;
+	bool half_read;
+	/* Of that packet: its outcome if it came by a pipe, and otherwise the other two. */
+	struct wire_outcome outcome;
+	struct rte_mbuf *mbuf;
+	uint64_t read_at;
 };
 
 /* See progress/fanout.h. */

@@ -161,12 +161,7 @@ wf_channel_write_ack(struct channel *channel, struct writer *writer, uint64_t no
 	struct wire_ack *ack = (struct wire_ack *)writer->at;
 	unsigned int count = 0;
 
-	channel->ack_owed = false;
-	channel->ack_wanted = false;
-	channel->ack_due = false;
-	channel->pushed = false;
-	channel->unacked = 0;
-	channel->ack_at = NEVER;
+	wf_channel_settle(channel);
 	if (channel->lossless) {
 		/* Any packet at all answers a PING. */
 		if (unlikely(channel->ack_repeats > 0))

@@ -286,6 +286,18 @@ wf_channel_owe(struct channel *channel)
 	channel->ack_wanted = true;
 }
 
+/* A packet is leaving with all that was owed. */
+static inline void
+wf_channel_settle(struct channel *channel)
+{
+	channel->ack_owed = false;
+	channel->ack_wanted = false;
+	channel->ack_due = false;
+	channel->pushed = false;
+	channel->unacked = 0;
+	channel->ack_at = NEVER;
+}
+
 /* Adds to the backlog. A span that is not urgent waits as an acknowledgement does. */
 void wf_channel_queue(struct channel *channel, const struct span *span, bool urgent);
 

@@ -5,44 +5,47 @@
 #include "core/operation/operation.h"
 #include "core/progress/output.h"
 
-/* How each packet of a steady ping-pong begins. */
-struct WIRE reply {
-	struct wire_header header;
-	uint8_t ack[sizeof(struct wire_ack) + sizeof(struct wire_ack_range)];
+/* How each packet of a steady ping-pong goes on, after its header and any ACK. */
+struct WIRE answer {
 	struct wire_flow name;
 	struct wire_outcome outcome;
 	struct wire_request request;
 };
 
-/* This stands in for wf_packet_check(), and for finding the circuit and the flow. */
-static inline bool
-is_expected(const struct flow *flow, const struct reply *reply, size_t length)
-{
-	const struct channel *channel = &flow->circuit->channel;
+struct WIRE reply {
+	struct wire_header header;
+	uint8_t ack[sizeof(struct wire_ack) + sizeof(struct wire_ack_range)];
+	struct answer answer;
+};
 
-	return length >= sizeof(*reply) + WIRE_CHECKSUM_SIZE &&
-	       reply->header.type == PACKET_FRAMES && reply->header.protection == PROTECTION_NONE &&
-	       channel->shield == NULL && le32(reply->header.receiver) == channel->ids.ours &&
-	       le32(reply->header.sender) == channel->ids.theirs &&
-	       channel->state == CHANNEL_OPEN && !channel->lossless &&
-	       le32(reply->header.number) == (uint32_t)wf_channel_expected(channel) &&
-	       wf_frame_is(reply->ack, FRAME_ACK, sizeof(reply->ack)) &&
-	       wf_frame_is(&reply->name, FRAME_FLOW, sizeof(reply->name)) &&
-	       wf_frame_is(&reply->outcome, FRAME_OUTCOME, sizeof(reply->outcome)) &&
-	       wf_frame_is(&reply->request, FRAME_REQUEST,
-			   length - offsetof(struct reply, request) - WIRE_CHECKSUM_SIZE) &&
-	       wf_flow_key(le32(reply->name.destination), le32(reply->name.source)) ==
-		       flow->link.key;
+struct WIRE piped_reply {
+	struct wire_header header;
+	struct answer answer;
+	rte_le64_t fields[2]; /* Of the request, if it has them. */
+};
+
+/* These two stand in for wf_packet_check(), and for finding the circuit and the flow. */
+
+static inline bool
+is_next(const struct channel *channel, const struct wire_header *header)
+{
+	return header->type == PACKET_FRAMES && header->protection == PROTECTION_NONE &&
+	       channel->shield == NULL && le32(header->receiver) == channel->ids.ours &&
+	       le32(header->sender) == channel->ids.theirs && channel->state == CHANNEL_OPEN &&
+	       le32(header->number) == (uint32_t)wf_channel_expected(channel);
 }
 
+/* `length` is from its start to the end of the frames. */
 static inline bool
-take_message(struct flow *flow, const struct wire_request *request)
+is_expected(const struct flow *flow, const struct answer *answer, size_t length)
 {
-	const uint8_t *at = (const uint8_t *)request;
-	const uint8_t *end = wf_frame_end(&request->frame);
-
-	return (likely(request->options == 0) ? wf_messages_stream(flow, at, end) :
-						wf_light_messages_stream(flow, at, end)) != at;
+	return wf_frame_is(&answer->name, FRAME_FLOW, sizeof(answer->name)) &&
+	       wf_frame_is(&answer->outcome, FRAME_OUTCOME, sizeof(answer->outcome)) &&
+	       wf_frame_is(&answer->request, FRAME_REQUEST,
+			   length - offsetof(struct answer, request)) &&
+	       wf_flow_key(le32(answer->name.destination), le32(answer->name.source)) ==
+		       flow->link.key &&
+	       wf_inbound_is_clear(flow);
 }
 
 bool
@@ -50,37 +53,80 @@ wf_express_receive(struct wharf_loop *loop, struct rte_mbuf *mbuf)
 {
 	const struct reply *reply = rte_pktmbuf_mtod(mbuf, const struct reply *);
 	struct flow *flow = loop->express.flow;
-	size_t length = mbuf->data_len;
+	struct channel *channel = &flow->circuit->channel;
+	size_t length = mbuf->data_len - WIRE_CHECKSUM_SIZE;
 
-	if (!is_expected(flow, reply, length) || wf_stamp_of(mbuf) != flow->circuit->stamp ||
-	    !wf_inbound_is_clear(flow) || !wf_packet_intact(reply, length) ||
-	    !take_message(flow, &reply->request))
+	if (unlikely(mbuf->data_len < sizeof(*reply) + WIRE_CHECKSUM_SIZE || channel->lossless ||
+		     !is_next(channel, &reply->header) ||
+		     !wf_frame_is(reply->ack, FRAME_ACK, sizeof(reply->ack)) ||
+		     !is_expected(flow, &reply->answer, length - offsetof(struct reply, answer)) ||
+		     wf_stamp_of(mbuf) != flow->circuit->stamp ||
+		     !wf_packet_intact(reply, mbuf->data_len) ||
+		     !wf_light_message_lone(flow, &reply->answer.request,
+					    (const uint8_t *)reply + length)))
 		return false;
-	wf_channel_hold(&flow->circuit->channel, &reply->header,
-			wf_channel_expected(&flow->circuit->channel), true, loop->now);
-	loop->express.half_read = mbuf;
-	loop->express.half_read_at = loop->now;
+	wf_channel_hold(channel, &reply->header, wf_channel_expected(channel), true, loop->now);
+	loop->express.half_read = true;
+	loop->express.mbuf = mbuf;
+	loop->express.read_at = loop->now;
 	return true;
+}
+
+bool
+wf_express_receive_piped(struct wharf_loop *loop, const uint8_t *shared, size_t length)
+{
+	struct flow *flow = loop->express.flow;
+	struct channel *channel = &flow->circuit->channel;
+	struct piped_reply reply;
+
+	/* Apart, so that no field is split between two stores. The ring has room for both. */
+	memcpy(&reply, shared, offsetof(struct piped_reply, fields));
+	memcpy(reply.fields, shared + offsetof(struct piped_reply, fields), sizeof(reply.fields));
+	/* Or the compiler might go back to the original for a field. */
+	atomic_signal_fence(memory_order_seq_cst);
+	if (unlikely(length < offsetof(struct piped_reply, fields) ||
+		     length > WIRE_LOSSLESS_DATAGRAM || !is_next(channel, &reply.header) ||
+		     reply.header.flags != PACKET_PUSH || !channel->replying || channel->broken ||
+		     !is_expected(flow, &reply.answer, length - sizeof(reply.header)) ||
+		     !wf_light_message_lone(flow, &reply.answer.request, shared + length)))
+		return false;
+	wf_channel_take_next(channel, &reply.header, loop->now);
+	loop->express.half_read = true;
+	loop->express.outcome = reply.answer.outcome;
+	loop->stats.bytes_received += length;
+	return true;
+}
+
+static inline bool
+read_rest_of_mbuf(struct wharf_loop *loop, struct channel *channel)
+{
+	struct express *express = &loop->express;
+	const struct reply *reply = rte_pktmbuf_mtod(express->mbuf, const struct reply *);
+	bool sound;
+
+	loop->stats.bytes_received += express->mbuf->data_len;
+	wf_channel_heard(channel, express->read_at);
+	sound = wf_channel_acked(channel, (const void *)reply->ack, express->read_at);
+	express->outcome = reply->answer.outcome;
+	loop->queue->ops->release(loop->queue, &express->mbuf, 1);
+	return sound;
 }
 
 void
 wf_express_read_rest(struct wharf_loop *loop)
 {
-	struct rte_mbuf *mbuf = loop->express.half_read;
-	const struct reply *reply = rte_pktmbuf_mtod(mbuf, const struct reply *);
 	struct flow *flow = loop->express.flow;
 	struct channel *channel = &flow->circuit->channel;
 
-	loop->express.half_read = NULL;
+	loop->express.half_read = false;
 	loop->stats.packets_received++;
-	loop->stats.bytes_received += mbuf->data_len;
-	wf_channel_heard(channel, loop->express.half_read_at);
-	if (!wf_channel_acked(channel, (const void *)reply->ack, loop->express.half_read_at) ||
-	    wf_outbound_outcome(flow, &reply->outcome) != FRAME_TAKEN)
+	if (unlikely((!channel->lossless && !read_rest_of_mbuf(loop, channel)) ||
+		     wf_outbound_outcome(flow, &loop->express.outcome) != FRAME_TAKEN)) {
 		loop->stats.dropped_malformed++;
+		channel->broken |= channel->lossless;
+	}
 	wf_circuit_count_spans(flow->circuit);
 	wf_circuit_touch(flow->circuit);
-	loop->queue->ops->release(loop->queue, &mbuf, 1);
 }
 
 /* Whether nothing is ahead of a message of this length, and nothing could refuse it later. */
@@ -96,58 +142,94 @@ is_clear(const struct flow *flow, size_t header, uint64_t length)
 	       out->next - out->base == out->window.count &&
 	       out->window.count < RTE_MIN(out->window.capacity, (uint32_t)WIRE_FLOW_WINDOW) &&
 	       out->credit.spent != out->credit.limit && length <= flow->endpoint->eager_bytes &&
-	       offsetof(struct reply, request) + header + length + WIRE_CHECKSUM_SIZE <=
+	       offsetof(struct reply, answer.request) + header + length + WIRE_CHECKSUM_SIZE <=
 		       channel->limits.max_datagram &&
 	       wf_channel_is_clear(channel) && wf_list_empty(&flow->circuit->sending);
+}
+
+static __rte_always_inline void
+write_answer(struct composer *composer, const struct flow *flow)
+{
+	wf_compose_name(composer, flow);
+	if (likely(flow->in.next != flow->in.reported))
+		wf_write_outcome(composer, flow, flow->in.reported,
+				 flow->in.next - flow->in.reported, RESULT_OK);
+}
+
+/* Returns where it ends. */
+static __rte_always_inline uint8_t *
+write_message(uint8_t *at, const struct flow *flow, const struct work *send, uint32_t flags)
+{
+	uint64_t length = send->buffer.length;
+
+	wf_copy(at + wf_light_header(flags), send->buffer.base, length);
+	return wf_write_light(at, (uint32_t)flow->out.next, flags, send->match.tag, send->value,
+			      length) +
+	       length;
+}
+
+/* From back to front, so that the line which the peer is polling is taken from it only once. */
+static __rte_always_inline bool
+send_piped(struct flow *flow, const struct work *send, uint32_t flags)
+{
+	struct circuit *circuit = flow->circuit;
+	struct composer composer = {.channel = &circuit->channel};
+	uint8_t *bytes = unlikely(circuit->channel.accept_due) ? NULL : wf_circuit_claim(circuit);
+	size_t front = offsetof(struct piped_reply, answer.request) -
+		       (flow->in.next == flow->in.reported ? sizeof(struct wire_outcome) : 0);
+	struct wire_header *header;
+	uint8_t *end;
+
+	if (unlikely(bytes == NULL))
+		return false;
+	end = write_message(bytes + front, flow, send, flags);
+	header = wf_writer_start(&composer.writer, bytes, WIRE_LOSSLESS_DATAGRAM, PACKET_FRAMES,
+				 circuit->channel.ids);
+	header->number = le32((uint32_t)circuit->channel.next_packet);
+	header->flags = PACKET_PUSH;
+	write_answer(&composer, flow);
+	wf_loop_commit(circuit->loop, circuit->route.pipe, end - bytes);
+	wf_channel_settle(&circuit->channel);
+	return true;
+}
+
+static __rte_always_inline bool
+send_networked(struct flow *flow, const struct work *send, uint32_t flags)
+{
+	struct wharf_loop *loop = wf_flow_loop(flow);
+	struct composer composer = {.channel = &flow->circuit->channel};
+	struct rte_mbuf *mbuf = loop->express.spare;
+
+	if (unlikely(mbuf == NULL) && (mbuf = wf_output_allocate(loop)) == NULL)
+		return false;
+	loop->express.spare = NULL;
+	/* With the last poll's time, so the peer counts this program's thinking as round trip. */
+	wf_channel_begin(composer.channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *),
+			 loop->now);
+	write_answer(&composer, flow);
+	composer.writer.at = write_message(composer.writer.at, flow, send, flags);
+	wf_output_add(loop, mbuf, &flow->circuit->route,
+		      wf_channel_seal(composer.channel, &composer.writer, PACKET_PUSH));
+	wf_output_transmit(loop);
+	return true;
 }
 
 bool
 wf_express_send(const struct work *send)
 {
-	struct wharf_endpoint *endpoint = send->endpoint;
+	struct wharf_loop *loop = send->endpoint->loop;
+	struct flow *flow = send->endpoint->last_flow;
 	uint32_t flags = wf_work_flags(send);
-	struct wharf_loop *loop = endpoint->loop;
-	struct flow *flow = endpoint->last_flow;
-	struct rte_mbuf *mbuf = loop->express.spare;
-	uint64_t length = send->buffer.length;
-	struct composer composer;
-	void *bytes;
+	struct channel *channel;
 
-	if (flow == NULL || flow->peer != send->peer || loop->batch_count > 0 ||
-	    !is_clear(flow, wf_light_header(flags), length))
+	if (unlikely(flow == NULL || flow->peer != send->peer || loop->batch_count > 0 ||
+		     !is_clear(flow, wf_light_header(flags), send->buffer.length)))
 		return false;
-	if (flow->circuit->channel.lossless) {
-		bytes = flow->circuit->channel.accept_due ? NULL : wf_circuit_claim(flow->circuit);
-		if (unlikely(bytes == NULL))
-			return false;
-	} else {
-		if (unlikely(mbuf == NULL) && (mbuf = wf_output_allocate(loop)) == NULL)
-			return false;
-		loop->express.spare = NULL;
-		bytes = rte_pktmbuf_mtod(mbuf, void *);
-	}
-
-	/* With the last poll's time, so the peer counts this program's thinking as round trip. */
-	composer = (struct composer){.channel = &flow->circuit->channel};
-	if (unlikely(!composer.channel->replying))
-		wf_channel_reply(composer.channel, wf_loop_clock(loop));
-	wf_channel_begin(composer.channel, &composer.writer, bytes, loop->now);
-	wf_compose_name(&composer, flow);
-	if (flow->in.next != flow->in.reported)
-		wf_write_outcome(&composer, flow, flow->in.reported,
-				 flow->in.next - flow->in.reported, RESULT_OK);
-	composer.writer.at = wf_write_light(composer.writer.at, (uint32_t)flow->out.next, flags,
-					    send->match.tag, send->value, length);
-	wf_copy(composer.writer.at, send->buffer.base, length);
-	composer.writer.at += length;
-	length = wf_channel_seal(composer.channel, &composer.writer, PACKET_PUSH);
-	if (composer.channel->lossless) {
-		wf_loop_commit(loop, flow->circuit->route.pipe, length);
-		return true;
-	}
-	wf_output_add(loop, mbuf, &flow->circuit->route, length);
-	wf_output_transmit(loop);
-	return true;
+	channel = &flow->circuit->channel;
+	if (unlikely(!channel->replying))
+		wf_channel_reply(channel, wf_loop_clock(loop));
+	return channel->lossless ? send_piped(flow, send, flags) :
+				   send_networked(flow, send, flags);
 }
 
 void
@@ -178,9 +260,8 @@ wf_express_sent(struct wharf_endpoint *endpoint)
 	/* What other flows owe, and any new credit, waits for the next packet. */
 	wf_flows_report(flow->circuit);
 
-	if (!channel->lossless) {
-		loop->express.flow = flow;
+	loop->express.flow = flow;
+	if (!channel->lossless)
 		loop->express.spare = wf_output_allocate(loop);
-	}
 	wf_output(loop);
 }

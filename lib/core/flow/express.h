@@ -7,6 +7,8 @@
  * bookkeeping, and both catch up afterwards. Both must be plain or light. Whatever is not
  * exactly that case takes the ordinary path, and the packets are the same either way. So does a
  * protected channel, whose cipher takes longer than all that this saves.
+ *
+ * On a pipe, the reply's cache lines are fetched while the program has the message.
  */
 #ifndef WHARF_CORE_FLOW_EXPRESS_H
 #define WHARF_CORE_FLOW_EXPRESS_H
@@ -17,13 +19,16 @@
 /* Takes the mbuf, and its message, if it is the reply that was expected. */
 bool wf_express_receive(struct wharf_loop *loop, struct rte_mbuf *mbuf);
 
+/* The same for a datagram in the pipe of the flow's lossless channel. The caller consumes it. */
+bool wf_express_receive_piped(struct wharf_loop *loop, const uint8_t *shared, size_t length);
+
 void wf_express_read_rest(struct wharf_loop *loop);
 
 /* Comes before the next turn or control call, either of which may end the flow. */
 static inline void
 wf_express_catch_up(struct wharf_loop *loop)
 {
-	if (loop->express.half_read != NULL)
+	if (loop->express.half_read)
 		wf_express_read_rest(loop);
 }
 

@@ -105,10 +105,22 @@ read_light(const struct wire_request *request, uint32_t number, struct envelope 
 	return read_envelope(request, le16(request->options), envelope);
 }
 
+/* Whether a receive that is first in its chain is one for such a message, and has room. */
+static __rte_always_inline bool
+takes_at_once(const struct request *receive, const struct flow *flow,
+	      const struct envelope *envelope)
+{
+	if (envelope->length > receive->work.buffer.length)
+		return false;
+	if (!wf_envelope_is_tagged(envelope))
+		return receive->work.sort == SORT_PLAIN;
+	return receive->work.sort == SORT_LIGHT &&
+	       wf_receive_wants(receive, flow->source, envelope->tag);
+}
+
 /* Tagged messages with these options, for as long as each matches the oldest receive. */
 static __rte_always_inline const uint8_t *
-stream_in_order(struct flow *flow, const uint8_t *at, const uint8_t *end, uint16_t options,
-		bool lone)
+stream_in_order(struct flow *flow, const uint8_t *at, const uint8_t *end, uint16_t options)
 {
 	struct receive_queue *queue = flow->in.queue;
 	uint32_t first = (uint32_t)flow->in.next;
@@ -126,9 +138,7 @@ stream_in_order(struct flow *flow, const uint8_t *at, const uint8_t *end, uint16
 		struct envelope envelope;
 		const uint8_t *bytes = read_envelope((const void *)at, options, &envelope);
 
-		if (unlikely(bytes == NULL || work->sort != SORT_LIGHT ||
-			     envelope.length > work->buffer.length ||
-			     !wf_receive_wants(receive, flow->source, envelope.tag)))
+		if (unlikely(bytes == NULL || !takes_at_once(receive, flow, &envelope)))
 			break;
 		if (work->peer != WHARF_PEER_ANY)
 			wf_watch_remove_receive(receive);
@@ -136,8 +146,6 @@ stream_in_order(struct flow *flow, const uint8_t *at, const uint8_t *end, uint16
 		wf_copy(work->buffer.base, bytes, envelope.length);
 		wf_reap(&reaper, receive, peer, &envelope);
 		receive = next;
-		if (lone)
-			last = number + 1;
 	}
 	if (likely(number != first)) {
 		wf_reaper_end(&reaper);
@@ -146,31 +154,38 @@ stream_in_order(struct flow *flow, const uint8_t *at, const uint8_t *end, uint16
 	return at;
 }
 
+/* The caller counts the message, if some receive takes it. */
+static __rte_noinline bool
+give_searching(struct flow *flow, struct envelope envelope, const uint8_t *bytes)
+{
+	struct request *receive = wf_posted_find(flow->in.queue, flow->source, &envelope);
+	wharf_peer_t peer;
+
+	if (receive == NULL || envelope.length > receive->work.buffer.length ||
+	    wf_work_is_special(&receive->work))
+		return false;
+	peer = wf_flow_peer(flow);
+	/* This may raise an event, which can be a completion, so each has its own reaper. */
+	wf_posted_remove(flow->in.queue, receive);
+	wf_copy(receive->work.buffer.base, bytes, envelope.length);
+	wf_reap_one(receive, SIDE_RECEIVE, wf_flow_local(flow), peer, &envelope);
+	return true;
+}
+
 /* Any light messages, each with a search for its receive. */
 static __rte_noinline const uint8_t *
 stream_searching(struct flow *flow, const uint8_t *at, const uint8_t *end)
 {
-	struct inbound *in = &flow->in;
-	uint32_t most = run_room(in);
+	uint32_t most = run_room(&flow->in);
 	uint32_t count;
 
 	for (count = 0; count < most && at < end; count++) {
 		struct envelope envelope;
 		const uint8_t *bytes =
-			read_light((const void *)at, (uint32_t)in->next + count, &envelope);
-		struct request *receive =
-			bytes == NULL ? NULL : wf_posted_find(in->queue, flow->source, &envelope);
-		wharf_peer_t peer;
+			read_light((const void *)at, (uint32_t)flow->in.next + count, &envelope);
 
-		if (receive == NULL || envelope.length > receive->work.buffer.length ||
-		    wf_work_is_special(&receive->work))
+		if (bytes == NULL || !give_searching(flow, envelope, bytes))
 			break;
-		peer = wf_flow_peer(flow);
-		/* This may raise an event, which can be a completion, so each has its own reaper.
-		 */
-		wf_posted_remove(in->queue, receive);
-		wf_copy(receive->work.buffer.base, bytes, envelope.length);
-		wf_reap_one(receive, SIDE_RECEIVE, wf_flow_local(flow), peer, &envelope);
 		at = bytes + envelope.length;
 	}
 	if (likely(count > 0))
@@ -186,14 +201,56 @@ wf_light_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *en
 	const uint8_t *next = at;
 
 	if (likely(queue->lines[true].count == 0 && queue->fresh.first != NULL)) {
-		if (options == REQUEST_TAG && wf_frame_end((const void *)at) == end)
-			next = stream_in_order(flow, at, end, REQUEST_TAG, true);
-		else if (options == REQUEST_TAG)
-			next = stream_in_order(flow, at, end, REQUEST_TAG, false);
+		if (options == REQUEST_TAG)
+			next = stream_in_order(flow, at, end, REQUEST_TAG);
 		else if (options == LIGHT_OPTIONS)
-			next = stream_in_order(flow, at, end, LIGHT_OPTIONS, false);
+			next = stream_in_order(flow, at, end, LIGHT_OPTIONS);
 	}
 	return next != at ? next : stream_searching(flow, at, end);
+}
+
+static __rte_always_inline bool
+take_lone(struct flow *flow, const struct wire_request *request, uint16_t options,
+	  const uint8_t *end)
+{
+	struct receive_queue *queue = flow->in.queue;
+	bool tagged = options & REQUEST_TAG;
+	struct chain *chain = tagged ? &queue->fresh : &queue->untagged;
+	struct request *receive = chain->first;
+	struct envelope envelope;
+	struct request *next;
+
+	if (unlikely(read_envelope(request, options, &envelope) == NULL))
+		return false;
+	if (unlikely(receive == NULL || (tagged && queue->lines[true].count != 0) ||
+		     !takes_at_once(receive, flow, &envelope))) {
+		if (!give_searching(flow, envelope, end - envelope.length))
+			return false;
+		count_messages(flow, 1);
+		return true;
+	}
+	next = receive->next;
+	if (receive->work.peer != WHARF_PEER_ANY)
+		wf_watch_remove_receive(receive);
+	wf_copy(receive->work.buffer.base, end - envelope.length, envelope.length);
+	wf_reap_one(receive, SIDE_RECEIVE, wf_flow_local(flow), wf_flow_peer(flow), &envelope);
+	end_run(flow, chain, next, 1);
+	return true;
+}
+
+bool
+wf_light_message_lone(struct flow *flow, const struct wire_request *request, const uint8_t *end)
+{
+	uint16_t options = le16(request->options);
+
+	if (unlikely(request->frame.code != WIRE_OP_SEND ||
+		     le32(request->number) != (uint32_t)flow->in.next || run_room(&flow->in) == 0))
+		return false;
+	if (options == REQUEST_TAG)
+		return take_lone(flow, request, REQUEST_TAG, end);
+	if (options == 0)
+		return take_lone(flow, request, 0, end);
+	return !(options & ~LIGHT_OPTIONS) && take_lone(flow, request, options, end);
 }
 
 struct envelope

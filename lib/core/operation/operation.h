@@ -19,6 +19,13 @@
 
 /* message.c */
 
+/*
+ * Takes one whole message, plain or light, if it is next and a receive is waiting. Only its header
+ * and fields need be at `request`. Its bytes finish at `end`.
+ */
+bool wf_light_message_lone(struct flow *flow, const struct wire_request *request,
+			   const uint8_t *end);
+
 /* Places a run of plain one-frame messages that have plain receives. Returns where that ends. */
 const uint8_t *wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end);
 /* The same for those with a tag or an immediate, whose receives are plain or light. */

@@ -5,7 +5,7 @@
 #include "core/pipe/pipes.h"
 
 #include "base/ring.h"
-#include "core/flow/flow.h"
+#include "core/flow/express.h"
 #include "core/progress/input.h"
 #include "core/progress/output.h"
 
@@ -231,16 +231,52 @@ network_is_due(const struct pipes *pipes, uint64_t now)
 	       now - pipes->used_at >= QUIET_AFTER;
 }
 
+/* The pipe by which the express path's reply is to come, or NULL. */
+static inline struct pipe *
+expected_pipe(const struct wharf_loop *loop)
+{
+	const struct flow *flow = loop->express.flow;
+
+	return flow != NULL && flow->circuit->channel.lossless &&
+			       wf_pipe_is_alive(flow->circuit->route.pipe) ?
+		       flow->circuit->route.pipe :
+		       NULL;
+}
+
+/* The express path skips the rest of the turn, so it comes last, and only if that is empty. */
+static inline bool
+await_reply(struct wharf_loop *loop, struct pipe *pipe, bool worked)
+{
+	bool clear = !worked && !wf_output_pending(loop) &&
+		     wf_timers_earliest(&loop->timers) > loop->now;
+	uint32_t word = wf_ring_await(&pipe->in);
+
+	if (word == 0)
+		return worked;
+	wf_input_submissions(loop);
+	if (likely(clear && wf_list_empty(&loop->ready) && loop->express.flow != NULL &&
+		   wf_express_receive_piped(loop, wf_ring_datagram(&pipe->in),
+					    wf_record_length(word)))) {
+		wf_ring_ready(&pipe->out);
+		wf_ring_consume(&pipe->in, word);
+		loop->pipes.used_at = loop->now;
+	} else {
+		drain(loop, pipe, word);
+	}
+	return true;
+}
+
 bool
 wf_pipes_input(struct wharf_loop *loop)
 {
 	struct pipes *pipes = &loop->pipes;
 	struct hub *hub = pipes->hub;
 	bool worked = unlikely(loop->now >= hub->attend_at) && wf_hub_attend(hub, loop->now);
+	struct pipe *expected = expected_pipe(loop);
 
 	LIST_EACH(link, &hub->lively) {
 		struct pipe *pipe = OWNER(link, struct pipe, lively_link);
-		uint32_t word = wf_ring_peek(&pipe->in);
+		uint32_t word = pipe == expected ? 0 : wf_ring_peek(&pipe->in);
 
 		if (word != 0) {
 			drain(loop, pipe, word);
@@ -255,5 +291,8 @@ wf_pipes_input(struct wharf_loop *loop)
 			worked = true;
 		}
 	}
+	/* If that has changed, the pipe has its turn next time. */
+	if (expected != NULL && expected == expected_pipe(loop))
+		return await_reply(loop, expected, worked);
 	return worked;
 }

@@ -32,8 +32,8 @@ wf_doze_review(struct wharf_loop *loop)
 {
 	/* A driver that has given out packets may hold more, which its descriptor does not show. */
 	if (wf_timers_earliest(&loop->timers) < loop->dozes_until || wf_output_pending(loop) ||
-	    loop->stats.packets_received != loop->received_at_dozing ||
-	    loop->express.half_read != NULL || !wf_list_empty(&loop->offload.busy) ||
+	    loop->stats.packets_received != loop->received_at_dozing || loop->express.half_read ||
+	    !wf_list_empty(&loop->offload.busy) ||
 	    (loop->pipes.hub != NULL && !loop->pipes.hub->armed))
 		wf_doze_end(loop);
 }

@@ -31,7 +31,7 @@ wf_loop_work(struct wharf_loop *loop)
 		    loop->pipes.hub->written == NULL)
 			return true;
 	}
-	if (loop->express.half_read != NULL) {
+	if (loop->express.half_read) {
 		if (!wf_channel_must_send(&loop->express.flow->circuit->channel))
 			return true;
 		wf_express_read_rest(loop);
