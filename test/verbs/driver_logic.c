@@ -48,7 +48,7 @@ Test(logic, a_missing_device_is_told_with_what_there_is)
 	} else {
 		REFUSED(wharf_device_open("verbs", NULL, &device), ENODEV, "no RDMA device");
 		REFUSED(wharf_device_open("verbs,name=absent", NULL, &device), ENODEV,
-			"(udp, ethdev, sim)");
+			"(udp, ethdev, sim, shm)");
 	}
 	if (devices != NULL)
 		ibv_free_device_list(devices);
