@@ -8,6 +8,8 @@
 #include "base/list.h"
 #include "ofi/provider.h"
 
+#define USUAL_DEVICE "udp,shm=auto"
+
 /* Debuggers stop ranks. */
 #define USUAL_TIMEOUT_US (UINT64_C(600) * 1000000)
 
@@ -151,7 +153,7 @@ add_rdma_devices(struct listing *listing)
 int
 devices_list(const struct settings *settings, struct device **devices)
 {
-	const char *spec = settings->device != NULL ? settings->device : "udp";
+	const char *spec = settings->device != NULL ? settings->device : USUAL_DEVICE;
 	struct listing listing = {.settings = settings};
 	struct device given;
 	int error = describe(&given, spec, NULL, settings->key_file);

@@ -20,9 +20,11 @@ domain_report(const struct domain *domain)
 		return;
 	FI_INFO(&provider, FI_LOG_DOMAIN,
 		"%s carried: bytes_sent=%" PRIu64 " bytes_received=%" PRIu64
-		" packets_sent=%" PRIu64 " packets_received=%" PRIu64 " retransmits=%" PRIu64 "\n",
+		" packets_sent=%" PRIu64 " packets_received=%" PRIu64 " retransmits=%" PRIu64
+		" offloaded_bytes=%" PRIu64 " channels=%" PRIu64 " channels_on_shm=%" PRIu64 "\n",
 		domain->name, stats.bytes_sent, stats.bytes_received, stats.packets_sent,
-		stats.packets_received, stats.retransmits);
+		stats.packets_received, stats.retransmits, stats.offloaded_bytes,
+		stats.channels_opened, stats.channels_lossless);
 }
 
 static int

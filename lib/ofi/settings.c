@@ -23,8 +23,8 @@ static const struct parameter {
 } parameters[] = {
 	{"DEV", offsetof(struct settings, device), TEXT, 0, 0,
 	 "The device, such as udp,iface=eth1 or ethdev,port=0,ip=10.0.0.1/24. With this set, "
-	 "the provider is listed even if it is not named, but after others (default: udp, on the "
-	 "default route's interface)"},
+	 "the provider is listed even if it is not named, but after others (default: "
+	 "udp,shm=auto, on the default route's interface)"},
 	{"EAL", offsetof(struct settings, eal), TEXT, 0, 0,
 	 "Arguments for DPDK's EAL, such as --in-memory -a 0000:03:00.0 (default: no hugepages "
 	 "and no PCI device)"},

@@ -12,7 +12,7 @@ pingpong = find_program('pingpong.sh')
 open_mpi = find_program('open_mpi.sh')
 
 mpi_runs = {}
-foreach name : ['rdm', 'msg', 'dgram', 'tagged', 'nobody', 'ethdev']
+foreach name : ['rdm', 'msg', 'dgram', 'tagged', 'nobody', 'one-host', 'ethdev']
     mpi_runs += {'pingpong-' + name: [pingpong, name]}
 endforeach
 foreach name : ['netpipe', 'hpcc', 'hpcc-lossy']

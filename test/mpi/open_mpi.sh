@@ -9,6 +9,7 @@ source "${0%/*}/launch.sh"
 
 mib=1048576
 one_host=host1,host1,host1,host1
+two_hosts=host1,host1,host2,host2
 four_hosts=host1,host2,host3,host4
 messenger=wharf
 transports=(--mca btl self --mca osc pt2pt)
@@ -45,6 +46,15 @@ hpcc_on() {
 	! grep FAILED hpccoutf.txt || fail "hpcc found wrong results"
 }
 
+hpcc_on_shared_memory() {
+	local log
+
+	hpcc_on "$one_host"
+	for log in log/*; do
+		expect_channels "$log" 3 0
+	done
+}
+
 hpcc_with_loss() {
 	local host dropped retransmits
 
@@ -67,6 +77,16 @@ own_job() {
 	grep -x passed output || fail "the program did not reach its end"
 }
 
+# The ranks are a ring, so each has one neighbour by shared memory and one by the network.
+matching() {
+	local log
+
+	own_job "$two_hosts" $((8 * mib))
+	for log in log/*; do
+		expect_channels "$log" 1 1
+	done
+}
+
 # With one rank to a host, osc/rdma has no use for shared memory. On each of four windows a rank
 # puts and gets 1 MiB, and serves as much.
 one_sided() {
@@ -82,9 +102,9 @@ begin "$@"
 lan 4
 case $1 in
 netpipe) netpipe ;;
-hpcc) hpcc_on "$one_host" ;;
+hpcc) hpcc_on_shared_memory ;;
 hpcc-lossy) hpcc_with_loss ;;
-matching) own_job "$one_host" $((8 * mib)) ;;
+matching) matching ;;
 one-sided) one_sided ;;
 # On a dynamic window, osc/rdma in Open MPI 4.1.4 waits for a lock that it holds itself.
 dynamic) own_job "$four_hosts" $((4 * mib)) dynamic ;;

@@ -13,6 +13,7 @@ all_bytes=$((datagram_bytes + iterations * (4096 + 65536 + 1048576)))
 # What each side's command begins with.
 server=()
 client=()
+client_host=host2
 
 # exchange BYTES OPTION...
 exchange() {
@@ -24,7 +25,7 @@ exchange() {
 		kill -0 "$pid" 2>/dev/null || fail "the server did not start"
 		sleep 0.02
 	done
-	on host2 "${client[@]}" "${command[@]}" 198.18.0.1 2>log/client || fail "the client failed"
+	on "$client_host" "${client[@]}" "${command[@]}" 198.18.0.1 2>log/client || fail "the client failed"
 	wait "$pid" || fail "the server failed"
 	expect_carried "$1" log/server log/client
 }
@@ -50,6 +51,16 @@ as_nobody_by_the_default_route() {
 	((received >= all_bytes)) || fail "only $received bytes came by the default route's interface"
 }
 
+# With another user, what is on the same host is still reached by the network.
+on_one_host() {
+	client_host=host1
+	exchange "$all_bytes" -e msg
+	expect_channels log/client 1 0
+	client=(setpriv --reuid=nobody --regid=nogroup --clear-groups)
+	exchange "$all_bytes" -e rdm
+	expect_channels log/client 0 1
+}
+
 # Each port has an address that its host's kernel has not, so no socket could carry this.
 on_a_dpdk_port() {
 	local eal='--no-huge -m 128 --no-shconf --no-pci --no-telemetry --vdev=net_af_packet0,iface=eth0'
@@ -66,6 +77,7 @@ rdm | msg) exchange "$all_bytes" -e "$1" ;;
 dgram) exchange "$datagram_bytes" -e dgram ;;
 tagged) exchange "$all_bytes" -e rdm -m tagged ;;
 nobody) as_nobody_by_the_default_route ;;
+one-host) on_one_host ;;
 ethdev) on_a_dpdk_port ;;
 *) fail "there is no case '$1'" ;;
 esac

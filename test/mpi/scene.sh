@@ -82,15 +82,31 @@ total() {
 }
 
 # expect_carried BYTES LOG...
-# In each log, one domain must have sent so many, and one received them.
+# In each log, one domain must have sent so many and received as many. What is copied outside
+# packets has one count for both directions, which must make up what the two lack.
 expect_carried() {
-	local log name most
+	local log sent received offloaded carried
 
 	for log in "${@:2}"; do
-		for name in bytes_sent bytes_received; do
-			most=$(counts "$name" "$log" | sort -n | tail -n 1)
-			echo "$log: $name=${most:-0}"
-			((${most:-0} >= $1)) || fail "the provider carried less than the job's $1 bytes"
-		done
+		carried=false
+		while read -r sent received offloaded; do
+			echo "$log: sent=$sent received=$received offloaded=$offloaded"
+			(((sent < $1 ? $1 - sent : 0) + (received < $1 ? $1 - received : 0) > offloaded)) ||
+				carried=true
+		done < <(paste <(counts bytes_sent "$log") <(counts bytes_received "$log") \
+			<(counts offloaded_bytes "$log"))
+		$carried || fail "the provider carried less than the job's $1 bytes"
 	done
+}
+
+# expect_channels LOG SHARED NETWORKED
+# It must have had at least so many channels on each link, and none on the network if that is 0.
+expect_channels() {
+	local shared networked
+
+	shared=$(total channels_on_shm "$1")
+	networked=$(($(total channels "$1") - shared))
+	echo "$1: shared=$shared networked=$networked"
+	((shared >= $2)) || fail "peers on one host did not share memory"
+	((networked >= $3 && (networked == 0 || $3 > 0))) || fail "the network had the wrong peers"
 }

@@ -99,6 +99,19 @@ Test(guest, says_what_a_domain_carried)
 	cr_assert_geq(strtoul(line + strlen(label), NULL, 10), LARGE);
 }
 
+Test(guest, shares_memory_unless_given_a_device_that_does_not)
+{
+	for (int given = 0; given < 2; given++) {
+		set_parameter("DEV", given ? LOOPBACK : NULL);
+		log_listen(FI_LOG_INFO);
+		START();
+		exchange(server, client, LARGE);
+		sides_end();
+		cr_assert_not_null(log_find(given ? " channels=1 channels_on_shm=0\n" :
+						    " channels=1 channels_on_shm=1\n"));
+	}
+}
+
 Test(guest, child_cannot_use_its_parents_endpoints_and_does_them_no_harm)
 {
 	pid_t child;

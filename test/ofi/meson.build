@@ -28,6 +28,12 @@ chosen = get_option('b_sanitize') == 'thread' ? '@(counters|threads|waiting)/*' 
 # Most of each test is spent asleep, in loading libfabric.
 test('ofi', ofi_tests, args: ['--jobs=8', '--filter', chosen], env: ofi_environment,
     depends: [wharf_fi, wharf_cli], suite: ['ofi', 'threaded'], timeout: 300)
+# The families that move bytes, again on shared memory, which is the default within a host.
+if not sanitized
+    test('ofi-shm', ofi_tests, args: ['--jobs=8', '--filter', '@(matching|messages|rma|vectors)/*'],
+        env: ofi_environment + {'TEST_DEVICE': 'udp,iface=lo,shm=auto'},
+        depends: [wharf_fi, wharf_cli], suite: 'ofi', timeout: 300)
+endif
 test('ofi-interfaces', executable('interfaces', 'interfaces.c', dependencies: ofi_sides),
     args: jobs, env: ofi_environment + {'TEST_ROOT': '1'}, depends: wharf_fi, suite: 'ofi',
     timeout: 300)

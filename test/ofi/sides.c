@@ -24,7 +24,7 @@ sides_begin(void)
 	if (unshare(CLONE_NEWNET) == 0)
 		shell("ip link set lo up");
 	WORKS(unsetenv("FI_PROVIDER"));
-	set_parameter("DEV", LOOPBACK);
+	set_parameter("DEV", getenv("TEST_DEVICE") ?: LOOPBACK);
 }
 
 void

@@ -31,7 +31,7 @@
 #define SUITE(name) TestSuite(name, .init = sides_begin, .fini = sides_end, .timeout = 180)
 
 #define VERSION FI_VERSION(1, 17)
-/* FI_WHARF_DEV, unless the test sets another. */
+/* FI_WHARF_DEV, unless the test or TEST_DEVICE sets another. */
 #define LOOPBACK "udp,iface=lo"
 
 #define ANY	   FI_ADDR_UNSPEC
