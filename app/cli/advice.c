@@ -56,7 +56,8 @@ weigh_interface(struct advice *advice, const struct host_interface *interface,
 		tip = add(advice, "iface");
 		FINDING(tip, "%s carries packets of %d bytes, and the device \"%.32s\" sends %u",
 			interface->name, usable, udp->spec, udp->mtu);
-		CURE(tip, "open it as udp,iface=%s, or listen on that interface's address",
+		CURE(tip,
+		     "add iface=%s to the device's string, or listen on that interface's address",
 		     interface->name);
 	}
 	if (usable < JUMBO_MTU) {
@@ -65,6 +66,30 @@ weigh_interface(struct advice *advice, const struct host_interface *interface,
 			interface->name, interface->mtu);
 		CURE(tip, "ip link set %s mtu %d, if the whole network carries that",
 		     interface->name, JUMBO_MTU);
+	}
+}
+
+static void
+weigh_sharing(struct advice *advice, const struct host *host,
+	      const struct wharf_device_info *devices, unsigned int count)
+{
+	bool shares = false;
+	struct tip *tip;
+
+	for (unsigned int i = 0; i < count; i++)
+		shares |= (devices[i].flags & WHARF_DEVICE_SHARES_MEMORY) != 0;
+	if (!shares && (find(devices, count, "udp") || find(devices, count, "verbs"))) {
+		tip = add(advice, "shm");
+		FINDING(tip, "even peers on this host are reached through the network");
+		CURE(tip, "add shm=auto to the device's string, at both ends");
+	}
+	if (shares && host->ptrace_scope > 0) {
+		tip = add(advice, "ptrace_scope");
+		FINDING(tip,
+			"kernel.yama.ptrace_scope is %" PRId64
+			", so shm may have to copy large transfers twice",
+			host->ptrace_scope);
+		CURE(tip, "send them from memory that wharf_memory_allocate() gave");
 	}
 }
 
@@ -125,6 +150,7 @@ advice_give(struct advice *advice, const struct host *host, const struct wharf_d
 		for (unsigned int i = 0; i < host->interface_count; i++)
 			weigh_interface(advice, &host->interfaces[i], udp);
 	}
+	weigh_sharing(advice, host, devices, device_count);
 	weigh_memory(advice, host, find(devices, device_count, "ethdev") != NULL,
 		     find(devices, device_count, "verbs") != NULL);
 	weigh_cpus(advice, host);

@@ -120,6 +120,7 @@ host_read(struct host *host)
 		.rmem_max = read_number("/proc/sys/net/core/rmem_max", "", 1),
 		.wmem_max = read_number("/proc/sys/net/core/wmem_max", "", 1),
 		.locked_bytes = HOST_UNKNOWN,
+		.ptrace_scope = read_number("/proc/sys/kernel/yama/ptrace_scope", "", 1),
 	};
 	if (getrlimit(RLIMIT_MEMLOCK, &locked) == 0)
 		host->locked_bytes =

@@ -28,6 +28,8 @@ struct host {
 	int64_t hugepages;
 	int64_t hugepages_free;
 	int64_t locked_bytes;
+	/* Yama's. Above 0, a process may not read just any other of its user's. */
+	int64_t ptrace_scope;
 	char transparent_hugepages[16];
 	/* Of those CPUs, the first that is not "performance" if there is one. */
 	char governor[32];

@@ -37,6 +37,7 @@ static const struct {
 	{WHARF_DEVICE_MULTI_QUEUE, "multi-queue"},
 	{WHARF_DEVICE_OFFLOADS, "offloads"},
 	{WHARF_DEVICE_GLOBAL_ATOMICS, "global-atomics"},
+	{WHARF_DEVICE_SHARES_MEMORY, "shares-memory"},
 	{WHARF_DEVICE_HAS_KEY, "key"},
 };
 
@@ -199,7 +200,7 @@ host_json(const struct host *host)
 				      json_pack("{ss si}", "name", host->interfaces[i].name, "mtu",
 						host->interfaces[i].mtu));
 	/* clang-format off */
-	return json_pack("{si so so so so so so so so so}",
+	return json_pack("{si so so so so so so so so so so}",
 			 "cpus", host->cpus,
 			 "governor", word_json(host->governor),
 			 "rmem_max", number_json(host->rmem_max),
@@ -209,6 +210,7 @@ host_json(const struct host *host)
 			 "hugepages_free", number_json(host->hugepages_free),
 			 "transparent_hugepages", word_json(host->transparent_hugepages),
 			 "locked_bytes", number_json(host->locked_bytes),
+			 "ptrace_scope", number_json(host->ptrace_scope),
 			 "interfaces", interfaces);
 	/* clang-format on */
 }

@@ -115,9 +115,20 @@ exchange(struct probe *probe, double *trip_us, struct fault *fault)
 	return is_answer(&done) ? 0 : fail(probe, wharf_completion_describe(&done), fault);
 }
 
+/* The loop has no other peer. */
+static bool
+shares_memory(const struct probe *probe)
+{
+	struct wharf_loop_stats stats = {.size = sizeof(stats)};
+
+	return wharf_loop_stats(probe->loop, &stats) == 0 && stats.pipes > 0;
+}
+
 static int
 report(struct probe *probe, double trip_us, struct fault *fault)
 {
+	const bool shared = shares_memory(probe);
+
 	if (probe->answers++ == 0 || trip_us < probe->least_us)
 		probe->least_us = trip_us;
 	if (trip_us > probe->most_us)
@@ -126,9 +137,11 @@ report(struct probe *probe, double trip_us, struct fault *fault)
 	if (probe->order.quiet)
 		return 0;
 	if (!probe->order.json)
-		printf("%s answered in %s\n", probe->address, print_span(trip_us).text);
-	else if (print_json(json_pack("{ss sI sf}", "address", probe->address, "sequence",
-				      (json_int_t)probe->answers, "round_trip_us", trip_us),
+		printf("%s answered in %s%s\n", probe->address, print_span(trip_us).text,
+		       shared ? ", by shared memory" : "");
+	else if (print_json(json_pack("{ss sI sf sb}", "address", probe->address, "sequence",
+				      (json_int_t)probe->answers, "round_trip_us", trip_us,
+				      "shared_memory", shared),
 			    fault) != 0)
 		return -1;
 	/* main() says so. */

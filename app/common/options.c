@@ -19,7 +19,7 @@
 
 /* clang-format off */
 static const struct option_row shared_rows[] = {
-	{"dev", "SPEC", "The device, as DRIVER[,KEY=VALUE...] (udp)",
+	{"dev", "SPEC", "The device, as DRIVER[,KEY=VALUE...] (" DEFAULT_DEVICE ")",
 	 OPTION_TEXT, .offset = AT(dev)},
 	{"key", "FILE", "A file from `wharf keygen`. Implies --policy encrypted",
 	 OPTION_PATH, .offset = AT(key)},
@@ -243,7 +243,7 @@ options_free(struct options *options)
 static const char *
 spec_of(const struct options *options)
 {
-	return options->dev != NULL ? options->dev : "udp";
+	return options->dev != NULL ? options->dev : DEFAULT_DEVICE;
 }
 
 int

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
@@ -32,12 +33,15 @@ log_start(const struct owner *owner, const struct settings *settings,
 {
 	struct wharf_device_info device = {.size = sizeof(device)};
 	char name[ESCAPED_NAME_MAX];
+	bool also_shares;
 
 	wharf_device_query(owner->device, &device);
+	also_shares =
+		(device.flags & WHARF_DEVICE_SHARES_MEMORY) && strcmp(device.driver, "shm") != 0;
 	log_line(RTE_LOG_INFO,
-		 "version %s, driver %s, policy %s, memory %" PRIu64 " bytes, queues %" PRIu64,
-		 wharf_version(), device.driver, policy_name(device.policy), info->memory_bytes,
-		 info->queues);
+		 "version %s, driver %s%s, policy %s, memory %" PRIu64 " bytes, queues %" PRIu64,
+		 wharf_version(), device.driver, also_shares ? " with shm" : "",
+		 policy_name(device.policy), info->memory_bytes, info->queues);
 	for (size_t i = 0; i < settings->queue_count; i++)
 		log_line(RTE_LOG_DEBUG, "made queue %s",
 			 escape_name(settings->queues[i].section->name, name));

@@ -18,7 +18,7 @@ main(void)
 	struct wharf_completion done;
 	wharf_peer_t peer;
 
-	if (wharf_device_open("udp", NULL, &device) || wharf_loop_open(device, &options, &loop) ||
+	if (wharf_device_open(NULL, NULL, &device) || wharf_loop_open(device, &options, &loop) ||
 	    wharf_cq_open(loop, NULL, &cq) || wharf_endpoint_open(loop, cq, NULL, &endpoint) ||
 	    wharf_region_register(device, memory, sizeof(memory), WHARF_ACCESS_WRITE, NULL,
 				  &region))

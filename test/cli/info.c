@@ -47,6 +47,8 @@ Test(info, reads_the_host_and_finds_the_devices)
 
 	cr_assert(integer(udp, "mtu") == 1500 && integer(udp, "max_length") == WHARF_LENGTH_MAX);
 	cr_assert_null(find(part(run, "devices"), "driver", "ethdev"));
+	cr_assert_gt(integer(find(part(run, "devices"), "driver", "shm"), "least_offload"), 0);
+	cr_assert_null(find(part(run, "advice"), "topic", "shm"));
 	cr_assert_eq(integer(host, "locked_bytes"), 32768);
 	cr_assert_eq(integer(host, "cpus"), printed("nproc"));
 	cr_assert_eq(integer(host, "rmem_max"), printed("cat /proc/sys/net/core/rmem_max"));
@@ -71,14 +73,15 @@ Test(info, shows_the_ports_of_eal_or_one_device)
 	cr_assert_eq(json_array_size(part(run, "devices")), 1);
 	cr_assert_eq(integer(find(part(run, "devices"), "spec", "udp,iface=lo"), "mtu"), 9000);
 	cr_assert_not_null(find(part(run, "devices"), "policy", "encrypted"));
+	cr_assert_not_null(find(part(run, "advice"), "topic", "shm"));
+	EXPECT_TEXT(RUN(0, "$WHARF info --dev udp,shm=auto")->out, " shares-memory\n");
 	expect_fault(RUN(1, "$WHARF info --dev udp,iface=absent0"), "absent0");
 }
 
 static const char *
-topics(const struct host *host, const char *driver)
+topics(const struct host *host, const char *driver, uint32_t flags)
 {
-	const struct wharf_device_info udp = {.driver = "udp", .spec = "udp", .mtu = 1500};
-	struct wharf_device_info only = udp;
+	struct wharf_device_info only = {.spec = "udp", .flags = flags, .mtu = 1500};
 	static struct advice advice;
 	static char text[256];
 	char *end = text;
@@ -109,18 +112,21 @@ Test(info, advises_only_what_is_amiss_and_matters_to_a_device)
 		.rmem_max = 212992,
 		.wmem_max = 212992,
 		.locked_bytes = 8 * MIB,
+		.ptrace_scope = 1,
 		.transparent_hugepages = "never",
 		.governor = "powersave",
 		.interfaces = {{"eth0", 1500, false}, {"eth1", 9216, false}},
 		.interface_count = 2,
 	};
 
-	cr_assert_str_empty(topics(&tuned, "udp"));
-	cr_assert_str_empty(topics(&tuned, "ethdev"));
-	cr_assert_str_eq(topics(&untuned, "udp"),
-			 "rmem_max wmem_max mtu iface transparent_hugepages governor cpus");
-	cr_assert_str_eq(topics(&untuned, "ethdev"),
+	cr_assert_str_empty(topics(&tuned, "udp", WHARF_DEVICE_SHARES_MEMORY));
+	cr_assert_str_empty(topics(&tuned, "ethdev", 0));
+	cr_assert_str_eq(topics(&untuned, "udp", 0),
+			 "rmem_max wmem_max mtu iface shm transparent_hugepages governor cpus");
+	cr_assert_str_eq(topics(&untuned, "shm", WHARF_DEVICE_SHARES_MEMORY),
+			 "ptrace_scope transparent_hugepages governor cpus");
+	cr_assert_str_eq(topics(&untuned, "ethdev", 0),
 			 "hugepages transparent_hugepages locked_memory governor cpus");
-	cr_assert_str_eq(topics(&untuned, "verbs"),
-			 "transparent_hugepages locked_memory governor cpus");
+	cr_assert_str_eq(topics(&untuned, "verbs", 0),
+			 "shm transparent_hugepages locked_memory governor cpus");
 }

@@ -17,6 +17,18 @@ expect_answers(struct program *run, size_t count)
 	}
 }
 
+static bool
+answers_by_shared_memory(const char *options)
+{
+	struct program *run = RUN(0, "$WHARF ping $OWNER --json %s", options);
+	json_t *shared;
+
+	expect_answers(run, 1);
+	shared = json_object_get(json_array_get(run->rows, 0), "shared_memory");
+	cr_assert(json_is_boolean(shared));
+	return json_is_true(shared);
+}
+
 /* A socket that answers nothing, at $OWNER. */
 static int
 hold_port(void)
@@ -38,6 +50,8 @@ Test(ping, an_owner_answers_as_often_as_it_is_asked)
 	struct program *run;
 
 	owner_start();
+	/* It is on plain udp. */
+	cr_assert_not(answers_by_shared_memory(""));
 	expect_answers(RUN(0, "$WHARF ping --count 3 $OWNER --interval 0 --json"), 3);
 	expect_silence(RUN(0, "$WHARF ping -q $OWNER"));
 	run = start("$WHARF ping $OWNER --count 1M --interval 10ms");
@@ -72,6 +86,15 @@ Test(ping, any_endpoint_or_none_is_an_answer)
 		OK(wharf_endpoint_close(endpoint));
 		OK(wharf_lcore_stop(lcore, NULL));
 	}
+}
+
+Test(ping, shares_memory_unless_told_not_to)
+{
+	loop_start("udp,ip=127.0.0.1,shm=auto", ":0");
+	owner_start();
+	EXPECT_TEXT(RUN(0, "$WHARF ping $OWNER")->out, ", by shared memory\n");
+	cr_assert(answers_by_shared_memory("--dev shm"));
+	cr_assert_not(answers_by_shared_memory("--dev udp"));
 }
 
 Test(ping, a_denied_channel_is_no_answer)

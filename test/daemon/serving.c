@@ -26,6 +26,22 @@ Test(serving, it_listens_on_loopback_and_prints_only_its_port)
 	cr_assert_str_empty(daemon->err);
 }
 
+Test(serving, it_serves_shared_memory_and_the_network_at_once)
+{
+	struct program *daemon = SERVE("");
+	struct wharf_queue *near = create(CALL(.dev = "shm"), "q");
+	struct wharf_queue *far = attach(CALL(), "q");
+	char entry[8];
+	size_t length;
+
+	expect_passage(near, 100);
+	expect_passage(near, 3 << 20);
+	OK(wharf_queue_enqueue(far, "across", 7, 0));
+	OK(wharf_queue_dequeue(near, entry, sizeof(entry), &length, NULL, 0));
+	cr_assert(length == 7 && strcmp(entry, "across") == 0);
+	EXPECT_TEXT(stop(daemon)->err, "driver udp with shm,");
+}
+
 Test(serving, queues_share_the_memory)
 {
 	static char entry[400 << 10];
