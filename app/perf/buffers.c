@@ -10,8 +10,9 @@
 
 #include <wharf/memory.h>
 
-#define CHUNK_BYTES    UINT64_C(4096)
-#define BYTES_PER_POLL (1u << 20)
+#define CHUNK_BYTES	UINT64_C(4096)
+#define BYTES_PER_POLL	(1u << 20)
+#define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
 
 static atomic_uint_fast64_t reserved_bytes;
 
@@ -59,6 +60,15 @@ buffers_lay_out(struct wharf_loop *loop, uint64_t size, uint64_t slots)
 	};
 }
 
+/* The kernel aligns whole huge pages, and only then uses them. A few small ones do as well. */
+static uint64_t
+mapped_bytes(const struct buffers *buffers)
+{
+	uint64_t bytes = buffers_bytes(buffers);
+
+	return bytes < HUGE_PAGE_BYTES / 64 ? bytes : RTE_ALIGN_CEIL(bytes, HUGE_PAGE_BYTES);
+}
+
 int
 buffers_map(struct buffers *buffers, struct fault *fault)
 {
@@ -71,12 +81,13 @@ buffers_map(struct buffers *buffers, struct fault *fault)
 		return wharf_memory_allocate(bytes, (void **)&buffers->base) != 0 ?
 			       fault_from_wharf(fault) :
 			       0;
-	base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	base = mmap(NULL, mapped_bytes(buffers), PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (base == MAP_FAILED)
 		return fault_set(fault, EXIT_FAILURE,
 				 "the system refused %" PRIu64 " MiB: lower --size or --window",
 				 bytes >> 20);
-	madvise(base, bytes, MADV_HUGEPAGE);
+	madvise(base, mapped_bytes(buffers), MADV_HUGEPAGE);
 	buffers->base = base;
 	return 0;
 }
@@ -87,7 +98,7 @@ buffers_unmap(struct buffers *buffers)
 	if (buffers->shared)
 		wharf_memory_free(buffers->base);
 	else if (buffers->base != NULL)
-		munmap(buffers->base, buffers_bytes(buffers));
+		munmap(buffers->base, mapped_bytes(buffers));
 }
 
 /* Writes whole words, for which a slot's padding leaves room. Returns the bytes that count. */
