@@ -247,7 +247,7 @@ BOTH(padding_chooses_the_path)
 		packet.length = wf_packet_seal(packet.bytes, packet.length);
 		wf_sim_inject(lab.network, &packet);
 		OK(wharf_loop_poll(lab.near.loop));
-		cr_assert_eq(lab.near.loop->express.half_read == NULL, padded);
+		cr_assert_eq(lab.near.loop->express.half_read, !padded);
 		lab_close();
 	}
 }
