@@ -38,6 +38,7 @@ struct hub {
 	uint64_t attend_at;
 	int descriptor; /* Readable when there is work, once the hub is armed. */
 	bool armed;
+	bool has_callers; /* That it could not take yet. Nothing tells when it can. */
 	uint32_t pipe_count;
 	uint64_t refused; /* Pipes that were turned away, or cut. */
 	const struct mover *mover;

@@ -159,11 +159,11 @@ wf_hub_attend(struct hub *base, uint64_t now)
 
 	for (int i = 0; i < count; i++) {
 		if (events[i].data.ptr == NULL)
-			hub->has_callers = true;
+			hub->hub.has_callers = true;
 		else
 			hear(hub, events[i].data.ptr, now);
 	}
-	if (hub->has_callers)
+	if (hub->hub.has_callers)
 		wf_hub_accept(hub, now);
 	bury(hub, now);
 	if (now >= hub->sweep_at) {

@@ -231,7 +231,7 @@ wf_hub_accept(struct shm_hub *hub, uint64_t now)
 		struct shm_pipe *pipe;
 
 		if (socket < 0) {
-			hub->has_callers = errno != EAGAIN;
+			hub->hub.has_callers = errno != EAGAIN;
 			return;
 		}
 		if (wf_pipe_create(hub, socket, now, &pipe) == 0 && !wf_pipe_greet(pipe))

@@ -96,7 +96,6 @@ struct shm_hub {
 	uint8_t families;
 
 	int listener;
-	bool has_callers;
 	uint64_t sweep_at;
 	uint32_t lively_count;
 	struct list open;

@@ -61,6 +61,7 @@ wf_idle_watch(struct wharf_loop *loop, struct sleeper *sleeper, struct rest *res
 	if (hub->descriptor != loop->queue->descriptor &&
 	    !wf_sleeper_watch(sleeper, hub->descriptor))
 		rest->naps = true;
+	rest->naps |= hub->has_callers;
 	if (!wf_hub_arm(hub))
 		rest->wake_at = 0;
 }
