@@ -44,6 +44,20 @@ test('sim-offloading', conformance, args: [jobs, '--filter', chosen], timeout: 3
     env: {'TEST_LINK': 'sim', 'TEST_KEYS': 'offload=2K', 'TEST_DAMAGE': damage},
     suite: 'conformance')
 
+# Channels on shared memory are lossless, and go by other code than any network's.
+test('shm-lcore', conformance, args: [jobs, '--filter', chosen], timeout: 300,
+    env: {'TEST_LINK': 'shm', 'TEST_PROGRESS': 'lcore'}, suite: ['conformance', 'threaded'])
+if not sanitized
+    test('udp-shm-offloading', conformance, args: jobs, timeout: 300,
+        env: {'TEST_LINK': 'udp', 'TEST_KEYS': 'shm=auto,offload=2K'}, suite: 'conformance')
+    # Each of these changes only how a packet gets in and out of its pipe.
+    foreach name, env : {'encrypted': {'TEST_POLICY': 'encrypted'}, 'damaged': {'TEST_DAMAGE': damage}}
+        test('shm-' + name, conformance, timeout: 300,
+            args: [jobs, '--filter', '@(failures|memory|messages|raw|unreliable)/*'],
+            env: env + {'TEST_LINK': 'shm'}, suite: 'conformance')
+    endforeach
+endif
+
 test('wire', executable('wire', 'wire.c', dependencies: fixture),
     suite: 'conformance', timeout: 300)
 
@@ -60,4 +74,8 @@ test('processes-af_packet', processes, env: {'TEST_LINK': 'af_packet'},
 large = executable('large', 'large.c', dependencies: fixture)
 if not sanitized
     test('large', large, suite: 'conformance', timeout: 300)
+    test('large-shm', large, args: ['--filter', 'large/@(*_a_byte|offset*)'],
+        env: {'TEST_LINK': 'shm'}, suite: 'conformance', timeout: 300)
+    test('processes-shm', processes, args: jobs, env: {'TEST_LINK': 'shm'}, suite: 'conformance',
+        timeout: 300)
 endif
