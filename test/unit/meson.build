@@ -1,4 +1,4 @@
-unit = executable('unit', 'access.c', 'checksum.c', 'deque.c', 'heap.c', 'ranges.c', 'store.c', 'table.c',
-    'timers.c', dependencies: [criterion, wharf_private_dep])
+unit = executable('unit', 'access.c', 'checksum.c', 'deque.c', 'heap.c', 'pipe_ring.c', 'ranges.c',
+    'store.c', 'table.c', 'timers.c', dependencies: [criterion, threads, wharf_private_dep])
 
 test('unit', unit, suite: ['unit', 'threaded'], timeout: 120)
