@@ -70,7 +70,8 @@ side_close(struct side *side)
 {
 	struct wharf_loop_stats stats = side_stats(side);
 
-	CHECK(stats.dropped_malformed == 0, "Wharf found one of its own packets malformed");
+	CHECK(stats.dropped_malformed == 0 || side->is_lied_to,
+	      "Wharf found one of its own packets malformed");
 	OK(wharf_loop_close(side->loop));
 	OK(wharf_lcore_stop(side->lcore, NULL));
 	for (struct side *other = sides; other != side; other = other->next)

@@ -49,6 +49,7 @@ struct side {
 	uint64_t unasked_turn; /* Of the last, as a job has one. */
 	bool borrowed;	       /* The loop is another side's. */
 	bool frozen;
+	bool is_lied_to; /* Not all of its peers are Wharf, so packets may be malformed. */
 };
 
 /* A side on a new loop. */
