@@ -55,6 +55,7 @@ give_to_rival(struct reel *reel)
 		mmap(NULL, REEL_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (mapping == MAP_FAILED)
 		return;
+	madvise(mapping, REEL_BYTES, MADV_HUGEPAGE);
 	reel->bytes = mapping;
 	reel->is_open = pipe2(reel->pipe, O_CLOEXEC | O_NONBLOCK) == 0;
 	if (reel->is_open && fcntl(reel->pipe[1], F_SETPIPE_SZ, PIPE_BYTES) < 0)

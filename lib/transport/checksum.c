@@ -10,6 +10,8 @@
 
 #include <isa-l/crc.h>
 
+#include "base/memory.h"
+
 static inline uint32_t
 by_library(const void *bytes, size_t length)
 {
@@ -19,10 +21,11 @@ by_library(const void *bytes, size_t length)
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define WIDE	       __attribute__((target("avx512f,vpclmulqdq")))
-#define BLOCK	       sizeof(__m512i)
-#define LEAST_WIDE     (4 * BLOCK)
-#define PREFETCH_AHEAD 2048
+#define WIDE	    __attribute__((target("avx512f,vpclmulqdq")))
+#define BLOCK	    sizeof(__m512i)
+#define LEAST_WIDE  (4 * BLOCK)
+#define READ_AHEAD  2048
+#define WRITE_AHEAD 1024
 
 /* To move 128 bits D bits on: x^(D+31) and x^(D-33), modulo the polynomial and reflected. */
 #define BY_1024 0x6992cea2, 0x0d3b6092
@@ -68,7 +71,8 @@ take_block(char *to, const char *from, size_t at)
 	if (to != NULL) {
 		_mm512_storeu_si512(to + at, block);
 		/* For the next packet. The processor's own prefetching stops at each page. */
-		__builtin_prefetch(from + at + PREFETCH_AHEAD);
+		__builtin_prefetch(from + at + READ_AHEAD);
+		wf_prefetch_to_write(to + at + WRITE_AHEAD);
 	}
 	return block;
 }
