@@ -293,6 +293,14 @@ same_host(const struct wharf_address *a, const struct wharf_address *b)
 	return memcmp(a->ip, b->ip, sizeof(a->ip)) == 0;
 }
 
+/* A sandbox may forbid Unix sockets, and the network then reaches this host's peers too. */
+static bool
+can_do_without_hub(const struct wharf_device *device, int error)
+{
+	return device->hub.scope != HUB_ALONE &&
+	       (error == -EAFNOSUPPORT || error == -EPERM || error == -EACCES);
+}
+
 static int
 open_at(struct wharf_device *device, const struct wharf_address *address, struct seat *seat)
 {
@@ -313,6 +321,8 @@ open_at(struct wharf_device *device, const struct wharf_address *address, struct
 	if (error < 0 || device->hub.scope == HUB_NONE)
 		return error;
 	error = wf_hub_open(&device->hub, seat->queue, &seat->hub);
+	if (can_do_without_hub(device, error))
+		return 0;
 	if (error < 0)
 		ops->close_queue(device->link, seat->queue);
 	return error;
