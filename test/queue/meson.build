@@ -25,14 +25,20 @@ test('queue-ring-damaged', queue_tests, args: [jobs, '--filter', chosen],
     env: {'TEST_PROGRESS': 'lcore', 'TEST_DAMAGE': damage, 'TEST_POLICY': 'encrypted'},
     suite: ['queue', 'threaded'], timeout: 300)
 
-test('queue-processes', executable('processes', 'processes.c', dependencies: queue_stage),
-    args: jobs, env: {'TEST_LINK': 'udp'}, suite: 'queue', timeout: 300)
+queue_processes = executable('processes', 'processes.c', dependencies: queue_stage)
+test('queue-processes', queue_processes, args: jobs, env: {'TEST_LINK': 'udp'}, suite: 'queue',
+    timeout: 300)
 
 queue_large = executable('large', 'large.c', dependencies: queue_stage)
 if not sanitized
     # The families that have large entries, which are all that the device moves.
-    test('queue-sim-offloading', queue_tests,
-        args: [jobs, '--filter', '@(buffers|entries|moving|owners|stopping|threads)/*'],
+    moved = [jobs, '--filter', '@(buffers|entries|moving|owners|stopping|threads)/*']
+    test('queue-sim-offloading', queue_tests, args: moved,
         env: {'TEST_LINK': 'sim', 'TEST_KEYS': 'offload=2K'}, suite: 'queue', timeout: 300)
+    test('queue-shm', queue_tests, args: moved, env: {'TEST_LINK': 'shm'}, suite: 'queue',
+        timeout: 300)
+    # With one copy, stopping a producer would not stop its entry: the owner fetches that by itself.
+    test('queue-processes-shm', queue_processes, args: [jobs, '--filter', 'processes/*killed*'],
+        env: {'TEST_LINK': 'udp', 'TEST_KEYS': 'shm=auto,offload=0'}, suite: 'queue', timeout: 300)
     test('queue-large', queue_large, args: jobs, suite: 'queue', timeout: 300)
 endif

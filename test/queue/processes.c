@@ -8,9 +8,9 @@
 
 #include "task.h"
 
-#define NAME	     "frames"
-#define ENTRY_BYTES  (4 * CHUNK_BYTES)
-#define SOME_PACKETS 2000
+#define NAME	    "frames"
+#define ENTRY_BYTES (4 * CHUNK_BYTES)
+#define SOME_BYTES  (3 * MIB)
 
 QUEUE_SUITE(processes);
 
@@ -136,24 +136,24 @@ own_here(void)
 	return stage_attach(CLIENT(server), NAME);
 }
 
-/* Each has less than 1500 bytes, so a test can tell that an entry has begun, and is not over. */
+/* So that a test can tell that an entry has begun, and is not over. */
 static uint64_t
-packets_at(const struct side *side)
+bytes_at(const struct side *side)
 {
 	const struct wharf_loop_stats stats = side_stats(side);
 
-	return stats.packets_sent + stats.packets_received;
+	return stats.bytes_sent + stats.bytes_received + stats.offloaded_bytes;
 }
 
 /* Serves the child until a good part of its entry has moved, and then stops it. */
 static void
 stop_in_mid_transfer(struct child child)
 {
-	const uint64_t before = packets_at(server);
+	const uint64_t before = bytes_at(server);
 
 	owner_pause();
 	child_start(child);
-	STEP_UNTIL(owner_info().transfers == 1 && packets_at(server) > before + SOME_PACKETS);
+	STEP_UNTIL(owner_info().transfers == 1 && bytes_at(server) > before + SOME_BYTES);
 	child_signal(child, SIGSTOP);
 	owner_resume();
 	sides_run_for(A_WHILE_US);
@@ -231,8 +231,8 @@ kill_owner_during(enum wharf_queue_op op)
 		OK(wharf_queue_enqueue(queue, bytes, ENTRY_BYTES, 0));
 	task = task_post((struct wharf_queue_request){
 		.op = op, .queue = queue, .buffer = bytes, .length = ENTRY_BYTES});
-	before = packets_at(client);
-	UNTIL(packets_at(client) > before + SOME_PACKETS);
+	before = bytes_at(client);
+	UNTIL(bytes_at(client) > before + SOME_BYTES);
 	child_signal(first, SIGSTOP);
 	sides_run_for(A_WHILE_US);
 	tasks_collect();
