@@ -6,13 +6,14 @@
  * pipes, come one at a time.
  *
  * To send:     wf_pipe_claim(), write, wf_pipe_commit(); and after a few, wf_hub_flush().
- * To receive:  wf_hub_attend() when that is due; and for each lively pipe, wf_ring_peek(),
+ * To receive:  wf_hub_attend() when that is due; and for each lively pipe, wf_pipe_peek(),
  *              wf_ring_datagram() and wf_ring_consume().
  */
 #ifndef WHARF_HUB_H
 #define WHARF_HUB_H
 
 #include "base/list.h"
+#include "base/sanitizer.h"
 #include "driver.h"
 #include "shm/ring.h"
 
@@ -97,6 +98,20 @@ wf_pipe_is_alive(const struct pipe *pipe)
 	return pipe != NULL && pipe->alive;
 }
 
+/* ThreadSanitizer goes by addresses, and each end of a pipe has its own, so they meet at this. */
+extern char wf_pipes_order;
+
+/* As wf_ring_peek(). */
+static inline uint32_t
+wf_pipe_peek(const struct pipe *pipe)
+{
+	uint32_t word = wf_ring_peek(&pipe->in);
+
+	if (word != 0)
+		wf_tsan_acquire(&wf_pipes_order);
+	return word;
+}
+
 /* For one that is alive. The other process can read and change what is written there. */
 static inline uint8_t *
 wf_pipe_claim(struct pipe *pipe, size_t most)
@@ -107,6 +122,7 @@ wf_pipe_claim(struct pipe *pipe, size_t most)
 static inline void
 wf_pipe_commit(struct pipe *pipe, size_t length)
 {
+	wf_tsan_release(&wf_pipes_order);
 	wf_ring_commit(&pipe->out, length);
 	if (!pipe->written) {
 		pipe->written = true;

@@ -12,6 +12,7 @@
 #include "base/memory.h"
 #include "base/shared.h"
 
+char wf_pipes_order;
 static atomic_uint sockets;
 
 /* Half of the process's descriptors are left to the program. */

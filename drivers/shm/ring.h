@@ -31,7 +31,7 @@
 /* A lap ends here unless it has a long record, so most pipes never touch the rest. */
 #define RING_SHORT_LAP (RING_BYTES / 16)
 #define RING_LONG      4096
-/* It holds a message of 64 bytes, with its headers. */
+/* It holds a message of over 100 bytes, with its headers. */
 #define RING_SHORT_RECORD (3 * RING_LINE)
 /* The reader says where it is after so many bytes. */
 #define RING_TELL_EVERY (RING_SHORT_LAP / 4)
@@ -160,15 +160,14 @@ wf_ring_peek(const struct ring_reader *reader)
 	return wf_record_is_there(word, reader->tail) ? word : 0;
 }
 
-/* The same for a short record that is expected. Its lines then cross between the cores as one. */
-static inline uint32_t
-wf_ring_await(const struct ring_reader *reader)
+/* Before a peek for a short record that is expected. Its lines then cross the cores as one. */
+static inline void
+wf_ring_expect(const struct ring_reader *reader)
 {
 	const uint8_t *record = (const uint8_t *)wf_record_word(reader->bytes, reader->tail);
 
 	for (size_t at = RING_LINE; at < RING_SHORT_RECORD; at += RING_LINE)
 		__builtin_prefetch(record + at);
-	return wf_ring_peek(reader);
 }
 
 /* The writer can change these bytes at any time. */

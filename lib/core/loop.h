@@ -32,8 +32,8 @@ struct express {
 	struct flow *flow; /* The last to send that way, whose reply is expected. */
 	struct rte_mbuf *spare;
 	bool half_read;
-	/* Of that packet: its outcome if it came by a pipe, and otherwise the other two. */
-	struct wire_outcome outcome;
+	/* Of that packet: its DONE if it came by a pipe, and otherwise the other two. */
+	struct wire_done done;
 	struct rte_mbuf *mbuf;
 	uint64_t read_at;
 };

@@ -24,6 +24,7 @@ static const uint8_t least_length[FRAME_TYPE_END] = {
 	[FRAME_LOAN] = sizeof(struct wire_loan),
 	[FRAME_REPAY] = sizeof(struct wire_repay),
 	[FRAME_LEASE] = sizeof(struct wire_lease),
+	[FRAME_DONE] = sizeof(struct wire_done),
 };
 
 static inline size_t

@@ -189,6 +189,7 @@ enum frame_type {
 	FRAME_LOAN,
 	FRAME_REPAY,
 	FRAME_LEASE,
+	FRAME_DONE,
 	FRAME_TYPE_END,
 };
 
@@ -367,6 +368,13 @@ struct WIRE wire_outcome {
 	rte_le64_t first;
 	rte_le32_t count;
 	rte_le32_t credit; /* The flow may spend up to this total. */
+};
+
+/* An OUTCOME of RESULT_OK for recent requests, in fewer bytes. `code` is their count. */
+struct WIRE wire_done {
+	struct wire_frame frame;
+	rte_le32_t first;
+	rte_le32_t credit;
 };
 
 struct WIRE wire_pull {

@@ -174,9 +174,8 @@ ping_pong(void)
 		ADD(STEP_ASK, WHARF_OP_RECEIVE - WHARF_OP_SEND, 8);
 		ADD(STEP_ASK, 0, 4);
 		packet = stage_circuit(0)->channel.next_packet - 1;
-		add_drafted(PACKET_PUSH,
-			    FRAMES(ACK(packet, packet - FIRST + 1), FLOW,
-				   OUTCOME(RESULT_OK, number, 1), MESSAGE(number, 32)));
+		add_drafted(PACKET_PUSH, FRAMES(ACK(packet, packet - FIRST + 1), FLOW,
+						DONE(number, 1), MESSAGE(number, 32)));
 	}
 }
 

@@ -1,5 +1,5 @@
 /*
- * A ping-pong's packet is ACK, FLOW, OUTCOME and a whole message, and the library has a short path
+ * A ping-pong's packet is ACK, FLOW, DONE and a whole message, and the library has a short path
  * for it. Padding means nothing, and keeps a packet off that path. So each variant of the packet
  * is played twice, with padding and without, and all that the loop does must be the same.
  *
@@ -59,8 +59,7 @@ static struct variant
 usual(unsigned int round)
 {
 	struct variant variant = {.frames = {ACK(FIRST + round, round + 1), FLOW,
-					     OUTCOME(RESULT_OK, FIRST + round, 1),
-					     MESSAGE(FIRST + round, SIZE)}};
+					     DONE(FIRST + round, 1), MESSAGE(FIRST + round, SIZE)}};
 
 	if (light)
 		variant.frames[3] = (struct frame)REQUEST(WIRE_OP_SEND, FIRST + round,

@@ -224,8 +224,11 @@ puppet_result(uint64_t number)
 	int result = NO_RESULT;
 
 	for (unsigned int i = 0; i < lab.logged; i++) {
+		const struct wire_done *done = frame_in(lab_entry(i), FRAME_DONE, NULL);
 		const struct wire_outcome *outcome = NULL;
 
+		if (done != NULL && (uint32_t)number - le32(done->first) < done->frame.code)
+			result = RESULT_OK;
 		while ((outcome = frame_in(lab_entry(i), FRAME_OUTCOME, outcome)) != NULL) {
 			if (number - le64(outcome->first) < le32(outcome->count))
 				result = outcome->frame.code;

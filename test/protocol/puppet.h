@@ -54,6 +54,7 @@ struct frame {
 #define MORE(number, offset, payload) FRAME(FRAME_MORE, 0, payload, U32(number), U64(offset))
 #define OUTCOME(result, first, count)                                                              \
 	FRAME(FRAME_OUTCOME, result, 0, U64(first), U32(count), U32((first) + (count) + 4))
+#define DONE(first, count)   FRAME(FRAME_DONE, count, 0, U32(first), U32((first) + (count) + 4))
 #define PULL(number, length) FRAME(FRAME_PULL, 0, 0, U64(number), U64(length))
 #define DATA(subject, number, offset, payload)                                                     \
 	FRAME(FRAME_DATA, subject, payload, U64(number), U64(offset))
@@ -195,7 +196,7 @@ word_of(const struct sim_datagram *packet)
 
 /* The frame of that type that follows `after`, or the first if that is NULL. */
 const void *frame_in(const struct sim_datagram *packet, uint8_t type, const void *after);
-/* From the log: the last result that an OUTCOME gave for the request. */
+/* From the log: the last result that an OUTCOME or a DONE gave for the request. */
 int puppet_result(uint64_t number);
 void puppet_check_result(const char *where, uint64_t number, int result);
 /* How many packets in the log have these frames. */

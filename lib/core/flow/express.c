@@ -8,7 +8,7 @@
 /* How each packet of a steady ping-pong goes on, after its header and any ACK. */
 struct WIRE answer {
 	struct wire_flow name;
-	struct wire_outcome outcome;
+	struct wire_done done;
 	struct wire_request request;
 };
 
@@ -40,7 +40,7 @@ static inline bool
 is_expected(const struct flow *flow, const struct answer *answer, size_t length)
 {
 	return wf_frame_is(&answer->name, FRAME_FLOW, sizeof(answer->name)) &&
-	       wf_frame_is(&answer->outcome, FRAME_OUTCOME, sizeof(answer->outcome)) &&
+	       wf_frame_is(&answer->done, FRAME_DONE, sizeof(answer->done)) &&
 	       wf_frame_is(&answer->request, FRAME_REQUEST,
 			   length - offsetof(struct answer, request)) &&
 	       wf_flow_key(le32(answer->name.destination), le32(answer->name.source)) ==
@@ -92,7 +92,7 @@ wf_express_receive_piped(struct wharf_loop *loop, const uint8_t *shared, size_t 
 		return false;
 	wf_channel_take_next(channel, &reply.header, loop->now);
 	loop->express.half_read = true;
-	loop->express.outcome = reply.answer.outcome;
+	loop->express.done = reply.answer.done;
 	loop->stats.bytes_received += length;
 	return true;
 }
@@ -107,7 +107,7 @@ read_rest_of_mbuf(struct wharf_loop *loop, struct channel *channel)
 	loop->stats.bytes_received += express->mbuf->data_len;
 	wf_channel_heard(channel, express->read_at);
 	sound = wf_channel_acked(channel, (const void *)reply->ack, express->read_at);
-	express->outcome = reply->answer.outcome;
+	express->done = reply->answer.done;
 	loop->queue->ops->release(loop->queue, &express->mbuf, 1);
 	return sound;
 }
@@ -121,7 +121,7 @@ wf_express_read_rest(struct wharf_loop *loop)
 	loop->express.half_read = false;
 	loop->stats.packets_received++;
 	if (unlikely((!channel->lossless && !read_rest_of_mbuf(loop, channel)) ||
-		     wf_outbound_outcome(flow, &loop->express.outcome) != FRAME_TAKEN)) {
+		     wf_outbound_done(flow, &loop->express.done) != FRAME_TAKEN)) {
 		loop->stats.dropped_malformed++;
 		channel->broken |= channel->lossless;
 	}
@@ -139,6 +139,7 @@ is_clear(const struct flow *flow, size_t header, uint64_t length)
 	/* An outcome that is yet to be read could suspend the endpoint. */
 	return channel->shield == NULL && !out->paused && !flow->endpoint->suspends &&
 	       (out->offload & ~OFFLOAD_LEASED) == 0 && out->direct_count == 0 &&
+	       flow->in.next - flow->in.reported <= UINT8_MAX &&
 	       out->next - out->base == out->window.count &&
 	       out->window.count < RTE_MIN(out->window.capacity, (uint32_t)WIRE_FLOW_WINDOW) &&
 	       out->credit.spent != out->credit.limit && length <= flow->endpoint->eager_bytes &&
@@ -150,10 +151,16 @@ is_clear(const struct flow *flow, size_t header, uint64_t length)
 static __rte_always_inline void
 write_answer(struct composer *composer, const struct flow *flow)
 {
+	const struct inbound *in = &flow->in;
+	struct wire_done *done;
+
 	wf_compose_name(composer, flow);
-	if (likely(flow->in.next != flow->in.reported))
-		wf_write_outcome(composer, flow, flow->in.reported,
-				 flow->in.next - flow->in.reported, RESULT_OK);
+	if (unlikely(in->next == in->reported))
+		return;
+	done = wf_writer_frame(&composer->writer, FRAME_DONE, in->next - in->reported,
+			       sizeof(*done));
+	done->first = le32((uint32_t)in->reported);
+	done->credit = le32(in->credit.granted);
 }
 
 /* Returns where it ends. */
@@ -176,7 +183,7 @@ send_piped(struct flow *flow, const struct work *send, uint32_t flags)
 	struct composer composer = {.channel = &circuit->channel};
 	uint8_t *bytes = unlikely(circuit->channel.accept_due) ? NULL : wf_circuit_claim(circuit);
 	size_t front = offsetof(struct piped_reply, answer.request) -
-		       (flow->in.next == flow->in.reported ? sizeof(struct wire_outcome) : 0);
+		       (flow->in.next == flow->in.reported ? sizeof(struct wire_done) : 0);
 	struct wire_header *header;
 	uint8_t *end;
 

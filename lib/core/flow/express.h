@@ -5,7 +5,7 @@
  * round trip. While the reply is on its way, they are free. So a lone message is handed
  * over before the rest of its packet is read, a lone reply is sent before any of its
  * bookkeeping, and both catch up afterwards. Both must be plain or light. Whatever is not
- * exactly that case takes the ordinary path, and the packets are the same either way. So does a
+ * exactly that case takes the ordinary path, which reads the same packets. So does a
  * protected channel, whose cipher takes longer than all that this saves.
  *
  * On a pipe, the reply's cache lines are fetched while the program has the message.

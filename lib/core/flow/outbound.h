@@ -119,6 +119,7 @@ bool wf_outbound_repeat_part(struct composer *composer, struct span *span);
 /* outcome.c */
 
 enum verdict wf_outbound_outcome(struct flow *flow, const struct wire_outcome *outcome);
+enum verdict wf_outbound_done(struct flow *flow, const struct wire_done *done);
 enum verdict wf_outbound_pull(struct flow *flow, const struct wire_pull *pull);
 /* The request with that number, if it has been started and is in the window. */
 struct request *wf_outbound_find(const struct flow *flow, uint64_t number);

@@ -189,27 +189,39 @@ reap_front(struct flow *flow, uint32_t most)
 	return count;
 }
 
-enum verdict
-wf_outbound_outcome(struct flow *flow, const struct wire_outcome *outcome)
+static enum verdict
+take_outcomes(struct flow *flow, uint64_t first, uint32_t count, uint8_t result, uint32_t credit)
 {
-	uint64_t first = le64(outcome->first);
-	uint32_t count = le32(outcome->count);
 	uint32_t done = 0;
 
 	if (unlikely(count > WIRE_FLOW_WINDOW || first > flow->out.next + 1 ||
 		     first + count > flow->out.next + 1))
 		return FRAME_MALFORMED;
-	wf_credit_raise(&flow->out.credit, le32(outcome->credit));
-	if (likely(outcome->frame.code == RESULT_OK && first == flow->out.base && count > 0 &&
+	wf_credit_raise(&flow->out.credit, credit);
+	if (likely(result == RESULT_OK && first == flow->out.base && count > 0 &&
 		   first + count <= flow->out.next &&
 		   !wf_work_is_special(&(*wf_window_at(&flow->out.window, 0))->work)))
 		done = reap_front(flow, count);
 	else if (first < flow->out.base && flow->transfers.count == 0)
 		done = (uint32_t)RTE_MIN(flow->out.base - first, (uint64_t)count);
 	for (; done < count; done++)
-		take_outcome(flow, first + done, outcome->frame.code);
+		take_outcome(flow, first + done, result);
 	wake_if_waiting(flow);
 	return FRAME_TAKEN;
+}
+
+enum verdict
+wf_outbound_outcome(struct flow *flow, const struct wire_outcome *outcome)
+{
+	return take_outcomes(flow, le64(outcome->first), le32(outcome->count), outcome->frame.code,
+			     le32(outcome->credit));
+}
+
+enum verdict
+wf_outbound_done(struct flow *flow, const struct wire_done *done)
+{
+	return take_outcomes(flow, wf_widen(le32(done->first), flow->out.next), done->frame.code,
+			     RESULT_OK, le32(done->credit));
 }
 
 enum verdict

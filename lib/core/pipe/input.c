@@ -203,7 +203,7 @@ drain(struct wharf_loop *loop, struct pipe *pipe, uint32_t word)
 
 	pipes->used_at = loop->now;
 	wf_input_submissions(loop);
-	for (uint64_t bytes = 0; word != 0 && bytes < TURN_BYTES; word = wf_ring_peek(&pipe->in)) {
+	for (uint64_t bytes = 0; word != 0 && bytes < TURN_BYTES; word = wf_pipe_peek(pipe)) {
 		size_t length = wf_record_length(word);
 		bool awaited;
 
@@ -249,8 +249,10 @@ await_reply(struct wharf_loop *loop, struct pipe *pipe, bool worked)
 {
 	bool clear = !worked && !wf_output_pending(loop) &&
 		     wf_timers_earliest(&loop->timers) > loop->now;
-	uint32_t word = wf_ring_await(&pipe->in);
+	uint32_t word;
 
+	wf_ring_expect(&pipe->in);
+	word = wf_pipe_peek(pipe);
 	if (word == 0)
 		return worked;
 	wf_input_submissions(loop);
@@ -276,7 +278,7 @@ wf_pipes_input(struct wharf_loop *loop)
 
 	LIST_EACH(link, &hub->lively) {
 		struct pipe *pipe = OWNER(link, struct pipe, lively_link);
-		uint32_t word = pipe == expected ? 0 : wf_ring_peek(&pipe->in);
+		uint32_t word = pipe == expected ? 0 : wf_pipe_peek(pipe);
 
 		if (word != 0) {
 			drain(loop, pipe, word);

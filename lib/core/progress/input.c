@@ -22,6 +22,8 @@ take_flow_frame(struct flow *flow, const struct packet *packet, const struct wir
 	switch (frame->type) {
 	case FRAME_OUTCOME:
 		return wf_outbound_outcome(flow, (const void *)frame);
+	case FRAME_DONE:
+		return wf_outbound_done(flow, (const void *)frame);
 	case FRAME_PULL:
 		return wf_outbound_pull(flow, (const void *)frame);
 	case FRAME_DATA:
