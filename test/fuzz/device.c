@@ -1,6 +1,6 @@
 /*
- * Device strings, through wharf_device_open(). Only sim can open in world.c's world: the other
- * drivers read all of their values, and then find no socket or port.
+ * Device strings, through wharf_device_open(). Only sim and shm can open in world.c's world: the
+ * other drivers read all of their values, and then find no socket or port.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +25,8 @@ check_device(struct wharf_device *device)
 	struct wharf_loop *loop;
 
 	OK(wharf_device_query(device, &info));
-	CHECK(strcmp(info.driver, "sim") == 0, "%s has opened", info.driver);
+	CHECK(strcmp(info.driver, "sim") == 0 || strcmp(info.driver, "shm") == 0, "%s has opened",
+	      info.driver);
 	CHECK(info.mtu >= DRIVER_MTU_MIN && info.mtu <= DRIVER_MTU_MAX &&
 		      info.max_one_packet < info.max_datagram && info.max_datagram < info.mtu,
 	      "the MTU is %u", info.mtu);
@@ -78,6 +79,8 @@ sow(input_taker *take)
 		"sim,ip=2001:2::1/64,advertise=[2001:2::9]:9,loss=1%,dup=0.5,reorder=1e-3,seed=7",
 		"sim,key=two,policy=signed,corrupt=100%,advertise=host.test",
 		"sim,key=one,policy=encrypted",
+		"shm,ip=2001:2::1,mtu=1500,offload=64K",
+		"udp,shm=auto,offload=0",
 		"udp,iface=fuzz0,buffer=4K,gso=0,mtu=1280",
 		"udp,iface=198.18.0.0/15,policy=plain",
 		"udp,iface=down0,ip=198.19.0.2",

@@ -6,8 +6,9 @@
 #include <wharf/wharf.h>
 
 static const struct target *const targets[] = {
-	&address_target, &descriptor_target, &device_target, &key_file_target, &ethernet_target,
-	&packets_target, &sealed_target,     &forged_target, &requests_target, &answers_target,
+	&address_target,  &descriptor_target, &device_target, &key_file_target,
+	&ethernet_target, &packets_target,    &sealed_target, &forged_target,
+	&requests_target, &answers_target,    &pipe_target,
 };
 
 void

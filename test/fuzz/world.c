@@ -7,6 +7,7 @@
 #include <linux/if.h>
 #include <netdb.h>
 #include <string.h>
+#include <sys/eventfd.h>
 
 #include "base/error.h"
 #include "base/key_file.h"
@@ -108,6 +109,12 @@ WRAP(int, socket, int family __rte_unused, int type __rte_unused, int protocol _
 {
 	errno = EMFILE;
 	return -1;
+}
+
+/* A listener that has no name, and at which nobody ever calls. */
+WRAP(int, wf_hub_listen, const void *hub __rte_unused)
+{
+	return eventfd(0, EFD_CLOEXEC);
 }
 
 WRAP(int, rte_eal_hotplug_add, const char *bus __rte_unused, const char *name __rte_unused,
