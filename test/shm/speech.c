@@ -77,19 +77,17 @@ uint8_t *
 speech_ask(struct mock *mock, enum wire_op op, struct wharf_remote remote, uint64_t length,
 	   size_t payload)
 {
-	struct WIRE {
-		struct wire_request head;
-		rte_le64_t length;
-		struct wire_place place;
-	} *request = speech_add(mock, FRAME_REQUEST, op, sizeof(*request) + payload);
+	/* Without a length, the frame has all of it. */
+	const size_t length_size = length == payload ? 0 : sizeof(rte_le64_t);
+	const struct wire_place place = {le64(remote.key), le64(remote.token), le64(remote.offset)};
+	struct wire_request *request = speech_add(
+		mock, FRAME_REQUEST, op, sizeof(*request) + length_size + sizeof(place) + payload);
 
-	request->head.number = le32((uint32_t)mock->next_request++);
-	request->head.follows = le16(1);
-	request->head.options = le16(REQUEST_LENGTH | REQUEST_PLACE);
-	request->length = le64(length);
-	request->place =
-		(struct wire_place){le64(remote.key), le64(remote.token), le64(remote.offset)};
-	return (uint8_t *)(request + 1);
+	request->number = le32((uint32_t)mock->next_request++);
+	request->follows = le16(1);
+	request->options = le16(REQUEST_PLACE | (length_size > 0 ? REQUEST_LENGTH : 0));
+	return mempcpy(mempcpy(request + 1, &(rte_le64_t){le64(length)}, length_size), &place,
+		       sizeof(place));
 }
 
 uint8_t *
