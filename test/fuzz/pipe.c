@@ -17,7 +17,7 @@
 #define TOKEN_MARKER UINT64_C(0x3e206e656b6f743c)
 
 enum step_kind {
-	STEP_FRAMES,   /* They follow a sound header and a FLOW. */
+	STEP_FRAMES,   /* After a sound header and a FLOW. If `a` is even, as a prompt reply. */
 	STEP_DATAGRAM, /* With a checksum, if `a` is odd. */
 	STEP_ASK,      /* The loop posts operation `a`, of `b` times 64 bytes. */
 	STEP_TAIL,     /* Where the mock says that it has read to. */
@@ -38,7 +38,7 @@ static struct victim {
 
 /* Of all inputs so far. */
 static struct {
-	uint64_t written, malformed, successes[WHARF_OP_READ + 1];
+	uint64_t written, malformed, express, successes[WHARF_OP_READ + 1];
 } totals;
 
 /* world.c leaves the loop no listener, so it is handed the socket that it would have accepted. */
@@ -131,7 +131,7 @@ ask(enum wharf_op op, size_t length)
 {
 	const struct wharf_request request = {
 		.op = op,
-		.peer = victim.peer,
+		.peer = op == WHARF_OP_RECEIVE ? WHARF_PEER_ANY : victim.peer,
 		.buffer = blank(length),
 		.length = length,
 		.remote = op >= WHARF_OP_WRITE ? victim.remote : (struct wharf_remote){0},
@@ -145,6 +145,8 @@ take_step(struct mock *mock, const struct step *step)
 {
 	switch (step->kind % STEP_KINDS) {
 	case STEP_FRAMES:
+		if (step->a % 2 == 0)
+			speech_keep_pace(mock);
 		speech_begin(mock);
 		memcpy(wf_writer_take(&mock->writer, step->length), step->bytes, step->length);
 		fill_marker(&mock->writer, KEY_MARKER, victim.remote.key);
@@ -179,6 +181,7 @@ run(const uint8_t *bytes, size_t size)
 	for (size_t at = 1; step_next(bytes, size, &at, &step);) {
 		take_step(mock, &step);
 		OK(wharf_loop_poll(victim.loop));
+		totals.express += victim.loop->express.half_read;
 		collect();
 	}
 	mock_leave(mock);
@@ -275,12 +278,27 @@ sow_answers(input_taker *take, size_t payload)
 	take(script.bytes, script.size);
 }
 
+/* Replies come by the express path. */
+static void
+sow_ping_pong(input_taker *take, size_t payload)
+{
+	begin_seed();
+	for (uint64_t i = 0; i < 4; i++) {
+		add_ask(WHARF_OP_RECEIVE, 2 * KIB);
+		add_ask(WHARF_OP_SEND, 64);
+		speech_reply(&drafter, WIRE_FIRST_NUMBER + i, payload);
+		add_draft();
+	}
+	take(script.bytes, script.size);
+}
+
 static void
 sow(input_taker *take)
 {
 	for (size_t payload = 64; payload <= LONG_PAYLOAD; payload += LONG_PAYLOAD - 64) {
 		sow_requests(take, payload);
 		sow_answers(take, payload);
+		sow_ping_pong(take, payload);
 	}
 }
 
@@ -290,6 +308,7 @@ check_depth(void)
 	for (enum wharf_op op = WHARF_OP_SEND; op <= WHARF_OP_READ; op++)
 		REACHED(totals.successes[op], 1);
 	REACHED(totals.written, 1);
+	REACHED(totals.express, 0);
 	REACHED(totals.malformed, 1);
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/flow/flow.h"
+
 struct WIRE greeting_body {
 	struct wire_handshake handshake;
 	struct wire_limits limits;
@@ -88,6 +90,29 @@ speech_ask(struct mock *mock, enum wire_op op, struct wharf_remote remote, uint6
 	request->options = le16(REQUEST_PLACE | (length_size > 0 ? REQUEST_LENGTH : 0));
 	return mempcpy(mempcpy(request + 1, &(rte_le64_t){le64(length)}, length_size), &place,
 		       sizeof(place));
+}
+
+uint8_t *
+speech_reply(struct mock *mock, uint64_t number, size_t payload)
+{
+	struct wire_done *done = ADD(mock, DONE, done, 1);
+	struct wire_request *send =
+		speech_add(mock, FRAME_REQUEST, WIRE_OP_SEND, sizeof(*send) + payload);
+
+	done->first = le32((uint32_t)number);
+	done->credit = le32((uint32_t)number + 1 + WIRE_BASE_CREDIT);
+	send->number = le32((uint32_t)mock->next_request++);
+	send->follows = le16(1);
+	return (uint8_t *)(send + 1);
+}
+
+void
+speech_keep_pace(const struct mock *mock)
+{
+	struct flow *flow = mock->victim->express.flow;
+
+	if (flow != NULL)
+		flow->circuit->channel.replying = true;
 }
 
 uint8_t *

@@ -23,6 +23,10 @@ void *speech_add(struct mock *mock, uint8_t type, uint8_t code, size_t length);
 /* Adds a write or a read of `length` bytes. Returns where the `payload` that it carries goes. */
 uint8_t *speech_ask(struct mock *mock, enum wire_op op, struct wharf_remote remote, uint64_t length,
 		    size_t payload);
+/* Adds what a ping-pong does: that the victim's request `number` is done, and then a message. */
+uint8_t *speech_reply(struct mock *mock, uint64_t number, size_t payload);
+/* Has the victim take its last message for a prompt reply, as it would on an idle machine. */
+void speech_keep_pace(const struct mock *mock);
 /* Sends the draft, and returns where it lies. */
 uint8_t *speech_say(struct mock *mock);
 /* A whole packet, with one write. */
