@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/shared.h"
@@ -73,6 +74,24 @@ Test(allocating, frees_only_what_it_gave_and_only_once)
 	memset(base, BLANK, MIB);
 	OK(wharf_memory_free(base));
 	REFUSED(wharf_memory_free(base), EINVAL, "is not from");
+}
+
+Test(allocating, child_shares_it_and_cannot_free_it_under_its_parent)
+{
+	char *base;
+	pid_t child;
+	int status;
+
+	OK(wharf_memory_allocate(MIB, (void **)&base));
+	child = fork();
+	if (child == 0) {
+		base[0] = 'x';
+		REFUSED(wharf_memory_free(base), ECHILD, "fork");
+		_exit(EXIT_SUCCESS);
+	}
+	cr_assert(waitpid(child, &status, 0) == child && status == 0);
+	cr_assert_eq(base[0], 'x');
+	OK(wharf_memory_free(base));
 }
 
 Test(allocating, freeing_gives_the_pages_back_though_a_peer_has_the_file)
