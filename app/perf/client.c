@@ -10,7 +10,7 @@
 #define PROGRESS_NS 250000000
 /* Unless told otherwise, a stream keeps about this much in flight. */
 #define WINDOW_BYTES (UINT64_C(4) << 20)
-#define WINDOW_MOST  UINT64_C(512)
+#define WINDOW_MOST  UINT64_C(1024)
 /* A second operation hides the gap between two, which matters less than memory past this size. */
 #define OVERLAP_SIZE_MAX (UINT64_C(256) << 20)
 

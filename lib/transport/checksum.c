@@ -1,6 +1,7 @@
 /*
  * ISA-L's, but for long runs on a processor with 512-bit carry-less multiplication. There, a copy
  * costs nothing more in the same pass, and ISA-L spends half of a packet's time on its last bytes.
+ * A short packet is done a word at a time, in less than ISA-L takes to begin and end.
  */
 #define WHARF_ALL_INTRINSICS
 #include "transport/checksum.h"
@@ -131,6 +132,8 @@ wf_checksum(const void *bytes, size_t length)
 #ifdef __x86_64__
 	if (is_wide(length))
 		return wide(bytes, length);
+	if (length < LEAST_WIDE)
+		return ~add_narrow(UINT32_MAX, NULL, bytes, 0, length);
 #endif
 	return by_library(bytes, length);
 }

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #define RIVAL_ADDRESS_BYTES 4096
-#define RIVAL_WINDOW_MOST   512
+#define RIVAL_WINDOW_MOST   1024
 #define RIVAL_TAG	    1
 
 /* The library's file adds to these as operations end. */
