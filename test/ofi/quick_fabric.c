@@ -96,3 +96,18 @@ fopen(const char *filename, const char *modes)
 	errno = EACCES;
 	return NULL;
 }
+
+/*
+ * A library that is loaded late has its thread-local variables on the heap. If they happen to begin
+ * 16 bytes into a page, clang 14's AddressSanitizer reads their bounds from a header that glibc no
+ * longer has, and crashes as it looks for leaks. It scans those blocks without the bounds too.
+ */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+
+const char *
+__asan_default_options(void)
+{
+	return "intercept_tls_get_addr=0";
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
