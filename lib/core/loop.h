@@ -31,6 +31,7 @@
 struct express {
 	struct flow *flow; /* The last to send that way, whose reply is expected. */
 	struct rte_mbuf *spare;
+	bool answers; /* The packet that it is sending has room for what is owed. */
 	bool half_read;
 	/* Of that packet: its DONE if it came by a pipe, and otherwise the other two. */
 	struct wire_done done;

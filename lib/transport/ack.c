@@ -79,12 +79,18 @@ wf_channel_forget_older(struct channel *channel)
 	received->floor = received->newest.start;
 }
 
+static inline bool
+owes_much(const struct channel *channel)
+{
+	return channel->unacked * 4 >= channel->limits.window;
+}
+
 static void
 owe_ack(struct channel *channel, uint32_t packets)
 {
 	channel->ack_owed = true;
 	channel->unacked += packets;
-	channel->ack_due |= channel->unacked * 4 >= channel->limits.window;
+	channel->ack_due |= owes_much(channel);
 }
 
 void
@@ -126,9 +132,12 @@ wf_channel_hold(struct channel *channel, const struct wire_header *header, uint6
 	if (header->flags & PACKET_PUSH) {
 		channel->pushed = true;
 		channel->pushed_at = now;
-		/* Waiting for a reply to ride on only pays if replies have been coming. */
-		if (!channel->replying)
-			channel->ack_due = true;
+		/*
+		 * Waiting for a reply to ride on only pays if replies have been coming. An earlier
+		 * packet's PROMPT has lapsed, since its sender no longer needs the window.
+		 */
+		channel->ack_due = !channel->replying || channel->ack_repeats > 0 ||
+				   owes_much(channel) || (header->flags & PACKET_PROMPT);
 	}
 }
 

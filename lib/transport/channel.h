@@ -354,7 +354,7 @@ wf_channel_prompt(struct channel *channel, uint32_t ahead, uint64_t now)
 		(channel->congestion.gap_ns != 0 || (channel->load + ahead + 1) * 2 > allowed);
 
 	if (!(filling && (packet - channel->last_prompt) * 4 >= allowed) &&
-	    (channel->in_flight == 0 || now - channel->prompted_at <= channel->rtt_mean))
+	    (channel->load == 0 || now - channel->prompted_at <= channel->rtt_mean))
 		return PACKET_MORE;
 	channel->last_prompt = packet;
 	channel->prompted_at = now;
@@ -395,14 +395,21 @@ wf_channel_is_clear(const struct channel *channel)
 	       channel->ack_repeats == 0 && !channel->probe_due && !channel->broken;
 }
 
-/* Starts a packet on an open channel, with any ACK and PING. `bytes` has room for a datagram. */
+/* Starts a packet on an open channel. `bytes` has room for a datagram. */
 static inline void
-wf_channel_begin(struct channel *channel, struct writer *writer, void *bytes, uint64_t now)
+wf_channel_start(const struct channel *channel, struct writer *writer, void *bytes)
 {
 	uint32_t number = (uint32_t)channel->next_packet;
 
 	wf_writer_start(writer, bytes, channel->limits.max_datagram, PACKET_FRAMES, channel->ids)
 		->number = le32(number);
+}
+
+/* The same, with any ACK and PING. */
+static inline void
+wf_channel_begin(struct channel *channel, struct writer *writer, void *bytes, uint64_t now)
+{
+	wf_channel_start(channel, writer, bytes);
 	if (channel->ack_owed || channel->ack_due)
 		wf_channel_write_ack(channel, writer, now);
 	if (unlikely(channel->probe_due))
@@ -427,13 +434,13 @@ wf_channel_record(struct channel *channel, struct span span, uint32_t row, uint6
 	}
 	channel->last_recorded = packet;
 	if (leads) {
-		if (channel->in_flight == 0) {
+		if (channel->in_flight == 0)
 			wf_channel_restart_probe(channel, now);
-			channel->prompted_at = now;
-		}
 		channel->in_flight += row;
 	}
 	if (weighs) {
+		if (channel->load == 0)
+			channel->prompted_at = now;
 		channel->last_weighed = packet;
 		channel->load += row;
 		if (unlikely(channel->congestion.gap_ns != 0) &&

@@ -143,9 +143,8 @@ is_clear(const struct flow *flow, size_t header, uint64_t length)
 	       out->next - out->base == out->window.count &&
 	       out->window.count < RTE_MIN(out->window.capacity, (uint32_t)WIRE_FLOW_WINDOW) &&
 	       out->credit.spent != out->credit.limit && length <= flow->endpoint->eager_bytes &&
-	       offsetof(struct reply, answer.request) + header + length + WIRE_CHECKSUM_SIZE <=
-		       channel->limits.max_datagram &&
-	       wf_channel_is_clear(channel) && wf_list_empty(&flow->circuit->sending);
+	       wf_is_whole(header + length, channel) && wf_channel_is_clear(channel) &&
+	       wf_list_empty(&flow->circuit->sending);
 }
 
 static __rte_always_inline void
@@ -184,16 +183,13 @@ send_piped(struct flow *flow, const struct work *send, uint32_t flags)
 	uint8_t *bytes = unlikely(circuit->channel.accept_due) ? NULL : wf_circuit_claim(circuit);
 	size_t front = offsetof(struct piped_reply, answer.request) -
 		       (flow->in.next == flow->in.reported ? sizeof(struct wire_done) : 0);
-	struct wire_header *header;
 	uint8_t *end;
 
 	if (unlikely(bytes == NULL))
 		return false;
 	end = write_message(bytes + front, flow, send, flags);
-	header = wf_writer_start(&composer.writer, bytes, WIRE_LOSSLESS_DATAGRAM, PACKET_FRAMES,
-				 circuit->channel.ids);
-	header->number = le32((uint32_t)circuit->channel.next_packet);
-	header->flags = PACKET_PUSH;
+	wf_channel_start(&circuit->channel, &composer.writer, bytes);
+	((struct wire_header *)bytes)->flags = PACKET_PUSH;
 	write_answer(&composer, flow);
 	wf_loop_commit(circuit->loop, circuit->route.pipe, end - bytes);
 	wf_channel_settle(&circuit->channel);
@@ -210,10 +206,15 @@ send_networked(struct flow *flow, const struct work *send, uint32_t flags)
 	if (unlikely(mbuf == NULL) && (mbuf = wf_output_allocate(loop)) == NULL)
 		return false;
 	loop->express.spare = NULL;
-	/* With the last poll's time, so the peer counts this program's thinking as round trip. */
-	wf_channel_begin(composer.channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *),
-			 loop->now);
-	write_answer(&composer, flow);
+	wf_channel_start(composer.channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *));
+	if (likely(loop->express.answers)) {
+		/* With the last poll's time, so the program's thinking counts as round trip. */
+		if (composer.channel->ack_owed || composer.channel->ack_due)
+			wf_channel_write_ack(composer.channel, &composer.writer, loop->now);
+		write_answer(&composer, flow);
+	} else {
+		wf_compose_name(&composer, flow);
+	}
 	composer.writer.at = write_message(composer.writer.at, flow, send, flags);
 	wf_output_add(loop, mbuf, &flow->circuit->route,
 		      wf_channel_seal(composer.channel, &composer.writer, PACKET_PUSH));
@@ -233,6 +234,11 @@ wf_express_send(const struct work *send)
 		     !is_clear(flow, wf_light_header(flags), send->buffer.length)))
 		return false;
 	channel = &flow->circuit->channel;
+	loop->express.answers = offsetof(struct reply, answer.request) + wf_light_header(flags) +
+					send->buffer.length + WIRE_CHECKSUM_SIZE <=
+				channel->limits.max_datagram;
+	if (unlikely(!loop->express.answers && channel->lossless))
+		return false;
 	if (unlikely(!channel->replying))
 		wf_channel_reply(channel, wf_loop_clock(loop));
 	return channel->lossless ? send_piped(flow, send, flags) :
@@ -254,7 +260,10 @@ wf_express_sent(struct wharf_endpoint *endpoint)
 	if (!channel->lossless)
 		wf_loop_read_clock(loop);
 	composer.now = loop->now;
-	if (in->next != in->reported) {
+	if (unlikely(!loop->express.answers)) {
+		/* It had no room. Behind the message, it delays nothing. */
+		channel->ack_due |= channel->ack_owed;
+	} else if (in->next != in->reported) {
 		struct span outcome =
 			wf_note_outcome(in->reported, in->next - in->reported, RESULT_OK);
 
