@@ -57,14 +57,21 @@ Test(first_packet, may_be_lost, .init = lab_open, .fini = lab_close)
 }
 
 static void
-play_ping_pong(unsigned int rounds)
+play_ping_pong_of(size_t size, unsigned int rounds)
 {
 	for (unsigned int i = 0; i < 2 * rounds; i++) {
-		const ticket *receive = node_receive(i % 2 ? &lab.near : &lab.far, blank(8), 8);
+		const ticket *receive =
+			node_receive(i % 2 ? &lab.near : &lab.far, blank(size), size);
 
-		node_send(i % 2 ? &lab.far : &lab.near, 8);
+		node_send(i % 2 ? &lab.far : &lab.near, size);
 		AWAIT(receive, OK);
 	}
+}
+
+static void
+play_ping_pong(unsigned int rounds)
+{
+	play_ping_pong_of(8, rounds);
 }
 
 /* Long enough to take packet numbers, request numbers and credit across their wrap. */
@@ -79,6 +86,20 @@ Test(reliability, ping_pong_is_one_packet_each_way)
 	cr_assert_eq(lab_count(&lab.near, ANY_PACKET), 200);
 	cr_assert_eq(lab_count(&lab.far, ANY_PACKET), 200);
 	cr_assert_eq(lab_now() - start, 200 * ROUND_TRIP);
+	cr_assert_eq(frames_logged(FRAME_DONE), 400);
+}
+
+Test(reliability, reply_that_fills_its_packet_goes_before_what_is_owed)
+{
+	size_t size = wf_message_room(lab.near.loop->queue->max_datagram, false);
+
+	play_ping_pong_of(size, 3);
+	lab_forget();
+	play_ping_pong_of(size, 10);
+	cr_assert_eq(lab.logged, 40);
+	for (unsigned int i = 0; i < lab.logged; i++)
+		cr_assert_not_null(
+			frame_in(lab_entry(i), i % 2 ? FRAME_OUTCOME : FRAME_REQUEST, NULL));
 }
 
 static uint16_t (*transmit_at_once)(struct queue *, struct rte_mbuf **, uint16_t);

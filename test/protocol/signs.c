@@ -124,6 +124,25 @@ Test(signs, prompt_is_acknowledged_at_once)
 	cr_assert_eq(lab.logged, 2);
 }
 
+Test(signs, prompt_lapses_at_a_push_whose_reply_is_expected)
+{
+	puppet.flags = PACKET_PUSH;
+	enqueue(FRAMES(FLOW));
+	lab_run(0);
+	node_send(&lab.near, 8);
+	lab_run(0);
+	lab_forget();
+
+	puppet.flags = PACKET_PROMPT;
+	enqueue(FRAMES(FLOW));
+	puppet.flags = PACKET_PUSH;
+	enqueue(FRAMES(FLOW));
+	lab_run(CHANNEL_ACK_DELAY - 1);
+	cr_assert_eq(lab.logged, 0);
+	lab_run(1);
+	cr_assert_eq(lab.logged, 1);
+}
+
 Test(signs, promise_of_more_delays_an_acknowledgement_but_not_for_ever)
 {
 	puppet.flags = 0x04;
