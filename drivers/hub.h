@@ -39,6 +39,7 @@ struct hub {
 	uint64_t attend_at;
 	int descriptor; /* Readable when there is work, once the hub is armed. */
 	bool armed;
+	bool has_quiet;	  /* Pipes that are not polled, as of the last time that it was attended. */
 	bool has_callers; /* That it could not take yet. Nothing tells when it can. */
 	uint32_t pipe_count;
 	uint64_t refused; /* Pipes that were turned away, or cut. */

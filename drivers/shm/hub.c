@@ -172,11 +172,10 @@ wf_hub_attend(struct hub *base, uint64_t now)
 	}
 	/* A ring that has been taken here no longer wakes a thread that is asleep. */
 	base->armed &= !stirred;
-	if (count == EVENTS_AT_ONCE)
-		base->attend_at = now;
-	else
-		base->attend_at =
-			now + (hub->lively_count < base->pipe_count ? ATTEND_OFTEN : ATTEND_SELDOM);
+	base->has_quiet = hub->lively_count < base->pipe_count;
+	base->attend_at = now;
+	if (count < EVENTS_AT_ONCE)
+		base->attend_at += base->has_quiet ? ATTEND_OFTEN : ATTEND_SELDOM;
 	return stirred;
 }
 

@@ -21,6 +21,9 @@
 #define QUIET_AFTER MILLISECOND
 #define QUIET_POLL  (50 * MICROSECOND)
 
+/* With no traffic for so long, there is time to listen for quiet pipes in every turn. */
+#define IDLE_AFTER (2 * MICROSECOND)
+
 /* The last frame, if it begins in the front and has a payload. */
 static inline const struct wire_frame *
 long_frame(const uint8_t *front, size_t length)
@@ -225,6 +228,13 @@ drain(struct wharf_loop *loop, struct pipe *pipe, uint32_t word)
 }
 
 static inline bool
+hub_is_due(const struct pipes *pipes, uint64_t now)
+{
+	return now >= pipes->hub->attend_at ||
+	       (pipes->hub->has_quiet && now - pipes->used_at >= IDLE_AFTER);
+}
+
+static inline bool
 network_is_due(const struct pipes *pipes, uint64_t now)
 {
 	return now >= pipes->network_at || now - pipes->network_used_at < QUIET_AFTER ||
@@ -273,7 +283,7 @@ wf_pipes_input(struct wharf_loop *loop)
 {
 	struct pipes *pipes = &loop->pipes;
 	struct hub *hub = pipes->hub;
-	bool worked = unlikely(loop->now >= hub->attend_at) && wf_hub_attend(hub, loop->now);
+	bool worked = unlikely(hub_is_due(pipes, loop->now)) && wf_hub_attend(hub, loop->now);
 	struct pipe *expected = expected_pipe(loop);
 
 	LIST_EACH(link, &hub->lively) {
