@@ -2,6 +2,7 @@
 #ifndef WHARF_BASE_MEMORY_H
 #define WHARF_BASE_MEMORY_H
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,21 +38,29 @@ wf_prefetch_to_write(const void *line)
 #endif
 }
 
+/* If it is from `half` to twice that, in two moves that overlap. */
+static __rte_always_inline bool
+wf_copy_halves(void *to, const void *from, size_t length, size_t half)
+{
+	if (length < half || length > 2 * half)
+		return false;
+	memcpy(to, from, half);
+	memcpy((char *)to + length - half, (const char *)from + length - half, half);
+	return true;
+}
+
 /*
- * Copies payload. With no bytes, either pointer may be NULL. For a small message the
- * call would cost more than the copy, so those are two moves that overlap.
+ * Copies payload. With no bytes, either pointer may be NULL. For a small message the call would
+ * cost more than the copy.
  */
 static __rte_always_inline void
 wf_copy(void *to, const void *from, size_t length)
 {
-	const size_t half = 32;
-
-	if (likely(length >= half && length <= 2 * half)) {
-		memcpy(to, from, half);
-		memcpy((char *)to + length - half, (const char *)from + length - half, half);
-	} else if (length != 0) {
+	if (likely(wf_copy_halves(to, from, length, 32)) || wf_copy_halves(to, from, length, 16) ||
+	    wf_copy_halves(to, from, length, 8))
+		return;
+	if (length != 0)
 		memcpy(to, from, length);
-	}
 }
 
 #endif

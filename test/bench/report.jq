@@ -57,6 +57,8 @@ def verdict: if .bound == null then ""
 # Sweeps
 
 def CLIFF: 1.5;
+# From this size on, the two buffers may outgrow a cache.
+def CACHED: 262144;
 
 # From each size to the next: how many times as long a message takes, as the median of the rounds.
 def steps($by):
@@ -88,12 +90,22 @@ def target_table:
 	| table(["Link", "Measure", "Cores apart", "Rounds", "Wharf", "Best other", "Its figure", "Ratio",
 		"Target"]);
 
+def steps_text($opening): if length > 0 then "\($opening): \(map(step_text) | join("; "))." else empty end;
+
 def sweep_table:
-	map(select(.kind == "sweep") | (.series | map(.by | select(startswith("Wharf"))) | unique[]) as $by
-		| [steps($by)] as $steps | ($steps | map(select(.height > CLIFF))) as $cliffs
-		| [.link, .title + ($by | ltrimstr("Wharf") | sub("^ "; ", ")),
-			if $cliffs == [] then "No cliff. The steepest step is \($steps | max_by(.height) | step_text)."
-			else "**Cliff**: \($cliffs | map(step_text) | join("; "))." end])
+	map(select(.kind == "sweep") | (.series | map(.by) | unique) as $all
+		| [steps($all[] | select(startswith("Wharf") | not)) | select(.from >= CACHED)] as $theirs
+		| ($all[] | select(startswith("Wharf"))) as $by
+		| [steps($by) | . as $step
+			| .kind = if .height <= CLIFF then "smooth" elif .time < 1 then "drop"
+				elif any($theirs[]; .from == $step.from and .time * CLIFF >= $step.time) then "shared"
+				else "cliff" end] as $steps
+		| def of($kind): $steps | map(select(.kind == $kind));
+		[.link, .title + ($by | ltrimstr("Wharf") | sub("^ "; ", ")),
+			([(of("cliff") | steps_text("**Cliff**"))
+				// "No cliff. The steepest step is \(of("smooth") | max_by(.height) | step_text).",
+			(of("drop") | steps_text("Faster though larger")),
+			(of("shared") | steps_text("Past a cache, as for the others"))] | join(" "))])
 	| table(["Link", "Sweep", "Verdict"]);
 
 def peers_table:
