@@ -21,6 +21,7 @@
 #define WORK_DIRECT	 (1u << 28) /* It has started, under a lease. */
 #define WORK_INDEXED	 (1u << 27) /* A posted receive that stands in a line. */
 #define WORK_STORED	 (1u << 26) /* Its buffer is a block of the loop's store. */
+#define WORK_HOPEFUL	 (1u << 25) /* A long send that goes without being pulled. */
 
 #define LIGHT_SEND_FLAGS    (WHARF_TAGGED | WHARF_IMMEDIATE | WHARF_INLINE | WHARF_UNSIGNALLED)
 #define LIGHT_RECEIVE_FLAGS WHARF_TAGGED

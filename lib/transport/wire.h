@@ -279,8 +279,9 @@ enum wire_op {
 #define REQUEST_ADD	  0x0200 /* The notice is added, not stored. */
 #define REQUEST_SOLICITED 0x0400
 #define REQUEST_ORDERED	  0x0800 /* Its completion follows those of earlier requests. */
+#define REQUEST_UNHELD	  0x1000 /* If no receive is waiting, it is taken as an offer. */
 
-#define REQUEST_OPTIONS 0x0fff
+#define REQUEST_OPTIONS 0x1fff
 #define REQUEST_EXTRAS	0x0ff0
 
 /* Begins a request, or in a DATAGRAM is one. `code` is its wire_op. Its stream follows. */

@@ -381,3 +381,41 @@ Test(reliability, bytes_are_counted_as_they_leave_and_come)
 	cr_assert_eq(far.bytes_received, near.bytes_sent);
 	cr_assert_eq(near.bytes_received, far.bytes_sent);
 }
+
+/* Whether the message has to be pulled. */
+static bool
+is_pulled(size_t length, bool expected)
+{
+	const uint64_t before = node_stats(&lab.far).messages_pulled;
+	uint8_t *buffer = blank(length);
+	uint8_t *message = noise(length);
+	const ticket *receive = expected ? node_receive(&lab.far, buffer, length) : NULL;
+	const ticket *send = POST(lab.near.endpoint, .op = WHARF_OP_SEND, .peer = lab.near.peer,
+				  .buffer = message, .length = length);
+
+	lab_run(10 * MILLISECOND);
+	cr_assert_eq(is_pending(send), !expected);
+	cr_assert_eq(node_stats(&lab.far).held_bytes, 0);
+	AWAIT(expected ? receive : node_receive(&lab.far, buffer, length), OK);
+	AWAIT(send, OK);
+	SAME(buffer, message, length);
+	return node_stats(&lab.far).messages_pulled > before;
+}
+
+Test(reliability, long_message_waits_for_no_pull_while_receives_are_posted_in_time)
+{
+	const size_t most = 8 * (size_t)EAGER_BYTES;
+
+	cr_assert(is_pulled(most, true));
+	cr_assert_not(is_pulled(EAGER_BYTES + 1, true));
+	cr_assert_not(is_pulled(most, true));
+	cr_assert(is_pulled(most + 1, true));
+
+	/* One that is not expected after all still stays with its sender, and so does the next. */
+	lab_forget();
+	cr_assert(is_pulled(most, false));
+	cr_assert_gt(frames_logged(FRAME_MORE), 0);
+	lab_forget();
+	cr_assert(is_pulled(most, false));
+	cr_assert_eq(frames_logged(FRAME_MORE), 0);
+}

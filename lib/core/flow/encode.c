@@ -16,7 +16,7 @@ options_of(const struct work *work)
 	       (flags & WHARF_NOTIFY_ADD ? REQUEST_NOTIFY | REQUEST_ADD : 0) |
 	       (flags & WHARF_SOLICITED ? REQUEST_SOLICITED : 0) |
 	       (flags & WHARF_REMOTE_STRIDED ? REQUEST_STRIDE : 0) |
-	       (ordered ? REQUEST_ORDERED : 0);
+	       (flags & WORK_HOPEFUL ? REQUEST_UNHELD : 0) | (ordered ? REQUEST_ORDERED : 0);
 }
 
 struct shape

@@ -97,7 +97,8 @@ wf_shape_plain(const struct work *work)
 			      .stream = work->buffer.length};
 
 	if (work->op == WHARF_OP_SEND) {
-		if (unlikely(work->buffer.length > work->endpoint->eager_bytes)) {
+		if (unlikely(work->buffer.length > work->endpoint->eager_bytes) &&
+		    !(wf_work_flags(work) & WORK_HOPEFUL)) {
 			shape.options = REQUEST_OFFER | REQUEST_LENGTH;
 			shape.stream = 0;
 		}

@@ -55,6 +55,7 @@ struct outbound {
 	bool paused;   /* Its endpoint is suspended. */
 	bool draining; /* And is waiting for this flow. */
 	bool has_token;
+	bool hopes;	    /* Its last long message found a receive waiting. */
 	uint8_t protection; /* That of the peer that it was last found for. */
 	uint8_t offload;
 	uint8_t direct_count; /* Direct requests that have not ended. */

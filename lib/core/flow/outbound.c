@@ -10,6 +10,9 @@
 /* The target keeps a read's list until the read is done, so reads wait once theirs come to this. */
 #define READ_LISTS_BYTES_MAX (UINT64_C(64) << 20)
 
+/* In times `eager_bytes`. Past it, a round trip is little, and later requests should not wait. */
+#define HOPEFUL_MOST 8
+
 static __rte_noinline bool
 may_start_special(const struct outbound *out, const struct request *request)
 {
@@ -309,6 +312,19 @@ wf_outbound_resume(struct flow *flow, uint64_t offset, bool whole)
 	wf_flow_wake(flow);
 }
 
+/* While receives are being posted in time, a pull's round trip is saved. A device does better. */
+static inline void
+hope_for(const struct flow *flow, struct request *request)
+{
+	const struct work *work = &request->work;
+	uint64_t eager = work->endpoint->eager_bytes;
+
+	if (work->op == WHARF_OP_SEND && work->buffer.length > eager &&
+	    work->buffer.length <= HOPEFUL_MOST * eager &&
+	    !wf_may_lend(flow, work->buffer.length) && !(wf_work_flags(work) & WORK_DATAGRAM))
+		wf_request_promote(request)->work.flags |= WORK_HOPEFUL;
+}
+
 void
 wf_outbound_compose(struct flow *flow, struct composer *composer)
 {
@@ -323,6 +339,8 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 		if (unlikely(out->offload != 0) && out->offset == 0 &&
 		    wf_direct_start(flow, request))
 			continue;
+		if (unlikely(out->hopes) && out->offset == 0)
+			hope_for(flow, request);
 		if (wf_work_is_special(&request->work) && out->offset == 0) {
 			if (request->work.doom != WHARF_STATUS_OK) {
 				wf_outbound_drop_doomed(flow);

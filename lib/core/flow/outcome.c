@@ -129,6 +129,7 @@ take_outcome(struct flow *flow, uint64_t number, uint8_t result)
 		if (request != NULL)
 			wf_order_end(flow, number, request, ending_of(request, result));
 	} else if (unlikely(result == RESULT_DEFERRED) && request->work.op == WHARF_OP_SEND) {
+		flow->out.hopes = false;
 		wf_request_promote(take_out(flow, number))->number = number;
 		wf_request_enlist(&flow->out.late, request);
 		if (!wf_source_offer(flow, request))
@@ -230,11 +231,12 @@ wf_outbound_pull(struct flow *flow, const struct wire_pull *pull)
 	uint64_t number = le64(pull->number);
 	const struct request *request = wf_outbound_find(flow, number);
 
-	/* It has passed the outcome that says the message is deferred. */
+	/* It has passed the outcome that says the message is deferred, so it did not wait. */
 	if (request != NULL) {
 		if (request->work.op != WHARF_OP_SEND)
 			return FRAME_MALFORMED;
 		take_outcome(flow, number, RESULT_DEFERRED);
+		flow->out.hopes = true;
 	}
 	return wf_source_pull(flow, number, le64(pull->length));
 }

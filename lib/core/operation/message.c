@@ -300,7 +300,8 @@ land(struct flow *flow, const struct head *head, bool coming, struct landing *la
 		return RESULT_OK;
 	if (queue->retries && queue->patience_ns == 0)
 		return RESULT_NOT_READY;
-	landing->held = wf_held_create(flow, head->ask.number, &landing->envelope, coming);
+	landing->held = wf_held_create(flow, head->ask.number, &landing->envelope,
+				       coming && !(head->ask.options & REQUEST_UNHELD));
 	if (landing->held == NULL)
 		return RESULT_FAILED;
 	if (!landing->held->bodiless)
