@@ -3,25 +3,27 @@
 
 SUITE(priorities);
 
-#define BULK_SENDERS 100
+#define SENDERS_MAX  600
 #define BULK_BYTES   (8 * KIB)
 #define URGENT_BYTES (12 * KIB)
+
+static size_t senders;
 
 /* How many of the transfers that were waiting before the message completed after it. */
 static size_t
 race(struct side *urgent, struct side **bulk, uint8_t *source, struct wharf_remote remote)
 {
-	struct job *writes[BULK_SENDERS];
+	struct job *writes[SENDERS_MAX];
 	size_t overtaken = 0;
 	struct job *send;
 
 	side_freeze(server);
-	for (size_t i = 0; i < BULK_SENDERS; i++)
+	for (size_t i = 0; i < senders; i++)
 		writes[i] = post_write(bulk[i], source, BULK_BYTES, remote);
 	send = post_send(urgent, source, URGENT_BYTES);
 	side_thaw(server);
 	SUCCEEDS(send);
-	for (size_t i = 0; i < BULK_SENDERS; i++) {
+	for (size_t i = 0; i < senders; i++) {
 		SUCCEEDS(writes[i]);
 		overtaken += send->turn < writes[i]->turn;
 	}
@@ -32,22 +34,24 @@ race(struct side *urgent, struct side **bulk, uint8_t *source, struct wharf_remo
 Test(priorities, urgent_message_overtakes_what_others_have_waiting)
 {
 	uint8_t *source = noise(URGENT_BYTES);
-	struct side *bulk[BULK_SENDERS];
+	struct side *bulk[SENDERS_MAX];
 	struct wharf_remote remote;
 	struct side *urgent;
 
 	/* With small packets, the transfers are several times what a channel has in flight. */
 	START(.server.loop.flags = WHARF_LOOP_MANUAL, .client_keys = "mtu=576");
+	/* A pipe has more in flight, whatever the MTU. */
+	senders = side_limits(client).flags & WHARF_DEVICE_SHARES_MEMORY ? SENDERS_MAX : 100;
 	remote = side_share(server, blank(BULK_BYTES), BULK_BYTES, READ_WRITE);
 	urgent = BESIDE(client, RELIABLE, .priority = 9);
-	for (size_t i = 0; i < BULK_SENDERS; i++)
+	for (size_t i = 0; i < senders; i++)
 		bulk[i] = BESIDE(client, RELIABLE, .send_depth = 1, .receive_depth = 1);
 	EXCHANGE(client, server, 8);
 	EXCHANGE(urgent, server, 8);
 
 	/* A damaged link may lose the message itself, and then it has another try. */
 	for (int tries = network_is_damaged() ? 30 : 1;
-	     race(urgent, bulk, source, remote) < BULK_SENDERS / 3;)
+	     race(urgent, bulk, source, remote) < senders / 3;)
 		cr_assert(--tries > 0, "it waited its turn");
 }
 
