@@ -7,11 +7,10 @@ SUITE(priorities);
 #define BULK_BYTES   (8 * KIB)
 #define URGENT_BYTES (12 * KIB)
 
-static size_t senders;
-
 /* How many of the transfers that were waiting before the message completed after it. */
 static size_t
-race(struct side *urgent, struct side **bulk, uint8_t *source, struct wharf_remote remote)
+race(struct side *urgent, struct side **bulk, size_t senders, uint8_t *source,
+     struct wharf_remote remote)
 {
 	struct job *writes[SENDERS_MAX];
 	size_t overtaken = 0;
@@ -37,6 +36,7 @@ Test(priorities, urgent_message_overtakes_what_others_have_waiting)
 	struct side *bulk[SENDERS_MAX];
 	struct wharf_remote remote;
 	struct side *urgent;
+	size_t senders;
 
 	/* With small packets, the transfers are several times what a channel has in flight. */
 	START(.server.loop.flags = WHARF_LOOP_MANUAL, .client_keys = "mtu=576");
@@ -51,7 +51,7 @@ Test(priorities, urgent_message_overtakes_what_others_have_waiting)
 
 	/* A damaged link may lose the message itself, and then it has another try. */
 	for (int tries = network_is_damaged() ? 30 : 1;
-	     race(urgent, bulk, source, remote) < senders / 3;)
+	     race(urgent, bulk, senders, source, remote) < senders / 3;)
 		cr_assert(--tries > 0, "it waited its turn");
 }
 
