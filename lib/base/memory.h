@@ -38,6 +38,20 @@ wf_prefetch_to_write(const void *line)
 #endif
 }
 
+/* For a loop that goes through up to two lines each time, in memory that another core has had. */
+static __rte_always_inline void
+wf_prefetch_stream(const uint8_t *at, bool to_write)
+{
+	const size_t ahead = 1024;
+
+	for (size_t i = 0; i < 2; i++) {
+		if (to_write)
+			wf_prefetch_to_write(at + ahead + i * RTE_CACHE_LINE_SIZE);
+		else
+			__builtin_prefetch(at + ahead + i * RTE_CACHE_LINE_SIZE);
+	}
+}
+
 /* If it is from `half` to twice that, in two moves that overlap. */
 static __rte_always_inline bool
 wf_copy_halves(void *to, const void *from, size_t length, size_t half)

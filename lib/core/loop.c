@@ -71,6 +71,7 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	loop->listening = settings->listen != NULL;
 	loop->hash_seed = wf_device_random(device);
 	loop->fanout.random = wf_device_random(device);
+	loop->batch_bytes = NETWORK_BATCH_BYTES;
 	loop->burst = RTE_MAX(loop->queue->burst, (uint16_t)DRIVER_BURST);
 	loop->polled = true;
 	loop->transport = (struct transport){

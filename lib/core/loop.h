@@ -72,7 +72,8 @@ struct wharf_loop {
 	atomic_uint polls;		   /* The background thread watches it change. */
 	bool polled;			   /* Since the last post that sent anything. */
 	uint64_t unsent_bytes;		   /* Posted inline since then. */
-	struct sleeper *dozer;		   /* See progress/doze.h. */
+	uint32_t batch_bytes;  /* So many of those do not wait for a poll. See progress/output.h. */
+	struct sleeper *dozer; /* See progress/doze.h. */
 	uint64_t dozes_until;
 	uint64_t received_at_dozing;
 

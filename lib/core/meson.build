@@ -66,6 +66,7 @@ library_sources += files(
     'peer.c',
     'pipe/input.c',
     'pipe/output.c',
+    'pipe/packet.c',
     'pipe/route.c',
     'policy.c',
     'post/check.c',

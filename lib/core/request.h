@@ -138,6 +138,16 @@ struct request {
 _Static_assert(sizeof(struct request) == 5 * 64, "an odd number of cache lines");
 _Static_assert(offsetof(struct request, work.word) == 2 * 64, "a light request uses two lines");
 
+/* The lines that a light request uses. It may be any address at all. */
+static inline void
+wf_request_prefetch(uintptr_t request)
+{
+	/* NOLINTBEGIN(performance-no-int-to-ptr): nothing is read. */
+	__builtin_prefetch((const void *)request);
+	__builtin_prefetch((const void *)(request + RTE_CACHE_LINE_SIZE));
+	/* NOLINTEND(performance-no-int-to-ptr) */
+}
+
 enum side {
 	SIDE_SEND,
 	SIDE_RECEIVE,

@@ -83,9 +83,8 @@ past_requests(const uint8_t *at, const uint8_t *end)
 
 /* A pass of its own, so that no frame takes effect from a packet that is cut wrongly. */
 static inline bool
-frames_sound(const struct packet *packet)
+frames_sound(const struct packet *packet, bool named_flow)
 {
-	bool named_flow = false;
 	unsigned int acks = 0;
 
 	for (const uint8_t *at = packet->body; at < packet->end;) {
@@ -114,7 +113,7 @@ body_sound(struct packet *packet)
 	size_t least = is_signed ? sizeof(struct wire_signed_word) : sizeof(struct wire_word);
 
 	if (likely(header->type == PACKET_FRAMES))
-		return header->protection == PROTECTION_NONE && frames_sound(packet);
+		return header->protection == PROTECTION_NONE && frames_sound(packet, false);
 	if (header->type <= PACKET_ACCEPT)
 		least = sizeof(struct wire_handshake);
 	if (header->protection > PROTECTION_SIGNED ||
@@ -136,14 +135,13 @@ bool
 wf_packet_check_opened(const void *clear, size_t length, struct packet *packet)
 {
 	delimit(packet, clear, length - WIRE_TAG_SIZE);
-	return frames_sound(packet);
+	return frames_sound(packet, false);
 }
 
 bool
-wf_packet_check_bare(const void *bytes, size_t length, struct packet *packet)
+wf_packet_check_bare(const struct packet *packet, bool named_flow)
 {
-	delimit(packet, bytes, length);
-	return packet->header->protection == PROTECTION_NONE && frames_sound(packet);
+	return frames_sound(packet, named_flow);
 }
 
 enum packet_fault

@@ -40,8 +40,8 @@ wf_packet_is_shielded(const void *bytes, size_t length)
 /* For one of those, once it is open. `length` includes the tag. False if it is malformed. */
 bool wf_packet_check_opened(const void *clear, size_t length, struct packet *packet);
 
-/* For frames that have neither a tag nor a checksum. It has a whole header. */
-bool wf_packet_check_bare(const void *bytes, size_t length, struct packet *packet);
+/* For some of the frames of a lossless packet, of which earlier ones may have named a flow. */
+bool wf_packet_check_bare(const struct packet *packet, bool named_flow);
 
 /* Makes a packet that could not be protected into one that says nothing. Returns its length. */
 size_t wf_packet_spoil(void *bytes, size_t length);

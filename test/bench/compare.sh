@@ -26,7 +26,8 @@ target_rows=(
 	"udp-nodelay|64 B rate, TCP without Nagle|rate||$tcp"
 	"udp-stream|1 MiB stream|stream|>= 1.1|$tcp;libfabric rxd"
 	"shm-lat|64 B latency|lat|<= 1|$one_copy;libfabric sm2"
-	"shm-rate|64 B rate|rate|>= 2|$one_copy;libfabric sm2"
+	"shm-rate|64 B rate|rate|>= 2|$one_copy;UCX sm, deep;libfabric sm2"
+	"shm-shallow|64 B rate, UCX's default queue|rate||UCX sm"
 	"shm-stream|1 MiB stream|stream|>= 1.1|$one_copy;UCX sm, two copies"
 	"shm-allocated|1 MiB stream, own allocator|stream|>= 1.1|$one_copy;UCX sm, two copies;UCX sm, allocated|shared"
 	"shm-copied|1 MiB stream, two copies|stream||$two_copies|private|,offload=0"
@@ -36,14 +37,15 @@ target_rows=(
 )
 declare -A swept=(
 	[udp-lat]=$tcp [udp-bw]="$tcp;$nagle" [memif-lat]='' [memif-bw]=''
-	[shm-lat]="$one_copy;UCX sm, two copies" [shm-bw]="$one_copy;UCX sm, two copies"
+	[shm-lat]="$one_copy;UCX sm, two copies" [shm-bw]="UCX sm, deep;libfabric shm;UCX sm, two copies"
 )
 names="${target_rows[*]%%|*} sweep-udp sweep-shm sweep-memif peers-udp peers-shm loops-udp loops-shm"
 names+=" loops-ring report"
 
 declare -A keys=([lat]=lat_mean_us [rate]=ops_per_s [stream]=bytes_per_s)
 eager_bytes=32768
-# `max_one_packet` leaves room for headers that a message may not have.
+piped_bytes=16384
+# `max_one_packet` does not allow for a tag, or for the acknowledgement that a reply carries.
 header_bytes=64
 nagle_bytes_most=16384
 sweep_seconds=0.01
@@ -130,10 +132,12 @@ thresholds() {
 	[[ $link != udp ]] || device+=,iface=eth0
 	[[ $link != memif ]] || device+=,ip=198.18.0.1
 	"${at_server[@]}" "$build/app/wharf" info --json --dev "$device" |
-		jq --compact-output --argjson eager "$eager_bytes" --argjson header "$header_bytes" '
-		.devices[0] | {"one packet": [.max_one_packet, .max_one_packet + $header],
+		jq --compact-output --argjson eager "$eager_bytes" --argjson header "$header_bytes" \
+			--arg link "$link" --argjson piped "$piped_bytes" '
+		.devices[0] | (if $link == "shm" then $piped - $header else .max_one_packet end) as $whole
+		| {"one packet": [$whole - $header, $whole + $header],
 			eager: [$eager, $eager + 1]}
-		+ if .least_offload > 0 then {offload: [.least_offload - 1, .least_offload]} else {} end'
+		+ if $link == "shm" then {} else {pull: [8 * $eager, 8 * $eager + 1]} end'
 }
 
 # wharf_sweep lat|bw MEMORY SIZE...
@@ -183,6 +187,8 @@ run_peers() {
 	local program=$build/test/bench/many_peers patience=$((patience + 2 * rounds)) count server client
 
 	use_link "$1"
+	# Short of descriptors, shm=auto would turn to the network.
+	server_device=$1 client_device=$1
 	for count in "${crowds[@]}"; do
 		server=("${at_server[@]}" "$program" serve "$server_device" "$address")
 		client=("${at_client[@]}" "$program" call "$client_device" "$address" "$count"

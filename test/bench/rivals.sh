@@ -10,6 +10,7 @@ declare -A rivals=(
 	['libfabric tcp, Nagle']='fabric private FI_PROVIDER=tcp FI_TCP_NODELAY=0'
 	['libfabric rxd']='fabric private FI_PROVIDER=udp;ofi_rxd FI_OFI_RXD_MAX_UNACKED=64'
 	['UCX sm']='ucx private UCX_TLS=sm UCX_CMA_SEG_SIZE=4M'
+	['UCX sm, deep']='ucx private UCX_TLS=sm UCX_CMA_SEG_SIZE=4M UCX_MM_FIFO_SIZE=4096'
 	['UCX sm, allocated']='ucx shared UCX_TLS=sm UCX_CMA_SEG_SIZE=4M'
 	['UCX sm, two copies']='ucx private UCX_TLS=posix UCX_RNDV_THRESH=inf'
 	['libfabric shm']='fabric private FI_PROVIDER=shm'

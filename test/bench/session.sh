@@ -10,7 +10,7 @@ use_link() {
 	server_device=$1${2:-} client_device=$1${2:-}
 	case $1 in
 	udp) client_host=client address=$server_ip:7400 ;;
-	shm) address=127.0.0.1:7400 ;;
+	shm) server_device=udp,shm=auto${2:-} client_device=udp,shm=auto${2:-} address=127.0.0.1:7400 ;;
 	memif)
 		server_device=$(memif_device server) client_device=$(memif_device client),ip=198.18.0.2
 		address=198.18.0.1:7400
@@ -42,6 +42,7 @@ session_run() {
 	until [[ $line == *'"size":'"$4",* ]]; do
 		read -r -t "$patience" -u "${prompt[0]}" line || die 1 "wharf-perf stopped on $link"
 		[[ $line == *'"errors":0,'* ]] || die 1 "wharf-perf failed on $link: $line"
+		[[ $link != shm || $line == *'"driver":"shm"'* ]] || die 1 "wharf-perf used the network: $line"
 		echo "$line"
 	done
 }

@@ -125,6 +125,7 @@ stream(struct flow *flow, struct composer *composer, enum wharf_op op, enum sort
 				streamed = STREAMED_UNTIL_FULL;
 			break;
 		}
+		wf_prefetch_stream(at, true);
 		if (sort == SORT_PLAIN) {
 			at = wf_write_plain(at, number + count, sends ? NULL : &work->remote, bytes,
 					    length);

@@ -28,39 +28,11 @@ end_run(struct flow *flow, struct chain *chain, struct request *next, uint32_t c
 	wf_posted_check_watermark(queue);
 }
 
-/* The receiving half of the message rate: it does what wf_inbound_frame() would, in registers. */
-const uint8_t *
-wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
+static inline size_t
+header_size(uint16_t options)
 {
-	struct inbound *in = &flow->in;
-	struct receive_queue *queue = in->queue;
-	uint32_t number = (uint32_t)in->next;
-	uint32_t most = run_room(in);
-	struct request *receive = queue->untagged.first;
-	wharf_peer_t peer = wf_flow_peer(flow);
-	struct reaper reaper = wf_reaper_begin(queue->owner, SIDE_RECEIVE, wf_flow_local(flow));
-	uint32_t count = 0;
-
-	for (; count < most && receive != NULL &&
-	       wf_request_is(at, end, number + count, WIRE_OP_SEND, 0);
-	     count++) {
-		const struct wire_request *request = (const void *)at;
-		size_t length = le16(request->frame.length) - sizeof(*request);
-		struct request *next = receive->next;
-
-		if (unlikely(length > receive->work.buffer.length ||
-			     receive->work.sort != SORT_PLAIN))
-			break;
-		at += sizeof(*request) + length;
-		wf_copy(receive->work.buffer.base, request + 1, length);
-		wf_reap(&reaper, receive, peer, &(struct envelope){.length = length});
-		receive = next;
-	}
-	if (likely(count > 0)) {
-		wf_reaper_end(&reaper);
-		end_run(flow, &queue->untagged, receive, count);
-	}
-	return at;
+	return sizeof(struct wire_request) + (options & REQUEST_TAG ? sizeof(rte_le64_t) : 0) +
+	       (options & REQUEST_IMMEDIATE ? sizeof(rte_le64_t) : 0);
 }
 
 static inline uint64_t
@@ -73,17 +45,17 @@ take_word(const uint8_t **at)
 	return le64(word);
 }
 
-/* Of a whole message that has only light options. Returns where its bytes are, or NULL. */
+/*
+ * Of a whole message that has only light options, and whose frame is `size` bytes at `at`. Returns
+ * where its bytes are, or NULL.
+ */
 static __rte_always_inline const uint8_t *
-read_envelope(const struct wire_request *request, uint16_t options, struct envelope *envelope)
+read_envelope(const uint8_t *at, size_t size, uint16_t options, struct envelope *envelope)
 {
-	const uint8_t *at = (const uint8_t *)(request + 1);
-	size_t header = sizeof(*request) + (options & REQUEST_TAG ? sizeof(rte_le64_t) : 0) +
-			(options & REQUEST_IMMEDIATE ? sizeof(rte_le64_t) : 0);
-
-	if (le16(request->frame.length) < header)
+	if (size < header_size(options))
 		return NULL;
-	*envelope = (struct envelope){.length = le16(request->frame.length) - header};
+	*envelope = (struct envelope){.length = size - header_size(options)};
+	at += sizeof(struct wire_request);
 	if (options & REQUEST_TAG) {
 		envelope->flags |= WHARF_COMPLETION_TAGGED;
 		envelope->tag = take_word(&at);
@@ -102,7 +74,33 @@ read_light(const struct wire_request *request, uint32_t number, struct envelope 
 	if (request->frame.type != FRAME_REQUEST || request->frame.code != WIRE_OP_SEND ||
 	    (le16(request->options) & ~LIGHT_OPTIONS) || le32(request->number) != number)
 		return NULL;
-	return read_envelope(request, le16(request->options), envelope);
+	return read_envelope((const void *)request, le16(request->frame.length),
+			     le16(request->options), envelope);
+}
+
+/*
+ * The same for one that has just these options, in a packet that may be unchecked and changing: a
+ * pipe's. So its header is read once, and only its bytes are used where they are.
+ */
+static __rte_always_inline const uint8_t *
+read_next(const uint8_t *at, const uint8_t *end, uint32_t number, uint16_t options,
+	  struct envelope *envelope)
+{
+	const volatile struct wire_request *request = (const volatile void *)at;
+	const uint8_t *bytes;
+	ptrdiff_t size;
+
+	if (end - at < (ptrdiff_t)sizeof(*request))
+		return NULL;
+	size = le16(request->frame.length);
+	if (unlikely(request->frame.type != FRAME_REQUEST || request->frame.code != WIRE_OP_SEND ||
+		     le16(request->options) != options || le32(request->number) != number ||
+		     size > end - at))
+		return NULL;
+	bytes = read_envelope(at, size, options, envelope);
+	/* Or the compiler might go back for the tag. */
+	atomic_signal_fence(memory_order_seq_cst);
+	return bytes;
 }
 
 /* Whether a receive that is first in its chain is one for such a message, and has room. */
@@ -118,40 +116,56 @@ takes_at_once(const struct request *receive, const struct flow *flow,
 	       wf_receive_wants(receive, flow->source, envelope->tag);
 }
 
-/* Tagged messages with these options, for as long as each matches the oldest receive. */
+/*
+ * Messages with these options, for as long as each is for the oldest receive. This is the receiving
+ * half of the message rate: it does what wf_inbound_frame() would, in registers.
+ */
 static __rte_always_inline const uint8_t *
 stream_in_order(struct flow *flow, const uint8_t *at, const uint8_t *end, uint16_t options)
 {
 	struct receive_queue *queue = flow->in.queue;
+	struct chain *chain = options & REQUEST_TAG ? &queue->fresh : &queue->untagged;
 	uint32_t first = (uint32_t)flow->in.next;
 	uint32_t last = first + run_room(&flow->in);
 	uint32_t number = first;
-	struct request *receive = queue->fresh.first;
+	struct request *receive = chain->first;
 	wharf_peer_t peer = wf_flow_peer(flow);
 	struct reaper reaper = wf_reaper_begin(queue->owner, SIDE_RECEIVE, wf_flow_local(flow));
 
-	for (; number != last && receive != NULL &&
-	       wf_request_is(at, end, number, WIRE_OP_SEND, options);
-	     number++) {
-		const struct work *work = &receive->work;
+	for (; number != last && receive != NULL; number++) {
 		struct request *next = receive->next;
 		struct envelope envelope;
-		const uint8_t *bytes = read_envelope((const void *)at, options, &envelope);
+		const uint8_t *bytes = read_next(at, end, number, options, &envelope);
 
 		if (unlikely(bytes == NULL || !takes_at_once(receive, flow, &envelope)))
 			break;
-		if (work->peer != WHARF_PEER_ANY)
+		wf_prefetch_stream(at, false);
+		if ((options & REQUEST_TAG) && receive->work.peer != WHARF_PEER_ANY)
 			wf_watch_remove_receive(receive);
 		at = bytes + envelope.length;
-		wf_copy(work->buffer.base, bytes, envelope.length);
+		wf_copy(receive->work.buffer.base, bytes, envelope.length);
 		wf_reap(&reaper, receive, peer, &envelope);
 		receive = next;
 	}
 	if (likely(number != first)) {
 		wf_reaper_end(&reaper);
-		end_run(flow, &queue->fresh, receive, number - first);
+		end_run(flow, chain, receive, number - first);
 	}
 	return at;
+}
+
+const uint8_t *
+wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end, uint16_t options)
+{
+	const struct receive_queue *queue = flow->in.queue;
+
+	if (options == 0)
+		return queue->untagged.first != NULL ? stream_in_order(flow, at, end, 0) : at;
+	if (unlikely(queue->lines[true].count != 0 || queue->fresh.first == NULL))
+		return at;
+	if (options == REQUEST_TAG)
+		return stream_in_order(flow, at, end, REQUEST_TAG);
+	return options == LIGHT_OPTIONS ? stream_in_order(flow, at, end, LIGHT_OPTIONS) : at;
 }
 
 /* The caller counts the message, if some receive takes it. */
@@ -196,16 +210,9 @@ stream_searching(struct flow *flow, const uint8_t *at, const uint8_t *end)
 const uint8_t *
 wf_light_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end)
 {
-	const struct receive_queue *queue = flow->in.queue;
-	uint16_t options = le16(((const struct wire_request *)at)->options);
-	const uint8_t *next = at;
+	const uint8_t *next =
+		wf_messages_stream(flow, at, end, le16(((const struct wire_request *)at)->options));
 
-	if (likely(queue->lines[true].count == 0 && queue->fresh.first != NULL)) {
-		if (options == REQUEST_TAG)
-			next = stream_in_order(flow, at, end, REQUEST_TAG);
-		else if (options == LIGHT_OPTIONS)
-			next = stream_in_order(flow, at, end, LIGHT_OPTIONS);
-	}
 	return next != at ? next : stream_searching(flow, at, end);
 }
 
@@ -220,7 +227,8 @@ take_lone(struct flow *flow, const struct wire_request *request, uint16_t option
 	struct envelope envelope;
 	struct request *next;
 
-	if (unlikely(read_envelope(request, options, &envelope) == NULL))
+	if (unlikely(read_envelope((const void *)request, le16(request->frame.length), options,
+				   &envelope) == NULL))
 		return false;
 	if (unlikely(receive == NULL || (tagged && queue->lines[true].count != 0) ||
 		     !takes_at_once(receive, flow, &envelope))) {

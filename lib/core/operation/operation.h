@@ -26,9 +26,13 @@
 bool wf_light_message_lone(struct flow *flow, const struct wire_request *request,
 			   const uint8_t *end);
 
-/* Places a run of plain one-frame messages that have plain receives. Returns where that ends. */
-const uint8_t *wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end);
-/* The same for those with a tag or an immediate, whose receives are plain or light. */
+/*
+ * Places a run of whole messages with those options, plain or tagged, that are each for the oldest
+ * receive. Returns where that ends. The frames need not have been checked, and may be changing.
+ */
+const uint8_t *wf_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end,
+				  uint16_t options);
+/* The same for sound ones with a tag or an immediate, whose receives are plain or light. */
 const uint8_t *wf_light_messages_stream(struct flow *flow, const uint8_t *at, const uint8_t *end);
 struct envelope wf_envelope_of(const struct flow *flow, const struct ask *ask);
 /* One whose bytes are all in this frame, or all with the sender. */

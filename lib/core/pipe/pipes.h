@@ -8,7 +8,8 @@
  * meets the same code as one from the network.
  *
  *   route.c   which circuits have pipes, and the packets that are copied
- *   input.c   reading pipes, and polling a quiet network less often
+ *   input.c   polling pipes, and a quiet network less often
+ *   packet.c  reading one packet, which the peer may be changing
  *   output.c  writing a lossless channel's packets
  */
 #ifndef WHARF_CORE_PIPE_PIPES_H
@@ -45,6 +46,11 @@ void wf_received_release(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint1
 
 /* Takes what the pipes have, and the network if it is due. Returns whether there was work. */
 bool wf_pipes_input(struct wharf_loop *loop);
+
+/* packet.c */
+
+/* Takes the next record's. Returns whether the peer waits for a reply, and has been getting one. */
+bool wf_pipe_take(struct wharf_loop *loop, struct pipe *pipe, size_t length);
 
 /* output.c */
 

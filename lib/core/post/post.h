@@ -14,9 +14,6 @@
 #include "core/progress/doze.h"
 #include "core/progress/output.h"
 
-/* Inline posts wait for the next poll until they come to about this many bytes. */
-#define POST_BATCH_BYTES 16384
-
 /* post.c */
 
 int wf_post_find_peer(struct wharf_endpoint *endpoint, wharf_peer_t *handle);
@@ -183,7 +180,7 @@ wf_post_end(struct wharf_loop *loop)
 {
 	if (likely(wf_loop_lcore(loop) == NULL)) {
 		if (unlikely(loop->polled ? loop->unsent_bytes > 0 :
-					    loop->unsent_bytes >= POST_BATCH_BYTES)) {
+					    loop->unsent_bytes >= loop->batch_bytes)) {
 			loop->polled = false;
 			wf_output_flush(loop);
 		}

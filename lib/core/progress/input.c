@@ -57,9 +57,8 @@ take_run(struct flow *flow, const uint8_t *at, const uint8_t *end)
 {
 	const struct wire_request *request = (const void *)at;
 
-	if (request->options == 0 && wf_inbound_is_clear(flow) &&
-	    flow->in.queue->untagged.first != NULL)
-		return wf_messages_stream(flow, at, end);
+	if (request->options == 0 && wf_inbound_is_clear(flow))
+		return wf_messages_stream(flow, at, end, 0);
 	if (le16(request->options) == REQUEST_PLACE && wf_inbound_is_clear(flow) &&
 	    !flow->in.overseen && wf_flow_loop(flow)->counted_grants == 0)
 		return wf_writes_stream(flow, at, end);
@@ -72,11 +71,12 @@ take_run(struct flow *flow, const uint8_t *at, const uint8_t *end)
 
 /* Returns the worst verdict. One frame's does not stop the next, which may be what makes room. */
 static inline enum verdict
-take_frames(struct circuit *circuit, const struct packet *packet, bool *reliable)
+take_frames(struct circuit *circuit, const struct packet *packet, struct flow **named,
+	    bool *reliable)
 {
 	struct wharf_loop *loop = circuit->loop;
 	enum verdict worst = FRAME_TAKEN;
-	struct flow *flow = NULL;
+	struct flow *flow = *named;
 
 	for (const uint8_t *at = packet->body; at < packet->end;) {
 		const struct wire_frame *frame = (const void *)at;
@@ -111,13 +111,14 @@ take_frames(struct circuit *circuit, const struct packet *packet, bool *reliable
 		}
 		worst = RTE_MAX(worst, verdict);
 	}
+	*named = flow;
 	return worst;
 }
 
 enum verdict
-wf_input_frames(struct circuit *circuit, const struct packet *packet)
+wf_input_frames(struct circuit *circuit, const struct packet *packet, struct flow **named)
 {
-	return take_frames(circuit, packet, &(bool){false});
+	return take_frames(circuit, packet, named, &(bool){false});
 }
 
 /* Returns whether all of it was taken. */
@@ -133,7 +134,7 @@ take_on_channel(struct circuit *circuit, const struct packet *packet)
 		loop->stats.dropped_duplicate++;
 		return false;
 	}
-	verdict = take_frames(circuit, packet, &reliable);
+	verdict = take_frames(circuit, packet, &(struct flow *){NULL}, &reliable);
 	if (likely(verdict == FRAME_TAKEN))
 		wf_channel_hold(&circuit->channel, packet->header, number, reliable, loop->now);
 	else if (verdict == FRAME_NO_ROOM)

@@ -11,8 +11,12 @@ bool wf_input_network(struct wharf_loop *loop);
 /* Takes packets that have been received, and releases them. */
 void wf_input_mbufs(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint16_t count);
 
-/* Takes the frames of a packet that is sound, and is the channel's. Returns the worst verdict. */
-enum verdict wf_input_frames(struct circuit *circuit, const struct packet *packet);
+/*
+ * Takes sound frames of a packet that is the channel's. Returns the worst verdict. `named` is the
+ * flow that the packet has last named, or NULL.
+ */
+enum verdict wf_input_frames(struct circuit *circuit, const struct packet *packet,
+			     struct flow **named);
 
 /* Once a packet has come: a receive that was posted before it was sent must be there. */
 static inline void

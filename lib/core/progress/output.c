@@ -13,8 +13,11 @@ wf_output_transmit(struct wharf_loop *loop)
 	uint16_t offered = RTE_MIN(loop->batch_count, loop->burst);
 	uint16_t sent;
 
+	if (piped)
+		loop->batch_bytes = PIPE_BATCH_BYTES;
 	if (offered == 0)
 		return piped;
+	loop->batch_bytes = NETWORK_BATCH_BYTES;
 	loop->pipes.network_used_at = loop->now;
 	sent = loop->queue->ops->transmit(loop->queue, loop->batch, offered);
 	loop->stats.packets_sent += sent;

@@ -5,6 +5,13 @@
 #include "core/circuit.h"
 #include "core/pipe/pipes.h"
 
+/*
+ * How much is posted inline before it leaves without a poll, by the link that the loop last used.
+ * On a pipe the requests should still be in the first cache. On a network each trip is dear.
+ */
+#define PIPE_BATCH_BYTES    8192
+#define NETWORK_BATCH_BYTES 32768
+
 /* Fills and sends one burst from the circuits that are ready. Returns whether anything left. */
 bool wf_output(struct wharf_loop *loop);
 
