@@ -26,6 +26,7 @@ struct pipe {
 	struct ring_writer out;
 	bool alive; /* It may be written to. Once it is not, it never is again. */
 	bool written;
+	bool behind; /* Its reader's last turn ended before the ring was empty. */
 	struct pipe *next_written;
 	struct hub *hub;
 	/* As a network would show them. */

@@ -100,9 +100,7 @@ sweep(struct shm_hub *hub)
 static void
 see_off(struct shm_hub *hub, struct shm_pipe *pipe, uint64_t now)
 {
-	if (pipe->memory == NULL) {
-		wf_pipe_end(pipe);
-	} else if (pipe->side == 0 && !pipe->memory->answered && hub->scope != HUB_ALONE) {
+	if (pipe->side == 0 && !pipe->memory->answered && hub->scope != HUB_ALONE) {
 		wf_pipe_strip(pipe);
 		pipe->made_at = now;
 		wf_list_move_to_back(&hub->shunned, &pipe->link);

@@ -159,19 +159,23 @@ post(struct rail *base, const struct move *moves, uint32_t count)
 		rail->moves[(rail->first + rail->count++) % RAIL_DEPTH] = moves[i];
 }
 
-/* Two loops that dial at once have two pipes, and may each write to a different one. */
+/*
+ * Two loops that dial at once have two pipes, and may each write to a different one. A loop that
+ * dials itself has both ends of one, and lends by `ours`.
+ */
 static struct shm_pipe *
 lending_pipe(const struct shm_pipe *ours, uint64_t id)
 {
 	const struct shm_hub *hub = wf_shm_hub(ours->pipe.hub);
+	struct shm_pipe *found = NULL;
 
 	TABLE_EACH_WITH_KEY(link, &hub->by_name, wf_address_hash(&ours->pipe.there, 0)) {
 		struct shm_pipe *pipe = OWNER(link, struct shm_pipe, named);
 
-		if (pipe->id == id && pipe->pipe.alive)
-			return pipe;
+		if (pipe->id == id && pipe->pipe.alive && (found == NULL || found == ours))
+			found = pipe;
 	}
-	return NULL;
+	return found;
 }
 
 /* The proof shows that the process id has not passed to another. */

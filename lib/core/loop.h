@@ -33,8 +33,7 @@ struct express {
 	struct rte_mbuf *spare;
 	bool answers; /* The packet that it is sending has room for what is owed. */
 	bool half_read;
-	/* Of that packet: its DONE if it came by a pipe, and otherwise the other two. */
-	struct wire_done done;
+	struct wire_done done; /* Of that packet. The rest is for one from the network. */
 	struct rte_mbuf *mbuf;
 	uint64_t read_at;
 };
@@ -59,6 +58,7 @@ struct pipes {
 /* See offload/offload.h. */
 struct offload {
 	struct list busy; /* Tracks that have moves under way. */
+	uint32_t device_rails;
 	uint32_t direct_regions;
 	uint32_t pin_count;
 	struct pin **pins; /* Of regions, by address. */

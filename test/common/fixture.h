@@ -27,7 +27,7 @@
 
 #define START(...) fixture_start((struct setup){__VA_ARGS__})
 
-/* The default `eager_bytes`, and a length that is sure to be pulled. */
+/* The default `eager_bytes`, and a length that is pulled if it has to wait. */
 #define EAGER_BYTES  (32 * KIB)
 #define PULLED_BYTES (100 * KIB)
 

@@ -172,3 +172,13 @@ Test(copies, block_that_was_freed_is_not_taken_for_the_next)
 	cr_assert_eq(count_mappings(process->pid, "wharf-memory"), MAPPINGS);
 	cr_assert_eq(count_descriptors(process->pid, "wharf-memory"), 0);
 }
+
+Test(copies, loop_that_sends_to_itself_makes_one)
+{
+	START(BOTH_MANUAL);
+	side_aim(server, server);
+	for (int i = 0; i < 3; i++)
+		EXCHANGE(server, server, LONG_BYTES);
+	cr_assert_geq(side_stats(server).offloaded_bytes, 2 * LONG_BYTES);
+	cr_assert_eq(side_stats(server).rails_broken, 0);
+}

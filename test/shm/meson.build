@@ -7,7 +7,7 @@ shm_stage = declare_dependency(link_with: shm_library, dependencies: [fixture, w
 test('shm', executable('shm',
         'kernel.c',
         'allocating.c', 'choosing.c', 'copies.c', 'crashes.c', 'crowds.c', 'descriptors.c',
-        'garbage.c', 'hellos.c', 'revoking.c', 'scribbling.c', 'sleeping.c', 'windows.c',
+        'garbage.c', 'hellos.c', 'revoking.c', 'scribbling.c', 'silence.c', 'sleeping.c', 'windows.c',
         link_args: '-Wl,--wrap=process_vm_readv', dependencies: shm_stage),
     args: jobs, suite: 'shm', timeout: 300)
 

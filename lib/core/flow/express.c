@@ -48,6 +48,14 @@ is_expected(const struct flow *flow, const struct answer *answer, size_t length)
 	       wf_inbound_is_clear(flow);
 }
 
+/* On a pipe any other ends the channel, which is the ordinary path's to do. */
+static inline bool
+is_sound(const struct outbound *out, const struct wire_done *done)
+{
+	return le32(done->first) == (uint32_t)out->base &&
+	       done->frame.code <= out->next - out->base;
+}
+
 bool
 wf_express_receive(struct wharf_loop *loop, struct rte_mbuf *mbuf)
 {
@@ -88,6 +96,7 @@ wf_express_receive_piped(struct wharf_loop *loop, const uint8_t *shared, size_t 
 		     length > WIRE_LOSSLESS_DATAGRAM || !is_next(channel, &reply.header) ||
 		     reply.header.flags != PACKET_PUSH || !channel->replying || channel->broken ||
 		     !is_expected(flow, &reply.answer, length - sizeof(reply.header)) ||
+		     !is_sound(&flow->out, &reply.answer.done) ||
 		     !wf_light_message_lone(flow, &reply.answer.request, shared + length)))
 		return false;
 	wf_channel_take_next(channel, &reply.header, loop->now);
@@ -121,10 +130,8 @@ wf_express_read_rest(struct wharf_loop *loop)
 	loop->express.half_read = false;
 	loop->stats.packets_received++;
 	if (unlikely((!channel->lossless && !read_rest_of_mbuf(loop, channel)) ||
-		     wf_outbound_done(flow, &loop->express.done) != FRAME_TAKEN)) {
+		     wf_outbound_done(flow, &loop->express.done) != FRAME_TAKEN))
 		loop->stats.dropped_malformed++;
-		channel->broken |= channel->lossless;
-	}
 	wf_circuit_count_spans(flow->circuit);
 	wf_circuit_touch(flow->circuit);
 }
@@ -256,9 +263,7 @@ wf_express_sent(struct wharf_endpoint *endpoint)
 
 	loop->polled = false;
 	wf_express_catch_up(loop);
-	/* Only a round trip needs the very time. */
-	if (!channel->lossless)
-		wf_loop_read_clock(loop);
+	wf_loop_read_clock(loop);
 	composer.now = loop->now;
 	if (unlikely(!loop->express.answers)) {
 		/* It had no room. Behind the message, it delays nothing. */

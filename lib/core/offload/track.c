@@ -71,6 +71,13 @@ use(struct track *track)
 	wf_list_move_to_back(&loop->offload.tracks, &track->link);
 }
 
+/* A pipe's rails cost the device nothing, and have no limit. */
+static bool
+is_on_device(const struct track *track)
+{
+	return track->flow->circuit->mover == wf_track_loop(track)->device->mover;
+}
+
 static void
 shut(struct track *track, enum wharf_status status)
 {
@@ -86,6 +93,7 @@ shut(struct track *track, enum wharf_status status)
 	wf_list_remove(&track->link);
 	wf_list_remove(&track->busy_link);
 	loop->stats.rails--;
+	loop->offload.device_rails -= is_on_device(track);
 	if (lends(track)) {
 		track->failures =
 			track->proven ? 0 : RTE_MIN(track->failures + 1, REOPEN_DOUBLINGS);
@@ -118,14 +126,14 @@ wf_track_break(struct track *track, enum wharf_status status)
 static bool
 make_room(struct wharf_loop *loop, const struct mover *mover)
 {
-	if (loop->stats.rails < mover->max_rails)
+	if (loop->offload.device_rails < mover->max_rails)
 		return true;
 	LIST_EACH(link, &loop->offload.tracks) {
 		struct track *track = OWNER(link, struct track, link);
 
 		if (track->used_at + IDLE_AFTER > loop->now)
 			break;
-		if (track->in_use == 0) {
+		if (track->in_use == 0 && is_on_device(track)) {
 			track->proven = true;
 			quit(track, WHARF_STATUS_ABORTED);
 			return true;
@@ -154,6 +162,7 @@ open_rail(struct track *track)
 	}
 	loop->stats.rails_opened++;
 	loop->stats.rails++;
+	loop->offload.device_rails += is_on_device(track);
 	use(track);
 	return true;
 }

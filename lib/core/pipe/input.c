@@ -41,9 +41,10 @@ drain(struct wharf_loop *loop, struct pipe *pipe, uint32_t word)
 		/* Even a look at the next line would be a miss, on the way to the reply. */
 		pipes->holds_back = awaited && alone && bytes == 0;
 		if (pipes->holds_back)
-			return;
+			break;
 		bytes += wf_record_size(length);
 	}
+	pipe->behind = word != 0 && !pipes->holds_back;
 }
 
 static inline bool

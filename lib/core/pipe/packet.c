@@ -13,6 +13,14 @@
 /* Of a frame: all but its stream. */
 #define HEAD_BYTES 96
 
+/* A PING waits behind all that is in the ring, so a loop that reads so seldom answers unasked. */
+#define SELDOM MILLISECOND
+
+_Static_assert(sizeof(struct wire_request) + sizeof(rte_le64_t) + sizeof(struct wire_place) +
+			       sizeof(struct wire_notify) + sizeof(struct wire_stride) <=
+		       HEAD_BYTES,
+	       "a strided write with a notice has the longest");
+
 /* In whole lines, which for a few is less work than the exact length. The ring has room. */
 static inline void
 copy_short(void *to, const uint8_t *from, size_t length)
@@ -207,5 +215,7 @@ wf_pipe_take(struct wharf_loop *loop, struct pipe *pipe, size_t length)
 	}
 	loop->stats.packets_received++;
 	loop->stats.bytes_received += length;
+	if (unlikely(loop->now - circuit->channel.quiet_since > SELDOM) && pipe->behind)
+		wf_channel_pinged(&circuit->channel);
 	return take_lossless(circuit, stays ? shared : NULL, length);
 }
