@@ -59,15 +59,16 @@ int wf_hub_read(const struct spec *spec, struct hub_options *options);
 int wf_hub_open(const struct hub_options *options, const struct queue *queue, struct hub **hub);
 
 /* Nobody holds any of its pipes. */
-void wf_hub_close(struct hub *hub);
+void wf_hub_close(struct hub *base);
 
 /*
  * Finds or makes a pipe to that loop, without waiting. `origin` is the address to call from, if the
  * hub has every one, or zeros for any. Each class has its own, so that none waits behind another.
  * -ECONNREFUSED if nobody here has that name.
  */
-int wf_hub_dial(struct hub *hub, const struct wharf_address *to, const struct wharf_address *origin,
-		uint8_t traffic_class, uint64_t now, struct pipe **pipe);
+int wf_hub_dial(struct hub *base, const struct wharf_address *to,
+		const struct wharf_address *origin, uint8_t traffic_class, uint64_t now,
+		struct pipe **pipe);
 
 /* Lets pipes in, and finds those that have rung, gone quiet or ended. Returns whether any had. */
 bool wf_hub_attend(struct hub *hub, uint64_t now);

@@ -109,8 +109,9 @@ start_once(const char *arguments, bool is_ours)
 		return wf_fail(
 			EIO,
 			"the program's rte_eal_init() failed, and DPDK allows no second try: mend what its log says");
+	/* EAL rounds the rate to 10 MHz. With this margin, no timeout is early by another clock. */
 	if (wf_clock_scale == 0)
-		wf_clock_scale = (SECOND << 32) / rte_get_tsc_hz();
+		wf_clock_scale = (SECOND << 32) / (rte_get_tsc_hz() + rte_get_tsc_hz() / 256);
 	return 0;
 }
 

@@ -164,8 +164,9 @@ run_shard(int orders, const char *spec, const char *address, unsigned int count)
 		if (order == ONE_ACTIVE)
 			take_turn(&ends[0], 10 * LAP_LEAST, &tally);
 		else
-			for (unsigned int i = 0; i < MAX(count, LAP_LEAST); i++)
-				take_turn(&ends[i % count], 1, &tally);
+			while (tally.trips < LAP_LEAST)
+				for (unsigned int i = 0; i < count; i++)
+					take_turn(&ends[i], 1, &tally);
 		if (write(orders, &tally, sizeof(tally)) != sizeof(tally))
 			break;
 	}

@@ -411,6 +411,15 @@ Test(reliability, long_message_waits_for_no_pull_while_receives_are_posted_in_ti
 	cr_assert_not(is_pulled(most, true));
 	cr_assert(is_pulled(most + 1, true));
 
+	/* Behind one that is being pulled, another waits its turn. */
+	for (size_t length = most + 1; length >= most; length--) {
+		node_receive(&lab.far, blank(length), length);
+		POST(lab.near.endpoint, .op = WHARF_OP_SEND, .peer = lab.near.peer,
+		     .buffer = blank(length), .length = length);
+	}
+	lab_run(10 * MILLISECOND);
+	cr_assert_eq(node_stats(&lab.far).messages_pulled, 4);
+
 	/* One that is not expected after all still stays with its sender, and so does the next. */
 	lab_forget();
 	cr_assert(is_pulled(most, false));

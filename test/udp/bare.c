@@ -22,6 +22,8 @@ bare_open(const char *spec, const char *listen)
 	OK(wharf_device_open(spec, NULL, &bare->device));
 	OK(wf_device_open_seat(bare->device, listen, &seat));
 	bare->queue = seat.queue;
+	if (seat.hub != NULL)
+		wf_hub_close(seat.hub);
 	bare->address = seat.address;
 	bare->queue->owner = bare;
 	bare->queue->complain = note_complaint;

@@ -56,7 +56,7 @@ vm_runs = {
         'virtio': [{'TEST_LINK': 'virtio'}, [each, nics, jobs, 'then',
             conformance, jobs, '--filter', any_of.format('|'.join(frames + port_life))]],
         'e1000e': [{'TEST_LINK': 'e1000e'}, [each, nics, jobs, 'then',
-            conformance, jobs, '--filter', any_of.format('|'.join(frames + steering))]],
+            conformance, jobs, '--filter', any_of.format('|'.join(['links/*', 'raw/*'] + steering))]],
         'vmxnet3': [{'TEST_LINK': 'vmxnet3'}, [each, nics, jobs, 'then', 'env', 'TEST_PROGRESS=lcore',
             conformance, jobs, '--filter', '@(links/*|' + need_three_queues + ')']],
     },

@@ -66,6 +66,7 @@ struct outbound {
 	/* The latest run of requests that are not strong. */
 	uint64_t loose_from;
 	uint64_t loose_end;
+	uint64_t offered; /* The latest message that waits to be pulled. */
 	uint64_t barrier; /* The latest request that no other may pass. */
 	uint64_t token;	  /* The last that was presented. */
 };

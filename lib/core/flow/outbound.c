@@ -313,7 +313,10 @@ wf_outbound_resume(struct flow *flow, uint64_t offset, bool whole)
 	wf_flow_wake(flow);
 }
 
-/* While receives are being posted in time, a pull's round trip is saved. A device does better. */
+/*
+ * While receives are being posted in time, a pull's round trip is saved. But a device does better,
+ * and a message should not overtake one that is being pulled.
+ */
 static inline void
 hope_for(const struct flow *flow, struct request *request)
 {
@@ -322,7 +325,8 @@ hope_for(const struct flow *flow, struct request *request)
 
 	if (work->op == WHARF_OP_SEND && work->buffer.length > eager &&
 	    work->buffer.length <= HOPEFUL_MOST * eager &&
-	    !wf_may_lend(flow, work->buffer.length) && !(wf_work_flags(work) & WORK_DATAGRAM))
+	    !wf_may_lend(flow, work->buffer.length) && !(wf_work_flags(work) & WORK_DATAGRAM) &&
+	    flow->out.base > flow->out.offered && wf_list_empty(&flow->out.late))
 		wf_request_promote(request)->work.flags |= WORK_HOPEFUL;
 }
 
@@ -366,6 +370,8 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 			if (!wf_write_whole(composer, flow, &request->work, &shape, out->next))
 				break;
 			count_started(flow, request);
+			if (shape.options & REQUEST_OFFER)
+				out->offered = out->next;
 			out->next++;
 			continue;
 		}

@@ -172,7 +172,10 @@ WHARF_API int wharf_loop_leave(struct wharf_loop *loop);
 /** Reads the loop's counters. */
 WHARF_API int wharf_loop_stats(struct wharf_loop *loop, struct wharf_loop_stats *stats);
 
-/** The monotonic clock that the loop's deadlines go by, in nanoseconds. It takes no lock. */
+/**
+ * The monotonic clock that the loop's deadlines go by, in nanoseconds. It takes no lock. It runs up
+ * to 1% slow, so that no timeout is early by the system's.
+ */
 WHARF_API uint64_t wharf_loop_now(const struct wharf_loop *loop);
 
 /** The address of its endpoint 0, whether or not it has one. */
