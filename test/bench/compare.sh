@@ -71,7 +71,7 @@ core_gap() {
 }
 
 # sample WHO COMMAND...
-# Adds the command's lines of JSON to the row's, with how far apart the cores were on either side.
+# Adds the command's lines of JSON to the row's, with the state of the cores on either side.
 sample() {
 	local before=$gap line
 

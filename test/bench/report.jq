@@ -43,7 +43,7 @@ def comparisons:
 	| ([($wharf | within($divide; $far)), $best.values, $wharf.gaps_ns // []] | transpose
 		| map(select(.[0] and .[1]))) as $pairs
 	| select($pairs | length >= $enough)
-	| . + {$sense, $far, rounds: ($pairs | length), other: $best.by,
+	| . + {$sense, $far, pace: ($wharf.pace // ""), rounds: ($pairs | length), other: $best.by,
 		gap: ($pairs | map(.[2] | numbers) | if length > 0 then "\(median | round) ns" else "" end),
 		ours: ($pairs | map(.[0]) | quartiles), theirs: ($pairs | map(.[1]) | quartiles),
 		ratio: ($pairs | map(.[0] / .[1]) | quartiles),
@@ -83,11 +83,11 @@ def table($heading):
 
 def target_table:
 	map(select(.kind == "target" or .kind == "loops") | (unit | .[1] |= " " + .) as $unit
-		| [comparisons | [.link, .title, .gap, .rounds, (.ours | spread($unit)), .other,
+		| [comparisons | [.link, .title, .gap, .pace, .rounds, (.ours | spread($unit)), .other,
 			(.theirs | spread($unit)), (.ratio | spread), verdict]] as $lines
 		| if $lines != [] then $lines[]
-		  else [.link, .title, "", 0, "", "", "", "", "the cores kept moving: give more --rounds"] end)
-	| table(["Link", "Measure", "Cores apart", "Rounds", "Wharf", "Best other", "Its figure", "Ratio",
+		  else [.link, .title, "", "", 0, "", "", "", "", "the cores kept moving: give more --rounds"] end)
+	| table(["Link", "Measure", "Cores apart", "Pace", "Rounds", "Wharf", "Best other", "Its figure", "Ratio",
 		"Target"]);
 
 def steps_text($opening): if length > 0 then "\($opening): \(map(step_text) | join("; "))." else empty end;
@@ -127,13 +127,13 @@ def target_points:
 		"\(.ours[0] / $scale | figure) against \(.theirs[0] / $scale | figure) \($unit): \(.other)"]
 	| @tsv;
 
-# A block for each library, of its best figure at each size under any of its settings.
+# A block for each library, of its median at each size under the best of its settings.
 def sweep_points:
 	.key as $key | unit[0] as $scale
 	| .series | map(.by |= if startswith("Wharf") then . else split(" ")[0] end) | group_by(.by)
 	| sort_by(.[0].by | [(startswith("Wharf") | not), .])[]
 	| .[0].by, (group_by(.size)[]
-		| "\(.[0].size)\t\([.[].values[]] | (if $key == "lat_mean_us" then min else max end) / $scale)"), "", "";
+		| "\(.[0].size)\t\([.[].values | median] | (if $key == "lat_mean_us" then min else max end) / $scale)"), "", "";
 
 def peers_points:
 	.series | group_by(.by) | reverse[] | .[0].by, (.[] | [.size, (.values | quartiles[])] | @tsv), "", "";

@@ -11,5 +11,6 @@ def series($key):
 	group_by([.by, .size])[]
 	| {by: .[0].by, size: .[0].size, values: map(.[$key] | significant(4))}
 	+ if .[0].gaps and $ARGS.named.kind == "target"
-	  then {gaps_ns: map(.gaps | if max < 2 * min then add / 2 | round else null end)}
+	  then {gaps_ns: map(.gaps | map(.[0]) | if max < 2 * min then add / 2 | round else null end),
+		pace: (map(.gaps[][1]) | add / length | significant(2))}
 	  else {} end;

@@ -275,10 +275,15 @@ wf_express_sent(struct wharf_endpoint *endpoint)
 		outcome.owner = flow;
 		wf_compose_record(&composer, outcome);
 		in->reported = in->next;
+		/* The peer can still send, and the answer to that will tell it of any more. */
+		if (in->credit.granted != in->credit.used) {
+			wf_list_remove(&flow->reporting_link);
+			wf_credit_grant(flow);
+		}
 	}
 	wf_outbound_sent_message(flow, &composer);
 	wf_channel_finish(channel, 1);
-	/* What other flows owe, and any new credit, waits for the next packet. */
+	/* Whatever else is owed waits for the next packet. */
 	wf_flows_report(flow->circuit);
 
 	loop->express.flow = flow;
