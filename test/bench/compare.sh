@@ -221,9 +221,6 @@ prepare_hosts() {
 	for host in server client; do
 		# libfabric would choose a link-local address, which is not usable for a second or two.
 		[[ ! -d /proc/sys/net/ipv6 ]] || on "$host" sysctl -q net.ipv6.conf.eth0.disable_ipv6=1
-		# On veth, BBR's pacing would halve TCP's bandwidth.
-		ip -netns "$host" route change "${server_ip%.*}.0/24" dev eth0 congctl cubic ||
-			echo "TCP keeps the system's congestion control, for want of CUBIC."
 		until [[ $(ip -netns "$host" link show eth0) == *'state UP'* ]]; do
 			sleep 0.02
 		done

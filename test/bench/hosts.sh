@@ -29,6 +29,8 @@ cable() {
 
 # In place of begin, given the script's arguments. It leaves the hosts `server` and `client`.
 begin_on_two_hosts() {
+	local host
+
 	((EUID == 0)) || die 1 "network namespaces need root"
 	# The hosts' names are in a mount namespace of the script's own, so they vanish with it.
 	if [[ ${NETWORK_BENCH_PID:-} != "$$" ]]; then
@@ -38,6 +40,11 @@ begin_on_two_hosts() {
 	begin
 	hosts_create server client
 	cable server eth0 "$server_ip" client eth0 198.18.0.20
+	# On veth, BBR's pacing would halve TCP's bandwidth.
+	for host in server client; do
+		ip -netns "$host" route change "${server_ip%.*}.0/24" dev eth0 congctl cubic ||
+			echo "TCP keeps the system's congestion control, for want of CUBIC."
+	done
 }
 
 # Fills the caller's arrays `server` and `client`.

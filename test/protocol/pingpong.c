@@ -7,7 +7,7 @@
  * gives each request a word, which keeps it off every short cut.
  */
 #include "base/random.h"
-#include "core/loop.h"
+#include "core/flow/flow.h"
 #include "puppet.h"
 #include "transport/packet.h"
 
@@ -112,6 +112,18 @@ say_padded(const struct frame *frames, bool padded)
 
 	draft_padded(&packet, frames, padded);
 	puppet_send(&packet);
+}
+
+/* The loop has no time to answer by itself. */
+static void
+say_for_one_turn(const struct frame *frames, bool padded)
+{
+	struct sim_datagram packet;
+
+	draft_padded(&packet, frames, padded);
+	packet.length = wf_packet_seal(packet.bytes, packet.length);
+	wf_sim_inject(lab.network, &packet);
+	OK(wharf_loop_poll(lab.near.loop));
 }
 
 static void
@@ -236,16 +248,12 @@ BOTH(padding_chooses_the_path)
 {
 	for (unsigned int padded = 0; padded <= 1; padded++) {
 		struct variant variant = usual_after_warm_up();
-		struct sim_datagram packet;
 
 		warm_up(padded);
 		post_receive(blank(SIZE), padded);
 		post_send(padded);
 		lab_run(0);
-		draft_padded(&packet, variant.frames, padded);
-		packet.length = wf_packet_seal(packet.bytes, packet.length);
-		wf_sim_inject(lab.network, &packet);
-		OK(wharf_loop_poll(lab.near.loop));
+		say_for_one_turn(variant.frames, padded);
 		cr_assert_eq(lab.near.loop->express.half_read, !padded);
 		lab_close();
 	}
@@ -325,4 +333,38 @@ BOTH(message_cut_into_its_header_or_followed_by_more)
 	cr_expect(compare(&variant, "added", FRAME_COUNT, 0));
 	variant.frames[FRAME_COUNT] = (struct frame)MESSAGE(FIRST + WARM_UP + 1, SIZE);
 	cr_expect(!compare(&variant, "added", FRAME_COUNT, 1));
+}
+
+static bool
+has_untold_plenty(const struct credit_in *credit)
+{
+	return credit->untold && credit->proven &&
+	       credit->granted - credit->used > credit->plenty + 1;
+}
+
+/* A RELEASE spends credit, and has no outcome that could bring more. */
+Test(pingpong, credit_that_waited_for_the_next_reply_comes_without_one)
+{
+	const struct wire_outcome *outcome;
+	uint64_t number = FIRST + WARM_UP;
+	const struct flow *flow;
+	uint8_t buffer[SIZE];
+
+	warm_up(false);
+	flow = lab.near.endpoint->last_flow;
+	for (post_send(false); !has_untold_plenty(&flow->in.credit); post_send(false)) {
+		const uint32_t ping = le32(header_of(lab_last(&lab.near, ANY_PACKET))->number);
+		struct variant pong = usual(number++ - FIRST);
+
+		cr_assert_lt(number, FIRST + 10000);
+		pong.frames[0] = (struct frame)ACK(ping, 2);
+		lab_forget();
+		post_receive(buffer, false);
+		say_for_one_turn(pong.frames, false);
+	}
+	lab_forget();
+	SAY(FLOW, RELEASE(SUBJECT_MESSAGE, number));
+	outcome = frame_in(lab_last(&lab.near, PACKET_FRAMES), FRAME_OUTCOME, NULL);
+	cr_assert(outcome != NULL && le32(outcome->credit) == flow->in.credit.granted);
+	lab_close();
 }

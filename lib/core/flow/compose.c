@@ -105,7 +105,8 @@ wf_flows_report(struct circuit *circuit)
 		struct flow *flow = LIST_FRONT(&circuit->reporting, struct flow, reporting_link);
 
 		wf_list_remove(&flow->reporting_link);
-		wf_inbound_report(flow, wf_credit_grant(flow));
+		wf_inbound_report(flow, wf_credit_grant(flow) || flow->in.credit.untold);
+		flow->in.credit.untold = false;
 	}
 }
 

@@ -36,6 +36,7 @@ struct credit_in {
 	uint32_t recalled; /* Its part of the pool's. */
 	bool proven;	   /* It has sent enough to earn any share. */
 	bool active;	   /* A message has come since the last grant. */
+	bool untold;	   /* That grant is waiting for an outcome to carry it. */
 	uint64_t active_at;
 	int64_t held;
 	int64_t borrowed;

@@ -275,10 +275,10 @@ wf_express_sent(struct wharf_endpoint *endpoint)
 		outcome.owner = flow;
 		wf_compose_record(&composer, outcome);
 		in->reported = in->next;
-		/* The peer can still send, and the answer to that will tell it of any more. */
+		/* The peer can still send, and hears of any more once it has. */
 		if (in->credit.granted != in->credit.used) {
 			wf_list_remove(&flow->reporting_link);
-			wf_credit_grant(flow);
+			in->credit.untold = wf_credit_grant(flow);
 		}
 	}
 	wf_outbound_sent_message(flow, &composer);

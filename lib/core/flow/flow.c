@@ -268,7 +268,7 @@ wf_flow_renew(struct flow *flow)
 	flow->out.credit.waiting = waiting;
 	flow->out.loose_end = 0;
 	flow->out.barrier = 0;
-	flow->out.offered = 0;
+	flow->out.hopes = false;
 	flow->out.offload = 0;
 	flow->in.admitted = false;
 	flow->in.token = 0;

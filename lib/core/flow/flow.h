@@ -60,13 +60,13 @@ struct outbound {
 	uint8_t offload;
 	uint8_t direct_count; /* Direct requests that have not ended. */
 	uint16_t unfenced;    /* Reads and atomics that have started and not ended. */
+	uint32_t offered;     /* The latest message that went as an offer. */
 	/* By number: messages to be pulled, direct requests, and completions that wait for them. */
 	struct list late;
 	uint64_t list_bytes; /* Of the reads that have started. */
 	/* The latest run of requests that are not strong. */
 	uint64_t loose_from;
 	uint64_t loose_end;
-	uint64_t offered; /* The latest message that waits to be pulled. */
 	uint64_t barrier; /* The latest request that no other may pass. */
 	uint64_t token;	  /* The last that was presented. */
 };

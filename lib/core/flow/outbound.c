@@ -326,7 +326,7 @@ hope_for(const struct flow *flow, struct request *request)
 	if (work->op == WHARF_OP_SEND && work->buffer.length > eager &&
 	    work->buffer.length <= HOPEFUL_MOST * eager &&
 	    !wf_may_lend(flow, work->buffer.length) && !(wf_work_flags(work) & WORK_DATAGRAM) &&
-	    flow->out.base > flow->out.offered && wf_list_empty(&flow->out.late))
+	    wf_ahead(flow->out.offered, flow->out.base) < 0 && wf_list_empty(&flow->out.late))
 		wf_request_promote(request)->work.flags |= WORK_HOPEFUL;
 }
 
@@ -371,7 +371,7 @@ wf_outbound_compose(struct flow *flow, struct composer *composer)
 				break;
 			count_started(flow, request);
 			if (shape.options & REQUEST_OFFER)
-				out->offered = out->next;
+				out->offered = (uint32_t)out->next;
 			out->next++;
 			continue;
 		}
