@@ -149,8 +149,7 @@ wf_run_add(struct run *run)
 
 	if (likely(request != NULL)) {
 		run->free = request->next;
-		/* A guess, since slots are mostly freed in rows. A deep queue's outgrow the cache.
-		 */
+		/* A deep queue outgrows the cache. Slots are mostly freed in rows, so guess. */
 		wf_request_prefetch((uintptr_t)request +
 				    5 * ((uintptr_t)run->free - (uintptr_t)request));
 	} else {

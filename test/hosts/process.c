@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "fixture.h"
+
 #include "bytes.h"
 #include "job.h"
 
@@ -226,4 +228,19 @@ become_nobody(void *unused __rte_unused)
 	/* A change of user undoes both. LeakSanitizer needs the first. */
 	prctl(PR_SET_DUMPABLE, 1);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+static void
+read_stats(void *stats)
+{
+	*(struct wharf_loop_stats *)stats = side_stats(server);
+}
+
+struct wharf_loop_stats
+server_stats(struct process *process)
+{
+	struct wharf_loop_stats stats = {0};
+
+	CALL(process, read_stats, &stats);
+	return stats;
 }

@@ -40,6 +40,9 @@ void process_kill(struct process *process);
 void process_stop(struct process *process);
 void process_continue(struct process *process);
 
+/* Of the fixture's `server` in that process. */
+struct wharf_loop_stats server_stats(struct process *process);
+
 /* For a process to call. */
 
 void echo_start(struct side *side);

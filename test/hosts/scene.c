@@ -139,21 +139,6 @@ scene_finish(void)
 	bytes_free_all();
 }
 
-static void
-read_stats(void *stats)
-{
-	*(struct wharf_loop_stats *)stats = side_stats(server);
-}
-
-struct wharf_loop_stats
-server_stats(struct process *process)
-{
-	struct wharf_loop_stats stats = {0};
-
-	CALL(process, read_stats, &stats);
-	return stats;
-}
-
 void
 check_echo(size_t length)
 {

@@ -67,8 +67,6 @@ const char *party_ip(enum host host, enum family family, struct party party);
 const char *ip_and_port(const char *ip, unsigned int port);
 wharf_peer_t peer_at(const struct side *side, const char *ip, unsigned int port);
 
-struct wharf_loop_stats server_stats(struct process *process);
-
 /* Each goes from the client to its peer and back, and compares the bytes. */
 void check_echo(size_t length);
 void check_memory(size_t length);

@@ -20,8 +20,8 @@ check_link(const char *server_keys, const char *client_keys, bool is_piped)
 	check_service(client, &service);
 	cr_assert_eq(side_stats(client).channels_opened, 1);
 	cr_assert_eq(side_stats(client).channels_lossless, is_piped);
-	cr_assert_eq(service_stats(process).channels_lossless, is_piped);
-	cr_assert_eq(service_stats(process).pipes, is_piped);
+	cr_assert_eq(server_stats(process).channels_lossless, is_piped);
+	cr_assert_eq(server_stats(process).pipes, is_piped);
 }
 
 Test(choosing, pipe_if_both_sides_want_one)

@@ -32,7 +32,7 @@ fill_up(void)
 		EVENTUALLY(mocks[i]->memory->answered || mock_is_cut(mocks[i]->socket));
 		cr_assert_eq(mocks[i]->memory->answered, i < LIMIT / 2);
 	}
-	cr_assert_eq(service_stats(process).pipes_refused, LIMIT / 2);
+	cr_assert_eq(server_stats(process).pipes_refused, LIMIT / 2);
 	cr_assert_lt(lowest_free_descriptor(process->pid), LIMIT);
 }
 
@@ -50,7 +50,7 @@ Test(descriptors, caller_past_the_limit_is_served_when_another_leaves)
 	start(NULL);
 	fill_up();
 	write = post_write(client, noise(8), 8, service.remote);
-	EVENTUALLY(service_stats(process).pipes_refused > LIMIT / 2);
+	EVENTUALLY(server_stats(process).pipes_refused > LIMIT / 2);
 	cr_assert_not(write->done);
 	leave_all();
 	SUCCEEDS(write);

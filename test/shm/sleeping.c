@@ -44,7 +44,7 @@ check_waking(const char *keys)
 		sleeps += side_stats(side).sleeps;
 		usleep(turn * turn % 1500);
 	}
-	cr_assert_eq(service_stats(process).channels_lossless, CROWD);
+	cr_assert_eq(server_stats(process).channels_lossless, CROWD);
 }
 
 Test(sleeping, both_sides_are_woken)

@@ -132,21 +132,6 @@ service_aim(struct side *side, const struct service *service)
 	OK(wharf_peer_insert_address(side->loop, &service->address, NULL, &side->peer));
 }
 
-static void
-tell_stats(void *stats)
-{
-	*(struct wharf_loop_stats *)stats = side_stats(server);
-}
-
-struct wharf_loop_stats
-service_stats(struct process *process)
-{
-	struct wharf_loop_stats stats = {0};
-
-	CALL(process, tell_stats, &stats);
-	return stats;
-}
-
 void
 check_echo(struct side *side, size_t length)
 {

@@ -51,7 +51,6 @@ struct side *stage_another_client(void);
 /* Starts the service in the process, and aims the side at it, unless that is NULL. */
 struct service service_start(struct process *process, struct service service, struct side *side);
 void service_aim(struct side *side, const struct service *service);
-struct wharf_loop_stats service_stats(struct process *process);
 /* Has the side send a message, and checks the echo. */
 void check_echo(struct side *side, size_t length);
 /* That, and a write that is read back, at lengths that take each way there is. */

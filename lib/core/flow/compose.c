@@ -24,7 +24,12 @@ write_note(struct composer *composer, const struct span *note)
 	if (wf_compose_room(composer, flow) < NOTE_SIZE)
 		return false;
 	if (likely(note->kind == SPAN_OUTCOME)) {
-		wf_write_outcome(composer, flow, note->number, note->length, note->code);
+		struct wire_outcome *outcome = wf_compose_frame(composer, flow, FRAME_OUTCOME,
+								note->code, sizeof(*outcome));
+
+		outcome->first = le64(note->number);
+		outcome->count = le32(note->length);
+		outcome->credit = le32(flow->in.credit.granted);
 	} else if (note->kind == SPAN_PULL) {
 		struct wire_pull *pull =
 			wf_compose_frame(composer, flow, FRAME_PULL, 0, sizeof(*pull));

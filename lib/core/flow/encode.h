@@ -41,19 +41,6 @@ wf_compose_note(struct composer *composer, const struct span *span, enum frame_t
 	return wf_compose_frame(composer, span->owner, type, code, length);
 }
 
-static inline void
-wf_write_outcome(struct composer *composer, const struct flow *flow, uint64_t first, uint32_t count,
-		 uint8_t result)
-{
-	uint32_t credit = flow->in.credit.granted;
-	struct wire_outcome *outcome =
-		wf_compose_frame(composer, flow, FRAME_OUTCOME, result, sizeof(*outcome));
-
-	outcome->first = le64(first);
-	outcome->count = le32(count);
-	outcome->credit = le32(credit);
-}
-
 /* Each writes the header for a span, and returns where its bytes go. */
 
 static inline void *

@@ -209,17 +209,18 @@ send_networked(struct flow *flow, const struct work *send, uint32_t flags)
 	struct wharf_loop *loop = wf_flow_loop(flow);
 	struct composer composer = {.channel = &flow->circuit->channel};
 	struct rte_mbuf *mbuf = loop->express.spare;
+	void *bytes;
 
 	if (unlikely(mbuf == NULL) && (mbuf = wf_output_allocate(loop)) == NULL)
 		return false;
 	loop->express.spare = NULL;
-	wf_channel_start(composer.channel, &composer.writer, rte_pktmbuf_mtod(mbuf, void *));
+	bytes = rte_pktmbuf_mtod(mbuf, void *);
 	if (likely(loop->express.answers)) {
 		/* With the last poll's time, so the program's thinking counts as round trip. */
-		if (composer.channel->ack_owed || composer.channel->ack_due)
-			wf_channel_write_ack(composer.channel, &composer.writer, loop->now);
+		wf_channel_begin(composer.channel, &composer.writer, bytes, loop->now);
 		write_answer(&composer, flow);
 	} else {
+		wf_channel_start(composer.channel, &composer.writer, bytes);
 		wf_compose_name(&composer, flow);
 	}
 	composer.writer.at = write_message(composer.writer.at, flow, send, flags);

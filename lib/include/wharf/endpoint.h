@@ -141,8 +141,7 @@ struct wharf_endpoint_options {
 
 	/** Requests in flight, other than receives and peeks: 1024, at most 2^20. */
 	uint32_t send_depth;
-	/** The peer never holds a longer one, so its send waits for a receive: 32 KiB, to 16 MiB.
-	 */
+	/** A longer message is never held, and waits for its receive: 32 KiB, at most 16 MiB. */
 	uint32_t eager_bytes;
 	/** 0 to 15. Its packets pass those of lower ones, and have DSCP 16 + 2 * it, or 0 for 0. */
 	uint32_t priority;
