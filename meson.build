@@ -1,5 +1,5 @@
 project('wharf', 'c',
-    version: '0.1.0',
+    version: '1.0.0',
     meson_version: '>= 0.61',
     default_options: ['c_std=gnu11', 'buildtype=release', 'debug=true', 'warning_level=2',
                       'b_ndebug=if-release'])

@@ -64,7 +64,7 @@ post(struct claims *claims, unsigned int most, uint64_t timeout_us, struct fault
 		claim->bytes = claims->arena + i * stride;
 		/* Only the first waits. The chain ends the batch where an entry is left behind. */
 		requests[i] = (struct wharf_queue_request){
-			.op = WHARF_QUEUE_DEQUEUE,
+			.op = WHARF_QUEUE_OP_DEQUEUE,
 			.flags = WHARF_QUEUE_CLAIM | (i > 0 ? WHARF_QUEUE_CHAINED : 0),
 			.queue = claims->session->queue,
 			.context = claim,
@@ -74,7 +74,7 @@ post(struct claims *claims, unsigned int most, uint64_t timeout_us, struct fault
 			.timeout_us = i > 0 ? 0 : timeout_us,
 		};
 	}
-	posted = wharf_queue_post(claims->session->client, requests, count);
+	posted = wharf_queue_client_post(claims->session->client, requests, count);
 	return posted > 0 ? posted : session_fail_call(claims->session, posted, fault);
 }
 

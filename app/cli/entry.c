@@ -15,7 +15,7 @@ entry_json(const struct wharf_queue_completion *done, const char *context)
 	/* In microseconds, which a reader that has only doubles still keeps exactly. */
 	json_t *object = json_pack("{sI sI sb}", "length", (json_int_t)done->length, "enqueued_us",
 				   (json_int_t)(done->enqueued_ns / 1000), "redelivered",
-				   done->flags & WHARF_QUEUE_REDELIVERED);
+				   done->flags & WHARF_QUEUE_COMPLETION_REDELIVERED);
 
 	return print_add_bytes(object, "context", context, done->entry_context_length);
 }
@@ -49,7 +49,8 @@ entry_print(const struct wharf_queue_completion *done, const char *context)
 	strftime(date, sizeof(date), "%FT%T", gmtime_r(&seconds, &parts));
 	printf("length       %" PRIu64 "\n", done->length);
 	printf("enqueued     %s.%06" PRIu64 "Z\n", date, enqueued_us % SECOND_US);
-	printf("redelivered  %s\n", done->flags & WHARF_QUEUE_REDELIVERED ? "yes" : "no");
+	printf("redelivered  %s\n",
+	       done->flags & WHARF_QUEUE_COMPLETION_REDELIVERED ? "yes" : "no");
 	printf("context      ");
 	print_context(context, done->entry_context_length);
 	putchar('\n');

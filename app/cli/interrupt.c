@@ -28,7 +28,7 @@ end_waits(void)
 	}
 	eventfd_write(bell, 1);
 	if (aimed_client != NULL)
-		wharf_queue_interrupt(aimed_client);
+		wharf_queue_client_interrupt(aimed_client);
 	if (aimed_cq != NULL)
 		wharf_cq_interrupt(aimed_cq);
 }
@@ -66,7 +66,7 @@ interrupt_aim_at_client(struct wharf_queue_client *client)
 {
 	aimed_client = client;
 	if (client != NULL && stop_signalled())
-		wharf_queue_interrupt(client);
+		wharf_queue_client_interrupt(client);
 }
 
 void

@@ -31,7 +31,7 @@ static const char help[] =
 
 struct order {
 	const char *path;
-	enum wharf_keygen_action action;
+	enum wharf_key_file_action action;
 };
 
 static int
@@ -48,9 +48,9 @@ take_path(struct order *order, const char *path, struct fault *fault)
 }
 
 static int
-take_action(struct order *order, enum wharf_keygen_action action, struct fault *fault)
+take_action(struct order *order, enum wharf_key_file_action action, struct fault *fault)
 {
-	if (order->action != WHARF_KEYGEN_CREATE && order->action != action)
+	if (order->action != WHARF_KEY_FILE_CREATE && order->action != action)
 		return fault_set(fault, EXIT_USAGE,
 				 "--add and --drop-old are two steps: "
 				 "give every host the file between them");
@@ -66,9 +66,9 @@ take_option(struct order *order, int option, const char *word, struct fault *fau
 	case OPERAND:
 		return take_path(order, word, fault);
 	case 'a':
-		return take_action(order, WHARF_KEYGEN_ADD, fault);
+		return take_action(order, WHARF_KEY_FILE_ADD, fault);
 	case 'd':
-		return take_action(order, WHARF_KEYGEN_DROP_OLD, fault);
+		return take_action(order, WHARF_KEY_FILE_DROP_OLD, fault);
 	case 'h':
 		fputs(help, stdout);
 		return 1;
@@ -111,14 +111,14 @@ parse(int argc, char **argv, struct order *order, struct fault *fault)
 static int
 run(struct call *call, struct fault *fault)
 {
-	struct order order = {.action = WHARF_KEYGEN_CREATE};
+	struct order order = {.action = WHARF_KEY_FILE_CREATE};
 	int result = parse(call->argc, call->argv, &order, fault);
 
 	if (result != 0)
 		return result < 0 ? -1 : 0;
 	/* Or `ulimit -f` would end the process before it has removed a part-written file. */
 	signal(SIGXFSZ, SIG_IGN);
-	return wharf_keygen(order.path, order.action) == 0 ? 0 : fault_from_wharf(fault);
+	return wharf_key_file_edit(order.path, order.action) == 0 ? 0 : fault_from_wharf(fault);
 }
 
 const struct command command_keygen = {

@@ -121,7 +121,7 @@ shares_memory(const struct probe *probe)
 {
 	struct wharf_loop_stats stats = {.size = sizeof(stats)};
 
-	return wharf_loop_stats(probe->loop, &stats) == 0 && stats.pipes > 0;
+	return wharf_loop_read_stats(probe->loop, &stats) == 0 && stats.pipes > 0;
 }
 
 static int

@@ -52,8 +52,8 @@ give_up(struct producer *producer, struct fault *fault)
 	interrupt_aim_at_client(NULL);
 	wharf_queue_cancel(session->queue, producer);
 	while (producer->in_flight > 0) {
-		const int count = wharf_queue_wait(session->client, completions, PRODUCER_BURST,
-						   moment_until(deadline));
+		const int count = wharf_queue_client_wait(session->client, completions,
+							  PRODUCER_BURST, moment_until(deadline));
 
 		if (count < 0 && count != -EINTR)
 			break;
@@ -107,8 +107,8 @@ post_burst(struct producer *producer, struct fault *fault)
 		return -1;
 	for (unsigned int posted = 0; posted < producer->burst_count;) {
 		const int count =
-			wharf_queue_post(producer->session->client, producer->burst + posted,
-					 producer->burst_count - posted);
+			wharf_queue_client_post(producer->session->client, producer->burst + posted,
+						producer->burst_count - posted);
 
 		if (count < 0) {
 			session_fail_call(producer->session, count, fault);
@@ -125,7 +125,7 @@ int
 producer_add(struct producer *producer, void *bytes, size_t length, struct fault *fault)
 {
 	producer->burst[producer->burst_count++] = (struct wharf_queue_request){
-		.op = WHARF_QUEUE_ENQUEUE,
+		.op = WHARF_QUEUE_OP_ENQUEUE,
 		.flags = WHARF_QUEUE_CHAINED,
 		.queue = producer->session->queue,
 		.context = producer,

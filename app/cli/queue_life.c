@@ -76,10 +76,10 @@ create(struct session *session, struct fault *fault)
 	struct wharf_queue_options options = {
 		.size = sizeof(options),
 		.depth = order->depth,
-		.bytes = order->bytes,
+		.max_bytes = order->bytes,
 		.expiry_us = expiry_of(order),
 		.token = session->token.text,
-		.mode = order->overwrite ? WHARF_QUEUE_OVERWRITE : WHARF_QUEUE_WAIT,
+		.mode = order->overwrite ? WHARF_QUEUE_MODE_OVERWRITE : WHARF_QUEUE_MODE_WAIT,
 	};
 	int error;
 

@@ -155,7 +155,7 @@ peek(struct session *session, struct fault *fault)
 {
 	char context[WHARF_QUEUE_CONTEXT_MAX];
 	struct wharf_queue_request request = {
-		.op = WHARF_QUEUE_PEEK,
+		.op = WHARF_QUEUE_OP_PEEK,
 		.entry_context = context,
 		.timeout_us = order_of(session)->timeout_us,
 	};
@@ -165,7 +165,7 @@ peek(struct session *session, struct fault *fault)
 	if (session_attach(session, fault) != 0)
 		return -1;
 	request.queue = session->queue;
-	error = wharf_queue_transact(session->client, &request, &done, 1);
+	error = wharf_queue_client_transact(session->client, &request, &done, 1);
 	if (error == -EAGAIN || error == -ETIMEDOUT)
 		return session_fail(session, fault,
 				    "the queue is empty: put an entry, or raise --timeout");

@@ -73,7 +73,7 @@ int
 session_fail_request(const struct session *session, const struct wharf_queue_completion *done,
 		     struct fault *fault)
 {
-	return fail(session, done->error, wharf_queue_describe(done), fault);
+	return fail(session, done->error, wharf_queue_completion_describe(done), fault);
 }
 
 int
@@ -119,15 +119,15 @@ int
 session_wait(struct session *session, struct wharf_queue_completion *completions,
 	     unsigned int count, struct pollfd *watched, uint64_t timeout_us, struct fault *fault)
 {
-	int result = wharf_queue_wait(session->client, completions, count,
-				      timeout_us < EAGER_US ? timeout_us : EAGER_US);
+	int result = wharf_queue_client_wait(session->client, completions, count,
+					     timeout_us < EAGER_US ? timeout_us : EAGER_US);
 
 	if (result == -EINTR)
 		return 0;
 	if (result == -ETIMEDOUT) {
-		const int descriptor = wharf_queue_fd(session->client);
+		const int descriptor = wharf_queue_client_fd(session->client);
 
-		result = descriptor < 0 ? descriptor : wharf_queue_arm(session->client);
+		result = descriptor < 0 ? descriptor : wharf_queue_client_arm(session->client);
 		if (result == 0)
 			watched->revents = interrupt_poll(*watched, descriptor, timeout_us);
 		if (result >= 0)

@@ -36,8 +36,8 @@ const char *
 queue_mode_name(unsigned int index)
 {
 	static const char *const names[] = {
-		[WHARF_QUEUE_WAIT] = "wait",
-		[WHARF_QUEUE_OVERWRITE] = "overwrite",
+		[WHARF_QUEUE_MODE_WAIT] = "wait",
+		[WHARF_QUEUE_MODE_OVERWRITE] = "overwrite",
 	};
 
 	return index < RTE_DIM(names) ? names[index] : NULL;

@@ -20,7 +20,7 @@ create_queue(struct owner *owner, const struct settings *settings,
 	const struct wharf_queue_options options = {
 		.size = sizeof(options),
 		.depth = queue->depth,
-		.bytes = queue->bytes,
+		.max_bytes = queue->bytes,
 		.expiry_us = queue->expiry_us == WHARF_FOREVER ? 0 : queue->expiry_us,
 		.token = queue->token,
 		.mode = queue->mode,

@@ -54,7 +54,7 @@ film(void *device)
 	for (uint32_t number = 0; number < FRAMES; number++) {
 		struct header header = {number, WIDTH, HEIGHT};
 		const struct wharf_queue_request request = {
-			.op = WHARF_QUEUE_ENQUEUE,
+			.op = WHARF_QUEUE_OP_ENQUEUE,
 			.queue = camera.queue,
 			.buffer = pixels,
 			.length = sizeof(pixels),
@@ -66,7 +66,7 @@ film(void *device)
 
 		for (size_t at = 0; at < sizeof(pixels); at++)
 			pixels[at] = pixel(number, at);
-		must(wharf_queue_transact(camera.client, &request, &done, 1));
+		must(wharf_queue_client_transact(camera.client, &request, &done, 1));
 	}
 	must(wharf_queue_client_close(camera.client));
 	return NULL;
@@ -78,7 +78,7 @@ record(const struct party *recorder, uint32_t number)
 	static uint8_t pixels[WIDTH * HEIGHT];
 	uint8_t context[WHARF_QUEUE_CONTEXT_MAX];
 	const struct wharf_queue_request request = {
-		.op = WHARF_QUEUE_DEQUEUE,
+		.op = WHARF_QUEUE_OP_DEQUEUE,
 		.flags = WHARF_QUEUE_CLAIM,
 		.queue = recorder->queue,
 		.buffer = pixels,
@@ -89,7 +89,7 @@ record(const struct party *recorder, uint32_t number)
 	struct wharf_queue_completion got;
 	struct header header;
 
-	must(wharf_queue_transact(recorder->client, &request, &got, 1));
+	must(wharf_queue_client_transact(recorder->client, &request, &got, 1));
 	memcpy(&header, context, sizeof(header));
 	if (header.number != number || got.length != (size_t)header.width * header.height)
 		errx(1, "frame %u is missing", number);

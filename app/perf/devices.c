@@ -48,12 +48,14 @@ open_own_end(struct devices *devices, const struct settings *settings, enum side
 static int
 open_ring_pair(struct devices *devices, const struct settings *settings, struct fault *fault)
 {
+	struct wharf_eal_options eal = {.size = sizeof(eal), .memory_bytes = RING_PAIR_EAL_BYTES};
+
 	if (settings->own_eal && rte_eth_dev_count_avail() != 0)
 		return fault_set(
 			fault, EXIT_USAGE,
 			"EAL has ports, and nothing says to use one: add --dev ethdev,port=0, "
 			"or leave them out to run on ring ports");
-	if (wharf_eal_start(RING_PAIR_EAL_BYTES) != 0 ||
+	if (wharf_eal_start(&eal) != 0 ||
 	    wharf_ring_pair_create(settings->loops, devices->ring_ports) != 0)
 		return fault_from_wharf(fault);
 	devices->has_ring_pair = true;

@@ -45,13 +45,13 @@ create_queue(struct trial *trial)
 	const struct wharf_queue_options options = {
 		.size = sizeof(options),
 		.depth = plan->window,
-		.bytes = plan->window * RTE_MAX(plan->size, UINT64_C(1)),
+		.max_bytes = plan->window * RTE_MAX(plan->size, UINT64_C(1)),
 		.token = trial->region_options.policy != WHARF_POLICY_NONE ? token.text : NULL,
-		.mode = plan->verify ? WHARF_QUEUE_WAIT : WHARF_QUEUE_OVERWRITE,
+		.mode = plan->verify ? WHARF_QUEUE_MODE_WAIT : WHARF_QUEUE_MODE_OVERWRITE,
 		.policy = trial->region_options.policy,
 	};
 
-	if (trial_reserve(trial, options.bytes + options.depth * ENTRY_OVERHEAD_BYTES,
+	if (trial_reserve(trial, options.max_bytes + options.depth * ENTRY_OVERHEAD_BYTES,
 			  &trial->fault) != 0)
 		return;
 	if (*owner_of(trial) != NULL ||
@@ -138,7 +138,7 @@ attach(struct trial *trial)
 		fault_from_wharf(&trial->fault);
 	for (unsigned int i = 0; i < TRIAL_BURST; i++)
 		queue->enqueues[i] = (struct wharf_queue_request){
-			.op = WHARF_QUEUE_ENQUEUE,
+			.op = WHARF_QUEUE_OP_ENQUEUE,
 			.queue = queue->handle,
 			.buffer = trial->sources.base,
 			.length = trial->plan.size,
@@ -158,7 +158,8 @@ static bool
 post(struct trial *trial, const struct wharf_queue_request *requests, unsigned int count)
 {
 	for (unsigned int done = 0; done < count;) {
-		int accepted = wharf_queue_post(trial->queue.client, requests + done, count - done);
+		int accepted =
+			wharf_queue_client_post(trial->queue.client, requests + done, count - done);
 
 		if (unlikely(accepted < 0)) {
 			fault_from_wharf(&trial->fault);
@@ -174,8 +175,8 @@ static unsigned int
 take(struct trial *trial)
 {
 	struct wharf_queue_completion *completions = trial->queue.completions;
-	int count = wharf_queue_poll(trial->queue.client, completions,
-				     RTE_DIM(trial->queue.completions));
+	int count = wharf_queue_client_poll(trial->queue.client, completions,
+					    RTE_DIM(trial->queue.completions));
 
 	if (unlikely(count < 0)) {
 		fault_from_wharf(&trial->fault);
@@ -183,7 +184,7 @@ take(struct trial *trial)
 	}
 	for (int i = 0; i < count; i++) {
 		if (unlikely(completions[i].error != 0)) {
-			trial_fail(trial, wharf_queue_describe(&completions[i]));
+			trial_fail(trial, wharf_queue_completion_describe(&completions[i]));
 			return 0;
 		}
 	}
@@ -225,7 +226,7 @@ post_part(struct trial *trial, uint64_t number, enum wharf_queue_op op)
 
 	request.op = op;
 	request.context = exchange;
-	if (op == WHARF_QUEUE_ENQUEUE) {
+	if (op == WHARF_QUEUE_OP_ENQUEUE) {
 		request.buffer = exchange_payload(trial, number).buffer;
 	} else {
 		request.buffer = buffers_slot(&trial->targets, number);
@@ -244,7 +245,7 @@ end_part(struct trial *trial, const struct wharf_queue_completion *completion)
 	trial->errors += exchange->pending == 0 || completion->flags != 0 ||
 			 completion->length != trial->plan.size;
 	exchange->pending = 0;
-	if (completion->op == WHARF_QUEUE_ENQUEUE)
+	if (completion->op == WHARF_QUEUE_OP_ENQUEUE)
 		histogram_add(trial->latency, rte_rdtsc() - exchange->posted_at);
 }
 
@@ -262,11 +263,11 @@ produce_and_consume(struct trial *trial)
 	for (unsigned int i = 0; i < count; i++)
 		end_part(trial, &trial->queue.completions[i]);
 	while (is_answered(trial, trial->followed, trial->posted))
-		post_part(trial, trial->followed++, WHARF_QUEUE_DEQUEUE);
+		post_part(trial, trial->followed++, WHARF_QUEUE_OP_DEQUEUE);
 	while (is_answered(trial, trial->completed, trial->followed))
 		exchange_check_payload(trial, trial->completed++);
 	while (trial_room(trial) != 0)
-		post_part(trial, trial->posted++, WHARF_QUEUE_ENQUEUE);
+		post_part(trial, trial->posted++, WHARF_QUEUE_OP_ENQUEUE);
 	return count != 0;
 }
 

@@ -117,7 +117,7 @@ station_stats(const struct station *station)
 {
 	struct wharf_loop_stats stats = {.size = sizeof(stats)};
 
-	wharf_loop_stats(station->loop, &stats);
+	wharf_loop_read_stats(station->loop, &stats);
 	return stats;
 }
 

@@ -105,9 +105,9 @@ open_endpoints(struct trial *trial, enum side side)
 	if (trial->step == trial->role->counting_step) {
 		if (wharf_counter_open(trial->loop, NULL, &trial->counter) != 0)
 			return -1;
-		options.counters[WHARF_COUNT_SENDS] = trial->counter;
-		options.counters[WHARF_COUNT_WRITES] = trial->counter;
-		options.counters[WHARF_COUNT_READS] = trial->counter;
+		options.counters[WHARF_COUNTED_SENDS] = trial->counter;
+		options.counters[WHARF_COUNTED_WRITES] = trial->counter;
+		options.counters[WHARF_COUNTED_READS] = trial->counter;
 	}
 	if (options.kind == WHARF_KIND_CONNECTED && side == SIDE_SERVER &&
 	    wharf_endpoint_open(trial->loop, NULL, &listener, &trial->listener) != 0)

@@ -279,7 +279,7 @@ wharf_hosted_drain(struct wharf_hosted_queue *queue, struct rte_mbuf **packets, 
 }
 
 int
-wharf_hosted_stats(const struct wharf_hosted_queue *queue, struct wharf_hosted_stats *stats)
+wharf_hosted_read_stats(const struct wharf_hosted_queue *queue, struct wharf_hosted_stats *stats)
 {
 	struct wharf_hosted_stats ours = {0};
 

@@ -108,7 +108,7 @@ wharf_ring_pair_create(unsigned int queues, uint16_t ports[2])
 	if (queues < 1 || queues > PORT_QUEUES_MAX)
 		return wf_fail(EINVAL, "a ring pair has 1 to %d queues, not %u", PORT_QUEUES_MAX,
 			       queues);
-	error = wharf_eal_start(0);
+	error = wharf_eal_start(NULL);
 	if (error < 0)
 		return error;
 	pair = calloc(1, sizeof(*pair));

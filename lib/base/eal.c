@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/eal.h"
 #include "base/error.h"
+#include "base/sized.h"
 #include "base/thread.h"
 
 #define LEAST_MEMORY_BYTES (UINT64_C(16) << 20)
@@ -128,12 +129,11 @@ start_alone(const char *arguments, bool is_ours)
 	return error;
 }
 
-int
-wharf_eal_start(uint64_t memory_bytes)
+static int
+start_modest(uint64_t memory_bytes)
 {
 	char arguments[64];
 
-	WF_REFUSE_CHILD();
 	if (memory_bytes == 0)
 		memory_bytes = (uint64_t)EAL_USUAL_MIB << 20;
 	if (memory_bytes < LEAST_MEMORY_BYTES || memory_bytes > MOST_MEMORY_BYTES)
@@ -146,8 +146,19 @@ wharf_eal_start(uint64_t memory_bytes)
 }
 
 int
-wharf_eal_start_with(const char *arguments)
+wharf_eal_start(const struct wharf_eal_options *theirs)
 {
-	WF_REQUIRE(arguments);
-	return start_alone(arguments, false);
+	struct wharf_eal_options options;
+	int error;
+
+	WF_REFUSE_CHILD();
+	error = wf_sized_in(&options, sizeof(options), theirs);
+	if (error < 0)
+		return error;
+	if (options.arguments == NULL)
+		return start_modest(options.memory_bytes);
+	if (options.memory_bytes != 0)
+		return wf_fail(EINVAL, "EAL has both `arguments` and `memory_bytes`: give its "
+				       "memory among the arguments, as -m");
+	return start_alone(options.arguments, false);
 }

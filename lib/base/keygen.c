@@ -184,14 +184,14 @@ open_locked(const char *path, struct key_text *text)
 }
 
 static int
-edit(struct key_text *text, const struct key_file *file, enum wharf_keygen_action action)
+edit(struct key_text *text, const struct key_file *file, enum wharf_key_file_action action)
 {
-	if (action == WHARF_KEYGEN_ADD && file->count == KEY_FILE_KEYS)
+	if (action == WHARF_KEY_FILE_ADD && file->count == KEY_FILE_KEYS)
 		return wf_fail(EEXIST,
 			       "key file '%s' has two keys already: "
 			       "once every host has both, run `wharf keygen --drop-old`",
 			       text->name);
-	if (action == WHARF_KEYGEN_ADD)
+	if (action == WHARF_KEY_FILE_ADD)
 		return append_new_key(text);
 	if (file->count == 1)
 		return wf_fail(EINVAL,
@@ -203,7 +203,7 @@ edit(struct key_text *text, const struct key_file *file, enum wharf_keygen_actio
 }
 
 static int
-change(const char *path, struct key_text *text, enum wharf_keygen_action action)
+change(const char *path, struct key_text *text, enum wharf_key_file_action action)
 {
 	struct key_file file;
 	int fd = open_locked(path, text);
@@ -222,19 +222,20 @@ change(const char *path, struct key_text *text, enum wharf_keygen_action action)
 }
 
 int
-wharf_keygen(const char *path, enum wharf_keygen_action action)
+wharf_key_file_edit(const char *path, enum wharf_key_file_action action)
 {
 	struct key_text text;
 	int result;
 
 	WF_REQUIRE(path);
-	if ((unsigned int)action > WHARF_KEYGEN_DROP_OLD)
-		return wf_fail(EINVAL, "there is no action %d: use a WHARF_KEYGEN_* constant",
+	if ((unsigned int)action > WHARF_KEY_FILE_DROP_OLD)
+		return wf_fail(EINVAL, "there is no action %d: use a WHARF_KEY_FILE_* constant",
 			       (int)action);
 	if (path[0] == '\0')
 		return wf_fail(EINVAL, "the key file's name is empty: give it one");
 	wf_key_text_init(&text, path);
-	result = action == WHARF_KEYGEN_CREATE ? create(path, &text) : change(path, &text, action);
+	result =
+		action == WHARF_KEY_FILE_CREATE ? create(path, &text) : change(path, &text, action);
 	explicit_bzero(&text, sizeof(text));
 	return result;
 }

@@ -38,7 +38,7 @@ struct __attribute__((packed)) form {
 #define TEXT_CHARS (PREFIX_CHARS + 2 * sizeof(struct form))
 
 _Static_assert(sizeof(struct form) == 44, "version 1 is fixed");
-_Static_assert(sizeof(struct form) <= WHARF_DESCRIPTOR_MAX, "the promised room is enough");
+_Static_assert(sizeof(struct form) <= WHARF_DESCRIPTOR_PACKED_MAX, "the promised room is enough");
 _Static_assert(TEXT_CHARS < WHARF_DESCRIPTOR_TEXT_MAX, "the promised room is enough");
 
 static rte_le32_t

@@ -145,11 +145,11 @@ read_common_keys(struct wharf_device *device, const struct spec *spec, uint64_t 
 static int
 open_link(struct wharf_device *device, const struct spec *spec)
 {
-	uint64_t memory = 0;
-	int error = read_common_keys(device, spec, &memory);
+	struct wharf_eal_options eal = {.size = sizeof(eal)};
+	int error = read_common_keys(device, spec, &eal.memory_bytes);
 
 	if (error == 0)
-		error = wharf_eal_start(memory);
+		error = wharf_eal_start(&eal);
 	return error < 0 ? error : spec->driver->open(spec, &device->link);
 }
 
@@ -160,7 +160,7 @@ parse(const char *text, struct spec *spec)
 }
 
 int
-wharf_device_describe(const char *spec, struct wharf_device_info *info)
+wharf_device_preview(const char *spec, struct wharf_device_info *info)
 {
 	struct wharf_device_info ours = {0};
 	struct wharf_device unopened = {0};

@@ -223,9 +223,9 @@ wf_endpoint_counts(const struct wharf_endpoint *endpoint, enum side side)
 	struct wharf_counter *const *counters = endpoint->options.counters;
 
 	if (side == SIDE_RECEIVE)
-		return counters[WHARF_COUNT_RECEIVES] != NULL;
-	return counters[WHARF_COUNT_SENDS] != NULL || counters[WHARF_COUNT_WRITES] != NULL ||
-	       counters[WHARF_COUNT_READS] != NULL;
+		return counters[WHARF_COUNTED_RECEIVES] != NULL;
+	return counters[WHARF_COUNTED_SENDS] != NULL || counters[WHARF_COUNTED_WRITES] != NULL ||
+	       counters[WHARF_COUNTED_READS] != NULL;
 }
 
 void
@@ -256,7 +256,7 @@ wf_endpoint_raise(struct wharf_endpoint *endpoint, struct wharf_event *event)
 }
 
 int
-wharf_endpoint_event(struct wharf_endpoint *endpoint, struct wharf_event *event)
+wharf_endpoint_take_event(struct wharf_endpoint *endpoint, struct wharf_event *event)
 {
 	WF_REQUIRE(endpoint);
 	WF_REQUIRE(event);

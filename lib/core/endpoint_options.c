@@ -24,7 +24,7 @@ check_counters(const struct wharf_endpoint_options *options, const struct wharf_
 	for (size_t i = 0; i < RTE_DIM(options->counters); i++) {
 		if (options->counters[i] == NULL)
 			continue;
-		if (i > WHARF_COUNT_REMOTE_READS)
+		if (i > WHARF_COUNTED_REMOTE_READS)
 			return wf_fail(EINVAL, "counters[%zu] counts nothing: leave it NULL", i);
 		if (wf_counter_loop(options->counters[i]) != loop)
 			return wf_fail(
@@ -48,7 +48,7 @@ check_sharing(const struct wharf_endpoint_options *options, const struct wharf_l
 	if (options->kind > WHARF_KIND_CONNECTED)
 		return wf_fail(EINVAL,
 			       "this kind of endpoint cannot share a receive_queue: leave it NULL");
-	if (options->counters[WHARF_COUNT_RECEIVES] != NULL ||
+	if (options->counters[WHARF_COUNTED_RECEIVES] != NULL ||
 	    (options->flags & WHARF_ENDPOINT_RETRY))
 		return wf_fail(
 			EINVAL,

@@ -379,7 +379,7 @@ read_stats(struct wharf_loop *loop, void *argument)
 }
 
 int
-wharf_loop_stats(struct wharf_loop *loop, struct wharf_loop_stats *stats)
+wharf_loop_read_stats(struct wharf_loop *loop, struct wharf_loop_stats *stats)
 {
 	WF_REQUIRE(loop);
 	WF_REQUIRE(stats);

@@ -12,6 +12,7 @@
 #include <stdalign.h>
 
 #include <wharf/loop.h>
+#include <wharf/stats.h>
 
 #include "base/store.h"
 #include "base/table.h"

@@ -106,7 +106,7 @@ set_policy(struct wharf_loop *loop, void *argument)
 }
 
 int
-wharf_peer_set_policy(struct wharf_loop *loop, wharf_peer_t peer, uint32_t policy)
+wharf_peer_set_policy(struct wharf_loop *loop, wharf_peer_t peer, enum wharf_policy policy)
 {
 	int error;
 
@@ -142,7 +142,7 @@ find_weakest(struct wharf_loop *loop, void *argument)
 }
 
 int
-wharf_peer_policy(struct wharf_loop *loop, wharf_peer_t peer, uint32_t *policy)
+wharf_peer_policy(struct wharf_loop *loop, wharf_peer_t peer, enum wharf_policy *policy)
 {
 	int result;
 

@@ -322,7 +322,7 @@ start_counting(struct wharf_loop *loop, void *argument)
 }
 
 int
-wharf_region_count(struct wharf_region *region, struct wharf_counter *counter)
+wharf_region_add_counter(struct wharf_region *region, struct wharf_counter *counter)
 {
 	WF_REQUIRE(region);
 	WF_REQUIRE(counter);

@@ -164,15 +164,15 @@ counter_of(const struct work *work)
 
 	switch (work->op) {
 	case WHARF_OP_SEND:
-		return counters[WHARF_COUNT_SENDS];
+		return counters[WHARF_COUNTED_SENDS];
 	case WHARF_OP_RECEIVE:
-		return work->flags & WHARF_MULTI ? NULL : counters[WHARF_COUNT_RECEIVES];
+		return work->flags & WHARF_MULTI ? NULL : counters[WHARF_COUNTED_RECEIVES];
 	case WHARF_OP_WRITE:
-		return counters[WHARF_COUNT_WRITES];
+		return counters[WHARF_COUNTED_WRITES];
 	case WHARF_OP_READ:
-		return counters[WHARF_COUNT_READS];
+		return counters[WHARF_COUNTED_READS];
 	case WHARF_OP_ATOMIC:
-		return counters[wf_work_fetches(work) ? WHARF_COUNT_READS : WHARF_COUNT_WRITES];
+		return counters[wf_work_fetches(work) ? WHARF_COUNTED_READS : WHARF_COUNTED_WRITES];
 	default:
 		return NULL;
 	}

@@ -91,7 +91,7 @@ fail_alone(struct wharf_endpoint *endpoint)
 
 	stop(endpoint);
 	mark(endpoint, WHARF_OP_FLUSHED,
-	     kind == WHARF_KIND_RECEIVE_QUEUE ? WHARF_EVENT_QUEUE_ERROR :
+	     kind == WHARF_KIND_RECEIVE_QUEUE ? WHARF_EVENT_RECEIVE_QUEUE_ERROR :
 	     kind == WHARF_KIND_GROUP	      ? WHARF_EVENT_GROUP_ERROR :
 						WHARF_EVENT_ENDPOINT_ERROR);
 	wf_group_member_failed(endpoint);

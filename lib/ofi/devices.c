@@ -44,7 +44,7 @@ describe(struct device *device, const char *spec, const char *ip, const char *ke
 	/* A key takes room in each packet, whatever its file is called. */
 	snprintf(keyed, sizeof(keyed), "%s%s", device->spec, key_file != NULL ? ",key=any" : "");
 	info->size = sizeof(*info);
-	error = wharf_device_describe(keyed, info);
+	error = wharf_device_preview(keyed, info);
 	if (error == 0 && info->name[0] == '\0')
 		memcpy(info->name, info->driver, sizeof(info->driver));
 	return error;

@@ -16,7 +16,7 @@ domain_report(const struct domain *domain)
 	struct wharf_loop_stats stats = {.size = sizeof(stats)};
 
 	if (domain->loop == NULL || !fi_log_enabled(&provider, FI_LOG_INFO, FI_LOG_DOMAIN) ||
-	    wharf_loop_stats(domain->loop, &stats) < 0)
+	    wharf_loop_read_stats(domain->loop, &stats) < 0)
 		return;
 	FI_INFO(&provider, FI_LOG_DOMAIN,
 		"%s carried: bytes_sent=%" PRIu64 " bytes_received=%" PRIu64

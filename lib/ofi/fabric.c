@@ -103,9 +103,10 @@ fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **opened, void *conte
 	struct settings settings;
 	struct fabric *fabric;
 	int error = settings_read(&settings);
+	struct wharf_eal_options eal = {.size = sizeof(eal), .arguments = settings.eal};
 
 	/* Here, since whatever is opened next would start it without them. */
-	if (error == 0 && settings.eal != NULL && (error = wharf_eal_start_with(settings.eal)) < 0)
+	if (error == 0 && eal.arguments != NULL && (error = wharf_eal_start(&eal)) < 0)
 		return refuse(-error, "FI_WHARF_EAL will not do: %s", wharf_error());
 	if (error < 0)
 		return error;

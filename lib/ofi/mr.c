@@ -40,7 +40,7 @@ mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 		return refuse_flags(flags);
 	error = counter_need_core(counter);
 	if (error == 0)
-		error = checked(wharf_region_count(mr->region, counter->core));
+		error = checked(wharf_region_add_counter(mr->region, counter->core));
 	if (error == 0) {
 		mr->counter = counter;
 		counter->users++;

@@ -59,7 +59,7 @@ target_of(struct shared *shared, const struct wharf_completion *completion)
 static void
 pass_on(struct endpoint *endpoint, struct wharf_completion completion)
 {
-	const struct counter *counter = endpoint->counters[WHARF_COUNT_RECEIVES];
+	const struct counter *counter = endpoint->counters[WHARF_COUNTED_RECEIVES];
 	const struct receipt *receipt = completion.context;
 	struct cq *cq = endpoint->cq[RECEIVE];
 	bool last = completion.flags & WHARF_COMPLETION_LAST;
@@ -110,7 +110,7 @@ shared_join(struct endpoint *endpoint, struct wharf_endpoint_options *options)
 {
 	struct shared *shared = endpoint->shared;
 	struct endpoint *context = &shared->context;
-	struct counter *counter = endpoint->counters[WHARF_COUNT_RECEIVES];
+	struct counter *counter = endpoint->counters[WHARF_COUNTED_RECEIVES];
 	int error = start(shared);
 
 	if (context->av != NULL && endpoint->av != NULL && context->av != endpoint->av)
@@ -128,7 +128,7 @@ shared_join(struct endpoint *endpoint, struct wharf_endpoint_options *options)
 	}
 	wf_list_move_to_back(&shared->sharers, &endpoint->sharer);
 	options->receive_queue = context->core;
-	options->counters[WHARF_COUNT_RECEIVES] = NULL;
+	options->counters[WHARF_COUNTED_RECEIVES] = NULL;
 	options->receive_depth = 0;
 	options->hold_bytes = 0;
 	options->hold_messages = 0;

@@ -82,9 +82,9 @@ particular(const struct wharf_queue_completion *completion)
 	bool silent =
 		failure.status == WHARF_STATUS_TIMEOUT && failure.cause != WHARF_CAUSE_REFUSED;
 
-	if (completion->op == WHARF_QUEUE_ENQUEUE && completion->error == -EAGAIN)
+	if (completion->op == WHARF_QUEUE_OP_ENQUEUE && completion->error == -EAGAIN)
 		return "the queue is full: try again, or give a timeout";
-	if (completion->op == WHARF_QUEUE_ENQUEUE && completion->error == -ETIMEDOUT)
+	if (completion->op == WHARF_QUEUE_OP_ENQUEUE && completion->error == -ETIMEDOUT)
 		return "the queue stayed full until the timeout: start a consumer, or wait longer";
 	if (completion->error == -ECONNRESET && silent)
 		return "the queue's owner has gone silent for the peer timeout: check it and the link, and try again";
@@ -95,7 +95,7 @@ particular(const struct wharf_queue_completion *completion)
 }
 
 const char *
-wharf_queue_describe(const struct wharf_queue_completion *completion)
+wharf_queue_completion_describe(const struct wharf_queue_completion *completion)
 {
 	const char *sentence = completion == NULL ? NULL : particular(completion);
 
@@ -110,6 +110,6 @@ int
 wf_queue_fail(const struct wharf_queue_completion *completion)
 {
 	if (completion->error != 0)
-		wf_error_point(wharf_queue_describe(completion));
+		wf_error_point(wharf_queue_completion_describe(completion));
 	return completion->error;
 }

@@ -28,10 +28,10 @@ wf_queue_name_check(const char *name)
 int
 wf_queue_mode_read(struct letter_mode *into, uint32_t mode, uint64_t expiry_us)
 {
-	if (mode > WHARF_QUEUE_OVERWRITE)
+	if (mode > WHARF_QUEUE_MODE_OVERWRITE)
 		return wf_fail(
 			EINVAL,
-			"there is no mode %u: give WHARF_QUEUE_WAIT or WHARF_QUEUE_OVERWRITE",
+			"there is no mode %u: give WHARF_QUEUE_MODE_WAIT or WHARF_QUEUE_MODE_OVERWRITE",
 			mode);
 	*into = (struct letter_mode){.expiry_us = le64(expiry_us), .mode = (uint8_t)mode};
 	return 0;
@@ -54,7 +54,7 @@ wf_queue_terms_read(struct letter_terms *terms, const struct wharf_queue_options
 	    check_policy(settings.policy) < 0)
 		return -EINVAL;
 	*terms = (struct letter_terms){.depth = le64(settings.depth),
-				       .bytes = le64(settings.bytes),
+				       .bytes = le64(settings.max_bytes),
 				       .policy = (uint8_t)settings.policy,
 				       .has_secret = settings.token != NULL};
 	if (settings.token != NULL && settings.policy == WHARF_POLICY_NONE)

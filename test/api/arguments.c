@@ -31,7 +31,7 @@ check_calls_refused(const struct side *side, int code, const char *words)
 	REFUSED(wharf_loop_move(side->loop, NULL), code, words);
 	REFUSED(wharf_loop_poll(side->loop), code, words);
 	REFUSED(wharf_loop_flush(side->loop), code, words);
-	REFUSED(wharf_loop_stats(side->loop, &stats), code, words);
+	REFUSED(wharf_loop_read_stats(side->loop, &stats), code, words);
 	REFUSED(wharf_cq_open(side->loop, NULL, &made.cq), code, words);
 	REFUSED(wharf_cq_poll(side->cq, &completion, 1), code, words);
 	REFUSED(wharf_cq_wait(side->cq, &completion, 1, 0), code, words);
@@ -76,7 +76,7 @@ Test(arguments, null_pointer_is_refused_by_name)
 	REFUSED(wharf_address_unpack(NULL, sizeof(text), &address), EINVAL, "`bytes`");
 	REFUSED(wharf_address_unpack(text, sizeof(text), NULL), EINVAL, "`address`");
 	REFUSED(wharf_device_discover(0, NULL), EINVAL, "`info`");
-	REFUSED(wharf_device_describe("sim", NULL), EINVAL, "`info`");
+	REFUSED(wharf_device_preview("sim", NULL), EINVAL, "`info`");
 	REFUSED(wharf_accept_from(client->endpoint, NULL, 0, NULL, 0), EINVAL, "`listener`");
 	REFUSED(wharf_device_open("sim", NULL, NULL), EINVAL, "`device`");
 	REFUSED(wharf_device_query(client->device, NULL), EINVAL, "`info`");
@@ -85,7 +85,7 @@ Test(arguments, null_pointer_is_refused_by_name)
 	REFUSED(wharf_region_register(client->device, text, 1, 0, NULL, NULL), EINVAL, "`region`");
 	REFUSED(wharf_lcore_start(NULL, NULL), EINVAL, "`lcore`");
 	REFUSED(wharf_loop_open(client->device, NULL, NULL), EINVAL, "`loop`");
-	REFUSED(wharf_loop_stats(client->loop, NULL), EINVAL, "`stats`");
+	REFUSED(wharf_loop_read_stats(client->loop, NULL), EINVAL, "`stats`");
 	REFUSED(wharf_cq_open(client->loop, NULL, NULL), EINVAL, "`cq`");
 	REFUSED(wharf_cq_poll(client->cq, NULL, 1), EINVAL, "`completions`");
 	REFUSED(wharf_cq_wait(client->cq, NULL, 1, 0), EINVAL, "`completions`");
@@ -135,7 +135,7 @@ Test(arguments, child_of_a_fork_is_refused_and_its_parent_goes_on)
 		check_calls_refused(client, ECHILD, "fork");
 		REFUSED(wharf_device_open("sim", NULL, &device), ECHILD, "fork");
 		REFUSED(wharf_lcore_start(NULL, &lcore), ECHILD, "fork");
-		REFUSED(wharf_eal_start(0), ECHILD, "fork");
+		REFUSED(wharf_eal_start(NULL), ECHILD, "fork");
 		REFUSED(wharf_ring_pair_create(1, ports), ECHILD, "fork");
 		REFUSED(wharf_endpoint_close(client->endpoint), ECHILD, "fork");
 		REFUSED(wharf_loop_close(client->loop), ECHILD, "fork");

@@ -73,7 +73,7 @@ Test(device, wrong_strings_are_refused_by_their_cause)
 		/* Only making a virtual port shows what is wrong with it. */
 		if (cases[i].code == EINVAL || strstr(spec, "vdev") == NULL)
 			check_refused(HERE, spec,
-				      (check_forget(), wharf_device_describe(spec, &info)),
+				      (check_forget(), wharf_device_preview(spec, &info)),
 				      cases[i].code, cases[i].words);
 	}
 	cr_assert_null(device);
@@ -138,7 +138,8 @@ Test(device, too_little_memory_names_the_cure)
 {
 	struct wharf_device *device;
 
-	OK(wharf_eal_start(32 * MIB));
+	OK(wharf_eal_start(&(struct wharf_eal_options){sizeof(struct wharf_eal_options),
+						       .memory_bytes = 32 * MIB}));
 	network_create(16, false);
 	REFUSED(network_open(SERVER_END, NULL, &device), ENOMEM, "memory=");
 	OK(open_port(network_ring_ports[SERVER_END], "", &device));
@@ -212,7 +213,7 @@ Test(device, description_starts_no_eal_and_agrees_with_the_open_device)
 
 	for (size_t i = 0; i < RTE_DIM(cases); i++) {
 		said[i].size = sizeof(said[i]);
-		OK(wharf_device_describe(cases[i].spec, &said[i]));
+		OK(wharf_device_preview(cases[i].spec, &said[i]));
 	}
 	cr_assert_eq(rte_lcore_count(), 0);
 	OK(wharf_ring_pair_create(2, ports));
@@ -226,7 +227,7 @@ Test(device, description_starts_no_eal_and_agrees_with_the_open_device)
 		if (cases[i].ip != NULL)
 			OK(wharf_address_parse(cases[i].ip, &ip));
 		ip.port = 0;
-		OK(wharf_device_describe(cases[i].spec, &seen));
+		OK(wharf_device_preview(cases[i].spec, &seen));
 		OK(wharf_device_open(cases[i].spec, NULL, &device));
 		OK(wharf_device_query(device, &opened));
 		OK(wharf_device_close(device));
@@ -248,11 +249,11 @@ Test(device, description_allows_for_a_key_without_reading_it)
 	struct wharf_device_info plain = {.size = sizeof(plain)};
 	struct wharf_device_info keyed = {.size = sizeof(keyed)};
 
-	OK(wharf_device_describe("sim,offload=4K", &plain));
-	OK(wharf_device_describe("sim,offload=4K,key=/no/such/file,policy=signed", &keyed));
+	OK(wharf_device_preview("sim,offload=4K", &plain));
+	OK(wharf_device_preview("sim,offload=4K,key=/no/such/file,policy=signed", &keyed));
 	cr_assert_lt(keyed.max_one_packet, plain.max_one_packet);
 	cr_assert_eq(keyed.policy, WHARF_POLICY_SIGNED);
 	cr_assert_eq(keyed.flags ^ plain.flags, WHARF_DEVICE_HAS_KEY | WHARF_DEVICE_OFFLOADS);
-	REFUSED(wharf_device_describe("sim,policy=signed", &keyed), ENOKEY, "key");
-	REFUSED(wharf_device_describe("udp,iface=pigeon0", &keyed), ENODEV, "pigeon0");
+	REFUSED(wharf_device_preview("sim,policy=signed", &keyed), ENOKEY, "key");
+	REFUSED(wharf_device_preview("udp,iface=pigeon0", &keyed), ENODEV, "pigeon0");
 }

@@ -83,6 +83,9 @@ Test(eal, private_one_prints_nothing_even_when_a_port_fails)
 	cr_assert_eq(lseek(output, 0, SEEK_END), 0);
 }
 
+#define START_EAL(...)                                                                             \
+	wharf_eal_start(&(struct wharf_eal_options){sizeof(struct wharf_eal_options), __VA_ARGS__})
+
 Test(eal, private_one_starts_once_with_the_memory_asked_for)
 {
 	struct wharf_device_info info = {.size = sizeof(info)};
@@ -91,7 +94,7 @@ Test(eal, private_one_starts_once_with_the_memory_asked_for)
 	/* Discovery must not have started it with the default. */
 	OK(wharf_device_discover(0, &info));
 	OK(wharf_device_open("sim,memory=96M,ip=" SERVER_IP, NULL, &device));
-	OK(wharf_eal_start(0));
+	OK(wharf_eal_start(NULL));
 	cr_assert_eq(rte_eal_get_physmem_size(), 96 * MIB);
 	cr_assert_not(rte_eal_has_hugepages() || rte_eal_has_pci());
 	OK(wharf_device_close(device));
@@ -101,15 +104,16 @@ Test(eal, failed_start_is_reported_every_time)
 {
 	struct rlimit files;
 
-	REFUSED(wharf_eal_start(1), EINVAL, "memory");
-	REFUSED(wharf_eal_start(UINT64_MAX), EINVAL, "memory");
+	REFUSED(START_EAL(.memory_bytes = 1), EINVAL, "memory");
+	REFUSED(START_EAL(.memory_bytes = 64 * MIB, .arguments = "--no-huge"), EINVAL, "both");
+	REFUSED(START_EAL(.memory_bytes = UINT64_MAX), EINVAL, "memory");
 
 	/* EAL cannot start without opening files. */
 	cr_assert_eq(getrlimit(RLIMIT_NOFILE, &files), 0);
 	cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, files.rlim_max}), 0);
-	REFUSED(wharf_eal_start(0), EIO, "EAL");
+	REFUSED(wharf_eal_start(NULL), EIO, "EAL");
 	cr_assert_eq(setrlimit(RLIMIT_NOFILE, &files), 0);
-	REFUSED(wharf_eal_start(0), EIO, "EAL");
+	REFUSED(wharf_eal_start(NULL), EIO, "EAL");
 }
 
 #define SMALL "--no-huge --no-pci --no-shconf"
@@ -123,7 +127,7 @@ start_unheard(const char *arguments)
 	int result;
 
 	cr_assert_geq(dup2(output, STDOUT_FILENO), 0);
-	result = wharf_eal_start_with(arguments);
+	result = START_EAL(.arguments = arguments);
 	printf("mine\n");
 	fflush(stdout);
 	dup2(saved, STDOUT_FILENO);
@@ -145,7 +149,7 @@ Test(eal, arguments_are_used_and_leave_the_process_as_it_was)
 	cr_assert_eq(rte_eal_get_physmem_size(), 256 * MIB);
 	OK(wharf_device_open("ethdev,port=net_null7,ip=" SERVER_IP, NULL, &device));
 	OK(wharf_device_close(device));
-	OK(wharf_eal_start_with("--help"));
+	OK(START_EAL(.arguments = "--help"));
 }
 
 Test(eal, arguments_that_would_end_or_hang_the_program_are_refused_and_cost_no_try)
@@ -157,7 +161,6 @@ Test(eal, arguments_that_would_end_or_hang_the_program_are_refused_and_cost_no_t
 	for (size_t i = 0; i < RTE_DIM(helps); i++)
 		REFUSED(start_unheard(helps[i]), EINVAL, "help");
 	REFUSED(start_unheard(SMALL " --proc-type=secondary"), EINVAL, "primary");
-	REFUSED(wharf_eal_start_with(NULL), EINVAL, "arguments");
 	snprintf(line, sizeof(line), SMALL " -m 48 --lcores (0,1)@%d", sched_getcpu());
 	OK(start_unheard(line));
 	cr_assert_eq(rte_lcore_count(), 2);
@@ -167,7 +170,7 @@ Test(eal, arguments_that_would_end_or_hang_the_program_are_refused_and_cost_no_t
 Test(eal, unknown_argument_prints_no_usage)
 {
 	REFUSED(start_unheard(SMALL " --pigeon"), EINVAL, "--pigeon");
-	REFUSED(wharf_eal_start(0), EINVAL, "--pigeon");
+	REFUSED(wharf_eal_start(NULL), EINVAL, "--pigeon");
 }
 
 Test(eal, wrong_value_gives_eals_reason)
@@ -230,7 +233,7 @@ Test(eal, pinned_lcore_runs_on_that_cpu_alone)
 	struct wharf_lcore *lcore;
 	int before;
 
-	OK(wharf_eal_start(0));
+	OK(wharf_eal_start(NULL));
 	before = count_threads_pinned_to(options.core);
 	OK(wharf_lcore_start(&options, &lcore));
 	cr_assert_eq(count_threads_pinned_to(options.core), before + 1);

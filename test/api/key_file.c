@@ -240,9 +240,9 @@ Test(key_file, size_is_limited_and_keygen_stays_within_it)
 
 	text[0] = '#';
 	save("key", text, sizeof(text) - WORD_CHARS - 1);
-	REFUSED(wharf_keygen("key", WHARF_KEYGEN_ADD), EINVAL, "shorten its comments");
+	REFUSED(wharf_key_file_edit("key", WHARF_KEY_FILE_ADD), EINVAL, "shorten its comments");
 	save("key", text, sizeof(text) - WORD_CHARS - 2);
-	OK(wharf_keygen("key", WHARF_KEYGEN_ADD));
+	OK(wharf_key_file_edit("key", WHARF_KEY_FILE_ADD));
 	cr_assert_eq(status_of("key").st_size, KEY_TEXT_MAX);
 }
 
@@ -258,7 +258,7 @@ Test(key_file, pipe_is_read_up_to_the_limit_and_not_changed)
 	expect_refusal(path, EBADMSG, "larger");
 	cr_assert_gt(write(ends[1], text, strlen(text)), 0);
 	close(ends[1]);
-	REFUSED(wharf_keygen(path, WHARF_KEYGEN_DROP_OLD), EINVAL, "pipe");
+	REFUSED(wharf_key_file_edit(path, WHARF_KEY_FILE_DROP_OLD), EINVAL, "pipe");
 	expect_old_and_new(path);
 }
 
@@ -269,7 +269,7 @@ Test(key_file, mode_lets_the_group_read_and_no_more)
 	expect_old_and_new("key");
 	cr_assert_eq(chmod("key", 0604), 0);
 	expect_refusal("key", EPERM, "world-readable: run chmod 600 key");
-	REFUSED(wharf_keygen("key", WHARF_KEYGEN_DROP_OLD), EPERM, "chmod 600 key");
+	REFUSED(wharf_key_file_edit("key", WHARF_KEY_FILE_DROP_OLD), EPERM, "chmod 600 key");
 	cr_assert_eq(chmod("key", 0620), 0);
 	expect_refusal("key", EPERM, "group-writable: run chmod 600 key");
 	cr_assert_eq(chmod("key", 0602), 0);
@@ -289,7 +289,7 @@ Test(key_file, cure_works_when_pasted)
 	struct key_file file;
 
 	for (size_t i = 0; i < RTE_DIM(names); i++) {
-		OK(wharf_keygen(names[i], WHARF_KEYGEN_CREATE));
+		OK(wharf_key_file_edit(names[i], WHARF_KEY_FILE_CREATE));
 		cr_assert_eq(chmod(names[i], 0644), 0);
 		REFUSED(wf_key_file_read(names[i], &file), EPERM, "chmod 600 ");
 		/* NOLINTNEXTLINE(cert-env33-c): what a shell makes of it is the point. */
@@ -300,7 +300,7 @@ Test(key_file, cure_works_when_pasted)
 
 	memset(unquotable[1], 'x', sizeof(unquotable[1]) - 1);
 	for (size_t i = 0; i < RTE_DIM(unquotable); i++) {
-		OK(wharf_keygen(unquotable[i], WHARF_KEYGEN_CREATE));
+		OK(wharf_key_file_edit(unquotable[i], WHARF_KEY_FILE_CREATE));
 		cr_assert_eq(chmod(unquotable[i], 0644), 0);
 		REFUSED(wf_key_file_read(unquotable[i], &file), EPERM, "give it mode 600");
 	}
@@ -312,7 +312,7 @@ Test(key_file, created_for_its_owner_alone_under_any_umask)
 
 	for (int i = 0; i < 2; i++) {
 		umask(i == 0 ? 0 : 0777);
-		OK(wharf_keygen("key", WHARF_KEYGEN_CREATE));
+		OK(wharf_key_file_edit("key", WHARF_KEY_FILE_CREATE));
 		cr_assert_eq(status_of("key").st_mode, S_IFREG | 0600);
 		OK(wf_key_file_read("key", &files[i]));
 		cr_assert(files[i].count == 1 && unlink("key") == 0);
@@ -324,23 +324,24 @@ Test(key_file, keygen_refuses_and_changes_nothing)
 {
 	SAVE(OLD "\n" OLD);
 	cr_assert_eq(symlink("missing", "link"), 0);
-	REFUSED(wharf_keygen("key", WHARF_KEYGEN_CREATE), EEXIST, "never overwritten");
-	REFUSED(wharf_keygen("link", WHARF_KEYGEN_CREATE), EEXIST, "never overwritten");
-	REFUSED(wharf_keygen("key", WHARF_KEYGEN_DROP_OLD), EINVAL, "no old key");
-	REFUSED(wharf_keygen("key", WHARF_KEYGEN_DROP_OLD + 1), EINVAL, "no action");
+	REFUSED(wharf_key_file_edit("key", WHARF_KEY_FILE_CREATE), EEXIST, "never overwritten");
+	REFUSED(wharf_key_file_edit("link", WHARF_KEY_FILE_CREATE), EEXIST, "never overwritten");
+	REFUSED(wharf_key_file_edit("key", WHARF_KEY_FILE_DROP_OLD), EINVAL, "no old key");
+	REFUSED(wharf_key_file_edit("key", WHARF_KEY_FILE_DROP_OLD + 1), EINVAL, "no action");
 	cr_assert_str_eq(contents("key"), OLD "\n" OLD);
 	SAVE(OLD "\n" NEW);
-	REFUSED(wharf_keygen("key", WHARF_KEYGEN_ADD), EEXIST, "--drop-old");
+	REFUSED(wharf_key_file_edit("key", WHARF_KEY_FILE_ADD), EEXIST, "--drop-old");
 	cr_assert_str_eq(contents("key"), OLD "\n" NEW);
 	SAVE("notes\n");
-	REFUSED(wharf_keygen("key", WHARF_KEYGEN_ADD), EBADMSG, "neither a key");
+	REFUSED(wharf_key_file_edit("key", WHARF_KEY_FILE_ADD), EBADMSG, "neither a key");
 	cr_assert_str_eq(contents("key"), "notes\n");
 
-	REFUSED(wharf_keygen("missing", WHARF_KEYGEN_ADD), ENOENT, "no key file");
-	REFUSED(wharf_keygen("missing/key", WHARF_KEYGEN_CREATE), ENOENT, "make its directory");
-	REFUSED(wharf_keygen(".", WHARF_KEYGEN_ADD), EBADMSG, "directory");
-	REFUSED(wharf_keygen("", WHARF_KEYGEN_CREATE), EINVAL, "empty");
-	REFUSED(wharf_keygen(NULL, WHARF_KEYGEN_CREATE), EINVAL, "path");
+	REFUSED(wharf_key_file_edit("missing", WHARF_KEY_FILE_ADD), ENOENT, "no key file");
+	REFUSED(wharf_key_file_edit("missing/key", WHARF_KEY_FILE_CREATE), ENOENT,
+		"make its directory");
+	REFUSED(wharf_key_file_edit(".", WHARF_KEY_FILE_ADD), EBADMSG, "directory");
+	REFUSED(wharf_key_file_edit("", WHARF_KEY_FILE_CREATE), EINVAL, "empty");
+	REFUSED(wharf_key_file_edit(NULL, WHARF_KEY_FILE_CREATE), EINVAL, "path");
 	expect_files(2);
 }
 
@@ -357,12 +358,12 @@ Test(key_file, change_over_keeps_comments_mode_owner_and_link)
 	SAVE(BEFORE);
 	cr_assert(chown("key", owner, group) == 0 && chmod("key", 0440) == 0);
 	cr_assert(mkdir("links", 0700) == 0 && symlink("../key", "links/key") == 0);
-	OK(wharf_keygen("links/key", WHARF_KEYGEN_ADD));
+	OK(wharf_key_file_edit("links/key", WHARF_KEY_FILE_ADD));
 	cr_assert_arr_eq(contents("key"), BEFORE "\r\nwharf-key-1:", sizeof(BEFORE) + 13);
 	OK(wf_key_file_read("key", &both));
 	cr_assert(both.count == 2 && both.keys[0][KEY_BYTES - 1] == KEY_BYTES - 1);
 
-	OK(wharf_keygen("links/key", WHARF_KEYGEN_DROP_OLD));
+	OK(wharf_key_file_edit("links/key", WHARF_KEY_FILE_DROP_OLD));
 	cr_assert_arr_eq(contents("key"), AFTER, strlen(AFTER));
 	cr_assert_eq(strlen(contents("key")), strlen(AFTER) + WORD_CHARS + 2);
 	OK(wf_key_file_read("key", &one));
@@ -391,19 +392,19 @@ Test(key_file, change_keeps_its_access_list_and_inherits_none)
 
 	SAVE(OLD);
 	cr_assert_eq(setxattr("key", ACL, &acl, sizeof(acl), 0), 0, "/tmp has no ACLs");
-	OK(wharf_keygen("key", WHARF_KEYGEN_ADD));
+	OK(wharf_key_file_edit("key", WHARF_KEY_FILE_ADD));
 	cr_assert_eq(getxattr("key", ACL, kept, sizeof(kept)), sizeof(acl));
 	cr_assert_arr_eq(kept, &acl, sizeof(acl));
 
 	cr_assert_eq(removexattr("key", ACL), 0);
 	cr_assert_eq(setxattr(".", "system.posix_acl_default", &acl, sizeof(acl), 0), 0);
-	OK(wharf_keygen("key", WHARF_KEYGEN_DROP_OLD));
+	OK(wharf_key_file_edit("key", WHARF_KEY_FILE_DROP_OLD));
 	cr_assert(getxattr("key", ACL, kept, sizeof(kept)) == -1 && errno == ENODATA);
 }
 
 /* A limit on the size of files cuts a write short, as a full disk does, and needs no root. */
 static int
-keygen_without_room(const char *path, enum wharf_keygen_action action)
+keygen_without_room(const char *path, enum wharf_key_file_action action)
 {
 	struct rlimit limit;
 	int result;
@@ -411,20 +412,20 @@ keygen_without_room(const char *path, enum wharf_keygen_action action)
 	signal(SIGXFSZ, SIG_IGN);
 	getrlimit(RLIMIT_FSIZE, &limit);
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){WORD_CHARS / 2, limit.rlim_max});
-	result = wharf_keygen(path, action);
+	result = wharf_key_file_edit(path, action);
 	setrlimit(RLIMIT_FSIZE, &limit);
 	return result;
 }
 
 Test(key_file, full_disk_leaves_the_file_and_no_litter)
 {
-	REFUSED(keygen_without_room("key", WHARF_KEYGEN_CREATE), EFBIG, "make room");
+	REFUSED(keygen_without_room("key", WHARF_KEY_FILE_CREATE), EFBIG, "make room");
 	expect_files(0);
 	SAVE(OLD);
-	REFUSED(keygen_without_room("key", WHARF_KEYGEN_ADD), EFBIG, "make room");
+	REFUSED(keygen_without_room("key", WHARF_KEY_FILE_ADD), EFBIG, "make room");
 	cr_assert_str_eq(contents("key"), OLD);
 	SAVE(OLD "\n" NEW);
-	REFUSED(keygen_without_room("key", WHARF_KEYGEN_DROP_OLD), EFBIG, "make room");
+	REFUSED(keygen_without_room("key", WHARF_KEY_FILE_DROP_OLD), EFBIG, "make room");
 	cr_assert_str_eq(contents("key"), OLD "\n" NEW);
 	expect_files(1);
 }
@@ -432,7 +433,7 @@ Test(key_file, full_disk_leaves_the_file_and_no_litter)
 static void *
 add_key(void *result)
 {
-	*(int *)result = wharf_keygen("key", WHARF_KEYGEN_ADD);
+	*(int *)result = wharf_key_file_edit("key", WHARF_KEY_FILE_ADD);
 	return NULL;
 }
 

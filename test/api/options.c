@@ -81,13 +81,13 @@ Test(options, results_are_written_as_far_as_their_size)
 	START();
 	stats->size = 0;
 	info->size = 0;
-	REFUSED(wharf_loop_stats(client->loop, stats), EINVAL, "size");
+	REFUSED(wharf_loop_read_stats(client->loop, stats), EINVAL, "size");
 	REFUSED(wharf_device_query(client->device, info), EINVAL, "size");
 	REFUSED(wharf_device_discover(0, info), EINVAL, "size");
 
 	stats->size = stats_size;
 	info->size = info_size;
-	OK(wharf_loop_stats(client->loop, stats));
+	OK(wharf_loop_read_stats(client->loop, stats));
 	OK(wharf_device_query(client->device, info));
 	cr_assert(stats->size == stats_size && stats->packets_received == 0);
 	cr_assert_str_eq(info->driver, "ethdev");
@@ -185,7 +185,7 @@ Test(options, of_each_kind_of_endpoint)
 		{KIND(LISTENER, .receive_queue = queue), "receive_queue"},
 		{KIND(GROUP, .receive_queue = queue), "receive_queue"},
 		{KIND(LISTENER, .receive_depth = (1 << 20) + 1), "receive_depth"},
-		{KIND(RELIABLE, .counters[WHARF_COUNT_SENDS] = counter), "loop"},
+		{KIND(RELIABLE, .counters[WHARF_COUNTED_SENDS] = counter), "loop"},
 	};
 
 	for (size_t i = 0; i < RTE_DIM(wrong); i++)

@@ -58,7 +58,7 @@ Test(region, bad_arguments_are_refused)
 	REFUSED(wharf_region_import_text(NULL, &descriptor), EINVAL, "`text`");
 	REFUSED(wharf_region_import_text("", NULL), EINVAL, "`descriptor`");
 
-	length = OK(wharf_region_export(region, text, WHARF_DESCRIPTOR_MAX));
+	length = OK(wharf_region_export(region, text, WHARF_DESCRIPTOR_PACKED_MAX));
 	OK(wharf_region_export(region, blank(length), length));
 	REFUSED(wharf_region_export(region, text, length - 1), ENOSPC, "needs 44 bytes");
 	length = OK(wharf_region_export_text(region, text, sizeof(text)));
@@ -113,8 +113,8 @@ check_attributes(const struct wharf_region *region, struct wharf_region_info exp
 	SAME(&info, &expected, sizeof(info));
 
 	/* The whole of a buffer that was big enough may be sent. */
-	OK(wharf_region_export(region, form, WHARF_DESCRIPTOR_MAX));
-	OK(wharf_region_import(form, WHARF_DESCRIPTOR_MAX, &imported[0]));
+	OK(wharf_region_export(region, form, WHARF_DESCRIPTOR_PACKED_MAX));
+	OK(wharf_region_import(form, WHARF_DESCRIPTOR_PACKED_MAX, &imported[0]));
 	OK(wharf_region_export_text(region, form, sizeof(form)));
 	OK(wharf_region_import_text(form, &imported[1]));
 	SAME(&imported[0], &described, sizeof(described));

@@ -55,7 +55,7 @@ nop_is_shared(void)
 	cr_assert_eq(wharf_post(endpoint, &nop, 1), 1);
 	cr_assert_eq(wharf_cq_wait(cq, &done, 1, WHARF_FOREVER), 1);
 	cr_assert_eq(done.status, WHARF_STATUS_OK, "%s", wharf_completion_describe(&done));
-	OK(wharf_loop_stats(loop, &stats));
+	OK(wharf_loop_read_stats(loop, &stats));
 	OK(wharf_device_close(device));
 	return stats.channels_lossless > 0;
 }

@@ -86,7 +86,7 @@ packets_so_far(struct wharf_loop *loop)
 {
 	struct wharf_loop_stats stats = {.size = sizeof(stats)};
 
-	must(wharf_loop_stats(loop, &stats));
+	must(wharf_loop_read_stats(loop, &stats));
 	return stats.packets_sent + stats.packets_received;
 }
 

@@ -57,7 +57,7 @@ static void
 begin_waiting(const struct arguments *arguments, unsigned int index, struct waiter *waiter)
 {
 	struct wharf_queue_request dequeue = {
-		.op = WHARF_QUEUE_DEQUEUE,
+		.op = WHARF_QUEUE_OP_DEQUEUE,
 		.buffer = waiter->buffer,
 		.length = sizeof(waiter->buffer),
 		.timeout_us = WHARF_FOREVER,
@@ -66,7 +66,7 @@ begin_waiting(const struct arguments *arguments, unsigned int index, struct wait
 	waiter->client = open_client(arguments, open_loop(arguments, NULL, WHARF_LOOP_MANUAL), 0);
 	must(wharf_queue_attach(waiter->client, name_of(index).text, NULL, &waiter->queue));
 	dequeue.queue = waiter->queue;
-	must(wharf_queue_post(waiter->client, &dequeue, 1));
+	must(wharf_queue_client_post(waiter->client, &dequeue, 1));
 	check_waiting(waiter);
 }
 
@@ -76,9 +76,9 @@ sweep(const struct waiter *waiters, unsigned int count)
 	struct wharf_queue_completion completion;
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (must(wharf_queue_poll(waiters[i].client, &completion, 1)) != 0)
+		if (must(wharf_queue_client_poll(waiters[i].client, &completion, 1)) != 0)
 			errx(EXIT_FAILURE, "a client stopped waiting: %s",
-			     wharf_queue_describe(&completion));
+			     wharf_queue_completion_describe(&completion));
 	}
 }
 

@@ -45,11 +45,11 @@ static unsigned int
 take(const struct load *load)
 {
 	struct wharf_queue_completion completions[WINDOW_MAX];
-	int count = must(wharf_queue_poll(load->client, completions, WINDOW_MAX));
+	int count = must(wharf_queue_client_poll(load->client, completions, WINDOW_MAX));
 
 	for (int i = 0; i < count; i++) {
 		if (completions[i].error != 0 || completions[i].length != load->size)
-			errx(EXIT_FAILURE, "%s", wharf_queue_describe(&completions[i]));
+			errx(EXIT_FAILURE, "%s", wharf_queue_completion_describe(&completions[i]));
 	}
 	return count;
 }
@@ -73,7 +73,7 @@ keep_window_full(const struct load *load, enum wharf_queue_op op)
 			requests[i].buffer =
 				load->buffers + (posted + i) % load->buffer_count * load->size;
 		if (room != 0)
-			posted += must(wharf_queue_post(load->client, requests, room));
+			posted += must(wharf_queue_client_post(load->client, requests, room));
 	}
 }
 
@@ -83,7 +83,7 @@ fill(void *context)
 	struct load *load = context;
 
 	if (load->window != 0)
-		keep_window_full(load, WHARF_QUEUE_ENQUEUE);
+		keep_window_full(load, WHARF_QUEUE_OP_ENQUEUE);
 	for (unsigned int i = 0; load->window == 0 && i < load->batch; i++)
 		must(wharf_queue_enqueue(load->queue, load->buffers, load->size, WHARF_FOREVER));
 	load->enqueued += load->batch;
@@ -96,7 +96,7 @@ drain(void *context)
 	size_t length;
 
 	if (load->window != 0)
-		keep_window_full(load, WHARF_QUEUE_DEQUEUE);
+		keep_window_full(load, WHARF_QUEUE_OP_DEQUEUE);
 	for (unsigned int i = 0; load->window == 0 && i < load->batch; i++)
 		must(wharf_queue_dequeue(load->queue, load->buffers, load->size, &length, NULL,
 					 WHARF_FOREVER));
@@ -157,7 +157,7 @@ stream_overwritten(const struct arguments *arguments)
 {
 	struct load load = stream;
 
-	load.options.mode = WHARF_QUEUE_OVERWRITE;
+	load.options.mode = WHARF_QUEUE_MODE_OVERWRITE;
 	run(arguments, load, (struct batch){.run = fill});
 }
 

@@ -33,25 +33,27 @@ Test(life, create_takes_options_on_either_side_and_keeps_what_is_there)
 	owner_attach("q", NULL);
 	info = state();
 	cr_assert(info.depth == 7 && info.max_bytes == 3 * KIB);
-	cr_assert(info.mode == WHARF_QUEUE_OVERWRITE && info.expiry_us == 90 * SECOND_US);
+	cr_assert(info.mode == WHARF_QUEUE_MODE_OVERWRITE && info.expiry_us == 90 * SECOND_US);
 }
 
 Test(life, set_changes_only_what_it_is_given)
 {
 	QUEUE(.expiry_us = 60 * SECOND_US);
 	expect_silence(RUN(0, "$WHARF queue set $Q --mode overwrite"));
-	cr_assert(state().mode == WHARF_QUEUE_OVERWRITE && state().expiry_us == 60 * SECOND_US);
+	cr_assert(state().mode == WHARF_QUEUE_MODE_OVERWRITE &&
+		  state().expiry_us == 60 * SECOND_US);
 	RUN(0, "$WHARF queue set $Q --expiry never");
-	cr_assert(state().mode == WHARF_QUEUE_OVERWRITE && state().expiry_us == 0);
+	cr_assert(state().mode == WHARF_QUEUE_MODE_OVERWRITE && state().expiry_us == 0);
 	RUN(0, "$WHARF queue set $Q --mode wait --expiry 1.5");
-	cr_assert(state().mode == WHARF_QUEUE_WAIT && state().expiry_us == 1500 * MILLISECOND_US);
+	cr_assert(state().mode == WHARF_QUEUE_MODE_WAIT &&
+		  state().expiry_us == 1500 * MILLISECOND_US);
 }
 
 Test(life, stat_and_peek_describe_and_change_nothing)
 {
 	struct program *run;
 
-	QUEUE(.depth = 5, .bytes = 2 * KIB);
+	QUEUE(.depth = 5, .max_bytes = 2 * KIB);
 	expect_fault(RUN(1, "$WHARF queue peek $Q"), "the queue is empty");
 	feed(TEXT("gone"));
 	expect_entry(TEXT("gone"));

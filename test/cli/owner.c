@@ -141,13 +141,13 @@ move_numbers(enum wharf_queue_op op, unsigned int first, unsigned int count)
 		requests[i] = (struct wharf_queue_request){
 			.op = op,
 			.queue = queue,
-			.buffer = op == WHARF_QUEUE_ENQUEUE ? numbers[i] : moved[i],
+			.buffer = op == WHARF_QUEUE_OP_ENQUEUE ? numbers[i] : moved[i],
 			.length = DIGITS,
 			.timeout_us = PATIENCE_US,
 		};
 	}
-	OK(wharf_queue_transact(client, requests, done, count));
-	for (unsigned int i = 0; op == WHARF_QUEUE_DEQUEUE && i < count; i++)
+	OK(wharf_queue_client_transact(client, requests, done, count));
+	for (unsigned int i = 0; op == WHARF_QUEUE_OP_DEQUEUE && i < count; i++)
 		CHECK(done[i].length == DIGITS && memcmp(moved[i], numbers[i], DIGITS) == 0,
 		      "%.*s came in place of %s", (int)done[i].length, moved[i], numbers[i]);
 }
@@ -156,14 +156,14 @@ void
 feed_numbers(unsigned int first, unsigned int last)
 {
 	for (; first <= last; first += BURST)
-		move_numbers(WHARF_QUEUE_ENQUEUE, first, RTE_MIN(last - first + 1, 0U + BURST));
+		move_numbers(WHARF_QUEUE_OP_ENQUEUE, first, RTE_MIN(last - first + 1, 0U + BURST));
 }
 
 void
 expect_numbers(unsigned int first, unsigned int last)
 {
 	for (; first <= last; first += BURST)
-		move_numbers(WHARF_QUEUE_DEQUEUE, first, RTE_MIN(last - first + 1, 0U + BURST));
+		move_numbers(WHARF_QUEUE_OP_DEQUEUE, first, RTE_MIN(last - first + 1, 0U + BURST));
 }
 
 void

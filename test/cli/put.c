@@ -113,7 +113,7 @@ Test(put, a_timeout_or_a_signal_on_a_full_queue_leaves_no_gap)
 {
 	struct program *run;
 
-	QUEUE(.bytes = 10);
+	QUEUE(.max_bytes = 10);
 	/* The third would fit. */
 	file_write("lines", TEXT("12345678\nabc\nz\n"));
 	run = expect_fault(RUN(1, "$WHARF queue put $Q lines --lines --timeout 0 --json"),
@@ -134,7 +134,7 @@ Test(put, a_timeout_or_a_signal_on_a_full_queue_leaves_no_gap)
 
 Test(put, what_can_never_fit_is_refused_even_if_it_never_ends)
 {
-	QUEUE(.bytes = 8);
+	QUEUE(.max_bytes = 8);
 	file_write("fits", TEXT("12345678"));
 	file_write("over", TEXT("123456789"));
 	file_write("lines", TEXT("1\n123456789\n2\n"));

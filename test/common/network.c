@@ -77,7 +77,7 @@ network_key_file(void)
 		return path;
 	/* Named by a descriptor, so that nothing is left behind however the test ends. */
 	snprintf(made, sizeof(made), "/tmp/wharf-test-%d-%ju.key", getpid(), (uintmax_t)now_us());
-	OK(wharf_keygen(made, WHARF_KEYGEN_CREATE));
+	OK(wharf_key_file_edit(made, WHARF_KEY_FILE_CREATE));
 	file = open(made, O_RDONLY);
 	CHECK(file >= 0 && unlink(made) == 0, "%s: %s", made, strerror(errno));
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);

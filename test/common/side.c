@@ -126,7 +126,7 @@ side_stats(const struct side *side)
 {
 	struct wharf_loop_stats stats = {.size = sizeof(stats)};
 
-	OK(wharf_loop_stats(side->loop, &stats));
+	OK(wharf_loop_read_stats(side->loop, &stats));
 	return stats;
 }
 

@@ -35,7 +35,7 @@ Test(attributes, are_those_given_with_the_defaults_filled_in)
 
 	START();
 	OK(wharf_cq_open(client->loop, NULL, &given.receive_cq));
-	OK(wharf_counter_open(client->loop, NULL, &given.counters[WHARF_COUNT_READS]));
+	OK(wharf_counter_open(client->loop, NULL, &given.counters[WHARF_COUNTED_READS]));
 	check_options(side_beside(client, given), given);
 
 	side = BESIDE(client, CONNECTED, .flags = WHARF_ENDPOINT_RETRY);

@@ -4,7 +4,7 @@
 
 SUITE(counters);
 
-#define CLASSES (WHARF_COUNT_REMOTE_READS + 1)
+#define CLASSES (WHARF_COUNTED_REMOTE_READS + 1)
 
 static struct wharf_counter *counters[2][CLASSES]; /* By end. */
 static struct wharf_count expected[2][CLASSES];
@@ -74,14 +74,15 @@ check_one_sided(struct wharf_remote remote)
 		struct wharf_request request = cases[i / 2].request;
 		bool fetches = cases[i / 2].fetches;
 		struct wharf_count *here =
-			&expected[CLIENT_END][fetches ? WHARF_COUNT_READS : WHARF_COUNT_WRITES];
+			&expected[CLIENT_END][fetches ? WHARF_COUNTED_READS : WHARF_COUNTED_WRITES];
 
 		request.flags |= i % 2 ? WHARF_UNSIGNALLED : 0;
 		request.remote = remote;
 		post(client, request);
 		here->successes++;
-		expected[SERVER_END][fetches ? WHARF_COUNT_REMOTE_READS : WHARF_COUNT_REMOTE_WRITES]
-			.successes++;
+		expected[SERVER_END]
+			[fetches ? WHARF_COUNTED_REMOTE_READS : WHARF_COUNTED_REMOTE_WRITES]
+				.successes++;
 		check_counts();
 
 		request.remote.token++;
@@ -94,8 +95,8 @@ check_one_sided(struct wharf_remote remote)
 static void
 check_messages(void)
 {
-	struct wharf_count *sends = &expected[CLIENT_END][WHARF_COUNT_SENDS];
-	struct wharf_count *receives = &expected[SERVER_END][WHARF_COUNT_RECEIVES];
+	struct wharf_count *sends = &expected[CLIENT_END][WHARF_COUNTED_SENDS];
+	struct wharf_count *receives = &expected[SERVER_END][WHARF_COUNTED_RECEIVES];
 	struct job *job;
 
 	EXCHANGE(client, server, 8);
@@ -152,11 +153,9 @@ Test(counters, wait_and_arming_go_by_the_threshold)
 	remote = side_share(server, blank(8), 8, READ_WRITE);
 	OK(wharf_counter_open(client->loop, &options, &counter));
 	cr_assert_eq(wharf_counter_context(counter), &options);
-	counted = side_beside(
-		client,
-		(struct wharf_endpoint_options){
-			.counters = {
-				[WHARF_COUNT_WRITES] = counter, [WHARF_COUNT_READS] = counter}});
+	counted = side_beside(client, (struct wharf_endpoint_options){
+					      .counters = {[WHARF_COUNTED_WRITES] = counter,
+							   [WHARF_COUNTED_READS] = counter}});
 	REFUSED(wharf_counter_close(counter), EBUSY, "endpoint");
 	side_neglect(client);
 	fd = OK(wharf_counter_fd(counter));
@@ -207,7 +206,7 @@ Test(counters, remote_read_is_counted_once_its_bytes_have_gone)
 
 	START(.server.loop.flags = WHARF_LOOP_MANUAL, .client.loop.flags = WHARF_LOOP_MANUAL);
 	OK(wharf_counter_open(server->loop, NULL, &counter));
-	target = BESIDE(server, RELIABLE, .counters[WHARF_COUNT_REMOTE_READS] = counter);
+	target = BESIDE(server, RELIABLE, .counters[WHARF_COUNTED_REMOTE_READS] = counter);
 	side_aim(client, target);
 	read = post_read(client, blank(length), length,
 			 side_share(server, memory, length, WHARF_ACCESS_READ));
@@ -230,8 +229,8 @@ Test(counters, region_counts_what_changes_it_and_no_other)
 	OK(wharf_counter_open(server->loop, NULL, &counter));
 	OK(wharf_region_register(server->device, zeroed(PULLED_BYTES), PULLED_BYTES,
 				 READ_WRITE | WHARF_ACCESS_ATOMIC, NULL, &region));
-	OK(wharf_region_count(region, counter));
-	REFUSED(wharf_region_count(region, counter), EEXIST, "has a counter");
+	OK(wharf_region_add_counter(region, counter));
+	REFUSED(wharf_region_add_counter(region, counter), EEXIST, "has a counter");
 	REFUSED(wharf_counter_close(counter), EBUSY, "region");
 	remote = wharf_region_remote(region);
 	other = side_share(server, zeroed(8), 8, READ_WRITE);

@@ -206,7 +206,7 @@ Test(multi, unsignalled_messages_are_only_counted_unless_they_fail)
 {
 	const size_t count = 50;
 	struct wharf_endpoint_options options = {0};
-	struct wharf_counter **counter = &options.counters[WHARF_COUNT_RECEIVES];
+	struct wharf_counter **counter = &options.counters[WHARF_COUNTED_RECEIVES];
 	uint8_t *bytes = noise(8 * count);
 	struct wharf_count counted;
 	struct job *multi;

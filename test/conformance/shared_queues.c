@@ -156,7 +156,7 @@ Test(shared_queues, in_error_flush_and_take_nothing_until_reset)
 		EVENT(server, ENDPOINT_ERROR);
 		UNASKED(members[i], FLUSHED);
 	}
-	OWN_EVENT(queue, QUEUE_ERROR);
+	OWN_EVENT(queue, RECEIVE_QUEUE_ERROR);
 	ENDS(unpulled, NO_ENDPOINT);
 	cr_assert_eq(side_stats(server).held_messages, 0);
 	REFUSED(wharf_receive(queue->endpoint, NULL, 0, NULL), EPIPE, "error");

@@ -12,8 +12,8 @@ Test(access, sighup_reloads_the_keys_or_keeps_them)
 	struct wharf_queue *stayer;
 	struct program *daemon;
 
-	OK(wharf_keygen("old", WHARF_KEYGEN_CREATE));
-	OK(wharf_keygen("new", WHARF_KEYGEN_CREATE));
+	OK(wharf_key_file_edit("old", WHARF_KEY_FILE_CREATE));
+	OK(wharf_key_file_edit("new", WHARF_KEY_FILE_CREATE));
 	cr_assert(link("old", "key") == 0);
 	daemon = SERVE("--key key");
 	stayer = create(CALL(.key = "old"), "q");
@@ -39,7 +39,7 @@ Test(access, a_queue_may_ask_for_more_than_the_daemon)
 	struct wharf_queue_client *stranger;
 	struct program *daemon;
 
-	OK(wharf_keygen("key", WHARF_KEYGEN_CREATE));
+	OK(wharf_key_file_edit("key", WHARF_KEY_FILE_CREATE));
 	write_text(
 		"file",
 		"[wharf]\nkey = key\npolicy = plain\n[queue open]\n[queue closed]\npolicy = encrypted\n");

@@ -16,9 +16,9 @@ Test(configuration, the_sample_serves_its_queues_to_the_first_client)
 	struct wharf_queue_info telemetry = query(attach(client, "telemetry"));
 
 	cr_assert(jobs.depth == 1024 && jobs.max_bytes == 512 << 20 &&
-		  jobs.mode == WHARF_QUEUE_WAIT && !jobs.has_token);
+		  jobs.mode == WHARF_QUEUE_MODE_WAIT && !jobs.has_token);
 	cr_assert(frames.depth == 16 && frames.max_bytes == 512 << 20);
-	cr_assert(telemetry.depth == 10000 && telemetry.mode == WHARF_QUEUE_OVERWRITE &&
+	cr_assert(telemetry.depth == 10000 && telemetry.mode == WHARF_QUEUE_MODE_OVERWRITE &&
 		  telemetry.expiry_us == 30000000);
 	EXPECT_TEXT(stop(daemon)->err, "memory 1073741824 bytes, queues 3\n");
 }

@@ -15,16 +15,16 @@ begin_transfer(void)
 	struct wharf_queue *watched = create(CALL(), "frames");
 	struct wharf_queue_client *client = CALL(.loop_flags = WHARF_LOOP_MANUAL);
 	const struct wharf_queue_request request = {
-		.op = WHARF_QUEUE_ENQUEUE,
+		.op = WHARF_QUEUE_OP_ENQUEUE,
 		.queue = attach(client, "frames"),
 		.buffer = large,
 		.length = sizeof(large),
 	};
 	struct wharf_queue_completion done;
 
-	GIVES(wharf_queue_post(client, &request, 1), 1);
+	GIVES(wharf_queue_client_post(client, &request, 1), 1);
 	while (query(watched).arriving == 0)
-		GIVES(wharf_queue_poll(client, &done, 1), 0);
+		GIVES(wharf_queue_client_poll(client, &done, 1), 0);
 	return client;
 }
 
@@ -40,7 +40,7 @@ outcome(struct wharf_queue_client *client)
 {
 	struct wharf_queue_completion done;
 
-	GIVES(wharf_queue_wait(client, &done, 1, PATIENCE_US), 1);
+	GIVES(wharf_queue_client_wait(client, &done, 1, PATIENCE_US), 1);
 	return done.error;
 }
 
@@ -53,7 +53,7 @@ poll_until_exit(struct wharf_queue_client *client, const struct program *daemon)
 
 	while (waitid(P_PID, daemon->pid, &exit, WEXITED | WNOHANG | WNOWAIT) == 0 &&
 	       exit.si_pid == 0)
-		GIVES(wharf_queue_wait(client, &done, 1, 1000), -ETIMEDOUT);
+		GIVES(wharf_queue_client_wait(client, &done, 1, 1000), -ETIMEDOUT);
 }
 
 Test(stopping, it_says_what_each_queue_loses)
@@ -62,7 +62,7 @@ Test(stopping, it_says_what_each_queue_loses)
 	struct wharf_queue_client *client = CALL();
 	struct wharf_queue *jobs = create(client, "jobs");
 	const struct wharf_queue_request waiter = {
-		.op = WHARF_QUEUE_PEEK,
+		.op = WHARF_QUEUE_OP_PEEK,
 		.queue = create(client, "empty"),
 		.timeout_us = WHARF_FOREVER,
 	};
@@ -70,7 +70,7 @@ Test(stopping, it_says_what_each_queue_loses)
 	OK(wharf_queue_enqueue(jobs, "12345", 5, 0));
 	OK(wharf_queue_enqueue(jobs, "12", 2, 0));
 	OK(wharf_queue_enqueue(create(client, "two\nlines\033"), "", 0, 0));
-	GIVES(wharf_queue_post(client, &waiter, 1), 1);
+	GIVES(wharf_queue_client_post(client, &waiter, 1), 1);
 	cr_assert_eq(query(waiter.queue).waiting_consumers, 1);
 	EXPECT_TEXT(
 		stop(daemon)->err,
@@ -98,14 +98,14 @@ Test(stopping, a_claim_can_still_be_committed)
 	struct program *daemon = SERVE("--drain-timeout never");
 	struct wharf_queue_client *client = CALL();
 	const struct wharf_queue_request request = {
-		.op = WHARF_QUEUE_DEQUEUE,
+		.op = WHARF_QUEUE_OP_DEQUEUE,
 		.flags = WHARF_QUEUE_CLAIM,
 		.queue = create(client, "jobs"),
 	};
 	struct wharf_queue_completion done;
 
 	OK(wharf_queue_enqueue(request.queue, "", 0, 0));
-	OK(wharf_queue_transact(client, &request, &done, 1));
+	OK(wharf_queue_client_transact(client, &request, &done, 1));
 	begin_stopping(daemon, "claims 1\n");
 	OK(wharf_queue_commit(request.queue, &done.claim, 1));
 	EXPECT_TEXT(finish(daemon, 0)->err, "dropping 0 entries (0 claimed)");

@@ -113,9 +113,9 @@ Test(errors, arguments)
 	REFUSED(wharf_hosted_timeout(NULL, &timeout_us), EINVAL, "`loop`");
 	REFUSED(wharf_hosted_timeout(server->loop, NULL), EINVAL, "`timeout_us`");
 	REFUSED(wharf_hosted_update(NULL, true), EINVAL, "`device`");
-	REFUSED(wharf_hosted_stats(NULL, &stats), EINVAL, "`queue`");
-	REFUSED(wharf_hosted_stats(queue, NULL), EINVAL, "`stats`");
-	REFUSED(wharf_hosted_stats(queue, &(struct wharf_hosted_stats){0}), EINVAL, "size");
+	REFUSED(wharf_hosted_read_stats(NULL, &stats), EINVAL, "`queue`");
+	REFUSED(wharf_hosted_read_stats(queue, NULL), EINVAL, "`stats`");
+	REFUSED(wharf_hosted_read_stats(queue, &(struct wharf_hosted_stats){0}), EINVAL, "size");
 	OK(wharf_hosted_loop_close(NULL));
 
 	packet = frame_udp(SERVER_IP, WHARF_DEFAULT_PORT);

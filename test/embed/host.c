@@ -267,7 +267,7 @@ host_stats(const struct host *host, uint16_t queue)
 {
 	struct wharf_hosted_stats stats = {.size = sizeof(stats)};
 
-	OK(wharf_hosted_stats(host->queues[queue], &stats));
+	OK(wharf_hosted_read_stats(host->queues[queue], &stats));
 	return stats;
 }
 

@@ -250,7 +250,7 @@ process_stats(const struct process *process)
 {
 	struct wharf_loop_stats stats = {.size = sizeof(stats)};
 
-	OK(wharf_loop_stats(process->loop, &stats));
+	OK(wharf_loop_read_stats(process->loop, &stats));
 	return stats;
 }
 

@@ -71,15 +71,16 @@ collect(struct wharf_queue_client *client, const struct wharf_queue_request *req
 {
 	struct wharf_queue_completion completion;
 
-	while (OK(wharf_queue_poll(client, &completion, 1)) > 0) {
-		CHECK(strstr(wharf_queue_describe(&completion), "not a completion") == NULL &&
+	while (OK(wharf_queue_client_poll(client, &completion, 1)) > 0) {
+		CHECK(strstr(wharf_queue_completion_describe(&completion), "not a completion") ==
+				      NULL &&
 			      completion.entry_context_length <= WHARF_QUEUE_CONTEXT_MAX,
 		      "a completion makes no sense");
-		reached.events += completion.op >= WHARF_QUEUE_NOT_EMPTY;
-		if (completion.op >= WHARF_QUEUE_NOT_EMPTY)
+		reached.events += completion.op >= WHARF_QUEUE_OP_NOT_EMPTY;
+		if (completion.op >= WHARF_QUEUE_OP_NOT_EMPTY)
 			continue;
 		CHECK(++*(int *)completion.context == 1, "a request completed twice");
-		if (completion.op == WHARF_QUEUE_DEQUEUE && completion.error == 0) {
+		if (completion.op == WHARF_QUEUE_OP_DEQUEUE && completion.error == 0) {
 			CHECK(completion.length <=
 				      requests[(int *)completion.context - (int *)requests->context]
 					      .length,
@@ -95,11 +96,11 @@ exchange(struct wharf_queue_client *client, struct wharf_queue *queue)
 {
 	static const struct {
 		uint32_t op, length;
-	} plan[POSTS] = {{WHARF_QUEUE_DEQUEUE, 40},
-			 {WHARF_QUEUE_PEEK, 0},
-			 {WHARF_QUEUE_DEQUEUE, 9000},
-			 {WHARF_QUEUE_ENQUEUE, 30},
-			 {WHARF_QUEUE_ENQUEUE, 8500}};
+	} plan[POSTS] = {{WHARF_QUEUE_OP_DEQUEUE, 40},
+			 {WHARF_QUEUE_OP_PEEK, 0},
+			 {WHARF_QUEUE_OP_DEQUEUE, 9000},
+			 {WHARF_QUEUE_OP_ENQUEUE, 30},
+			 {WHARF_QUEUE_OP_ENQUEUE, 8500}};
 	struct wharf_queue_info info = {.size = sizeof(info)};
 	struct wharf_queue_request requests[POSTS];
 	int completed[POSTS] = {0};
@@ -113,15 +114,16 @@ exchange(struct wharf_queue_client *client, struct wharf_queue *queue)
 			.buffer = calloc(1, plan[i].length + (plan[i].length == 0)),
 			.length = plan[i].length,
 			.entry_context = calloc(1, WHARF_QUEUE_CONTEXT_MAX),
-			.entry_context_length = plan[i].op == WHARF_QUEUE_ENQUEUE ? 5 : 0,
+			.entry_context_length = plan[i].op == WHARF_QUEUE_OP_ENQUEUE ? 5 : 0,
 			.timeout_us = WHARF_FOREVER};
-	check_result(wharf_queue_subscribe(queue, WHARF_QUEUE_NOT_FULL, WHARF_QUEUE_PUSH));
-	CHECK(wharf_queue_post(client, requests, POSTS) == POSTS, "%s", wharf_error());
+	check_result(wharf_queue_subscribe(queue, WHARF_QUEUE_OP_NOT_FULL,
+					   WHARF_QUEUE_SUBSCRIPTION_PUSH));
+	CHECK(wharf_queue_client_post(client, requests, POSTS) == POSTS, "%s", wharf_error());
 	check_result(wharf_queue_query(queue, &info));
 	check_result(wharf_queue_list(client, check_name, NULL));
 	collect(client, requests);
-	check_result(wharf_queue_alive(&queue, 1, &alive));
-	check_result(wharf_queue_finish(queue, WHARF_QUEUE_NOT_FULL));
+	check_result(wharf_queue_check_alive(&queue, 1, &alive));
+	check_result(wharf_queue_finish_event(queue, WHARF_QUEUE_OP_NOT_FULL));
 	check_result(wharf_queue_reset(queue));
 	collect(client, requests);
 	check_result(wharf_queue_detach(queue));

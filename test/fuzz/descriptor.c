@@ -57,10 +57,10 @@ region_of(const struct wharf_descriptor *descriptor)
 
 /* Both forms give it back, and neither does with a bit changed. Returns the binary one's size. */
 static size_t
-check_forms(const struct wharf_descriptor *descriptor, uint8_t bytes[WHARF_DESCRIPTOR_MAX])
+check_forms(const struct wharf_descriptor *descriptor, uint8_t bytes[WHARF_DESCRIPTOR_PACKED_MAX])
 {
 	const struct wharf_region region = region_of(descriptor);
-	const size_t size = OK(wharf_region_export(&region, bytes, WHARF_DESCRIPTOR_MAX));
+	const size_t size = OK(wharf_region_export(&region, bytes, WHARF_DESCRIPTOR_PACKED_MAX));
 	const size_t bit = descriptor->remote.token % (8 * size);
 	char text[WHARF_DESCRIPTOR_TEXT_MAX];
 	struct wharf_descriptor again;
@@ -84,7 +84,7 @@ static void
 try_bytes(const uint8_t *bytes, size_t size)
 {
 	char text[sizeof(PREFIX) + 2 * UINT8_MAX] = PREFIX;
-	uint8_t exported[WHARF_DESCRIPTOR_MAX];
+	uint8_t exported[WHARF_DESCRIPTOR_PACKED_MAX];
 	struct wharf_descriptor descriptor, spelt;
 	const int result = import(bytes, size, &descriptor);
 
@@ -103,7 +103,7 @@ try_bytes(const uint8_t *bytes, size_t size)
 static void
 run(const uint8_t *bytes, size_t size)
 {
-	uint8_t exported[WHARF_DESCRIPTOR_MAX];
+	uint8_t exported[WHARF_DESCRIPTOR_PACKED_MAX];
 	struct wharf_descriptor descriptor;
 	char *text = copy_text(bytes, size);
 	uint8_t *mended = copy_bytes(bytes, size);
@@ -135,7 +135,7 @@ sow(input_taker *take)
 							     policy,
 							     {0}});
 		char text[WHARF_DESCRIPTOR_TEXT_MAX];
-		uint8_t bytes[WHARF_DESCRIPTOR_MAX];
+		uint8_t bytes[WHARF_DESCRIPTOR_PACKED_MAX];
 		const size_t size = OK(wharf_region_export(&region, bytes, sizeof(bytes)));
 
 		take((uint8_t *)text, OK(wharf_region_export_text(&region, text, sizeof(text))));

@@ -101,7 +101,8 @@ close_victim(void)
 	struct wharf_loop_stats stats = {.size = sizeof(stats)};
 
 	victim.loop->pipes.hub->attend_at = 0;
-	POLL_UNTIL(victim.loop, OK(wharf_loop_stats(victim.loop, &stats)) == 0 && stats.pipes == 0);
+	POLL_UNTIL(victim.loop,
+		   OK(wharf_loop_read_stats(victim.loop, &stats)) == 0 && stats.pipes == 0);
 	OK(wharf_endpoint_close(victim.endpoint));
 	collect();
 	for (unsigned int i = 0; i < victim.asked; i++)

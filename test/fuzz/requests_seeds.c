@@ -80,7 +80,7 @@ sow_entries(void)
 {
 	transfer(ASK_ENQUEUE, 0, 10, 0);
 	transfer(ASK_ENQUEUE, ASK_CHAINED, 0, 0);
-	SAY(SUBSCRIBE, letter_subscribe, EVENT_NOT_FULL, WHARF_QUEUE_PULL);
+	SAY(SUBSCRIBE, letter_subscribe, EVENT_NOT_FULL, WHARF_QUEUE_SUBSCRIPTION_PULL);
 	transfer(ASK_ENQUEUE, 0, 10, 0);
 	transfer(ASK_ENQUEUE, ASK_CHAINED, 10, 0);
 	transfer(ASK_ENQUEUE, 0, 10, 5000);
@@ -117,8 +117,8 @@ sow_life(void)
 	BARE(CANCEL);
 	transfer(ASK_DEQUEUE, 0, 50, WHARF_FOREVER);
 	BARE(RESET);
-	SAY(SET_MODE, letter_mode, le64(3000), WHARF_QUEUE_OVERWRITE);
-	SAY(SUBSCRIBE, letter_subscribe, EVENT_NOT_EMPTY, WHARF_QUEUE_PUSH);
+	SAY(SET_MODE, letter_mode, le64(3000), WHARF_QUEUE_MODE_OVERWRITE);
+	SAY(SUBSCRIBE, letter_subscribe, EVENT_NOT_EMPTY, WHARF_QUEUE_SUBSCRIPTION_PUSH);
 	for (int i = 0; i < 3; i++)
 		transfer(ASK_ENQUEUE, 0, 10, 0);
 	SAY(FINISH, letter_subscribe, EVENT_NOT_EMPTY, 0);

@@ -311,7 +311,7 @@ Test(kernel, port_that_is_not_made_yet_is_described_with_its_interfaces_mtu)
 
 	namespace_link("narrow", namespace_create(), "other");
 	shell("ip link set narrow mtu 1000");
-	OK(wharf_device_describe(spec, &said));
+	OK(wharf_device_preview(spec, &said));
 	OK(wharf_device_open(spec, NULL, &devices[0]));
 	OK(wharf_device_query(devices[0], &opened));
 	cr_assert_eq(said.mtu, 1000);

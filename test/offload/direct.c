@@ -432,7 +432,7 @@ Test(direct, is_not_given_where_a_counter_would_miss_it)
 
 	start((struct setup){0});
 	OK(wharf_counter_open(server->loop, NULL, &counter));
-	counting = BESIDE(server, RELIABLE, .counters[WHARF_COUNT_REMOTE_WRITES] = counter);
+	counting = BESIDE(server, RELIABLE, .counters[WHARF_COUNTED_REMOTE_WRITES] = counter);
 	side_aim(client, counting);
 	for (int i = 0; i < 10; i++)
 		SUCCEEDS(post_write(client, noise(8), 8, remote));

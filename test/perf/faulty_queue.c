@@ -10,8 +10,8 @@
 
 #define VICTIM 20
 
-__typeof__(wharf_queue_post) real_post __asm__("__real_wharf_queue_post");
-__typeof__(wharf_queue_post) faulty_post __asm__("__wrap_wharf_queue_post");
+__typeof__(wharf_queue_client_post) real_post __asm__("__real_wharf_queue_client_post");
+__typeof__(wharf_queue_client_post) faulty_post __asm__("__wrap_wharf_queue_client_post");
 
 static bool
 is(const char *fault)
@@ -30,7 +30,7 @@ faulty_post(struct wharf_queue_client *client, const struct wharf_queue_request 
 	struct wharf_queue_completion unseen;
 	int result;
 
-	if (requests->op != WHARF_QUEUE_ENQUEUE)
+	if (requests->op != WHARF_QUEUE_OP_ENQUEUE)
 		return real_post(client, requests, 1);
 	if (++enqueues != VICTIM) {
 		result = real_post(client, requests, 1);
@@ -43,6 +43,6 @@ faulty_post(struct wharf_queue_client *client, const struct wharf_queue_request 
 	if (is("shorten"))
 		victim.length--;
 	if (is("double"))
-		wharf_queue_transact(client, &victim, &unseen, 1);
+		wharf_queue_client_transact(client, &victim, &unseen, 1);
 	return is("delay") ? 1 : real_post(client, &victim, 1);
 }

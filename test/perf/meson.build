@@ -7,7 +7,7 @@ faulty_perf = executable('faulty-perf', 'faulty.c',
     dependencies: perf_dependencies)
 faulty_queue_perf = executable('faulty-queue-perf', 'faulty_queue.c',
     objects: perf_objects,
-    link_args: '-Wl,--wrap=wharf_queue_post',
+    link_args: '-Wl,--wrap=wharf_queue_client_post',
     dependencies: perf_dependencies)
 
 perf_tests = executable('perf',

@@ -274,7 +274,7 @@ node_stats(const struct node *node)
 {
 	struct wharf_loop_stats stats = {.size = sizeof(stats)};
 
-	OK(wharf_loop_stats(node->loop, &stats));
+	OK(wharf_loop_read_stats(node->loop, &stats));
 	return stats;
 }
 

@@ -11,7 +11,7 @@ own_event(struct wharf_endpoint *endpoint, enum wharf_event_kind kind)
 {
 	struct wharf_event event = {.size = sizeof(event)};
 
-	cr_assert_eq(OK(wharf_endpoint_event(endpoint, &event)), kind != 0);
+	cr_assert_eq(OK(wharf_endpoint_take_event(endpoint, &event)), kind != 0);
 	cr_assert_eq(event.kind, kind);
 	cr_assert_eq(event.endpoint, kind != 0 ? endpoint : NULL);
 	return event;
@@ -85,7 +85,7 @@ Test(libraries, flags_are_refused_where_they_mean_nothing)
 	struct wharf_event event = {.size = sizeof(event)};
 	struct wharf_endpoint *endpoint;
 
-	REFUSED(wharf_endpoint_event(lab.near.endpoint, &event), EOPNOTSUPP, "OWN_EVENTS");
+	REFUSED(wharf_endpoint_take_event(lab.near.endpoint, &event), EOPNOTSUPP, "OWN_EVENTS");
 	options.kind = WHARF_KIND_LISTENER;
 	REFUSED(wharf_endpoint_open(lab.near.loop, NULL, &options, &endpoint), EINVAL, "cq");
 	options.kind = WHARF_KIND_GROUP;

@@ -190,7 +190,7 @@ Test(access, client_with_another_key_is_told_so)
 	cr_assert_not_null(mkdtemp(folder));
 	snprintf(path, sizeof(path), "%s/key", folder);
 	snprintf(keys, sizeof(keys), "key=%s,policy=encrypted", path);
-	OK(wharf_keygen(path, WHARF_KEYGEN_CREATE));
+	OK(wharf_key_file_edit(path, WHARF_KEY_FILE_CREATE));
 	OPEN(.setup.server_keys = keys_for("encrypted"), .setup.client_keys = keys);
 	cr_assert(remove(path) == 0 && remove(folder) == 0);
 	REFUSED(wharf_queue_create(caller, "name", NULL), ENOKEY, "key");

@@ -41,27 +41,29 @@ check_calls_refused(struct wharf_loop *loop, struct wharf_queue_owner *keeper,
 	REFUSED(wharf_queue_create(through, "name", NULL), code, words);
 	REFUSED(wharf_queue_list(through, each_name, NULL), code, words);
 	REFUSED(wharf_queue_attach(through, "name", NULL, &queue), code, words);
-	REFUSED(wharf_queue_post(through, &request, 1), code, words);
-	REFUSED(wharf_queue_poll(through, &completion, 1), code, words);
-	REFUSED(wharf_queue_wait(through, &completion, 1, 0), code, words);
-	REFUSED(wharf_queue_transact(through, &request, &completion, 1), code, words);
-	REFUSED(wharf_queue_arm(through), code, words);
-	REFUSED(wharf_queue_fd(through), code, words);
-	REFUSED(wharf_queue_interrupt(through), code, words);
+	REFUSED(wharf_queue_client_post(through, &request, 1), code, words);
+	REFUSED(wharf_queue_client_poll(through, &completion, 1), code, words);
+	REFUSED(wharf_queue_client_wait(through, &completion, 1, 0), code, words);
+	REFUSED(wharf_queue_client_transact(through, &request, &completion, 1), code, words);
+	REFUSED(wharf_queue_client_arm(through), code, words);
+	REFUSED(wharf_queue_client_fd(through), code, words);
+	REFUSED(wharf_queue_client_interrupt(through), code, words);
 
 	REFUSED(wharf_queue_reset(queue), code, words);
 	REFUSED(wharf_queue_destroy(queue), code, words);
-	REFUSED(wharf_queue_set_mode(queue, WHARF_QUEUE_WAIT, 0), code, words);
+	REFUSED(wharf_queue_set_mode(queue, WHARF_QUEUE_MODE_WAIT, 0), code, words);
 	REFUSED(wharf_queue_query(queue, SIZED(info)), code, words);
-	REFUSED(wharf_queue_alive(&queue, 1, &alive), code, words);
+	REFUSED(wharf_queue_check_alive(&queue, 1, &alive), code, words);
 	REFUSED(wharf_queue_enqueue(queue, &number, 8, 0), code, words);
 	REFUSED(wharf_queue_dequeue(queue, &number, 8, &length, NULL, 0), code, words);
 	REFUSED(wharf_queue_commit(queue, &number, 1), code, words);
 	REFUSED(wharf_queue_release(queue, &number, 1), code, words);
 	REFUSED(wharf_queue_cancel(queue, NULL), code, words);
 	REFUSED(wharf_queue_progress(queue, &number), code, words);
-	REFUSED(wharf_queue_subscribe(queue, WHARF_QUEUE_NOT_FULL, WHARF_QUEUE_PULL), code, words);
-	REFUSED(wharf_queue_finish(queue, WHARF_QUEUE_NOT_FULL), code, words);
+	REFUSED(wharf_queue_subscribe(queue, WHARF_QUEUE_OP_NOT_FULL,
+				      WHARF_QUEUE_SUBSCRIPTION_PULL),
+		code, words);
+	REFUSED(wharf_queue_finish_event(queue, WHARF_QUEUE_OP_NOT_FULL), code, words);
 
 	REFUSED(wharf_queue_owner_open(loop, NULL, &keeper), code, words);
 	REFUSED(wharf_queue_owner_serve(keeper, 0), code, words);
@@ -93,13 +95,13 @@ Test(arguments, null_is_refused_except_by_calls_that_close)
 	NEEDS(wharf_queue_attach(caller, NULL, NULL, &queue));
 	NEEDS(wharf_queue_attach(caller, "name", NULL, NULL));
 	NEEDS(wharf_queue_query(queue, NULL));
-	NEEDS(wharf_queue_alive(NULL, 1, &alive));
-	NEEDS(wharf_queue_alive(&queue, 1, NULL));
-	NEEDS(wharf_queue_post(caller, NULL, 1));
-	NEEDS(wharf_queue_poll(caller, NULL, 1));
-	NEEDS(wharf_queue_wait(caller, NULL, 1, 0));
-	NEEDS(wharf_queue_transact(caller, NULL, &completion, 1));
-	NEEDS(wharf_queue_transact(caller, &REQUEST(queue, PEEK), NULL, 1));
+	NEEDS(wharf_queue_check_alive(NULL, 1, &alive));
+	NEEDS(wharf_queue_check_alive(&queue, 1, NULL));
+	NEEDS(wharf_queue_client_post(caller, NULL, 1));
+	NEEDS(wharf_queue_client_poll(caller, NULL, 1));
+	NEEDS(wharf_queue_client_wait(caller, NULL, 1, 0));
+	NEEDS(wharf_queue_client_transact(caller, NULL, &completion, 1));
+	NEEDS(wharf_queue_client_transact(caller, &REQUEST(queue, PEEK), NULL, 1));
 	NEEDS(wharf_queue_enqueue(queue, NULL, 1, 0));
 	NEEDS(wharf_queue_commit(queue, NULL, 1));
 	NEEDS(wharf_queue_release(queue, NULL, 1));
@@ -176,7 +178,7 @@ Test(arguments, wrong_options_are_named_and_contexts_kept)
 		"id");
 	BAD_QUEUE("token", .size = sizeof(options), .token = "token", .policy = WHARF_POLICY_NONE);
 	BAD_QUEUE("size", .depth = 1);
-	BAD_QUEUE("mode", .size = sizeof(options), .mode = WHARF_QUEUE_OVERWRITE + 1);
+	BAD_QUEUE("mode", .size = sizeof(options), .mode = WHARF_QUEUE_MODE_OVERWRITE + 1);
 	BAD_QUEUE("policy", .size = sizeof(options), .policy = WHARF_POLICY_ENCRYPTED + 1);
 	EQUAL(owner_info().queues, 0);
 
@@ -186,13 +188,15 @@ Test(arguments, wrong_options_are_named_and_contexts_kept)
 	REFUSED(wharf_queue_query(queue, &(struct wharf_queue_info){0}), EINVAL, "size");
 	REFUSED(wharf_queue_owner_query(owner, &(struct wharf_queue_owner_info){0}), EINVAL,
 		"size");
-	REFUSED(wharf_queue_set_mode(queue, WHARF_QUEUE_OVERWRITE + 1, 0), EINVAL, "mode");
-	REFUSED(wharf_queue_subscribe(queue, WHARF_QUEUE_PEEK, WHARF_QUEUE_PULL), EINVAL, "event");
-	REFUSED(wharf_queue_subscribe(queue, WHARF_QUEUE_NOT_FULL, WHARF_QUEUE_PUSH + 1), EINVAL,
-		"subscription");
-	REFUSED(wharf_queue_finish(queue, WHARF_QUEUE_ENQUEUE), EINVAL, "event");
+	REFUSED(wharf_queue_set_mode(queue, WHARF_QUEUE_MODE_OVERWRITE + 1, 0), EINVAL, "mode");
+	REFUSED(wharf_queue_subscribe(queue, WHARF_QUEUE_OP_PEEK, WHARF_QUEUE_SUBSCRIPTION_PULL),
+		EINVAL, "event");
+	REFUSED(wharf_queue_subscribe(queue, WHARF_QUEUE_OP_NOT_FULL,
+				      WHARF_QUEUE_SUBSCRIPTION_PUSH + 1),
+		EINVAL, "subscription");
+	REFUSED(wharf_queue_finish_event(queue, WHARF_QUEUE_OP_ENQUEUE), EINVAL, "event");
 	REFUSED(wharf_queue_commit(queue, &(uint64_t){0}, 1), EINVAL, "claim");
-	REFUSED(wharf_queue_wait(caller, &(struct wharf_queue_completion){0}, 0, 0), EINVAL,
+	REFUSED(wharf_queue_client_wait(caller, &(struct wharf_queue_completion){0}, 0, 0), EINVAL,
 		"count");
 
 	owner_close();
@@ -203,7 +207,7 @@ Test(arguments, wrong_options_are_named_and_contexts_kept)
 }
 
 #define BAD_REQUEST(code, words, ...)                                                              \
-	REFUSED(wharf_queue_post(caller, &REQUEST(__VA_ARGS__), 1), code, words)
+	REFUSED(wharf_queue_client_post(caller, &REQUEST(__VA_ARGS__), 1), code, words)
 
 Test(arguments, wrong_request_is_named_and_does_nothing)
 {
@@ -251,9 +255,9 @@ Test(arguments, each_failure_has_a_sentence_of_its_own)
 				    ENOLINK, EMSGSIZE,	   ENODATA,    ENOBUFS};
 	char *sentences[RTE_DIM(codes)];
 
-	for (int op = WHARF_QUEUE_ENQUEUE; op <= WHARF_QUEUE_DEQUEUE; op++) {
+	for (int op = WHARF_QUEUE_OP_ENQUEUE; op <= WHARF_QUEUE_OP_DEQUEUE; op++) {
 		for (size_t i = 0; i < RTE_DIM(codes); i++) {
-			const char *sentence = wharf_queue_describe(
+			const char *sentence = wharf_queue_completion_describe(
 				&(struct wharf_queue_completion){.error = -codes[i], .op = op});
 
 			cr_assert(sentence[0] != '\0' && strchr(sentence, '\n') == NULL);

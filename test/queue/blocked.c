@@ -64,8 +64,9 @@ blocked_attach(struct wharf_queue_client *through, const char *name)
 static int
 wait_for_one(struct blocked *blocked)
 {
-	return RTE_MIN(wharf_queue_wait(blocked->client, &blocked->completion, 1, WHARF_FOREVER),
-		       0);
+	return RTE_MIN(
+		wharf_queue_client_wait(blocked->client, &blocked->completion, 1, WHARF_FOREVER),
+		0);
 }
 
 struct blocked *

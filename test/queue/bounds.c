@@ -51,10 +51,10 @@ Test(bounds, bytes_are_counted_to_the_last_and_contexts_apart)
 	struct task *large, *small;
 
 	OPEN();
-	queue = QUEUE(.bytes = LARGE_BYTES);
+	queue = QUEUE(.max_bytes = LARGE_BYTES);
 	other = stage_again(CLIENT(client), queue);
 	FAILS(offer(queue, LARGE_BYTES + 1, WHARF_FOREVER), EMSGSIZE);
-	FAILS(offer(QUEUE(.bytes = 10), 11, WHARF_FOREVER), EMSGSIZE);
+	FAILS(offer(QUEUE(.max_bytes = 10), 11, WHARF_FOREVER), EMSGSIZE);
 	DONE(offer(queue, LARGE_BYTES - 1, 0));
 	FAILS(offer(queue, 2, 0), EAGAIN);
 	DONE(POST(queue, ENQUEUE, .buffer = noise(1), .length = 1, .entry_context = noise(200),
@@ -89,9 +89,9 @@ Test(bounds, queues_share_their_owners_memory)
 	OPEN(.owner.memory_bytes = memory);
 	first = QUEUE();
 	second = QUEUE();
-	third = QUEUE(.bytes = memory);
+	third = QUEUE(.max_bytes = memory);
 	EQUAL(info_of(first).max_bytes, memory / 2);
-	EQUAL(info_of(QUEUE(.bytes = UINT64_MAX)).max_bytes, memory - ENTRY_COST);
+	EQUAL(info_of(QUEUE(.max_bytes = UINT64_MAX)).max_bytes, memory - ENTRY_COST);
 	EQUAL(owner_info().memory_bytes, memory);
 	FAILS(offer(third, memory - ENTRY_COST + 1, WHARF_FOREVER), EMSGSIZE);
 
@@ -127,7 +127,7 @@ Test(bounds, overwriting_drops_the_oldest_but_never_a_claimed_one)
 	uint64_t claims[3];
 
 	OPEN();
-	queue = QUEUE(.depth = 3, .mode = WHARF_QUEUE_OVERWRITE);
+	queue = QUEUE(.depth = 3, .mode = WHARF_QUEUE_MODE_OVERWRITE);
 	for (int i = 1; i <= 5; i++)
 		PUT(queue, i);
 	EQUAL(info_of(queue).overwritten, 2);
@@ -145,7 +145,7 @@ Test(bounds, overwriting_drops_the_oldest_but_never_a_claimed_one)
 	EQUAL(info_of(queue).overwritten, 4);
 
 	/* As many go as it takes, and none for an entry that would still not fit. */
-	queue = QUEUE(.bytes = LARGE_BYTES + 16, .mode = WHARF_QUEUE_OVERWRITE);
+	queue = QUEUE(.max_bytes = LARGE_BYTES + 16, .mode = WHARF_QUEUE_MODE_OVERWRITE);
 	for (int i = 1; i <= 5; i++)
 		PUT(queue, i);
 	FAILS(offer(queue, LARGE_BYTES + 17, 0), EMSGSIZE);
@@ -163,8 +163,8 @@ Test(bounds, overwriting_for_the_owners_memory_spares_other_queues)
 	struct wharf_queue *other, *queue;
 
 	OPEN(.owner.memory_bytes = 8 * (8 + ENTRY_COST));
-	other = QUEUE(.mode = WHARF_QUEUE_OVERWRITE);
-	queue = QUEUE(.mode = WHARF_QUEUE_OVERWRITE);
+	other = QUEUE(.mode = WHARF_QUEUE_MODE_OVERWRITE);
+	queue = QUEUE(.mode = WHARF_QUEUE_MODE_OVERWRITE);
 	PUT(other, 1);
 	for (int i = 2; i <= 10; i++)
 		PUT(queue, i);
@@ -194,7 +194,7 @@ Test(bounds, old_entries_expire_but_never_a_claimed_one)
 		PUT(queue, i);
 	claims[0] = CLAIMS(queue, 1);
 	claims[1] = CLAIMS(queue, 2);
-	OK(wharf_queue_set_mode(queue, WHARF_QUEUE_WAIT, 1));
+	OK(wharf_queue_set_mode(queue, WHARF_QUEUE_MODE_WAIT, 1));
 	UNTIL(info_of(queue).expired == 1);
 	EQUAL(info_of(queue).claimed, 2);
 	OK(wharf_queue_commit(queue, &claims[0], 1));
@@ -214,12 +214,12 @@ Test(bounds, new_mode_applies_to_what_is_there)
 	PUT(queue, 1);
 	waiting = POST_PUT(queue, 2, WAITING);
 	STILL_WAITS(waiting);
-	OK(wharf_queue_set_mode(queue, WHARF_QUEUE_OVERWRITE, 0));
+	OK(wharf_queue_set_mode(queue, WHARF_QUEUE_MODE_OVERWRITE, 0));
 	DONE(waiting);
-	EQUAL(info_of(queue).mode, WHARF_QUEUE_OVERWRITE);
+	EQUAL(info_of(queue).mode, WHARF_QUEUE_MODE_OVERWRITE);
 	EQUAL(info_of(queue).expiry_us, 0);
 	/* An age that overflows nanoseconds is no short one. */
-	OK(wharf_queue_set_mode(queue, WHARF_QUEUE_WAIT, UINT64_MAX / 1000 + 1));
+	OK(wharf_queue_set_mode(queue, WHARF_QUEUE_MODE_WAIT, UINT64_MAX / 1000 + 1));
 	IS_FULL(queue);
 	waiting = POST_PUT(queue, 3, .timeout_us = UINT64_MAX / 1000 + 1);
 	STILL_WAITS(waiting);

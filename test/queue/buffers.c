@@ -191,10 +191,10 @@ pass_mbufs(struct wharf_queue *queue, struct rte_mempool *pool, size_t length)
 	if (length > SEGMENT_BYTES) {
 		FAILS(POST(queue, DEQUEUE, .flags = WHARF_QUEUE_MBUF, .buffer = tight), ENOBUFS);
 		EQUAL(tight->pkt_len + tight->data_len, 0);
-		REFUSED(wharf_queue_post(caller,
-					 &REQUEST(queue, DEQUEUE, .flags = WHARF_QUEUE_MBUF,
-						  .buffer = source),
-					 1),
+		REFUSED(wharf_queue_client_post(caller,
+						&REQUEST(queue, DEQUEUE, .flags = WHARF_QUEUE_MBUF,
+							 .buffer = source),
+						1),
 			EINVAL, "has data");
 	}
 	DONE(POST(queue, DEQUEUE, .flags = WHARF_QUEUE_MBUF, .buffer = target));

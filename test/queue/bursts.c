@@ -13,7 +13,7 @@ get_two(struct blocked *blocked)
 		REQUEST(blocked->queue, DEQUEUE, .buffer = &numbers[1], .length = 8, WAITING)};
 	struct wharf_queue_completion completions[2];
 
-	return wharf_queue_transact(blocked->client, requests, completions, 2);
+	return wharf_queue_client_transact(blocked->client, requests, completions, 2);
 }
 
 Test(bursts, nothing_is_committed_before_the_caller_has_it)
@@ -41,16 +41,16 @@ Test(bursts, interrupt_lets_no_entry_pass_one_that_is_moving)
 
 	OPEN();
 	queue = QUEUE();
-	for (int op = WHARF_QUEUE_ENQUEUE; op <= WHARF_QUEUE_DEQUEUE; op++) {
+	for (int op = WHARF_QUEUE_OP_ENQUEUE; op <= WHARF_QUEUE_OP_DEQUEUE; op++) {
 		const struct wharf_queue_request requests[] = {
 			{.op = op, .queue = queue, .buffer = large, .length = LARGE_BYTES},
 			{.op = op, .queue = queue, .buffer = large, .length = 8}};
 
-		OK(wharf_queue_interrupt(caller));
-		wharf_queue_transact(caller, requests, completions, 2);
+		OK(wharf_queue_client_interrupt(caller));
+		wharf_queue_client_transact(caller, requests, completions, 2);
 		cr_assert(completions[0].error == 0 || completions[1].error == -EINTR);
 		/* In case the owner was too quick for it. */
-		wharf_queue_wait(caller, completions, 1, 0);
+		wharf_queue_client_wait(caller, completions, 1, 0);
 		OK(wharf_queue_reset(queue));
 		DONE(POST(queue, ENQUEUE, .buffer = large, .length = LARGE_BYTES));
 		PUT(queue, 1);
@@ -64,7 +64,8 @@ Test(bursts, request_that_is_refused_breaks_its_chain)
 
 	OPEN();
 	queue = QUEUE();
-	REFUSED(wharf_queue_transact(caller, &REQUEST(queue, ENQUEUE, .length = 1), &completion, 1),
+	REFUSED(wharf_queue_client_transact(caller, &REQUEST(queue, ENQUEUE, .length = 1),
+					    &completion, 1),
 		EINVAL, "NULL");
 	FAILS(POST_PUT(queue, 2, .flags = WHARF_QUEUE_CHAINED), ENOLINK);
 	IS_EMPTY(queue);
@@ -114,7 +115,7 @@ Test(bursts, producer_is_not_refused_for_its_own_entries_by_a_queue_that_overwri
 	struct task *tasks[10];
 
 	OPEN();
-	queue = QUEUE(.depth = 2, .mode = WHARF_QUEUE_OVERWRITE);
+	queue = QUEUE(.depth = 2, .mode = WHARF_QUEUE_MODE_OVERWRITE);
 	for (size_t i = 0; i < RTE_DIM(tasks); i++)
 		tasks[i] = POST(queue, ENQUEUE, .buffer = large, .length = LARGE_BYTES);
 	for (size_t i = 0; i < RTE_DIM(tasks); i++)

@@ -74,16 +74,16 @@ Test(claims, released_in_any_order_return_to_the_head_in_their_own)
 	for (size_t i = 0; i < RTE_DIM(order); i++)
 		OK(wharf_queue_release(queue, &claims[order[i]], 1));
 	EQUAL(info_of(queue).returned, 4);
-	EQUAL(DONE(POST(other, PEEK)).flags, WHARF_QUEUE_REDELIVERED);
+	EQUAL(DONE(POST(other, PEEK)).flags, WHARF_QUEUE_COMPLETION_REDELIVERED);
 	for (int i = 0; i < 5; i++)
 		if (i != 1)
-			EQUAL(GETS(other, i).flags, WHARF_QUEUE_REDELIVERED);
+			EQUAL(GETS(other, i).flags, WHARF_QUEUE_COMPLETION_REDELIVERED);
 	EQUAL(GETS(other, 5).flags, 0);
 
 	waiting = POST_GET(other, WAITING);
 	STILL_WAITS(waiting);
 	OK(wharf_queue_release(queue, &claims[1], 1));
-	EQUAL(GOT(waiting, 1).flags, WHARF_QUEUE_REDELIVERED);
+	EQUAL(GOT(waiting, 1).flags, WHARF_QUEUE_COMPLETION_REDELIVERED);
 }
 
 Test(claims, simplest_dequeue_flags_a_redelivery_too)
@@ -99,7 +99,7 @@ Test(claims, simplest_dequeue_flags_a_redelivery_too)
 	for (uint64_t i = 0; i < 2; i++) {
 		OK(wharf_queue_dequeue(queue, &number, sizeof(number), &length, &flags, 0));
 		EQUAL(number, i);
-		EQUAL(flags, i == 0 ? WHARF_QUEUE_REDELIVERED : 0);
+		EQUAL(flags, i == 0 ? WHARF_QUEUE_COMPLETION_REDELIVERED : 0);
 	}
 }
 
@@ -143,9 +143,9 @@ Test(claims, return_on_detaching_or_closing_and_commits_hold)
 		CLAIMS(leaving, 1);
 		claim = CLAIMS(leaving, 2);
 		/* The caller is never given this one, so it is not committed. */
-		EQUAL(wharf_queue_post(leaver,
-				       &REQUEST(leaving, DEQUEUE, .buffer = &number, .length = 8),
-				       1),
+		EQUAL(wharf_queue_client_post(
+			      leaver, &REQUEST(leaving, DEQUEUE, .buffer = &number, .length = 8),
+			      1),
 		      1);
 		EQUAL(info_of(leaving).claimed, 3);
 		OK(wharf_queue_commit(leaving, &claim, 1));
@@ -154,8 +154,8 @@ Test(claims, return_on_detaching_or_closing_and_commits_hold)
 		else
 			OK(wharf_queue_detach(leaving));
 		EVENTUALLY(info_of(queue).handles == 1);
-		EQUAL(GETS(queue, 1).flags, WHARF_QUEUE_REDELIVERED);
-		EQUAL(GETS(queue, 3).flags, WHARF_QUEUE_REDELIVERED);
+		EQUAL(GETS(queue, 1).flags, WHARF_QUEUE_COMPLETION_REDELIVERED);
+		EQUAL(GETS(queue, 3).flags, WHARF_QUEUE_COMPLETION_REDELIVERED);
 		EQUAL(GETS(queue, 4).flags, 0);
 		EQUAL(info_of(queue).returned, 2);
 	}

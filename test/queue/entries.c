@@ -212,9 +212,10 @@ Test(entries, blocking_calls_wait_for_as_long_as_they_are_told)
 	cr_assert(length == 6 && strcmp(text, "cargo") == 0);
 	IS_EMPTY(queue);
 
-	EQUAL(wharf_queue_poll(caller, &none, 1), 0);
+	EQUAL(wharf_queue_client_poll(caller, &none, 1), 0);
 	since = now_us();
-	REFUSED(wharf_queue_wait(caller, &none, 1, A_WHILE_US), ETIMEDOUT, "nothing completed");
+	REFUSED(wharf_queue_client_wait(caller, &none, 1, A_WHILE_US), ETIMEDOUT,
+		"nothing completed");
 	cr_assert_geq(now_us() - since, A_WHILE_US);
 }
 
@@ -256,22 +257,23 @@ Test(entries, post_takes_a_burst_up_to_the_depth_or_the_first_that_is_wrong)
 		requests[i] = REQUEST(queues[i % 2], ENQUEUE, .buffer = &numbers[i], .length = 8,
 				      .context = &numbers[i]);
 	}
-	EQUAL(wharf_queue_post(caller, requests, 0), 0);
-	EQUAL(wharf_queue_post(caller, requests, 6), 4);
+	EQUAL(wharf_queue_client_post(caller, requests, 0), 0);
+	EQUAL(wharf_queue_client_post(caller, requests, 6), 4);
 	/* A request counts until it is polled, though it is over. */
 	EVENTUALLY(info_at_owner(handle_of(queues[1])->name).entries == 2);
-	REFUSED(wharf_queue_post(caller, &requests[4], 2), EAGAIN, "poll");
-	REFUSED(wharf_queue_transact(caller, &requests[4], completions, 1), EAGAIN, "poll");
+	REFUSED(wharf_queue_client_post(caller, &requests[4], 2), EAGAIN, "poll");
+	REFUSED(wharf_queue_client_transact(caller, &requests[4], completions, 1), EAGAIN, "poll");
 	REFUSED(wharf_queue_reset(queues[0]), EAGAIN, "poll");
 	for (int count = 0; count < 4;)
-		count += OK(wharf_queue_wait(caller, &completions[count], 4 - count, PATIENCE_US));
+		count += OK(wharf_queue_client_wait(caller, &completions[count], 4 - count,
+						    PATIENCE_US));
 	for (int i = 0; i < 4; i++)
 		cr_assert(completions[i].error == 0 &&
 			  completions[i].queue == queues[*(uint64_t *)completions[i].context % 2]);
 
 	requests[5].op = 0;
-	EQUAL(wharf_queue_post(caller, &requests[4], 2), 1);
-	EQUAL(wharf_queue_wait(caller, completions, 6, PATIENCE_US), 1);
+	EQUAL(wharf_queue_client_post(caller, &requests[4], 2), 1);
+	EQUAL(wharf_queue_client_wait(caller, completions, 6, PATIENCE_US), 1);
 	for (int i = 0; i < 5; i++)
 		GETS(queues[i % 2], i);
 	IS_EMPTY(queues[1]);
@@ -295,19 +297,19 @@ Test(entries, transact_gives_each_request_its_own_completion)
 	}
 	/* Five times the client's depth, beside a request whose completion it must leave. */
 	posted = POST_PUT(other, 1);
-	REFUSED(wharf_queue_transact(caller, requests, completions, 20), EAGAIN, "full");
+	REFUSED(wharf_queue_client_transact(caller, requests, completions, 20), EAGAIN, "full");
 	for (int i = 0; i < 20; i++) {
 		cr_assert_eq(completions[i].context, &numbers[i]);
 		EQUAL(completions[i].error, i < 18 ? 0 : -EAGAIN);
-		requests[i].op = WHARF_QUEUE_DEQUEUE;
+		requests[i].op = WHARF_QUEUE_OP_DEQUEUE;
 		numbers[i] = UINT64_MAX;
 	}
 	DONE(posted);
 
-	EQUAL(wharf_queue_transact(caller, requests, completions, 0), 0);
-	EQUAL(wharf_queue_transact(caller, requests, completions, 10), 0);
+	EQUAL(wharf_queue_client_transact(caller, requests, completions, 0), 0);
+	EQUAL(wharf_queue_client_transact(caller, requests, completions, 10), 0);
 	requests[12].reserved[0] = 1;
-	REFUSED(wharf_queue_transact(caller, &requests[10], &completions[10], 10), EINVAL,
+	REFUSED(wharf_queue_client_transact(caller, &requests[10], &completions[10], 10), EINVAL,
 		"reserved");
 	for (int i = 0; i < 20; i++) {
 		cr_assert_eq(completions[i].context, &numbers[i]);
@@ -315,6 +317,6 @@ Test(entries, transact_gives_each_request_its_own_completion)
 		EQUAL(completions[i].effect, i < 12 ? WHARF_EFFECT_DONE : WHARF_EFFECT_NONE);
 		EQUAL(numbers[i], i < 12 ? i : -1);
 	}
-	EQUAL(wharf_queue_poll(caller, completions, 20), 0);
+	EQUAL(wharf_queue_client_poll(caller, completions, 20), 0);
 	GETS(queue, 12);
 }

@@ -5,8 +5,8 @@
 #include "task.h"
 
 #define SUBSCRIBE(queue, event, how)                                                               \
-	OK(wharf_queue_subscribe(queue, WHARF_QUEUE_##event, WHARF_QUEUE_##how))
-#define FINISH(queue, event) OK(wharf_queue_finish(queue, WHARF_QUEUE_##event))
+	OK(wharf_queue_subscribe(queue, WHARF_QUEUE_OP_##event, WHARF_QUEUE_SUBSCRIPTION_##how))
+#define FINISH(queue, event) OK(wharf_queue_finish_event(queue, WHARF_QUEUE_OP_##event))
 
 QUEUE_SUITE(events);
 
@@ -53,7 +53,7 @@ Test(events, pull_comes_again_only_after_draining)
 	HEARS(producer, NOT_EMPTY, 0);
 
 	GETS(queue, 7);
-	SUBSCRIBE(queue, NOT_EMPTY, UNSUBSCRIBED);
+	SUBSCRIBE(queue, NOT_EMPTY, NONE);
 	PUT(producer, 8);
 	HEARS_NOTHING(queue);
 }
@@ -89,7 +89,7 @@ Test(events, not_full_waits_for_room_for_what_was_refused)
 	uint8_t *bytes = noise(24);
 
 	OPEN();
-	queue = QUEUE(.depth = 3, .bytes = 24);
+	queue = QUEUE(.depth = 3, .max_bytes = 24);
 	consumer = stage_again(CLIENT(client), queue);
 	SUBSCRIBE(queue, NOT_FULL, PULL);
 	HEARS(queue, NOT_FULL, 0);
@@ -178,9 +178,10 @@ sleep_for_a_completion(void)
 {
 	struct wharf_queue_completion completion;
 
-	while (OK(wharf_queue_poll(caller, &completion, 1)) == 0)
-		if (OK(wharf_queue_arm(caller)) == 0)
-			CHECK(is_readable(OK(wharf_queue_fd(caller)), PATIENCE_US / MILLISECOND_US),
+	while (OK(wharf_queue_client_poll(caller, &completion, 1)) == 0)
+		if (OK(wharf_queue_client_arm(caller)) == 0)
+			CHECK(is_readable(OK(wharf_queue_client_fd(caller)),
+					  PATIENCE_US / MILLISECOND_US),
 			      "the descriptor never fired");
 	task_file(&completion);
 }
@@ -190,14 +191,14 @@ arm(void)
 {
 	struct wharf_queue_completion completion;
 
-	EVENTUALLY((EQUAL(wharf_queue_poll(caller, &completion, 1), 0),
-		    OK(wharf_queue_arm(caller)) == 0));
+	EVENTUALLY((EQUAL(wharf_queue_client_poll(caller, &completion, 1), 0),
+		    OK(wharf_queue_client_arm(caller)) == 0));
 }
 
 static void
 wake_by_descriptor(struct wharf_queue *queue, struct wharf_queue *producer, uint64_t number)
 {
-	const int descriptor = OK(wharf_queue_fd(caller));
+	const int descriptor = OK(wharf_queue_client_fd(caller));
 	struct task *task;
 
 	arm();
@@ -224,8 +225,8 @@ Test(events, descriptor_fires_whoever_else_is_blocked_on_the_client)
 	producers[1] = stage_again(handle_of(producers[0])->client, pushed);
 	SUBSCRIBE(pulled, NOT_EMPTY, PULL);
 	SUBSCRIBE(pushed, NOT_EMPTY, PUSH);
-	EQUAL(wharf_queue_fd(caller), OK(wharf_queue_fd(caller)));
-	EVENTUALLY((arm(), !is_readable(wharf_queue_fd(caller), 1)));
+	EQUAL(wharf_queue_client_fd(caller), OK(wharf_queue_client_fd(caller)));
+	EVENTUALLY((arm(), !is_readable(wharf_queue_client_fd(caller), 1)));
 	for (int round = 0; round < 20; round++) {
 		if (round == 5) {
 			blocked = blocked_get(idle);
@@ -238,8 +239,8 @@ Test(events, descriptor_fires_whoever_else_is_blocked_on_the_client)
 	/* A blocking call has taken this one from the loop, and it is still to be polled. */
 	POST(idle, PEEK);
 	info_of(idle);
-	EQUAL(wharf_queue_arm(caller), 1);
-	cr_assert(is_readable(wharf_queue_fd(caller), 0));
+	EQUAL(wharf_queue_client_arm(caller), 1);
+	cr_assert(is_readable(wharf_queue_client_fd(caller), 0));
 	PUT(idle, 1);
 	RETURNS(blocked, 0);
 }

@@ -32,7 +32,7 @@ connect_mail(struct mail *mail, struct wharf_cq *cq)
 	OK(wf_mail_open(mail, client->loop, cq,
 			(struct wharf_endpoint_options){.id = WHARF_ID_HIGH, .hold_bytes = 1}, 1));
 	OK(wharf_connect(mail->endpoint, peer, &call, sizeof(call)));
-	EVENTUALLY(OK(wharf_endpoint_event(mail->endpoint, &event)) > 0);
+	EVENTUALLY(OK(wharf_endpoint_take_event(mail->endpoint, &event)) > 0);
 	EQUAL(event.kind, WHARF_EVENT_CONNECTED);
 }
 

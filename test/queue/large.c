@@ -63,7 +63,7 @@ Test(large, memory_that_small_entries_had_goes_back_to_the_system)
 	uint64_t before;
 
 	OPEN(.owner.memory_bytes = budget);
-	queue = QUEUE(.depth = budget, .bytes = budget);
+	queue = QUEUE(.depth = budget, .max_bytes = budget);
 	OK(wharf_queue_enqueue(queue, bytes, MIB, 0));
 	before = resident_bytes();
 	for (int idle = 0; idle < 2; idle++) {
@@ -93,7 +93,7 @@ Test(large, a_hundred_thousand_buffers_that_are_apart_make_one_entry)
 	for (int way = 0; way < 2; way++) {
 		for (size_t i = 0; i < PIECES; i++)
 			pieces[i] = (struct iovec){memory[way] + 16 * i, 1 + i % 15};
-		DONE(task_post((struct wharf_queue_request){.op = WHARF_QUEUE_ENQUEUE + way,
+		DONE(task_post((struct wharf_queue_request){.op = WHARF_QUEUE_OP_ENQUEUE + way,
 							    .queue = queue,
 							    .pieces = pieces,
 							    .piece_count = PIECES}));
@@ -114,7 +114,7 @@ Test(large, client_has_so_many_handles_and_no_more)
 	for (int i = 0; i < MAX_HANDLES; i++)
 		OK(wharf_queue_attach(caller, "name", NULL, &queues[i]));
 	REFUSED(wharf_queue_attach(caller, "name", NULL, &extra), EMFILE, "handles");
-	EQUAL(wharf_queue_alive(queues, MAX_HANDLES, blank(MAX_HANDLES)), MAX_HANDLES);
+	EQUAL(wharf_queue_check_alive(queues, MAX_HANDLES, blank(MAX_HANDLES)), MAX_HANDLES);
 	OK(wharf_queue_detach(queues[100]));
 	OK(wharf_queue_attach(caller, "name", NULL, &extra));
 	EQUAL(info_of(extra).handles, MAX_HANDLES);

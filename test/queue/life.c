@@ -130,9 +130,9 @@ Test(life, handle_never_reaches_a_later_queue_of_the_same_name)
 	REFUSED(wharf_queue_query(old, SIZED(info)), EIDRM, "destroyed");
 	REFUSED(wharf_queue_reset(old), EIDRM, "destroyed");
 	REFUSED(wharf_queue_destroy(old), EIDRM, "destroyed");
-	REFUSED(wharf_queue_set_mode(old, WHARF_QUEUE_WAIT, 1), EIDRM, "destroyed");
-	REFUSED(wharf_queue_subscribe(old, WHARF_QUEUE_NOT_EMPTY, WHARF_QUEUE_PULL), EIDRM,
-		"destroyed");
+	REFUSED(wharf_queue_set_mode(old, WHARF_QUEUE_MODE_WAIT, 1), EIDRM, "destroyed");
+	REFUSED(wharf_queue_subscribe(old, WHARF_QUEUE_OP_NOT_EMPTY, WHARF_QUEUE_SUBSCRIPTION_PULL),
+		EIDRM, "destroyed");
 	OK(wharf_queue_commit(old, &claim, 1));
 	OK(wharf_queue_detach(old));
 	EQUAL(info_of(new).claimed, 1);
@@ -148,15 +148,15 @@ Test(life, one_call_says_which_of_many_handles_are_alive)
 	OPEN(.caller.depth = 8);
 	for (size_t i = 0; i < RTE_DIM(queues); i++)
 		queues[i] = i < 5 ? QUEUE() : stage_again(caller, queues[i % 5]);
-	EQUAL(wharf_queue_alive(queues, 0, alive), 0);
-	EQUAL(wharf_queue_alive(queues, RTE_DIM(queues), alive), 50);
+	EQUAL(wharf_queue_check_alive(queues, 0, alive), 0);
+	EQUAL(wharf_queue_check_alive(queues, RTE_DIM(queues), alive), 50);
 	strangers[0] = queues[0];
 	strangers[1] = stage_again(CLIENT(client), queues[1]);
-	REFUSED(wharf_queue_alive(strangers, 2, alive), EINVAL, "client");
+	REFUSED(wharf_queue_check_alive(strangers, 2, alive), EINVAL, "client");
 	OK(wharf_queue_destroy(strangers[1]));
 	OK(wharf_queue_destroy(queues[4]));
 	OK(wharf_queue_create(caller, handle_of(queues[4])->name, NULL));
-	EQUAL(wharf_queue_alive(queues, RTE_DIM(queues), alive), 30);
+	EQUAL(wharf_queue_check_alive(queues, RTE_DIM(queues), alive), 30);
 	for (size_t i = 0; i < RTE_DIM(queues); i++)
 		EQUAL(alive[i], i % 5 != 1 && i % 5 != 4);
 	UNTOUCHED(alive + RTE_DIM(queues), 1);
@@ -226,10 +226,10 @@ Test(life, status_has_the_options_and_counts_each_way_out)
 	OPEN();
 	info = info_of(QUEUE());
 	cr_assert(info.depth == 1024 && info.max_bytes == 2048 * MIB && info.expiry_us == 0);
-	cr_assert(info.mode == WHARF_QUEUE_WAIT && info.has_token == 0 && info.handles == 1);
+	cr_assert(info.mode == WHARF_QUEUE_MODE_WAIT && info.has_token == 0 && info.handles == 1);
 
-	queue = QUEUE(.depth = 3, .bytes = MIB, .expiry_us = 10 * PATIENCE_US,
-		      .mode = WHARF_QUEUE_OVERWRITE);
+	queue = QUEUE(.depth = 3, .max_bytes = MIB, .expiry_us = 10 * PATIENCE_US,
+		      .mode = WHARF_QUEUE_MODE_OVERWRITE);
 	since = now_us();
 	for (int i = 1; i <= 4; i++)
 		PUT(queue, i);

@@ -24,7 +24,7 @@ Test(losing, silent_client_is_freed_and_its_handle_outlives_that)
 	PUT(far, 1);
 	stale = CLAIMS(far, 1);
 	waiting = POST_GET(far, WAITING);
-	OK(wharf_queue_subscribe(far, WHARF_QUEUE_NOT_EMPTY, WHARF_QUEUE_PULL));
+	OK(wharf_queue_subscribe(far, WHARF_QUEUE_OP_NOT_EMPTY, WHARF_QUEUE_SUBSCRIPTION_PULL));
 	side_freeze(client);
 	EVENTUALLY(owner_info().clients_lost == 1);
 	cr_assert(owner_info().clients == 1 && owner_info().handles == 1);
@@ -34,7 +34,8 @@ Test(losing, silent_client_is_freed_and_its_handle_outlives_that)
 	HEARS(far, NOT_EMPTY, ECONNRESET);
 
 	/* The token is proved again. The claim is over, and the subscription too. */
-	EQUAL(GOT(POST_GET(far, .flags = WHARF_QUEUE_CLAIM), 1).flags, WHARF_QUEUE_REDELIVERED);
+	EQUAL(GOT(POST_GET(far, .flags = WHARF_QUEUE_CLAIM), 1).flags,
+	      WHARF_QUEUE_COMPLETION_REDELIVERED);
 	OK(wharf_queue_commit(far, &stale, 1));
 	EQUAL(info_of(far).claimed, 1);
 	PUT(near, 2);
@@ -82,7 +83,7 @@ Test(losing, retry_by_ticket_stores_an_entry_once_whatever_became_of_the_first_t
 	      ENODATA);
 	again[0] = retry(stored);
 	again[1] = retry(unstored);
-	EQUAL(DONE(again[0]).flags, WHARF_QUEUE_DUPLICATE);
+	EQUAL(DONE(again[0]).flags, WHARF_QUEUE_COMPLETION_DUPLICATE);
 	GETS(queue, 1);
 	EQUAL(DONE(again[1]).flags, 0);
 	GETS(queue, 2);

@@ -35,14 +35,14 @@ hold(enum wharf_queue_op op, void *buffer)
 static struct task *
 hold_enqueue(uint8_t *source)
 {
-	return hold(WHARF_QUEUE_ENQUEUE, source);
+	return hold(WHARF_QUEUE_OP_ENQUEUE, source);
 }
 
 static struct task *
 hold_dequeue(uint8_t *source, uint8_t *target)
 {
 	OK(wharf_queue_enqueue(near, source, ENTRY_BYTES, 0));
-	return hold(WHARF_QUEUE_DEQUEUE, target);
+	return hold(WHARF_QUEUE_OP_DEQUEUE, target);
 }
 
 /* Tasks would poll the client too. */
@@ -68,7 +68,7 @@ Test(moving, entry_has_its_room_and_is_not_seen_until_it_is_whole)
 	uint64_t number;
 
 	OPEN(BY_HAND);
-	open_queue(SIZED(options, .bytes = ENTRY_BYTES + 8));
+	open_queue(SIZED(options, .max_bytes = ENTRY_BYTES + 8));
 	task = hold_enqueue(source);
 	info = info_of(near);
 	cr_assert(info.arriving == 1 && info.entries == 0 && info.bytes == ENTRY_BYTES);
@@ -91,9 +91,9 @@ Test(moving, entry_that_is_leaving_is_neither_overwritten_nor_expired)
 	struct task *task;
 
 	OPEN(BY_HAND);
-	open_queue(SIZED(options, .depth = 1, .mode = WHARF_QUEUE_OVERWRITE));
+	open_queue(SIZED(options, .depth = 1, .mode = WHARF_QUEUE_MODE_OVERWRITE));
 	task = hold_dequeue(source, target);
-	OK(wharf_queue_set_mode(near, WHARF_QUEUE_OVERWRITE, 1));
+	OK(wharf_queue_set_mode(near, WHARF_QUEUE_MODE_OVERWRITE, 1));
 	EQUAL(put_near(1), -EAGAIN);
 	EQUAL(info_of(near).claimed, 1);
 	side_thaw(client);
@@ -195,7 +195,7 @@ Test(moving, progress_rises_by_chunks_and_is_over_with_the_request)
 	OPEN(BY_HAND);
 	far = QUEUE();
 	owner_pause();
-	for (uint32_t op = WHARF_QUEUE_ENQUEUE; op <= WHARF_QUEUE_DEQUEUE; op++) {
+	for (uint32_t op = WHARF_QUEUE_OP_ENQUEUE; op <= WHARF_QUEUE_OP_DEQUEUE; op++) {
 		const struct task *task = task_post((struct wharf_queue_request){
 			.op = op, .queue = far, .buffer = buffer, .length = length});
 		uint64_t bytes = 0, most = 0;

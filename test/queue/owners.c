@@ -124,8 +124,9 @@ Test(owners, draining_one_refuses_what_is_new_and_takes_commits)
 
 	FAILS(POST_PUT(queue, 3, WAITING), ESHUTDOWN);
 	REFUSED(wharf_queue_create(caller, "new", NULL), ESHUTDOWN, "stopping");
-	REFUSED(wharf_queue_subscribe(queue, WHARF_QUEUE_NOT_FULL, WHARF_QUEUE_PULL), ESHUTDOWN,
-		"stopping");
+	REFUSED(wharf_queue_subscribe(queue, WHARF_QUEUE_OP_NOT_FULL,
+				      WHARF_QUEUE_SUBSCRIPTION_PULL),
+		ESHUTDOWN, "stopping");
 	REFUSED(wharf_queue_attach(CLIENT(client), handle_of(queue)->name, NULL, &never), ESHUTDOWN,
 		"stopping");
 
@@ -165,7 +166,7 @@ Test(owners, closed_one_tells_its_clients_and_its_successor_is_another)
 	OK(wharf_queue_create(caller, handle_of(old)->name, NULL));
 	new = stage_again(caller, old);
 	FAILS(POST_PUT(old, 2), EIDRM);
-	EQUAL(wharf_queue_alive(&old, 1, &alive), 0);
+	EQUAL(wharf_queue_check_alive(&old, 1, &alive), 0);
 	IS_EMPTY(new);
 }
 

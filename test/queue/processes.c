@@ -33,7 +33,7 @@ open_owner(struct scene scene)
 {
 	fixture_open_server(scene.setup);
 	owner_open(scene.owner);
-	OK(wharf_queue_owner_create(owner, NAME, SIZED(options, .bytes = ENTRY_BYTES)));
+	OK(wharf_queue_owner_create(owner, NAME, SIZED(options, .max_bytes = ENTRY_BYTES)));
 }
 
 static void
@@ -204,7 +204,7 @@ Test(processes, killed_consumers_entry_is_delivered_again_whole_and_flagged)
 	EQUAL(info_of(queue).claimed, 1);
 
 	child_signal(child, SIGKILL);
-	EQUAL(DONE(heir).flags, WHARF_QUEUE_REDELIVERED);
+	EQUAL(DONE(heir).flags, WHARF_QUEUE_COMPLETION_REDELIVERED);
 	SAME(target, source, ENTRY_BYTES);
 	EQUAL(info_of(queue).returned, 1);
 	EQUAL(owner_info().used_bytes, 0);
@@ -227,7 +227,7 @@ kill_owner_during(enum wharf_queue_op op)
 	open_caller(WHARF_FOREVER, WHARF_LOOP_MANUAL);
 	queue = stage_attach(caller, NAME);
 	bytes = entry();
-	if (op == WHARF_QUEUE_DEQUEUE)
+	if (op == WHARF_QUEUE_OP_DEQUEUE)
 		OK(wharf_queue_enqueue(queue, bytes, ENTRY_BYTES, 0));
 	task = task_post((struct wharf_queue_request){
 		.op = op, .queue = queue, .buffer = bytes, .length = ENTRY_BYTES});
@@ -241,7 +241,7 @@ kill_owner_during(enum wharf_queue_op op)
 	child_signal(first, SIGKILL);
 	EQUAL(FAILS(task, ECONNRESET).cause, WHARF_CAUSE_REFUSED);
 	EQUAL(task->completion.effect,
-	      op == WHARF_QUEUE_ENQUEUE ? WHARF_EFFECT_UNKNOWN : WHARF_EFFECT_NONE);
+	      op == WHARF_QUEUE_OP_ENQUEUE ? WHARF_EFFECT_UNKNOWN : WHARF_EFFECT_NONE);
 	EQUAL(FAILS(POST_PUT(queue, 1, WAITING), ECONNREFUSED).effect, WHARF_EFFECT_NONE);
 
 	child_start(second);
@@ -253,12 +253,12 @@ kill_owner_during(enum wharf_queue_op op)
 
 Test(processes, owner_killed_during_an_enqueue_is_told_from_its_successor)
 {
-	kill_owner_during(WHARF_QUEUE_ENQUEUE);
+	kill_owner_during(WHARF_QUEUE_OP_ENQUEUE);
 }
 
 Test(processes, owner_killed_during_a_dequeue_is_told_from_its_successor)
 {
-	kill_owner_during(WHARF_QUEUE_DEQUEUE);
+	kill_owner_during(WHARF_QUEUE_OP_DEQUEUE);
 }
 
 Test(processes, absent_owner_is_reported_or_waited_for_and_an_idle_client_learns_of_its_death)
@@ -296,7 +296,7 @@ Test(processes, interrupt_gives_a_stopped_owner_up_and_closing_says_that_a_commi
 	OK(wharf_queue_enqueue(queue, &number, sizeof(number), 0));
 	OK(wharf_queue_dequeue(queue, &number, sizeof(number), &length, NULL, 0));
 	child_signal(child, SIGSTOP);
-	OK(wharf_queue_interrupt(doubtful));
+	OK(wharf_queue_client_interrupt(doubtful));
 	REFUSED(wharf_queue_dequeue(queue, &number, sizeof(number), &length, NULL, WHARF_FOREVER),
 		ECONNRESET, "owner");
 	REFUSED(wharf_queue_client_close(doubtful), ECONNRESET, "commit");
@@ -320,7 +320,8 @@ Test(processes, retry_after_the_owner_was_stopped_is_not_doubled)
 
 	/* The first try is in its socket. */
 	cr_assert_eq(kill(child.pid, SIGCONT), 0);
-	EQUAL(DONE(POST_PUT(queue, 1, .ticket = lost.ticket)).flags, WHARF_QUEUE_DUPLICATE);
+	EQUAL(DONE(POST_PUT(queue, 1, .ticket = lost.ticket)).flags,
+	      WHARF_QUEUE_COMPLETION_DUPLICATE);
 	GETS(queue, 1);
 	IS_EMPTY(queue);
 	stage_close_client(caller);

@@ -16,7 +16,7 @@ Test(stopping, chained_enqueues_leave_no_gap)
 	struct task *tasks[5];
 
 	OPEN();
-	queue = QUEUE(.bytes = LARGE_BYTES);
+	queue = QUEUE(.max_bytes = LARGE_BYTES);
 	tasks[0] = POST_PUT(queue, 0, CHAINED);
 	tasks[1] = POST(queue, ENQUEUE, .buffer = large, .length = LARGE_BYTES, CHAINED);
 	tasks[2] = POST_PUT(queue, 2, CHAINED);
@@ -117,10 +117,10 @@ Test(stopping, cancel_ends_just_the_requests_with_that_context)
 
 	twins[0] = REQUEST(queue, DEQUEUE, .context = twins, WAITING);
 	twins[1] = REQUEST(queue, PEEK, .context = twins, WAITING);
-	EQUAL(wharf_queue_post(caller, twins, 2), 2);
+	EQUAL(wharf_queue_client_post(caller, twins, 2), 2);
 	EQUAL(wharf_queue_cancel(queue, twins), 2);
 	for (int i = 0; i < 2; i++) {
-		OK(wharf_queue_wait(caller, &completion, 1, PATIENCE_US));
+		OK(wharf_queue_client_wait(caller, &completion, 1, PATIENCE_US));
 		EQUAL(completion.error, -ECANCELED);
 	}
 
@@ -135,7 +135,7 @@ static void
 interrupt_caller(int number __rte_unused)
 {
 	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): its header allows it. */
-	wharf_queue_interrupt(caller);
+	wharf_queue_client_interrupt(caller);
 }
 
 Test(stopping, interrupt_ends_each_call_that_waits_and_they_have_no_effect)
@@ -170,16 +170,16 @@ Test(stopping, interrupt_ends_each_call_that_waits_and_they_have_no_effect)
 	IS_EMPTY(full);
 
 	/* With nobody waiting it is kept, for one call. */
-	OK(wharf_queue_interrupt(caller));
-	REFUSED(wharf_queue_wait(caller, &completion, 1, WHARF_FOREVER), EINTR, "interrupt");
-	OK(wharf_queue_interrupt(caller));
+	OK(wharf_queue_client_interrupt(caller));
+	REFUSED(wharf_queue_client_wait(caller, &completion, 1, WHARF_FOREVER), EINTR, "interrupt");
+	OK(wharf_queue_client_interrupt(caller));
 	RETURNS(blocked_get(empty), EINTR);
-	REFUSED(wharf_queue_wait(caller, &completion, 1, 1), ETIMEDOUT, "nothing completed");
+	REFUSED(wharf_queue_client_wait(caller, &completion, 1, 1), ETIMEDOUT, "nothing completed");
 	get = blocked_wait(caller);
-	OK(wharf_queue_interrupt(caller));
+	OK(wharf_queue_client_interrupt(caller));
 	RETURNS(get, EINTR);
 
-	OK(wharf_queue_interrupt(caller));
+	OK(wharf_queue_client_interrupt(caller));
 	OK(wharf_queue_detach(full));
 	EQUAL(info_at_owner("queue 1").handles, 0);
 }
@@ -201,7 +201,8 @@ Test(stopping, detaching_and_closing_drop_requests_with_no_completion)
 		POST(leaving[1], ENQUEUE, .buffer = buffer, .length = LARGE_BYTES, WAITING)->done =
 			true;
 		POST(leaving[1], PEEK)->done = true;
-		OK(wharf_queue_subscribe(leaving[1], WHARF_QUEUE_NOT_EMPTY, WHARF_QUEUE_PUSH));
+		OK(wharf_queue_subscribe(leaving[1], WHARF_QUEUE_OP_NOT_EMPTY,
+					 WHARF_QUEUE_SUBSCRIPTION_PUSH));
 		if (closes) {
 			stage_close_client(leaver);
 		} else {

@@ -10,7 +10,8 @@ submit(struct task *task)
 
 	task->request.context = task;
 	for (uint64_t deadline = now_us() + PATIENCE_US;
-	     (result = wharf_queue_post(through, &task->request, 1)) == -EAGAIN; tasks_collect())
+	     (result = wharf_queue_client_post(through, &task->request, 1)) == -EAGAIN;
+	     tasks_collect())
 		CHECK(now_us() < deadline, "there is never room to post");
 	EQUAL(OK(result), 1);
 	return task;
@@ -52,9 +53,10 @@ task_file(const struct wharf_queue_completion *completion)
 {
 	struct task *task = completion->context;
 
-	CHECK(wharf_queue_describe(completion)[0] != '\0', "a completion has no sentence");
+	CHECK(wharf_queue_completion_describe(completion)[0] != '\0',
+	      "a completion has no sentence");
 	EQUAL(completion->reserved, 0);
-	if (completion->op >= WHARF_QUEUE_NOT_EMPTY) {
+	if (completion->op >= WHARF_QUEUE_OP_NOT_EMPTY) {
 		file_event(completion);
 		return;
 	}
@@ -63,7 +65,7 @@ task_file(const struct wharf_queue_completion *completion)
 	EQUAL(completion->op, task->request.op);
 	EQUAL(completion->effect == WHARF_EFFECT_DONE, completion->error == 0);
 	if (completion->effect == WHARF_EFFECT_UNKNOWN)
-		CHECK(completion->op == WHARF_QUEUE_ENQUEUE && completion->ticket != 0,
+		CHECK(completion->op == WHARF_QUEUE_OP_ENQUEUE && completion->ticket != 0,
 		      "an effect is unknown, and there is no ticket");
 	if (completion->error == 0 && (task->request.flags & WHARF_QUEUE_CLAIM))
 		CHECK(completion->claim != 0, "a claim is 0");
@@ -75,7 +77,7 @@ static int
 collect(struct wharf_queue_client *from)
 {
 	struct wharf_queue_completion completions[BURST];
-	const int count = OK(wharf_queue_poll(from, completions, BURST));
+	const int count = OK(wharf_queue_client_poll(from, completions, BURST));
 
 	for (int i = 0; i < count; i++)
 		task_file(&completions[i]);
@@ -104,7 +106,7 @@ check_error(const char *where, const struct wharf_queue_completion *completion, 
 	if (completion->error != -code)
 		check_fail(where, "it ended with %s, not %s: %s",
 			   strerrorname_np(-completion->error), strerrorname_np(code),
-			   wharf_queue_describe(completion));
+			   wharf_queue_completion_describe(completion));
 }
 
 struct wharf_queue_completion
@@ -145,7 +147,8 @@ task_check_waits(const char *where, const struct task *task)
 {
 	settle(task->request.queue);
 	if (task->done)
-		check_fail(where, "it has ended: %s", wharf_queue_describe(&task->completion));
+		check_fail(where, "it has ended: %s",
+			   wharf_queue_completion_describe(&task->completion));
 }
 
 void

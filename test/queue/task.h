@@ -16,7 +16,8 @@
 #define STEP_UNTIL(condition) EVENTUALLY((tasks_collect(), owner_step(), (condition)))
 
 #define REQUEST(handle, operation, ...)                                                            \
-	((struct wharf_queue_request){.op = WHARF_QUEUE_##operation, .queue = handle, __VA_ARGS__})
+	((struct wharf_queue_request){                                                             \
+		.op = WHARF_QUEUE_OP_##operation, .queue = handle, __VA_ARGS__})
 
 /* POST(queue, DEQUEUE, .buffer = buffer, .length = 8). It is the task. */
 #define POST(...) task_post(REQUEST(__VA_ARGS__))
@@ -44,7 +45,7 @@
 #define CLAIMS(handle, number) task_claim(HERE, handle, number)
 
 /* Waits for the handle's next event, which must be of that kind and have the error -code. */
-#define HEARS(handle, event, code) task_check_event(HERE, handle, WHARF_QUEUE_##event, code)
+#define HEARS(handle, event, code) task_check_event(HERE, handle, WHARF_QUEUE_OP_##event, code)
 /* Nothing that was done before has caused an event. */
 #define HEARS_NOTHING(handle) task_check_no_event(HERE, handle)
 

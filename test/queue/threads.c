@@ -91,7 +91,7 @@ produce_in_bursts(void *argument)
 
 	for (uint32_t i = 0; i < EACH; i += BURST) {
 		prepare_burst(worker, i, requests);
-		OK(wharf_queue_transact(worker->client, requests, completions, BURST));
+		OK(wharf_queue_client_transact(worker->client, requests, completions, BURST));
 	}
 	return NULL;
 }
@@ -103,17 +103,19 @@ produce_by_posting(void *argument)
 	struct wharf_queue_completion completion;
 	struct wharf_queue_request requests[BURST];
 	struct worker *worker = argument;
-	struct pollfd descriptor = {OK(wharf_queue_fd(worker->client)), POLLIN, 0};
+	struct pollfd descriptor = {OK(wharf_queue_client_fd(worker->client)), POLLIN, 0};
 
 	for (uint32_t i = 0; i < EACH; i += BURST) {
 		prepare_burst(worker, i, requests);
-		EQUAL(wharf_queue_post(worker->client, requests, BURST), BURST);
+		EQUAL(wharf_queue_client_post(worker->client, requests, BURST), BURST);
 		for (int left = BURST; left > 0; left--) {
 			if (i / BURST % 2 == 0)
-				OK(wharf_queue_wait(worker->client, &completion, 1, PATIENCE_US));
+				OK(wharf_queue_client_wait(worker->client, &completion, 1,
+							   PATIENCE_US));
 			else
-				while (OK(wharf_queue_poll(worker->client, &completion, 1)) == 0)
-					if (OK(wharf_queue_arm(worker->client)) == 0)
+				while (OK(wharf_queue_client_poll(worker->client, &completion,
+								  1)) == 0)
+					if (OK(wharf_queue_client_arm(worker->client)) == 0)
 						EQUAL(poll(&descriptor, 1,
 							   PATIENCE_US / MILLISECOND_US),
 						      1);
@@ -147,7 +149,7 @@ consume_by_claims(void *argument)
 	struct wharf_queue_completion got;
 
 	for (bool more = true; more;) {
-		if (wharf_queue_transact(worker->client, &request, &got, 1) == -ETIMEDOUT)
+		if (wharf_queue_client_transact(worker->client, &request, &got, 1) == -ETIMEDOUT)
 			continue;
 		EQUAL(got.error, 0);
 		more = consume(worker, worker->buffers[0], got.length, got.flags);

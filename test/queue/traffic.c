@@ -64,13 +64,13 @@ Test(traffic, bursts_share_a_packet_and_commits_share_the_next_requests)
 	owner_pause();
 	STEP_UNTIL(owner_info().unfinished == 0);
 	before = packets_from(client);
-	EQUAL(wharf_queue_post(caller, requests, 8), 8);
+	EQUAL(wharf_queue_client_post(caller, requests, 8), 8);
 	OK(wharf_loop_flush(client->loop));
 	EQUAL(packets_from(client) - before, 1);
 	await_at_owner(handle_of(queue)->name, 8, 0);
 	owner_resume();
 	for (int count = 0; count < 8;)
-		count += OK(wharf_queue_wait(caller, completions, 8, PATIENCE_US));
+		count += OK(wharf_queue_client_wait(caller, completions, 8, PATIENCE_US));
 
 	for (int i = 0; i < 7; i++)
 		claims[i] = CLAIMS(queue, 1);
@@ -101,7 +101,7 @@ Test(traffic, those_who_wait_send_nothing)
 	full = QUEUE(.depth = 1);
 	empty = QUEUE();
 	PUT(full, 1);
-	OK(wharf_queue_subscribe(full, WHARF_QUEUE_NOT_FULL, WHARF_QUEUE_PULL));
+	OK(wharf_queue_subscribe(full, WHARF_QUEUE_OP_NOT_FULL, WHARF_QUEUE_SUBSCRIPTION_PULL));
 	producer = blocked_put(full, 2);
 	consumer = blocked_get(empty);
 	EVENTUALLY(owner_info().requests == 2 && owner_info().unfinished == 2);

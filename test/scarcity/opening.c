@@ -112,7 +112,7 @@ open_endpoints(struct wharf_loop *loop, struct wharf_cq *cq, struct wharf_counte
 	options = (struct wharf_endpoint_options){.size = sizeof(options),
 						  .send_depth = 4,
 						  .receive_queue = kinds[WHARF_KIND_RECEIVE_QUEUE],
-						  .counters[WHARF_COUNT_SENDS] = counter};
+						  .counters[WHARF_COUNTED_SENDS] = counter};
 	for (int i = 0; i < MANY; i++) {
 		TRY(wharf_endpoint_open(loop, cq, &options, &member));
 		TRY(wharf_group_add(kinds[WHARF_KIND_GROUP], member));

@@ -122,6 +122,6 @@ party_stats(const struct party *party)
 {
 	struct wharf_loop_stats stats = {.size = sizeof(stats)};
 
-	OK(wharf_loop_stats(party->loop, &stats));
+	OK(wharf_loop_read_stats(party->loop, &stats));
 	return stats;
 }

@@ -115,12 +115,13 @@ set_up(void)
 	scarcity_begin();
 	open_both();
 	ASK(wharf_queue_list(client, count_name, &names), 0);
-	ASK(wharf_queue_alive(&queue, 1, &alive), 0);
+	ASK(wharf_queue_check_alive(&queue, 1, &alive), 0);
 	CHECK(names == 2 && alive == 1, "%d names, and `alive` is %d", names, alive);
 	ASK(wharf_queue_owner_fd(owner), 0);
-	TRY(wharf_queue_fd(client));
-	ASK(wharf_queue_subscribe(queue, WHARF_QUEUE_NOT_FULL, WHARF_QUEUE_PULL), 0);
-	ASK(wharf_queue_arm(client), 0);
+	TRY(wharf_queue_client_fd(client));
+	ASK(wharf_queue_subscribe(queue, WHARF_QUEUE_OP_NOT_FULL, WHARF_QUEUE_SUBSCRIPTION_PULL),
+	    0);
+	ASK(wharf_queue_client_arm(client), 0);
 	finish();
 }
 
@@ -128,7 +129,7 @@ set_up(void)
 static int
 transact(struct wharf_queue_request *request)
 {
-	const int result = wharf_queue_transact(client, request, &done, 1);
+	const int result = wharf_queue_client_transact(client, request, &done, 1);
 
 	if (done.effect == WHARF_EFFECT_UNKNOWN)
 		request->ticket = done.ticket;
@@ -149,7 +150,7 @@ pass(uint32_t count, size_t piece_bytes)
 {
 	static uint8_t source[2 * PIECES * PIECE_BYTES], target[sizeof(source)];
 	struct iovec pieces[PIECES];
-	struct wharf_queue_request request = {.op = WHARF_QUEUE_ENQUEUE,
+	struct wharf_queue_request request = {.op = WHARF_QUEUE_OP_ENQUEUE,
 					      .queue = queue,
 					      .pieces = pieces,
 					      .piece_count = count,
@@ -160,7 +161,7 @@ pass(uint32_t count, size_t piece_bytes)
 		pieces[i] = (struct iovec){source + 2 * i * piece_bytes, piece_bytes};
 	ASK(transact(&request), 0);
 
-	request.op = WHARF_QUEUE_DEQUEUE;
+	request.op = WHARF_QUEUE_OP_DEQUEUE;
 	request.ticket = 0;
 	for (uint32_t i = 0; i < count; i++)
 		pieces[i].iov_base = target + 2 * i * piece_bytes;
@@ -169,7 +170,8 @@ pass(uint32_t count, size_t piece_bytes)
 		CHECK(tries < MAX_FAILURES, "the entry is never committed");
 		memset(target, BLANK, sizeof(target));
 		ASK(transact(&request), 0);
-		CHECK(tries == 0 || done.flags == WHARF_QUEUE_REDELIVERED, "it was doubled");
+		CHECK(tries == 0 || done.flags == WHARF_QUEUE_COMPLETION_REDELIVERED,
+		      "it was doubled");
 		for (uint32_t i = 0; i < count; i++)
 			SAME(pieces[i].iov_base, source + 2 * i * piece_bytes, piece_bytes);
 	}

@@ -127,7 +127,7 @@ Test(wiping, secrets_go_with_their_channel_their_key_and_their_device)
 	for (int closes = 0; closes < 2; closes++) {
 		const struct shared_key *key = &lab.near.loop->transport.shields->keyring.at[0];
 
-		OK(wharf_keygen(file, WHARF_KEYGEN_CREATE));
+		OK(wharf_key_file_edit(file, WHARF_KEY_FILE_CREATE));
 		OK(wharf_device_reload_keys(lab.near.device, file, 0));
 		OK(wharf_device_reload_keys(lab.far.device, file, 0));
 		cr_assert_eq(unlink(file), 0);

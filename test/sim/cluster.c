@@ -121,7 +121,7 @@ endpoint_open(struct endpoint *endpoint)
 	if (endpoint->receive_cq != NULL)
 		memcpy(endpoint->options.counters, node->counters, sizeof(node->counters));
 	if (endpoint->queue != endpoint)
-		endpoint->options.counters[WHARF_COUNT_RECEIVES] = NULL;
+		endpoint->options.counters[WHARF_COUNTED_RECEIVES] = NULL;
 	MUST(wharf_endpoint_open(node->loop, node->cq.handle, &endpoint->options,
 				 &endpoint->handle));
 	endpoint->opened_ns = now_ns();
@@ -186,7 +186,7 @@ node_stats(const struct node *node)
 {
 	struct wharf_loop_stats stats = {.size = sizeof(stats)};
 
-	MUST(wharf_loop_stats(node->loop, &stats));
+	MUST(wharf_loop_read_stats(node->loop, &stats));
 	return stats;
 }
 

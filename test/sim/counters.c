@@ -29,12 +29,12 @@ touches_memory(const struct request *request)
 static void
 tally_own(struct tally *tallies, const struct request *request)
 {
-	struct tally *tally = &tallies[WHARF_COUNT_SENDS];
+	struct tally *tally = &tallies[WHARF_COUNTED_SENDS];
 
 	if (request->op == WHARF_OP_RECEIVE)
-		tally = &tallies[WHARF_COUNT_RECEIVES];
+		tally = &tallies[WHARF_COUNTED_RECEIVES];
 	else if (touches_memory(request))
-		tally = &tallies[fetches(request) ? WHARF_COUNT_READS : WHARF_COUNT_WRITES];
+		tally = &tallies[fetches(request) ? WHARF_COUNTED_READS : WHARF_COUNTED_WRITES];
 	else if (request->op != WHARF_OP_SEND)
 		return;
 	tally->least.successes += request->count.successes;
@@ -66,8 +66,8 @@ is_surely_counted(const struct request *request)
 static void
 tally_served(struct tally *tallies, const struct request *request)
 {
-	struct tally *tally =
-		&tallies[fetches(request) ? WHARF_COUNT_REMOTE_READS : WHARF_COUNT_REMOTE_WRITES];
+	struct tally *tally = &tallies[fetches(request) ? WHARF_COUNTED_REMOTE_READS :
+							  WHARF_COUNTED_REMOTE_WRITES];
 
 	tally->least.successes += has_succeeded(request) && is_surely_counted(request);
 	tally->most.successes +=

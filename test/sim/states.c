@@ -8,7 +8,7 @@
 static enum wharf_event_kind
 error_event_of(const struct endpoint *endpoint)
 {
-	return is_kind(endpoint, WHARF_KIND_RECEIVE_QUEUE) ? WHARF_EVENT_QUEUE_ERROR :
+	return is_kind(endpoint, WHARF_KIND_RECEIVE_QUEUE) ? WHARF_EVENT_RECEIVE_QUEUE_ERROR :
 							     WHARF_EVENT_ENDPOINT_ERROR;
 }
 

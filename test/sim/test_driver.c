@@ -351,7 +351,7 @@ Test(driver, network_of_a_device_string_is_apart_and_in_real_time)
 	struct end near, far;
 	uint64_t sent_ns;
 
-	cr_assert_eq(wharf_eal_start(0), 0, "%s", wharf_error());
+	cr_assert_eq(wharf_eal_start(NULL), 0, "%s", wharf_error());
 	near = open_end("sim,delay_us=2000");
 	far = open_end("sim");
 	cr_assert_null(near.link->world);

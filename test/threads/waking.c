@@ -44,8 +44,8 @@ start(void)
 	OK(wharf_set_open(NULL, &set));
 	OK(wharf_set_add(set, &(struct wharf_member){WHARF_MEMBER_CQ, .cq = server->cq}));
 	side_close_endpoint(server);
-	side_open_endpoint(
-		server, (struct wharf_endpoint_options){.counters[WHARF_COUNT_RECEIVES] = counter});
+	side_open_endpoint(server, (struct wharf_endpoint_options){
+					   .counters[WHARF_COUNTED_RECEIVES] = counter});
 	/* Its completions are the waiters' alone. */
 	server->frozen = true;
 }

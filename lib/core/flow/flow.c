@@ -112,8 +112,8 @@ wf_flow_admit(struct flow *flow)
 		return result;
 	flow->in.admitted = true;
 	flow->in.queue = endpoint->queue;
-	flow->in.overseen = endpoint->options.counters[WHARF_COUNT_REMOTE_WRITES] != NULL ||
-			    endpoint->options.counters[WHARF_COUNT_REMOTE_READS] != NULL ||
+	flow->in.overseen = endpoint->options.counters[WHARF_COUNTED_REMOTE_WRITES] != NULL ||
+			    endpoint->options.counters[WHARF_COUNTED_REMOTE_READS] != NULL ||
 			    (endpoint->options.flags &
 			     (WHARF_ENDPOINT_NO_REMOTE_READ | WHARF_ENDPOINT_NO_REMOTE_WRITE));
 	return RESULT_OK;

@@ -153,7 +153,7 @@ wf_source_end(struct flow *flow, uint64_t number, enum wire_subject subject)
 	destroy(flow, source);
 	/* Only now may whoever waits for the count change the memory. */
 	if (was_read)
-		wf_memory_count(flow, WHARF_COUNT_REMOTE_READS);
+		wf_memory_count(flow, WHARF_COUNTED_REMOTE_READS);
 	return request;
 }
 

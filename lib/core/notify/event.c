@@ -304,7 +304,7 @@ wharf_event_name(enum wharf_event_kind kind)
 		[WHARF_EVENT_RESET_DONE] = "reset done",
 		[WHARF_EVENT_PEER_LOST] = "peer lost",
 		[WHARF_EVENT_ENDPOINT_ERROR] = "endpoint error",
-		[WHARF_EVENT_QUEUE_ERROR] = "queue error",
+		[WHARF_EVENT_RECEIVE_QUEUE_ERROR] = "queue error",
 		[WHARF_EVENT_GROUP_ERROR] = "group error",
 		[WHARF_EVENT_SUSPENDED] = "suspended",
 		[WHARF_EVENT_WATERMARK] = "watermark",

@@ -89,7 +89,7 @@ wharf_set_open(const struct wharf_set_options *options, struct wharf_set **set)
 	error = wf_sized_in(&settings, sizeof(settings), options);
 	/* The clock is EAL's. */
 	if (error == 0)
-		error = wharf_eal_start(0);
+		error = wharf_eal_start(NULL);
 	if (error < 0)
 		return error;
 	made = calloc(1, sizeof(*made));

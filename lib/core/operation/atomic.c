@@ -37,7 +37,8 @@ wf_atomic_serve(struct flow *flow, const struct ask *ask, const struct access *a
 		wf_source_end(flow, ask->number, SUBJECT_MEMORY);
 		return result;
 	}
-	wf_memory_count(flow, atomic->fetch ? WHARF_COUNT_REMOTE_READS : WHARF_COUNT_REMOTE_WRITES);
+	wf_memory_count(flow,
+			atomic->fetch ? WHARF_COUNTED_REMOTE_READS : WHARF_COUNTED_REMOTE_WRITES);
 	if (rights & RIGHT_ATOMIC_CHANGE)
 		wf_memory_count_change(flow, access);
 	wf_lease_consider(flow, access);

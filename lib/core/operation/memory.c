@@ -71,7 +71,7 @@ wf_memory_admit(struct flow *flow, const struct ask *ask, struct access *access)
 	if (result == RESULT_OK && read && ask->length > 0)
 		result = wf_source_serve(flow, ask->number, access, ask->length);
 	else if (result == RESULT_OK && read)
-		wf_memory_count(flow, WHARF_COUNT_REMOTE_READS);
+		wf_memory_count(flow, WHARF_COUNTED_REMOTE_READS);
 	return result;
 }
 
@@ -116,7 +116,7 @@ wf_memory_written(struct flow *flow, const struct ask *ask, const struct access 
 		result = announce(flow, ask);
 	if (result != RESULT_OK)
 		return result | RESULT_PARTIAL;
-	wf_memory_count(flow, WHARF_COUNT_REMOTE_WRITES);
+	wf_memory_count(flow, WHARF_COUNTED_REMOTE_WRITES);
 	wf_memory_count_change(flow, access);
 	return RESULT_OK;
 }

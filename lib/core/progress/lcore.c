@@ -139,7 +139,7 @@ wharf_lcore_start(const struct wharf_lcore_options *options, struct wharf_lcore 
 					wf_sized_in(&made->options, sizeof(made->options), options);
 	/* The clock is EAL's. */
 	if (error == 0)
-		error = wharf_eal_start(0);
+		error = wharf_eal_start(NULL);
 	if (error == 0)
 		error = launch(made);
 	if (error < 0) {

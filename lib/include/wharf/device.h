@@ -92,7 +92,7 @@ WHARF_API int wharf_device_discover(unsigned int index, struct wharf_device_info
  *
  * It fails as wharf_device_open() does, for whatever it can see is wrong.
  */
-WHARF_API int wharf_device_describe(const char *spec, struct wharf_device_info *info);
+WHARF_API int wharf_device_preview(const char *spec, struct wharf_device_info *info);
 
 /**
  * Opens a device. A string that is NULL or empty means "udp,shm=auto".

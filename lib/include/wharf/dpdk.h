@@ -18,25 +18,27 @@ struct rte_mempool;
  */
 #define WHARF_QUEUE_MBUF (1u << 2)
 
-/**
- * Makes sure that EAL is running, as opening a device does. If the program has
- * not called rte_eal_init(), this starts a private EAL with `memory_bytes` for
- * mbufs (0 for 256 MiB). That one uses no hugepages and no PCI device, prints
- * nothing, and leaves the caller's affinity, signals and getopt state alone.
- *
- * -EIO: it did not start, and DPDK allows no second try.
- */
-WHARF_API int wharf_eal_start(uint64_t memory_bytes);
+struct wharf_eal_options {
+	size_t size;
+	/**
+	 * EAL's own, divided by blanks: "--in-memory -a 0000:03:00.0". With any, it uses hugepages
+	 * and PCI devices unless they say not. Unless they say otherwise it has no worker lcores,
+	 * no log and no telemetry, and 256 MiB with --no-huge.
+	 */
+	const char *arguments;
+	/** For mbufs, if there are no arguments: 256 MiB, or from 16 MiB to 64 GiB. */
+	uint64_t memory_bytes;
+};
 
 /**
- * The same, with EAL's own arguments, divided by blanks: "--in-memory -a 0000:03:00.0". So it uses
- * hugepages and PCI devices unless they say not. Unless they say otherwise it has no worker lcores,
- * no log and no telemetry, and 256 MiB with --no-huge. If EAL is running, they are not looked at.
- * While EAL starts, `stdout` is a stream that drops DPDK's usage text and passes the rest on.
+ * Makes sure that EAL is running, as opening a device does. If the program has not called
+ * rte_eal_init(), this starts a private EAL. By default that uses no hugepages and no PCI device.
+ * It prints nothing, and leaves the caller's affinity, signals and getopt state alone. While it
+ * starts with arguments, `stdout` is a stream that drops DPDK's usage text and passes the rest on.
  *
- * -EINVAL: they are wrong. -EIO: it did not start. Once EAL has seen them, either is for good.
+ * -EINVAL: an option is wrong. -EIO: it did not start. Once EAL has been tried, either is for good.
  */
-WHARF_API int wharf_eal_start_with(const char *arguments);
+WHARF_API int wharf_eal_start(const struct wharf_eal_options *options);
 
 /**
  * Makes two ring ports that are wired to each other, with `queues` queues each,
@@ -163,8 +165,8 @@ struct wharf_hosted_stats {
 };
 
 /** Reads the queue's counters, from any thread. */
-WHARF_API int wharf_hosted_stats(const struct wharf_hosted_queue *queue,
-				 struct wharf_hosted_stats *stats);
+WHARF_API int wharf_hosted_read_stats(const struct wharf_hosted_queue *queue,
+				      struct wharf_hosted_stats *stats);
 
 #ifdef __cplusplus
 }

@@ -82,7 +82,7 @@ enum wharf_state {
 #define WHARF_ENDPOINT_INDIRECT (1u << 3)
 /**
  * Its events are not the loop's. A WHARF_OP_EVENT on its completion queue, which even a listener
- * then needs, says to call wharf_endpoint_event(). Not for a group.
+ * then needs, says to call wharf_endpoint_take_event(). Not for a group.
  */
 #define WHARF_ENDPOINT_OWN_EVENTS (1u << 4)
 /**
@@ -116,17 +116,17 @@ enum wharf_state {
 
 /** What a counter can count. */
 enum wharf_counted {
-	WHARF_COUNT_SENDS,
-	WHARF_COUNT_RECEIVES, /**< Each message of a multi-receive, and no peeks. */
-	WHARF_COUNT_WRITES,   /**< With atomics that fetch nothing. */
-	WHARF_COUNT_READS,    /**< With atomics that fetch. */
+	WHARF_COUNTED_SENDS,
+	WHARF_COUNTED_RECEIVES, /**< Each message of a multi-receive, and no peeks. */
+	WHARF_COUNTED_WRITES,	/**< With atomics that fetch nothing. */
+	WHARF_COUNTED_READS,	/**< With atomics that fetch. */
 	/*
 	 * Peers' requests through this endpoint, in the same two classes, if they succeed here. A
 	 * read counts when its reader is done with the memory. One whose region or token goes
 	 * before that may not, even if its reader saw it succeed.
 	 */
-	WHARF_COUNT_REMOTE_WRITES,
-	WHARF_COUNT_REMOTE_READS,
+	WHARF_COUNTED_REMOTE_WRITES,
+	WHARF_COUNTED_REMOTE_READS,
 };
 
 #define WHARF_COUNTED_MAX 8

@@ -38,7 +38,7 @@ enum wharf_event_kind {
 	/** It has entered WHARF_STATE_ERROR. */
 	WHARF_EVENT_ENDPOINT_ERROR,
 	/** The same, for a shared receive queue. */
-	WHARF_EVENT_QUEUE_ERROR,
+	WHARF_EVENT_RECEIVE_QUEUE_ERROR,
 	/** The same, for a group or for any of its members. It names the group. */
 	WHARF_EVENT_GROUP_ERROR,
 	WHARF_EVENT_SUSPENDED,
@@ -103,7 +103,7 @@ WHARF_API int wharf_event_interrupt(struct wharf_loop *loop);
  * Takes the oldest event of an endpoint that has WHARF_ENDPOINT_OWN_EVENTS, and runs no turn.
  * Returns 1, or 0 if there is none. An endpoint keeps up to 262,144.
  */
-WHARF_API int wharf_endpoint_event(struct wharf_endpoint *endpoint, struct wharf_event *event);
+WHARF_API int wharf_endpoint_take_event(struct wharf_endpoint *endpoint, struct wharf_event *event);
 
 /** One sentence on an event's `status` and `cause`, as wharf_completion_describe() gives. */
 WHARF_API const char *wharf_event_describe(const struct wharf_event *event);

@@ -4,8 +4,8 @@
  *
  * A file holds one key, or two during a change-over, which no request fails for:
  *
- *   1. WHARF_KEYGEN_ADD, copy the file to every host, and reload it there.
- *   2. WHARF_KEYGEN_DROP_OLD, and do the same again.
+ *   1. WHARF_KEY_FILE_ADD, copy the file to every host, and reload it there.
+ *   2. WHARF_KEY_FILE_DROP_OLD, and do the same again.
  *
  * Every later release reads a key file. Whoever reads one is trusted as a peer.
  */
@@ -18,10 +18,10 @@
 extern "C" {
 #endif
 
-enum wharf_keygen_action {
-	WHARF_KEYGEN_CREATE,   /**< A new file with one key, which only its owner can read. */
-	WHARF_KEYGEN_ADD,      /**< A new key, after the one that the file has. */
-	WHARF_KEYGEN_DROP_OLD, /**< Of the file's two keys, the newer alone stays. */
+enum wharf_key_file_action {
+	WHARF_KEY_FILE_CREATE,	 /**< A new file with one key, which only its owner can read. */
+	WHARF_KEY_FILE_ADD,	 /**< A new key, after the one that the file has. */
+	WHARF_KEY_FILE_DROP_OLD, /**< Of the file's two keys, the newer alone stays. */
 };
 
 /**
@@ -30,7 +30,7 @@ enum wharf_keygen_action {
  * -EEXIST: the file is there already, or has two keys already. -EINVAL: it has no old key to
  * drop, or is a pipe. Or as wharf_device_reload_keys().
  */
-WHARF_API int wharf_keygen(const char *path, enum wharf_keygen_action action);
+WHARF_API int wharf_key_file_edit(const char *path, enum wharf_key_file_action action);
 
 /** End the channels that were opened under a key that the file no longer has. */
 #define WHARF_KEYS_REVOKE (1u << 0)

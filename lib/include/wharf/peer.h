@@ -20,7 +20,7 @@
 #ifndef WHARF_PEER_H
 #define WHARF_PEER_H
 
-#include <wharf/address.h>
+#include <wharf/device.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -69,14 +69,16 @@ WHARF_API int wharf_peer_set_token(struct wharf_loop *loop, wharf_peer_t peer, u
  *
  * -EINVAL: no such policy. -ENOKEY: the device has no key file. -ENOENT: no such handle.
  */
-WHARF_API int wharf_peer_set_policy(struct wharf_loop *loop, wharf_peer_t peer, uint32_t policy);
+WHARF_API int wharf_peer_set_policy(struct wharf_loop *loop, wharf_peer_t peer,
+				    enum wharf_policy policy);
 
 /**
  * Gives the policy of the weakest channel that is open to the peer: plain, signed or encrypted.
  * It is for reports. A message may have come on an earlier channel, so only its endpoint's policy
  * shows how it came. -ENOTCONN: none is open. -ENOENT: no such handle.
  */
-WHARF_API int wharf_peer_policy(struct wharf_loop *loop, wharf_peer_t peer, uint32_t *policy);
+WHARF_API int wharf_peer_policy(struct wharf_loop *loop, wharf_peer_t peer,
+				enum wharf_policy *policy);
 
 /** Reads a peer's present address, and its context; either may be NULL. -ENOENT: no such handle. */
 WHARF_API int wharf_peer_query(struct wharf_loop *loop, wharf_peer_t peer,

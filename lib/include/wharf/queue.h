@@ -19,7 +19,7 @@
  *   -EPROTO        One side could not understand the other.
  *   -ENOMEM        One side is out of memory.
  *   -EIDRM         The queue was destroyed, or went with an earlier owner at that address.
- *   -EINTR         See wharf_queue_interrupt().
+ *   -EINTR         See wharf_queue_client_interrupt().
  *   -EAGAIN        For a call: posted requests have taken the client's `depth`, so poll first.
  *
  * A timeout is counted by the owner, from when the request reaches it, so a request that timed out
@@ -83,12 +83,12 @@ WHARF_API void *wharf_queue_client_context(const struct wharf_queue_client *clie
 
 enum wharf_queue_mode {
 	/** A producer waits while the queue is full. */
-	WHARF_QUEUE_WAIT,
+	WHARF_QUEUE_MODE_WAIT,
 	/**
 	 * The oldest entries are dropped to make room, but never one that is claimed or arriving.
 	 * No request times out while an earlier one of its handle's is arriving.
 	 */
-	WHARF_QUEUE_OVERWRITE,
+	WHARF_QUEUE_MODE_OVERWRITE,
 };
 
 struct wharf_queue_options {
@@ -96,7 +96,7 @@ struct wharf_queue_options {
 	/** The most entries, with those that are claimed or still arriving: 1024. */
 	uint64_t depth;
 	/** The most bytes in them, contexts apart: half of the owner's memory, at most all. */
-	uint64_t bytes;
+	uint64_t max_bytes;
 	/** An entry that is this old, and not claimed, is dropped: never. */
 	uint64_t expiry_us;
 	/**
@@ -198,8 +198,8 @@ WHARF_API int wharf_queue_query(struct wharf_queue *queue, struct wharf_queue_in
  * Asks which of one client's handles still have their queue, and sets each of `alive` to 1 or 0.
  * Returns how many do. It takes one round trip for each `depth` of them.
  */
-WHARF_API int wharf_queue_alive(struct wharf_queue *const *queues, unsigned int count,
-				uint8_t *alive);
+WHARF_API int wharf_queue_check_alive(struct wharf_queue *const *queues, unsigned int count,
+				      uint8_t *alive);
 
 /** The pointer from the options that the handle was attached with. */
 WHARF_API void *wharf_queue_context(const struct wharf_queue *queue);
@@ -213,7 +213,7 @@ enum wharf_queue_op {
 	 * -EAGAIN, -ETIMEDOUT: there was no room. -EMSGSIZE: there never can be. -ENODATA: a retry
 	 * came too late to tell whether the first try was stored, and did nothing.
 	 */
-	WHARF_QUEUE_ENQUEUE = 1,
+	WHARF_QUEUE_OP_ENQUEUE = 1,
 	/**
 	 * Claims the oldest entry, moves it to the buffers, and commits it when the caller is given
 	 * the completion.
@@ -221,15 +221,15 @@ enum wharf_queue_op {
 	 * -EAGAIN, -ETIMEDOUT: there was none. -ENOBUFS: the buffers are too short, so the entry
 	 * stays. The completion describes it, as a peek's does.
 	 */
-	WHARF_QUEUE_DEQUEUE,
+	WHARF_QUEUE_OP_DEQUEUE,
 	/** Waits as a dequeue does, and describes the oldest entry. It has no buffers. */
-	WHARF_QUEUE_PEEK,
+	WHARF_QUEUE_OP_PEEK,
 
 	/* Events, which are completions with no request. Their `context` is the handle's. */
 
-	WHARF_QUEUE_NOT_EMPTY = 64,
+	WHARF_QUEUE_OP_NOT_EMPTY = 64,
 	/** There is room for the entry that the handle was last refused, or else for one byte. */
-	WHARF_QUEUE_NOT_FULL,
+	WHARF_QUEUE_OP_NOT_FULL,
 };
 
 /** Dequeue: the entry stays claimed, and keeps its room, until it is committed or released. */
@@ -270,9 +270,9 @@ struct wharf_queue_request {
 };
 
 /** The entry was claimed before, and not committed: a consumer may have seen it. */
-#define WHARF_QUEUE_REDELIVERED (1u << 0)
+#define WHARF_QUEUE_COMPLETION_REDELIVERED (1u << 0)
 /** A retry found that the first try had been stored. */
-#define WHARF_QUEUE_DUPLICATE (1u << 1)
+#define WHARF_QUEUE_COMPLETION_DUPLICATE (1u << 1)
 
 /** 64 bytes. */
 struct wharf_queue_completion {
@@ -289,7 +289,7 @@ struct wharf_queue_completion {
 	/** If the connection failed, its enum wharf_status and enum wharf_cause. */
 	uint8_t status;
 	uint8_t cause;
-	uint32_t flags; /**< WHARF_QUEUE_REDELIVERED, WHARF_QUEUE_DUPLICATE */
+	uint32_t flags; /**< WHARF_QUEUE_COMPLETION_REDELIVERED, WHARF_QUEUE_COMPLETION_DUPLICATE */
 	uint32_t entry_context_length;
 	uint64_t length; /**< Of the entry. */
 	/** Dequeue, peek: when the entry was enqueued, by its owner's CLOCK_REALTIME. */
@@ -310,17 +310,19 @@ struct wharf_queue_completion {
  *
  * Requests that find the client with no connection leave when a poll or a wait finds it made.
  */
-WHARF_API int wharf_queue_post(struct wharf_queue_client *client,
-			       const struct wharf_queue_request *requests, unsigned int count);
+WHARF_API int wharf_queue_client_post(struct wharf_queue_client *client,
+				      const struct wharf_queue_request *requests,
+				      unsigned int count);
 
 /** Runs a turn of an inline loop, and takes up to `count` completions. Returns how many. */
-WHARF_API int wharf_queue_poll(struct wharf_queue_client *client,
-			       struct wharf_queue_completion *completions, unsigned int count);
+WHARF_API int wharf_queue_client_poll(struct wharf_queue_client *client,
+				      struct wharf_queue_completion *completions,
+				      unsigned int count);
 
 /** The same, waiting for one. -ETIMEDOUT: `timeout_us`, which is counted here, has passed. */
-WHARF_API int wharf_queue_wait(struct wharf_queue_client *client,
-			       struct wharf_queue_completion *completions, unsigned int count,
-			       uint64_t timeout_us);
+WHARF_API int wharf_queue_client_wait(struct wharf_queue_client *client,
+				      struct wharf_queue_completion *completions,
+				      unsigned int count, uint64_t timeout_us);
 
 /**
  * Posts requests and waits for them all. Each gets the completion with its own index, which no
@@ -331,14 +333,15 @@ WHARF_API int wharf_queue_wait(struct wharf_queue_client *client,
  * Dequeues are committed as it returns. Until then their entries keep their room, so a request
  * that waits for that room waits in vain.
  */
-WHARF_API int wharf_queue_transact(struct wharf_queue_client *client,
-				   const struct wharf_queue_request *requests,
-				   struct wharf_queue_completion *completions, unsigned int count);
+WHARF_API int wharf_queue_client_transact(struct wharf_queue_client *client,
+					  const struct wharf_queue_request *requests,
+					  struct wharf_queue_completion *completions,
+					  unsigned int count);
 
 /*
- * wharf_queue_transact(), for one buffer. `length` is the entry's, even with -ENOBUFS, and `flags`,
- * which may be NULL, are the completion's. An enqueue that gets -ECONNRESET may have been stored,
- * and only the longer form gives its ticket.
+ * wharf_queue_client_transact(), for one buffer. `length` is the entry's, even with -ENOBUFS, and
+ * `flags`, which may be NULL, are the completion's. An enqueue that gets -ECONNRESET may have been
+ * stored, and only the longer form gives its ticket.
  */
 
 WHARF_API int wharf_queue_enqueue(struct wharf_queue *queue, const void *buffer, size_t length,
@@ -370,38 +373,39 @@ WHARF_API int wharf_queue_cancel(struct wharf_queue *queue, void *context);
 WHARF_API int wharf_queue_progress(struct wharf_queue *queue, uint64_t *bytes);
 
 /** One sentence on how a request ended and, if it failed, what to do. */
-WHARF_API const char *wharf_queue_describe(const struct wharf_queue_completion *completion);
+WHARF_API const char *
+wharf_queue_completion_describe(const struct wharf_queue_completion *completion);
 
 /* Events. */
 
 enum wharf_queue_subscription {
-	WHARF_QUEUE_UNSUBSCRIBED,
+	WHARF_QUEUE_SUBSCRIPTION_NONE,
 	/**
 	 * One event comes. The next needs a request of this handle to have found or left the
-	 * queue empty, or for WHARF_QUEUE_NOT_FULL, full.
+	 * queue empty, or for WHARF_QUEUE_OP_NOT_FULL, full.
 	 */
-	WHARF_QUEUE_PULL,
-	/** One event comes. The next needs wharf_queue_finish(). */
-	WHARF_QUEUE_PUSH,
+	WHARF_QUEUE_SUBSCRIPTION_PULL,
+	/** One event comes. The next needs wharf_queue_finish_event(). */
+	WHARF_QUEUE_SUBSCRIPTION_PUSH,
 };
 
 /**
- * Subscribes a handle to WHARF_QUEUE_NOT_EMPTY or WHARF_QUEUE_NOT_FULL, and waits for the owner's
- * answer. If the condition holds, an event comes at once. When the queue or the connection goes,
- * there is a last event, which has an `error`.
+ * Subscribes a handle to WHARF_QUEUE_OP_NOT_EMPTY or WHARF_QUEUE_OP_NOT_FULL, and waits for the
+ * owner's answer. If the condition holds, an event comes at once. When the queue or the connection
+ * goes, there is a last event, which has an `error`.
  */
 WHARF_API int wharf_queue_subscribe(struct wharf_queue *queue, enum wharf_queue_op event,
 				    enum wharf_queue_subscription subscription);
 
 /** Says that the event has been dealt with. It comes again as soon as its condition holds. */
-WHARF_API int wharf_queue_finish(struct wharf_queue *queue, enum wharf_queue_op event);
+WHARF_API int wharf_queue_finish_event(struct wharf_queue *queue, enum wharf_queue_op event);
 
 /**
  * As for a completion queue, in wharf/wait.h: poll until there is nothing, arm, and sleep on the
  * descriptor if that returns 0. It may also fire for work that gives no completion.
  */
-WHARF_API int wharf_queue_arm(struct wharf_queue_client *client);
-WHARF_API int wharf_queue_fd(struct wharf_queue_client *client);
+WHARF_API int wharf_queue_client_arm(struct wharf_queue_client *client);
+WHARF_API int wharf_queue_client_fd(struct wharf_queue_client *client);
 
 /**
  * Ends each call of the client's that is waiting, or if there is none, the next that would wait.
@@ -409,7 +413,7 @@ WHARF_API int wharf_queue_fd(struct wharf_queue_client *client);
  * effect. Detaching and closing go on. If the owner has not answered in two seconds, the connection
  * is given up. A signal handler may call it.
  */
-WHARF_API int wharf_queue_interrupt(struct wharf_queue_client *client);
+WHARF_API int wharf_queue_client_interrupt(struct wharf_queue_client *client);
 
 #ifdef __cplusplus
 }

@@ -100,7 +100,7 @@ struct wharf_descriptor {
 };
 
 /** Room for any descriptor in binary form. */
-#define WHARF_DESCRIPTOR_MAX 64
+#define WHARF_DESCRIPTOR_PACKED_MAX 64
 
 /** Room for any descriptor as text, with its terminator. */
 #define WHARF_DESCRIPTOR_TEXT_MAX 144
@@ -140,7 +140,7 @@ WHARF_API int wharf_region_renew(struct wharf_region *region);
  * -EINVAL: the counter is of another device, or the region is direct. -EEXIST: the region has a
  * counter on that loop.
  */
-WHARF_API int wharf_region_count(struct wharf_region *region, struct wharf_counter *counter);
+WHARF_API int wharf_region_add_counter(struct wharf_region *region, struct wharf_counter *counter);
 
 /** What a peer needs to reach the region's first byte. */
 WHARF_API struct wharf_remote wharf_region_remote(const struct wharf_region *region);

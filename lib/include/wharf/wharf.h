@@ -46,6 +46,7 @@
 #include <wharf/queue_owner.h>
 #include <wharf/region.h>
 #include <wharf/request.h>
+#include <wharf/stats.h>
 #include <wharf/wait.h>
 
 #endif

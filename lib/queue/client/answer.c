@@ -12,7 +12,7 @@ wf_event_post(struct wharf_queue *queue, enum letter_event event, struct wharf_q
 {
 	how.context = queue->context;
 	how.queue = queue;
-	how.op = WHARF_QUEUE_NOT_EMPTY + event;
+	how.op = WHARF_QUEUE_OP_NOT_EMPTY + event;
 	how.effect = how.error == 0 ? WHARF_EFFECT_DONE : WHARF_EFFECT_NONE;
 	queue->events[event].completion = how;
 	queue->subscribed[event] = how.error == 0;
@@ -85,7 +85,7 @@ read_reply(const struct wharf_queue_client *client, struct question *question,
 	}
 	if (question->kind == ASK_SUBSCRIBE) {
 		question->queue->subscribed[wish->event] =
-			wish->subscription != WHARF_QUEUE_UNSUBSCRIBED;
+			wish->subscription != WHARF_QUEUE_SUBSCRIPTION_NONE;
 		wf_list_remove(&question->queue->events[wish->event].link);
 	}
 	return true;
@@ -102,12 +102,14 @@ read_answer(struct wharf_queue_client *client, struct call *call,
 	if (takes && (error == 0 || error == -ENOBUFS)) {
 		if (!read_entry(client, call, body, call->kind == ASK_DEQUEUE && error == 0))
 			return false;
-		completion->flags =
-			answer->record.flags & TELL_REDELIVERED ? WHARF_QUEUE_REDELIVERED : 0;
+		completion->flags = answer->record.flags & TELL_REDELIVERED ?
+					    WHARF_QUEUE_COMPLETION_REDELIVERED :
+					    0;
 	} else if (call->kind == ASK_ENQUEUE && error == 0) {
 		completion->length = call->buffers.length;
-		completion->flags =
-			answer->record.flags & TELL_DUPLICATE ? WHARF_QUEUE_DUPLICATE : 0;
+		completion->flags = answer->record.flags & TELL_DUPLICATE ?
+					    WHARF_QUEUE_COMPLETION_DUPLICATE :
+					    0;
 		completion->ticket = 0;
 	} else if (error == 0 && !read_reply(client, call->question, body)) {
 		return false;

@@ -79,7 +79,7 @@ wf_buffers_read(struct buffers *buffers, const struct wharf_queue_request *reque
 			EINVAL,
 			"the request's memory is unclear: give a buffer and a length, or pieces and their count, or an mbuf alone");
 	if (is_mbuf) {
-		error = read_mbuf(buffers, request->buffer, request->op == WHARF_QUEUE_ENQUEUE);
+		error = read_mbuf(buffers, request->buffer, request->op == WHARF_QUEUE_OP_ENQUEUE);
 	} else if (request->piece_count != 0) {
 		buffers->pieces = (struct iovec *)request->pieces;
 		buffers->count = request->piece_count;

@@ -164,7 +164,7 @@ wf_client_ticket(const struct wharf_queue_client *client, uint64_t ticket)
 static inline struct chain *
 wf_chain_of(const struct wharf_queue_completion *completion)
 {
-	return &completion->queue->chains[completion->op != WHARF_QUEUE_ENQUEUE];
+	return &completion->queue->chains[completion->op != WHARF_QUEUE_OP_ENQUEUE];
 }
 
 static inline bool
@@ -286,7 +286,7 @@ void wf_call_fail(struct wharf_queue_client *client, struct call *call,
 static inline void
 wf_call_deliver(struct wharf_queue_completion *completion, uint32_t flags)
 {
-	if (completion->op == WHARF_QUEUE_DEQUEUE && completion->error == 0 &&
+	if (completion->op == WHARF_QUEUE_OP_DEQUEUE && completion->error == 0 &&
 	    !(flags & WHARF_QUEUE_CLAIM)) {
 		wf_line_end_claim(completion->queue, ASK_COMMIT, completion->claim);
 		completion->claim = 0;

@@ -18,10 +18,11 @@ static const struct operation {
 	enum letter_ask kind;
 	uint32_t flags;
 } operations[] = {
-	[WHARF_QUEUE_ENQUEUE] = {"an enqueue", ASK_ENQUEUE, WHARF_QUEUE_CHAINED | WHARF_QUEUE_MBUF},
-	[WHARF_QUEUE_DEQUEUE] = {"a dequeue", ASK_DEQUEUE,
-				 WHARF_QUEUE_CHAINED | WHARF_QUEUE_MBUF | WHARF_QUEUE_CLAIM},
-	[WHARF_QUEUE_PEEK] = {"a peek", ASK_PEEK, WHARF_QUEUE_CHAINED},
+	[WHARF_QUEUE_OP_ENQUEUE] = {"an enqueue", ASK_ENQUEUE,
+				    WHARF_QUEUE_CHAINED | WHARF_QUEUE_MBUF},
+	[WHARF_QUEUE_OP_DEQUEUE] = {"a dequeue", ASK_DEQUEUE,
+				    WHARF_QUEUE_CHAINED | WHARF_QUEUE_MBUF | WHARF_QUEUE_CLAIM},
+	[WHARF_QUEUE_OP_PEEK] = {"a peek", ASK_PEEK, WHARF_QUEUE_CHAINED},
 };
 
 static int
@@ -29,7 +30,7 @@ check(const struct wharf_queue_client *client, const struct wharf_queue_request 
 {
 	uint32_t op = request->op;
 
-	if (op < WHARF_QUEUE_ENQUEUE || op >= RTE_DIM(operations))
+	if (op < WHARF_QUEUE_OP_ENQUEUE || op >= RTE_DIM(operations))
 		return wf_fail(EINVAL,
 			       "the request's op is %u: make it an enqueue, a dequeue or a peek",
 			       op);
@@ -42,10 +43,10 @@ check(const struct wharf_queue_client *client, const struct wharf_queue_request 
 			       operations[op].name, request->flags & ~operations[op].flags);
 	if ((request->reserved[0] | request->reserved[1] | request->reserved[2]) != 0)
 		return wf_fail_reserved();
-	if (op != WHARF_QUEUE_ENQUEUE && (request->ticket | request->entry_context_length) != 0)
+	if (op != WHARF_QUEUE_OP_ENQUEUE && (request->ticket | request->entry_context_length) != 0)
 		return wf_fail(EINVAL, "%s has no use for `%s`: leave it zero", operations[op].name,
 			       request->ticket != 0 ? "ticket" : "entry_context_length");
-	if (op == WHARF_QUEUE_PEEK && (request->length | request->piece_count) != 0)
+	if (op == WHARF_QUEUE_OP_PEEK && (request->length | request->piece_count) != 0)
 		return wf_fail(EINVAL, "a peek has no use for buffers: leave them out");
 	if (request->entry_context_length > WHARF_QUEUE_CONTEXT_MAX)
 		return wf_fail(EMSGSIZE, "%u bytes of context are too many: the most is %d",
@@ -149,8 +150,8 @@ start(struct wharf_queue_client *client, struct call *call, void *requests, unsi
 }
 
 int
-wharf_queue_post(struct wharf_queue_client *client, const struct wharf_queue_request *requests,
-		 unsigned int count)
+wharf_queue_client_post(struct wharf_queue_client *client,
+			const struct wharf_queue_request *requests, unsigned int count)
 {
 	unsigned int done = 0;
 	int error = 0;
@@ -173,8 +174,9 @@ wharf_queue_post(struct wharf_queue_client *client, const struct wharf_queue_req
 }
 
 int
-wharf_queue_transact(struct wharf_queue_client *client, const struct wharf_queue_request *requests,
-		     struct wharf_queue_completion *completions, unsigned int count)
+wharf_queue_client_transact(struct wharf_queue_client *client,
+			    const struct wharf_queue_request *requests,
+			    struct wharf_queue_completion *completions, unsigned int count)
 {
 	struct errand errand = {.start = start,
 				.subjects = (void *)requests,
@@ -188,7 +190,7 @@ wharf_queue_transact(struct wharf_queue_client *client, const struct wharf_queue
 	WF_REQUIRE(completions);
 	/* For those that are never posted. */
 	for (unsigned int i = 0; i < count; i++) {
-		bool retry = requests[i].op == WHARF_QUEUE_ENQUEUE && requests[i].ticket != 0;
+		bool retry = requests[i].op == WHARF_QUEUE_OP_ENQUEUE && requests[i].ticket != 0;
 
 		completions[i] = (struct wharf_queue_completion){
 			.context = requests[i].context,
@@ -213,7 +215,7 @@ int
 wharf_queue_enqueue(struct wharf_queue *queue, const void *buffer, size_t length,
 		    uint64_t timeout_us)
 {
-	const struct wharf_queue_request request = {.op = WHARF_QUEUE_ENQUEUE,
+	const struct wharf_queue_request request = {.op = WHARF_QUEUE_OP_ENQUEUE,
 						    .queue = queue,
 						    .buffer = (void *)buffer,
 						    .length = length,
@@ -221,14 +223,14 @@ wharf_queue_enqueue(struct wharf_queue *queue, const void *buffer, size_t length
 	struct wharf_queue_completion completion;
 
 	WF_REQUIRE(queue);
-	return wharf_queue_transact(queue->client, &request, &completion, 1);
+	return wharf_queue_client_transact(queue->client, &request, &completion, 1);
 }
 
 int
 wharf_queue_dequeue(struct wharf_queue *queue, void *buffer, size_t size, size_t *length,
 		    uint32_t *flags, uint64_t timeout_us)
 {
-	const struct wharf_queue_request request = {.op = WHARF_QUEUE_DEQUEUE,
+	const struct wharf_queue_request request = {.op = WHARF_QUEUE_OP_DEQUEUE,
 						    .queue = queue,
 						    .buffer = buffer,
 						    .length = size,
@@ -238,7 +240,7 @@ wharf_queue_dequeue(struct wharf_queue *queue, void *buffer, size_t size, size_t
 
 	WF_REQUIRE(queue);
 	WF_REQUIRE(length);
-	error = wharf_queue_transact(queue->client, &request, &completion, 1);
+	error = wharf_queue_client_transact(queue->client, &request, &completion, 1);
 	*length = completion.length;
 	if (flags != NULL)
 		*flags = completion.flags;

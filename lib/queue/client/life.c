@@ -265,7 +265,7 @@ drop_notices(struct wharf_queue_client *client, const struct wharf_queue *queue)
 		if (notice->completion.queue != queue)
 			continue;
 		wf_list_remove(link);
-		if (notice->completion.op < WHARF_QUEUE_NOT_EMPTY)
+		if (notice->completion.op < WHARF_QUEUE_OP_NOT_EMPTY)
 			wf_call_give_back(client, OWNER(notice, struct call, notice));
 	}
 }
@@ -368,7 +368,7 @@ probe(struct wharf_queue *const *queues, struct errand *errand, uint8_t *alive)
 }
 
 int
-wharf_queue_alive(struct wharf_queue *const *queues, unsigned int count, uint8_t *alive)
+wharf_queue_check_alive(struct wharf_queue *const *queues, unsigned int count, uint8_t *alive)
 {
 	struct errand errand = {.start = start, .count = count, .deadline = NEVER};
 	int result;
@@ -397,11 +397,12 @@ wharf_queue_alive(struct wharf_queue *const *queues, unsigned int count, uint8_t
 static int
 read_event(enum wharf_queue_op event, struct letter_subscribe *body)
 {
-	if (event != WHARF_QUEUE_NOT_EMPTY && event != WHARF_QUEUE_NOT_FULL)
-		return wf_fail(EINVAL,
-			       "%d is no event: give WHARF_QUEUE_NOT_EMPTY or WHARF_QUEUE_NOT_FULL",
-			       event);
-	body->event = (uint8_t)(event - WHARF_QUEUE_NOT_EMPTY);
+	if (event != WHARF_QUEUE_OP_NOT_EMPTY && event != WHARF_QUEUE_OP_NOT_FULL)
+		return wf_fail(
+			EINVAL,
+			"%d is no event: give WHARF_QUEUE_OP_NOT_EMPTY or WHARF_QUEUE_OP_NOT_FULL",
+			event);
+	body->event = (uint8_t)(event - WHARF_QUEUE_OP_NOT_EMPTY);
 	return 0;
 }
 
@@ -414,10 +415,10 @@ wharf_queue_subscribe(struct wharf_queue *queue, enum wharf_queue_op event,
 	WF_REQUIRE(queue);
 	if (read_event(event, &body) < 0)
 		return -EINVAL;
-	if ((unsigned int)subscription > WHARF_QUEUE_PUSH)
+	if ((unsigned int)subscription > WHARF_QUEUE_SUBSCRIPTION_PUSH)
 		return wf_fail(
 			EINVAL,
-			"%d is no subscription: give WHARF_QUEUE_PULL, WHARF_QUEUE_PUSH or WHARF_QUEUE_UNSUBSCRIBED",
+			"%d is no subscription: give WHARF_QUEUE_SUBSCRIPTION_PULL, WHARF_QUEUE_SUBSCRIPTION_PUSH or WHARF_QUEUE_SUBSCRIPTION_NONE",
 			subscription);
 	return ask(queue->client, &(struct question){.kind = ASK_SUBSCRIBE,
 						     .queue = queue,
@@ -426,7 +427,7 @@ wharf_queue_subscribe(struct wharf_queue *queue, enum wharf_queue_op event,
 }
 
 int
-wharf_queue_finish(struct wharf_queue *queue, enum wharf_queue_op event)
+wharf_queue_finish_event(struct wharf_queue *queue, enum wharf_queue_op event)
 {
 	struct letter_subscribe body = {0};
 

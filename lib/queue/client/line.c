@@ -243,7 +243,8 @@ hear(struct wharf_queue_client *client)
 {
 	struct wharf_event event = {.size = sizeof(event)};
 
-	if (client->line == NULL || wharf_endpoint_event(client->line->mail.endpoint, &event) != 1)
+	if (client->line == NULL ||
+	    wharf_endpoint_take_event(client->line->mail.endpoint, &event) != 1)
 		return false;
 	if (!client->line->connected && event.status == WHARF_STATUS_OK)
 		hear_answer(client, &event);

@@ -145,7 +145,7 @@ wf_client_answer_interrupt(struct wharf_queue_client *client)
 }
 
 int
-wharf_queue_interrupt(struct wharf_queue_client *client)
+wharf_queue_client_interrupt(struct wharf_queue_client *client)
 {
 	WF_REQUIRE(client);
 	client->interrupts++;
@@ -176,7 +176,7 @@ hand_over(struct wharf_queue_client *client, struct wharf_queue_completion *comp
 
 		wf_list_remove(&notice->link);
 		completions[taken] = notice->completion;
-		if (notice->completion.op < WHARF_QUEUE_NOT_EMPTY) {
+		if (notice->completion.op < WHARF_QUEUE_OP_NOT_EMPTY) {
 			struct call *call = OWNER(notice, struct call, notice);
 
 			wf_call_deliver(&completions[taken], call->flags);
@@ -187,8 +187,8 @@ hand_over(struct wharf_queue_client *client, struct wharf_queue_completion *comp
 }
 
 int
-wharf_queue_poll(struct wharf_queue_client *client, struct wharf_queue_completion *completions,
-		 unsigned int count)
+wharf_queue_client_poll(struct wharf_queue_client *client,
+			struct wharf_queue_completion *completions, unsigned int count)
 {
 	int taken;
 
@@ -222,8 +222,9 @@ await_notice(struct wharf_queue_client *client, uint64_t timeout_us)
 }
 
 int
-wharf_queue_wait(struct wharf_queue_client *client, struct wharf_queue_completion *completions,
-		 unsigned int count, uint64_t timeout_us)
+wharf_queue_client_wait(struct wharf_queue_client *client,
+			struct wharf_queue_completion *completions, unsigned int count,
+			uint64_t timeout_us)
 {
 	int result;
 
@@ -265,7 +266,7 @@ open_set(struct wharf_queue_client *client)
 }
 
 int
-wharf_queue_arm(struct wharf_queue_client *client)
+wharf_queue_client_arm(struct wharf_queue_client *client)
 {
 	struct wharf_member members[2];
 	int result;
@@ -286,7 +287,7 @@ wharf_queue_arm(struct wharf_queue_client *client)
 }
 
 int
-wharf_queue_fd(struct wharf_queue_client *client)
+wharf_queue_client_fd(struct wharf_queue_client *client)
 {
 	int result;
 

@@ -32,7 +32,7 @@ void
 wf_subscription_set(struct subscription *subscription, enum wharf_queue_subscription kind)
 {
 	subscription->kind = kind;
-	if (kind == WHARF_QUEUE_UNSUBSCRIBED)
+	if (kind == WHARF_QUEUE_SUBSCRIPTION_NONE)
 		wf_list_remove(&subscription->link);
 	else
 		wf_subscription_arm(subscription, kind);
@@ -42,9 +42,9 @@ void
 wf_subscriptions_end(struct handle *handle, enum letter_result result)
 {
 	for (size_t i = 0; i < EVENTS; i++) {
-		if (handle->subscriptions[i].kind != WHARF_QUEUE_UNSUBSCRIBED)
+		if (handle->subscriptions[i].kind != WHARF_QUEUE_SUBSCRIPTION_NONE)
 			tell(&handle->subscriptions[i], result);
-		handle->subscriptions[i].kind = WHARF_QUEUE_UNSUBSCRIBED;
+		handle->subscriptions[i].kind = WHARF_QUEUE_SUBSCRIPTION_NONE;
 	}
 }
 

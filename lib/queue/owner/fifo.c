@@ -104,7 +104,7 @@ wf_fifo_has_room(struct fifo *fifo, uint64_t length, uint16_t context_length)
 {
 	/* Nothing is overwritten that a consumer is about to be given. */
 	bool overwriting =
-		fifo->info.mode == WHARF_QUEUE_OVERWRITE && fifo->info.waiting_consumers == 0;
+		fifo->info.mode == WHARF_QUEUE_MODE_OVERWRITE && fifo->info.waiting_consumers == 0;
 
 	return fits(fifo, length, wf_entry_cost(length, context_length), overwriting);
 }
@@ -126,8 +126,8 @@ reserve(struct fifo *fifo, struct handle *handle, struct entry *entry)
 	fifo->info.bytes += entry->length;
 	handle->wanted_length = 1;
 	handle->wanted_context = 0;
-	if (not_full->kind == WHARF_QUEUE_PULL && !wf_fifo_has_room(fifo, 1, 0))
-		wf_subscription_arm(not_full, WHARF_QUEUE_PULL);
+	if (not_full->kind == WHARF_QUEUE_SUBSCRIPTION_PULL && !wf_fifo_has_room(fifo, 1, 0))
+		wf_subscription_arm(not_full, WHARF_QUEUE_SUBSCRIPTION_PULL);
 	return true;
 }
 
@@ -215,7 +215,8 @@ offer(struct fifo *fifo, struct job *job)
 	fifo->info.claimed++;
 	fifo->owner->info.claims++;
 	if (fifo->info.entries == 0)
-		wf_subscription_arm(&job->handle->subscriptions[EVENT_NOT_EMPTY], WHARF_QUEUE_PULL);
+		wf_subscription_arm(&job->handle->subscriptions[EVENT_NOT_EMPTY],
+				    WHARF_QUEUE_SUBSCRIPTION_PULL);
 	wf_job_proceed(job);
 	return true;
 }

@@ -233,7 +233,7 @@ wf_handle_detach(struct handle *handle)
 	for (size_t i = 0; i < SIDES; i++)
 		wf_lane_abort(&handle->lanes[i], QUEUE_CANCELLED, true);
 	for (size_t i = 0; i < EVENTS; i++)
-		wf_subscription_set(&handle->subscriptions[i], WHARF_QUEUE_UNSUBSCRIBED);
+		wf_subscription_set(&handle->subscriptions[i], WHARF_QUEUE_SUBSCRIPTION_NONE);
 	wf_claims_end(handle, CLAIM_RETURNED);
 	session->handles[handle->index] = NULL;
 	session->owner->info.handles--;

@@ -34,7 +34,8 @@ carries_bytes(const struct job *job)
 static bool
 awaits_own_entry(const struct job *job)
 {
-	return job->kind == ASK_ENQUEUE && job->handle->fifo->info.mode == WHARF_QUEUE_OVERWRITE &&
+	return job->kind == ASK_ENQUEUE &&
+	       job->handle->fifo->info.mode == WHARF_QUEUE_MODE_OVERWRITE &&
 	       LIST_FRONT(&lane_of(job)->jobs, struct job, lane_link)->state == JOB_MOVING;
 }
 
@@ -362,7 +363,7 @@ join(struct lane *lane, struct job *job)
 		return;
 	wf_subscription_arm(
 		&handle->subscriptions[side == PRODUCING ? EVENT_NOT_FULL : EVENT_NOT_EMPTY],
-		WHARF_QUEUE_PULL);
+		WHARF_QUEUE_SUBSCRIPTION_PULL);
 	if (!held_back)
 		wf_job_start_timeout(job);
 }

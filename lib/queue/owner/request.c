@@ -140,7 +140,7 @@ ask_create(struct ask *ask)
 
 	if (terms == NULL || !read_name(ask, name))
 		return false;
-	if (terms->mode.mode > WHARF_QUEUE_OVERWRITE || terms->policy > WHARF_POLICY_ENCRYPTED)
+	if (terms->mode.mode > WHARF_QUEUE_MODE_OVERWRITE || terms->policy > WHARF_POLICY_ENCRYPTED)
 		return answer(ask, QUEUE_UNSUPPORTED);
 	if (terms->policy > ask->session->policy)
 		return answer(ask, QUEUE_BAD_POLICY);
@@ -205,7 +205,7 @@ ask_set_mode(struct ask *ask)
 
 	if (mode == NULL)
 		return false;
-	if (mode->mode > WHARF_QUEUE_OVERWRITE)
+	if (mode->mode > WHARF_QUEUE_MODE_OVERWRITE)
 		return answer(ask, QUEUE_UNSUPPORTED);
 	wf_fifo_set_mode(ask->handle->fifo, mode);
 	return answer(ask, QUEUE_OK);
@@ -236,7 +236,7 @@ ask_subscribe(struct ask *ask)
 
 	if (wish == NULL)
 		return false;
-	if (wish->event >= EVENTS || wish->subscription > WHARF_QUEUE_PUSH)
+	if (wish->event >= EVENTS || wish->subscription > WHARF_QUEUE_SUBSCRIPTION_PUSH)
 		return answer(ask, QUEUE_UNSUPPORTED);
 	if (ask->session->owner->draining)
 		return answer(ask, QUEUE_STOPPING);
@@ -285,7 +285,8 @@ note_finish(struct ask *ask)
 
 	if (wish == NULL || wish->event >= EVENTS)
 		return false;
-	wf_subscription_arm(&ask->handle->subscriptions[wish->event], WHARF_QUEUE_PUSH);
+	wf_subscription_arm(&ask->handle->subscriptions[wish->event],
+			    WHARF_QUEUE_SUBSCRIPTION_PUSH);
 	return true;
 }
 

@@ -126,7 +126,7 @@ wf_sessions_admit(struct wharf_queue_owner *owner, unsigned int door)
 	uint32_t policy = RTE_MAX(WHARF_POLICY_PLAIN + door, owner->device_policy);
 	struct wharf_event event = {.size = sizeof(event)};
 
-	while (wharf_endpoint_event(owner->doors[door], &event) == 1) {
+	while (wharf_endpoint_take_event(owner->doors[door], &event) == 1) {
 		struct letter_welcome refusal = {.version = LETTER_VERSION};
 
 		refusal.result = admit(owner, policy, &event);
@@ -145,7 +145,7 @@ wf_session_hear(struct wharf_queue_owner *owner, uint32_t id)
 	struct wharf_event event = {.size = sizeof(event)};
 
 	/* One for each marker, so that the end is not seen ahead of the letters before it. */
-	if (session != NULL && wharf_endpoint_event(session->mail.endpoint, &event) == 1 &&
+	if (session != NULL && wharf_endpoint_take_event(session->mail.endpoint, &event) == 1 &&
 	    event.kind != WHARF_EVENT_CONNECTED)
 		wf_session_end(session);
 }

@@ -178,12 +178,13 @@ change_subscription(struct handle *handle, enum side side)
 
 	if (subscription->is_ending)
 		return;
-	if (subscription->kind == WHARF_QUEUE_UNSUBSCRIBED)
-		subscribe(handle, side, between(WHARF_QUEUE_PULL, WHARF_QUEUE_PUSH));
-	else if (subscription->kind == WHARF_QUEUE_PUSH && subscription->is_roused)
+	if (subscription->kind == WHARF_QUEUE_SUBSCRIPTION_NONE)
+		subscribe(handle, side,
+			  between(WHARF_QUEUE_SUBSCRIPTION_PULL, WHARF_QUEUE_SUBSCRIPTION_PUSH));
+	else if (subscription->kind == WHARF_QUEUE_SUBSCRIPTION_PUSH && subscription->is_roused)
 		finish(handle, side);
 	else if (chance(0.3))
-		subscribe(handle, side, WHARF_QUEUE_UNSUBSCRIBED);
+		subscribe(handle, side, WHARF_QUEUE_SUBSCRIPTION_NONE);
 }
 
 /* Its loop goes on running, so requests or answers pile up, and are then taken together. */
@@ -238,7 +239,8 @@ strike(enum mishap mishap)
 static void
 act_on_handle(enum action action, struct handle *handle)
 {
-	enum wharf_queue_mode mode = chance(0.5) ? WHARF_QUEUE_OVERWRITE : WHARF_QUEUE_WAIT;
+	enum wharf_queue_mode mode =
+		chance(0.5) ? WHARF_QUEUE_MODE_OVERWRITE : WHARF_QUEUE_MODE_WAIT;
 
 	switch (action) {
 	case ACTION_ENQUEUE:
@@ -334,10 +336,10 @@ static bool
 replenish(void)
 {
 	struct name *name = PICK(each, world.names, world.name_count, each->queue == NULL);
-	struct handle *deaf =
-		PICK(each, world.handles, world.handle_count,
-		     is_usable(each) && is_alive(each->queue) && each->reacts != SIDES &&
-			     each->subscriptions[each->reacts].kind == WHARF_QUEUE_UNSUBSCRIBED);
+	struct handle *deaf = PICK(
+		each, world.handles, world.handle_count,
+		is_usable(each) && is_alive(each->queue) && each->reacts != SIDES &&
+			each->subscriptions[each->reacts].kind == WHARF_QUEUE_SUBSCRIPTION_NONE);
 	uint32_t clients = 0, handles = 0;
 
 	ARRAY_EACH(client, world.clients, world.client_count)

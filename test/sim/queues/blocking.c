@@ -131,5 +131,5 @@ call_interrupt(struct client *client)
 		return;
 	trace("client %td is interrupted", client - world.clients);
 	client->interrupts++;
-	MUST(wharf_queue_interrupt(client->api));
+	MUST(wharf_queue_client_interrupt(client->api));
 }

@@ -108,10 +108,10 @@ failure_has_cause(const struct request *request)
 		      "timeout", "%s came early", describe(request));
 		return request->timeout_us != 0 && had_to_wait(request);
 	case -EMSGSIZE:
-		return side_of(request) == PRODUCING && (entry->length > queue->options.bytes ||
+		return side_of(request) == PRODUCING && (entry->length > queue->options.max_bytes ||
 							 cost_of(entry) > world.plan.memory_bytes);
 	case -ENOBUFS:
-		return request->op == WHARF_QUEUE_DEQUEUE &&
+		return request->op == WHARF_QUEUE_OP_DEQUEUE &&
 		       request->completion.length > request->view.length;
 	case -ENOLINK:
 		/* The one before may complete later, so the history has the rest. */

@@ -42,7 +42,7 @@ counters_check(const struct fifo *queue)
 static void
 check_bounds(const struct fifo *queue, const struct wharf_queue_info *info)
 {
-	CHECK(occupancy(info) <= queue->options.depth && info->bytes <= queue->options.bytes,
+	CHECK(occupancy(info) <= queue->options.depth && info->bytes <= queue->options.max_bytes,
 	      "bounds", "queue %td has %" PRIu64 " entries and %" PRIu64 " B", queue - world.queues,
 	      occupancy(info), info->bytes);
 	CHECK(info->enqueued == info->entries + info->claimed + info->dequeued + info->overwritten +
@@ -59,7 +59,8 @@ may_lack_room(const struct fifo *queue, const struct census *census, uint64_t mo
 	const struct wharf_queue_info *before = &queue->info;
 
 	return occupancy(before) + queue->unsure + more > queue->options.depth ||
-	       before->bytes + queue->unsure_bytes + more * queue->longest > queue->options.bytes ||
+	       before->bytes + queue->unsure_bytes + more * queue->longest >
+		       queue->options.max_bytes ||
 	       census->wanted + more * (queue->longest + WHARF_QUEUE_CONTEXT_MAX + ENTRY_OVERHEAD) >
 		       world.plan.memory_bytes;
 }
@@ -81,8 +82,8 @@ note_conditions(struct fifo *queue, const struct wharf_queue_info *after,
 	if (may_lack_room(queue, census, 1))
 		queue->full_at = now;
 	if (occupancy(before) < queue->options.depth ||
-	    memcmp(before, after, sizeof(*after)) != 0 || before->mode == WHARF_QUEUE_OVERWRITE ||
-	    queue->changes.open > 0)
+	    memcmp(before, after, sizeof(*after)) != 0 ||
+	    before->mode == WHARF_QUEUE_MODE_OVERWRITE || queue->changes.open > 0)
 		queue->roomy_at = now;
 }
 
@@ -108,7 +109,7 @@ check_drops(struct fifo *queue, const struct wharf_queue_info *after, const stru
 	CHECK(is_changing || (after->mode == before->mode && after->expiry_us == before->expiry_us),
 	      "counters", "queue %td changed its mode unasked", id);
 	if (after->overwritten != before->overwritten) {
-		CHECK((is_changing || before->mode == WHARF_QUEUE_OVERWRITE) &&
+		CHECK((is_changing || before->mode == WHARF_QUEUE_MODE_OVERWRITE) &&
 			      may_lack_room(queue, census, 0),
 		      "overwrite", "queue %td overwrote an entry with no need or no leave", id);
 		world.coverage->overwritten_beside_claim += claims_held(queue).firm > 0;
@@ -171,7 +172,7 @@ count_queue(const char *name, const struct wharf_queue_info *info, void *context
 	struct fifo *queue = &world.queues[info->max_bytes % MAX_QUEUES];
 	struct census *census = context;
 
-	CHECK(queue->options.bytes == info->max_bytes && strcmp(name, queue->name->text) == 0,
+	CHECK(queue->options.max_bytes == info->max_bytes && strcmp(name, queue->name->text) == 0,
 	      "identity", "the owner has a queue that nobody made");
 	if (!is_alive(queue))
 		note_birth(queue);

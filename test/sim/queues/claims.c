@@ -39,7 +39,7 @@ claim_begin(struct request *dequeue)
 {
 	struct client *client = dequeue->handle->client;
 
-	if (dequeue->completion.flags & WHARF_QUEUE_REDELIVERED) {
+	if (dequeue->completion.flags & WHARF_QUEUE_COMPLETION_REDELIVERED) {
 		dequeue->handle->queue->redelivered++;
 		world.coverage->redelivered_unseen += dequeue->next_sighting == NULL;
 		world.coverage->redelivered_after_commit += dequeue->entry->is_committed;

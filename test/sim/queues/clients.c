@@ -84,12 +84,13 @@ bool
 client_poll(struct client *client)
 {
 	struct wharf_queue_completion completions[16];
-	int count = wharf_queue_poll(client->api, completions, between(1, RTE_DIM(completions)));
+	int count =
+		wharf_queue_client_poll(client->api, completions, between(1, RTE_DIM(completions)));
 	bool is_busy = count > 0;
 
 	MUST(count);
 	ARRAY_EACH(completion, completions, count) {
-		if (completion->op >= WHARF_QUEUE_NOT_EMPTY)
+		if (completion->op >= WHARF_QUEUE_OP_NOT_EMPTY)
 			event_check(completion->context, completion);
 		else
 			judge(completion->context, completion);

@@ -40,7 +40,7 @@ node_close(struct node *node)
 	struct wharf_loop_stats stats = {.size = sizeof(stats)};
 
 	trace("node %td closes", node - world.nodes);
-	MUST(wharf_loop_stats(node->loop, &stats));
+	MUST(wharf_loop_read_stats(node->loop, &stats));
 	world.coverage->offloaded_bytes += stats.offloaded_bytes;
 	world.coverage->channels_signed += stats.channels_signed;
 	world.coverage->channels_encrypted += stats.channels_encrypted;

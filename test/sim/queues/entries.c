@@ -72,7 +72,7 @@ entry_try(const struct request *enqueue)
 	entry->last_tried_at = enqueue->posted_at;
 	entry->is_being_tried = true;
 	set_fate(entry, FATE_UNSURE);
-	if (entry->length <= enqueue->handle->queue->options.bytes)
+	if (entry->length <= enqueue->handle->queue->options.max_bytes)
 		enqueue->handle->refused = RTE_MAX(enqueue->handle->refused, entry->length);
 	world.coverage->past_carrying += client->carried_bytes > CARRIED_BYTES;
 	client->carried_bytes += carried_bytes(entry);
@@ -82,7 +82,7 @@ static void
 entry_succeed(const struct request *enqueue)
 {
 	struct entry *entry = enqueue->entry;
-	bool is_duplicate = enqueue->completion.flags & WHARF_QUEUE_DUPLICATE;
+	bool is_duplicate = enqueue->completion.flags & WHARF_QUEUE_COMPLETION_DUPLICATE;
 
 	CHECK(enqueue->completion.length == entry->length, "completion", "%s has the wrong length",
 	      describe(enqueue));
@@ -127,7 +127,7 @@ check_contents(const struct request *request)
 	CHECK(context->block == NULL ||
 		      memcmp(buffer_gather(context), entry->context, entry->context_length) == 0,
 	      "contents", "%s has the wrong context", describe(request));
-	if (request->op != WHARF_QUEUE_DEQUEUE || request->completion.error != 0)
+	if (request->op != WHARF_QUEUE_OP_DEQUEUE || request->completion.error != 0)
 		return;
 	CHECK(entry->length <= view->length &&
 		      memcmp(buffer_gather(view), entry->bytes, entry->length) == 0,
@@ -147,7 +147,7 @@ check_age(const struct request *request)
 
 	if (queue->info.expiry_us == 0 || may_have_run(&queue->changes, request->posted_at))
 		return;
-	if (request->op == WHARF_QUEUE_DEQUEUE && request->completion.error == 0 &&
+	if (request->op == WHARF_QUEUE_OP_DEQUEUE && request->completion.error == 0 &&
 	    claim_is_firm(request))
 		seen_ns = RTE_MAX(seen_ns, entry->released_ns);
 	CHECK(seen_ns <= entry->stored_by_ns + (queue->info.expiry_us + 1) * MICROSECOND, "expiry",

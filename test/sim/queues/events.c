@@ -1,7 +1,8 @@
 /* The model of subscriptions, and the handles that act on events alone. */
 #include "world.h"
 
-static const enum wharf_queue_op event_ops[SIDES] = {WHARF_QUEUE_NOT_FULL, WHARF_QUEUE_NOT_EMPTY};
+static const enum wharf_queue_op event_ops[SIDES] = {WHARF_QUEUE_OP_NOT_FULL,
+						     WHARF_QUEUE_OP_NOT_EMPTY};
 static const char *const event_names[SIDES] = {"not full", "not empty"};
 
 /* A handle changes its subscription only by way of none, so that each event is of a known one. */
@@ -18,14 +19,16 @@ subscribe(struct handle *handle, enum side side, enum wharf_queue_subscription k
 	check_call("subscribe", handle->client, handle->queue, result, began_at);
 	if (result == -EINTR || result == -EAGAIN)
 		return;
-	if (kind == WHARF_QUEUE_UNSUBSCRIBED) {
+	if (kind == WHARF_QUEUE_SUBSCRIPTION_NONE) {
 		subscription->is_ending = true;
 	} else {
 		*subscription = (struct subscription){
 			.kind = kind,
 			.is_ending = result != 0,
 			.is_armed = true,
-			.earned = 1 + (kind == WHARF_QUEUE_PULL ? handle->pending[side] : 0),
+			.earned =
+				1 +
+				(kind == WHARF_QUEUE_SUBSCRIPTION_PULL ? handle->pending[side] : 0),
 			.began_at = began_at,
 			.earned_at = began_at,
 		};
@@ -38,7 +41,7 @@ finish(struct handle *handle, enum side side)
 	struct subscription *subscription = &handle->subscriptions[side];
 
 	trace("handle %td finishes %s", handle - world.handles, event_names[side]);
-	MUST(wharf_queue_finish(handle->api, event_ops[side]));
+	MUST(wharf_queue_finish_event(handle->api, event_ops[side]));
 	subscription->is_roused = false;
 	subscription->is_armed = true;
 	subscription->earned++;
@@ -50,7 +53,7 @@ finish(struct handle *handle, enum side side)
 void
 event_check(struct handle *handle, const struct wharf_queue_completion *event)
 {
-	enum side side = event->op == WHARF_QUEUE_NOT_FULL ? PRODUCING : CONSUMING;
+	enum side side = event->op == WHARF_QUEUE_OP_NOT_FULL ? PRODUCING : CONSUMING;
 	struct subscription *subscription = &handle->subscriptions[side];
 	const struct fifo *queue = handle->queue;
 	ptrdiff_t id = handle - world.handles;
@@ -59,7 +62,7 @@ event_check(struct handle *handle, const struct wharf_queue_completion *event)
 	digest(id << 8 | event->op);
 	world.stirred_ns = now_ns();
 	CHECK(handle->api != NULL && event->queue == handle->api &&
-		      subscription->kind != WHARF_QUEUE_UNSUBSCRIBED,
+		      subscription->kind != WHARF_QUEUE_SUBSCRIPTION_NONE,
 	      "event", "handle %td heard %s with no subscription", id, event_names[side]);
 	if (event->error != 0) {
 		CHECK(trouble_explains(handle->client, queue, event->error, subscription->began_at),
@@ -89,7 +92,7 @@ events_note_post(const struct request *request)
 {
 	struct subscription *subscription = &request->handle->subscriptions[side_of(request)];
 
-	subscription->earned += subscription->kind == WHARF_QUEUE_PULL;
+	subscription->earned += subscription->kind == WHARF_QUEUE_SUBSCRIPTION_PULL;
 	subscription->refused_at = 0;
 }
 
@@ -102,7 +105,7 @@ was_refused_for_bytes(const struct request *request)
 
 	return request == handle->last[PRODUCING] && request->completion.error == -EAGAIN &&
 	       !request->is_transacted && handle->pending[PRODUCING] == 0 &&
-	       info->mode == WHARF_QUEUE_WAIT &&
+	       info->mode == WHARF_QUEUE_MODE_WAIT &&
 	       info->bytes + request->entry->length > info->max_bytes;
 }
 
@@ -122,7 +125,7 @@ events_note_end(const struct request *request)
 		subscription->refused_at = request->posted_at;
 	if (error == -EAGAIN || is_connection_error(error) || error == -EIDRM)
 		subscription->ration = 0;
-	if (subscription->kind != WHARF_QUEUE_PULL)
+	if (subscription->kind != WHARF_QUEUE_SUBSCRIPTION_PULL)
 		return;
 	if (met_at < request->posted_at && subscription->earned > 0)
 		subscription->earned--;
@@ -152,7 +155,7 @@ react(struct handle *handle)
 	if (!subscription->is_roused || subscription->is_ending || handle->pending[side] > 0 ||
 	    (side == PRODUCING && handle->backlog == 0) || room_to_post(handle->client) == 0)
 		return false;
-	if (subscription->kind == WHARF_QUEUE_PUSH && subscription->ration-- == 0) {
+	if (subscription->kind == WHARF_QUEUE_SUBSCRIPTION_PUSH && subscription->ration-- == 0) {
 		finish(handle, side);
 		return true;
 	}

@@ -13,7 +13,7 @@ is_delivery(const struct request *request)
 static bool
 is_flagged(const struct request *request)
 {
-	return request->completion.flags & WHARF_QUEUE_REDELIVERED;
+	return request->completion.flags & WHARF_QUEUE_COMPLETION_REDELIVERED;
 }
 
 static bool
@@ -122,8 +122,8 @@ static bool
 has_passed(const struct request *request)
 {
 	return request->completion.error == 0 &&
-	       (request->op == WHARF_QUEUE_PEEK ||
-		(request->completion.flags & WHARF_QUEUE_DUPLICATE));
+	       (request->op == WHARF_QUEUE_OP_PEEK ||
+		(request->completion.flags & WHARF_QUEUE_COMPLETION_DUPLICATE));
 }
 
 static void

@@ -39,15 +39,15 @@ create(struct client *client, struct name *name, struct wharf_queue_options opti
 
 	options.token = name->token;
 	/* The remainder names it, so the owner must have no reason to lower it. */
-	options.bytes =
-		RTE_MIN(options.bytes, world.plan.memory_bytes - ENTRY_OVERHEAD - MAX_QUEUES);
-	options.bytes += (queue - world.queues) - options.bytes % MAX_QUEUES;
+	options.max_bytes =
+		RTE_MIN(options.max_bytes, world.plan.memory_bytes - ENTRY_OVERHEAD - MAX_QUEUES);
+	options.max_bytes += (queue - world.queues) - options.max_bytes % MAX_QUEUES;
 	*queue = (struct fifo){.name = name, .options = options, .least_expiry_ns = NEVER};
 	note_expiry(queue, options.expiry_us);
 	trace("queue %td is to have name %td: depth %" PRIu64 ", %" PRIu64
 	      " B, mode %u, expiry %" PRIu64 " us",
-	      queue - world.queues, name - world.names, options.depth, options.bytes, options.mode,
-	      options.expiry_us);
+	      queue - world.queues, name - world.names, options.depth, options.max_bytes,
+	      options.mode, options.expiry_us);
 	began_at = calls_begin(&queue->creates);
 	if (client != NULL) {
 		result = BLOCKING(client, wharf_queue_create(client->api, name->text, &options));
@@ -149,7 +149,7 @@ query(struct handle *handle)
 	check_call("query", handle->client, queue, result, began_at);
 	if (result != 0)
 		return;
-	CHECK(info.max_bytes == queue->options.bytes && info.depth == queue->options.depth,
+	CHECK(info.max_bytes == queue->options.max_bytes && info.depth == queue->options.depth,
 	      "identity", "handle %td has reached another queue", handle - world.handles);
 	CHECK(info.enqueued >= before.enqueued && info.dequeued >= before.dequeued &&
 		      (!is_alive(queue) || (info.enqueued <= queue->info.enqueued &&
@@ -175,7 +175,7 @@ ask_alive(struct client *client)
 	}
 	if (count == 0)
 		return;
-	result = BLOCKING(client, wharf_queue_alive(apis, count, alive));
+	result = BLOCKING(client, wharf_queue_check_alive(apis, count, alive));
 	/* With none alive, it may have known without asking. */
 	if (result != 0)
 		check_call("alive", client, NULL, result, began_at);

@@ -265,7 +265,7 @@ struct plan {
 
 struct coverage {
 	uint64_t errors[ERRNOS];
-	uint64_t events[SIDES][WHARF_QUEUE_PUSH + 1];
+	uint64_t events[SIDES][WHARF_QUEUE_SUBSCRIPTION_PUSH + 1];
 	uint64_t last_events;
 	uint64_t reactions[SIDES];
 	uint64_t empty_entries, chunked[SIDES], long_lists[SIDES], overlapping, past_carrying;

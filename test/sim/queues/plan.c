@@ -23,13 +23,13 @@ draw_expiry_us(void)
 struct wharf_queue_options
 draw_queue_options(void)
 {
-	struct wharf_queue_options options = {.size = sizeof(options), .bytes = 64 * MIB};
+	struct wharf_queue_options options = {.size = sizeof(options), .max_bytes = 64 * MIB};
 
 	options.depth = chance(0.8) ? scaled(1, 16) : 1024;
 	if (chance(world.plan.budget_chance))
-		options.bytes = scaled(world.plan.max_length / 2, 4 * world.plan.max_length);
-	options.mode =
-		chance(world.plan.overwrite_chance) ? WHARF_QUEUE_OVERWRITE : WHARF_QUEUE_WAIT;
+		options.max_bytes = scaled(world.plan.max_length / 2, 4 * world.plan.max_length);
+	options.mode = chance(world.plan.overwrite_chance) ? WHARF_QUEUE_MODE_OVERWRITE :
+							     WHARF_QUEUE_MODE_WAIT;
 	options.expiry_us = draw_expiry_us();
 	options.policy = world.plan.has_key && chance(0.5) ? WHARF_POLICY_SIGNED : 0;
 	return options;

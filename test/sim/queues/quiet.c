@@ -56,7 +56,7 @@ fits_queue(const struct fifo *queue, uint64_t length)
 	const struct wharf_queue_info *info = &queue->info;
 	uint64_t count = occupancy(info), bytes = info->bytes;
 
-	if (info->mode == WHARF_QUEUE_OVERWRITE) {
+	if (info->mode == WHARF_QUEUE_MODE_OVERWRITE) {
 		count = info->claimed;
 		bytes = RTE_MIN(bytes, claims_held(queue).bytes);
 	}
@@ -109,7 +109,7 @@ check_waiter(const struct request *request, const struct blockage *blockage, uin
 		      describe(request));
 		world.coverage->quiet_for_memory += !is_blocked;
 		world.coverage->overwriter_waits_for_claim +=
-			is_blocked && queue->info.mode == WHARF_QUEUE_OVERWRITE;
+			is_blocked && queue->info.mode == WHARF_QUEUE_MODE_OVERWRITE;
 	}
 	world.coverage->quiet_waiters[side_of(request)]++;
 	/* A chained request's time may not have begun. */
@@ -139,7 +139,7 @@ check_subscriptions(const struct handle *handle, const struct blockage *blockage
 	for (enum side side = 0; side < SIDES; side++) {
 		const struct subscription *subscription = &handle->subscriptions[side];
 
-		if (subscription->kind == WHARF_QUEUE_UNSUBSCRIBED)
+		if (subscription->kind == WHARF_QUEUE_SUBSCRIPTION_NONE)
 			continue;
 		CHECK(is_alive(handle->queue), "event",
 		      "handle %td never heard that its queue went", handle - world.handles);

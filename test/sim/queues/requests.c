@@ -41,7 +41,7 @@ make(struct handle *handle, enum wharf_queue_op op, uint64_t length, struct cutt
 		memcpy(request->view.pieces, request->memory.pieces, count * sizeof(struct iovec));
 	else
 		carve(request, count, cutting.layout == LAYOUT_OVERLAPPING);
-	if (op != WHARF_QUEUE_ENQUEUE && chance(0.8))
+	if (op != WHARF_QUEUE_OP_ENQUEUE && chance(0.8))
 		buffer_create(&request->context, WHARF_QUEUE_CONTEXT_MAX, 1);
 	world.buffer_bytes += length;
 	return request;
@@ -51,7 +51,7 @@ struct request *
 make_enqueue(struct handle *handle, uint64_t length, struct cutting cutting)
 {
 	struct entry *entry = entry_add(handle, length);
-	struct request *request = make(handle, WHARF_QUEUE_ENQUEUE, entry->length, cutting);
+	struct request *request = make(handle, WHARF_QUEUE_OP_ENQUEUE, entry->length, cutting);
 
 	request->entry = entry;
 	buffer_fill(&request->view, entry->bytes);
@@ -67,7 +67,7 @@ struct request *
 make_retry(struct entry *entry)
 {
 	struct request *request =
-		make(entry->handle, WHARF_QUEUE_ENQUEUE, entry->length, draw_cutting(CONSUMING));
+		make(entry->handle, WHARF_QUEUE_OP_ENQUEUE, entry->length, draw_cutting(CONSUMING));
 
 	request->entry = entry;
 	request->is_retry = true;
@@ -78,13 +78,13 @@ make_retry(struct entry *entry)
 struct request *
 make_dequeue(struct handle *handle, uint64_t size, struct cutting cutting)
 {
-	return make(handle, WHARF_QUEUE_DEQUEUE, size, cutting);
+	return make(handle, WHARF_QUEUE_OP_DEQUEUE, size, cutting);
 }
 
 struct request *
 make_peek(struct handle *handle)
 {
-	return make(handle, WHARF_QUEUE_PEEK, 0, (struct cutting){0});
+	return make(handle, WHARF_QUEUE_OP_PEEK, 0, (struct cutting){0});
 }
 
 /* The list and an enqueue's context are copies, for forget() to spoil. */
@@ -103,7 +103,7 @@ express(struct request *request)
 		post.piece_count = view->piece_count;
 		post.pieces = memcpy(allocate(view->piece_count, sizeof(struct iovec)),
 				     view->pieces, view->piece_count * sizeof(struct iovec));
-	} else if (request->op != WHARF_QUEUE_PEEK) {
+	} else if (request->op != WHARF_QUEUE_OP_PEEK) {
 		post.buffer = view->pieces->iov_base;
 		post.length = view->length;
 	}
@@ -125,7 +125,7 @@ forget(struct wharf_queue_request *post)
 		explicit_bzero(post->buffer, post->piece_count * sizeof(struct iovec));
 		free(post->buffer);
 	}
-	if (post->op == WHARF_QUEUE_ENQUEUE) {
+	if (post->op == WHARF_QUEUE_OP_ENQUEUE) {
 		explicit_bzero(post->entry_context, post->entry_context_length);
 		free(post->entry_context);
 	}
@@ -146,7 +146,7 @@ admit(struct request *request)
 	handle->client->node->is_asleep = false;
 	if (side == PRODUCING)
 		entry_try(request);
-	handle->queue->returnable += request->op == WHARF_QUEUE_DEQUEUE;
+	handle->queue->returnable += request->op == WHARF_QUEUE_OP_DEQUEUE;
 	events_note_post(request);
 	if (trial.is_tracing)
 		trace("posting %s", describe(request));
@@ -163,7 +163,7 @@ post(struct request *requests, uint32_t count)
 		return;
 	for (uint32_t i = 0; i < count; i++)
 		posts[i] = admit(&requests[i]);
-	result = wharf_queue_post(requests->handle->client->api, posts, count);
+	result = wharf_queue_client_post(requests->handle->client->api, posts, count);
 	CHECK(result == (int)count, "call", "posting %u requests gave %d: %s", count, result,
 	      wharf_error());
 	ARRAY_EACH(each, posts, count)
@@ -183,7 +183,8 @@ transact(struct request *requests, uint32_t count)
 		requests[i].is_transacted = true;
 		posts[i] = admit(&requests[i]);
 	}
-	result = BLOCKING(client, wharf_queue_transact(client->api, posts, completions, count));
+	result = BLOCKING(client,
+			  wharf_queue_client_transact(client->api, posts, completions, count));
 	for (uint32_t i = 0; i < count; i++) {
 		forget(&posts[i]);
 		was_interrupted |= completions[i].error == -EINTR;

@@ -101,9 +101,9 @@ prove_pull(struct handle *handle)
 	bool can_fill = options->depth <= FILLED_DEPTH && world.plan.memory_bytes >= 64 * KIB;
 	uint64_t count = can_fill ? options->depth : 1;
 
-	set_mode(handle, WHARF_QUEUE_WAIT, 0);
-	subscribe(handle, CONSUMING, WHARF_QUEUE_PULL);
-	subscribe(handle, PRODUCING, WHARF_QUEUE_PULL);
+	set_mode(handle, WHARF_QUEUE_MODE_WAIT, 0);
+	subscribe(handle, CONSUMING, WHARF_QUEUE_SUBSCRIPTION_PULL);
+	subscribe(handle, PRODUCING, WHARF_QUEUE_SUBSCRIPTION_PULL);
 	await_event(handle, PRODUCING);
 	for (int round = 0; round < 2; round++) {
 		for (uint64_t i = 0; i < count; i++)

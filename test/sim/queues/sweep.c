@@ -44,8 +44,9 @@ set_up(void)
 	strcpy(world.names->text, "swept");
 	cluster_open();
 	create(NULL, world.names,
-	       (struct wharf_queue_options){
-		       .size = sizeof(struct wharf_queue_options), .depth = 2, .bytes = 16 * MIB});
+	       (struct wharf_queue_options){.size = sizeof(struct wharf_queue_options),
+					    .depth = 2,
+					    .max_bytes = 16 * MIB});
 }
 
 static void

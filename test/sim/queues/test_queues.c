@@ -31,8 +31,8 @@ expect_traffic(const struct coverage *coverage)
 	ARRAY_EACH(error, errors, RTE_DIM(errors))
 		expect_reached(coverage->errors[*error], strerrorname_np(*error));
 	for (enum side side = 0; side < SIDES; side++) {
-		EXPECT_REACHED(events[side][WHARF_QUEUE_PULL]);
-		EXPECT_REACHED(events[side][WHARF_QUEUE_PUSH]);
+		EXPECT_REACHED(events[side][WHARF_QUEUE_SUBSCRIPTION_PULL]);
+		EXPECT_REACHED(events[side][WHARF_QUEUE_SUBSCRIPTION_PUSH]);
 		EXPECT_REACHED(reactions[side]);
 		EXPECT_REACHED(chunked[side]);
 		EXPECT_REACHED(long_lists[side]);

@@ -69,7 +69,7 @@ abandon(struct request *request)
 	conclude(request);
 	if (side_of(request) == PRODUCING)
 		entry_tried(request);
-	request->handle->queue->unseen_claims += request->op == WHARF_QUEUE_DEQUEUE;
+	request->handle->queue->unseen_claims += request->op == WHARF_QUEUE_OP_DEQUEUE;
 	take_back(request);
 }
 
@@ -77,9 +77,9 @@ static void
 check_fields(const struct request *request)
 {
 	const struct wharf_queue_completion *completion = &request->completion;
-	bool is_enqueue = request->op == WHARF_QUEUE_ENQUEUE;
-	uint32_t flags = !is_enqueue	   ? WHARF_QUEUE_REDELIVERED :
-			 request->is_retry ? WHARF_QUEUE_DUPLICATE :
+	bool is_enqueue = request->op == WHARF_QUEUE_OP_ENQUEUE;
+	uint32_t flags = !is_enqueue	   ? WHARF_QUEUE_COMPLETION_REDELIVERED :
+			 request->is_retry ? WHARF_QUEUE_COMPLETION_DUPLICATE :
 					     0;
 
 	CHECK(completion->context == request && completion->queue == request->handle->api &&
@@ -104,7 +104,7 @@ judge_consumer(struct request *request)
 
 	if (error == 0 || error == -ENOBUFS)
 		entry_sight(request);
-	if (request->op == WHARF_QUEUE_PEEK) {
+	if (request->op == WHARF_QUEUE_OP_PEEK) {
 		world.coverage->peeks += error == 0;
 	} else if (error == 0) {
 		claim_begin(request);
@@ -134,8 +134,8 @@ judge(struct request *request, const struct wharf_queue_completion *completion)
 	       completion->flags);
 	check_fields(request);
 	CHECK(error == 0 || failure_has_cause(request), "cause", "%s: %s", describe(request),
-	      wharf_queue_describe(completion));
-	CHECK(error != 0 || (completion->flags & WHARF_QUEUE_DUPLICATE) ||
+	      wharf_queue_completion_describe(completion));
+	CHECK(error != 0 || (completion->flags & WHARF_QUEUE_COMPLETION_DUPLICATE) ||
 		      was_alive_since(handle->queue, request->posted_at),
 	      "identity", "%s, on a queue that had gone", describe(request));
 	world.coverage->errors[-error]++;
@@ -145,7 +145,7 @@ judge(struct request *request, const struct wharf_queue_completion *completion)
 			request->view.piece_count > FETCH_PIECES &&
 			completion->length > WHARF_QUEUE_SMALL_MAX;
 		world.coverage->chunked[side_of(request)] +=
-			request->op != WHARF_QUEUE_PEEK && completion->length > CHUNK_BYTES;
+			request->op != WHARF_QUEUE_OP_PEEK && completion->length > CHUNK_BYTES;
 	}
 	if (side_of(request) == PRODUCING)
 		entry_tried(request);

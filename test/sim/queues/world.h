@@ -227,7 +227,7 @@ next_moment(void)
 static inline enum side
 side_of(const struct request *request)
 {
-	return request->op == WHARF_QUEUE_ENQUEUE ? PRODUCING : CONSUMING;
+	return request->op == WHARF_QUEUE_OP_ENQUEUE ? PRODUCING : CONSUMING;
 }
 
 static inline bool
