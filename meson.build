@@ -1,6 +1,6 @@
 project('wharf', 'c',
     version: '1.0.0',
-    meson_version: '>= 0.61',
+    meson_version: '>= 0.63',
     default_options: ['c_std=gnu11', 'buildtype=release', 'debug=true', 'warning_level=2',
                       'b_ndebug=if-release'])
 
@@ -18,20 +18,47 @@ add_project_arguments(
         '-Wshadow', '-Wstrict-prototypes', '-Wundef', '-Wvla', '-Wwrite-strings'),
     language: 'c')
 
-dpdk = declare_dependency(
-    include_directories: 'config/intrinsics',
-    dependencies: dependency('libdpdk', version: '>= 22.11', include_type: 'system'))
-ibverbs = dependency('libibverbs', version: '>= 1.11', required: get_option('verbs'))
+wanted = {}
+foreach name : ['libfabric', 'programs', 'daemon', 'examples', 'man']
+    wanted += {name: get_option(name).disable_auto_if(meson.is_subproject())}
+endforeach
+
+libdpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+dpdk = declare_dependency(include_directories: 'config/intrinsics', dependencies: libdpdk)
 isal = dependency('libisal')
 libcrypto = dependency('libcrypto')
-libfabric = dependency('libfabric', version: '>= 1.17', required: get_option('libfabric'),
-    include_type: 'system')
 threads = dependency('threads')
 
+ibverbs = dependency('libibverbs', version: '>= 1.11', required: get_option('verbs'))
+jansson = dependency('jansson', required: wanted['programs'])
+libfabric = dependency('libfabric', version: '>= 1.17', required: wanted['libfabric'],
+    include_type: 'system')
+libsystemd = dependency('libsystemd', required: wanted['daemon'])
+
+has_programs = jansson.found()
+has_daemon = libsystemd.found()
+has_examples = wanted['examples'].allowed()
+tests = get_option('tests').require(has_programs and has_daemon and has_examples,
+    error_message: 'they run the programs, the daemon and the examples')
+has_tests = dependency('criterion', required: tests).found()
+
+data_dir = get_option('datadir') / 'wharf'
 public_includes = include_directories('lib/include')
 private_includes = include_directories('lib', 'drivers')
 
 subdir('drivers')
 subdir('lib')
 subdir('app')
-subdir('test', if_found: dependency('criterion', required: get_option('tests')))
+subdir('config')
+if has_tests
+    subdir('test')
+endif
+
+summary({
+    'verbs': ibverbs.found(),
+    'libfabric': libfabric.found(),
+    'programs': has_programs,
+    'daemon': has_daemon,
+    'examples': has_examples,
+    'tests': has_tests,
+}, section: 'Optional parts', bool_yn: true)

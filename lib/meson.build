@@ -9,8 +9,19 @@ subdir('transport')
 libatomic = cc.find_library('atomic')
 
 # pkg-config leaves DPDK's drivers out, and wharf_ring_pair_create() calls into one.
-library_dependencies = [dpdk, cc.find_library('rte_net_ring'), ibverbs, isal, libatomic,
-    libcrypto, cc.find_library('m'), threads]
+net_ring = cc.find_library('rte_net_ring',
+    dirs: libdpdk.get_variable(pkgconfig: 'libdir', default_value: '/usr/lib'))
+
+# What pkg-config found, besides DPDK. The installed .pc files name these too.
+library_packages = [ibverbs, isal, libcrypto]
+library_dependencies = [dpdk, net_ring, library_packages, libatomic, cc.find_library('m'), threads]
+
+version = meson.project_version().split('.')
+version_header = import('fs').read('include/wharf/version.h')
+foreach part, number : {'MAJOR': version[0], 'MINOR': version[1], 'PATCH': version[2]}
+    assert(version_header.contains('_@0@ @1@\n'.format(part, number)),
+        'wharf/version.h does not have the version that meson.build has')
+endforeach
 
 # Counting edges costs the other tests next to nothing. Tracing comparisons slows them.
 fuzzing_args = {
@@ -19,20 +30,37 @@ fuzzing_args = {
     'comparisons': ['-fsanitize=fuzzer-no-link'],
 }
 
+# Both, whatever default_library says: the programs need one and the provider the other.
 libraries = both_libraries('wharf', library_sources,
+    version: meson.project_version(),
     c_args: fuzzing_args[get_option('fuzzing')],
     include_directories: [public_includes, private_includes],
     dependencies: library_dependencies,
-    gnu_symbol_visibility: 'hidden')
+    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'wharf.map',
+    link_depends: 'wharf.map',
+    gnu_symbol_visibility: 'hidden',
+    install: true)
 libwharf = libraries.get_shared_lib()
+install_subdir('include/wharf', install_dir: get_option('includedir'))
 
-wharf_dep = declare_dependency(
+wharf_archive_dep = declare_dependency(
     link_with: libraries.get_static_lib(),
     include_directories: public_includes,
     dependencies: library_dependencies)
 
 wharf_private_dep = declare_dependency(
     include_directories: private_includes,
-    dependencies: wharf_dep)
+    dependencies: wharf_archive_dep)
 
+if meson.is_subproject()
+    # Like the installed wharf.pc, it has none of DPDK's compiler flags.
+    wharf_dep = declare_dependency(
+        link_with: get_option('default_library') == 'static' ? libraries.get_static_lib() : libwharf,
+        include_directories: public_includes)
+    meson.override_dependency('wharf', wharf_dep)
+else
+    wharf_dep = wharf_archive_dep
+endif
+
+subdir('pkgconfig')
 subdir('ofi', if_found: libfabric)

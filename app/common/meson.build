@@ -1,5 +1,5 @@
 app_includes = include_directories('.', '../../lib')
-app_needs = [wharf_dep, cc.find_library('m'), dependency('inih')]
+app_needs = [wharf_archive_dep, cc.find_library('m'), dependency('inih')]
 app_library = static_library('app',
     'arguments.c',
     'config_apply.c',

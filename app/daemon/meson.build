@@ -8,4 +8,4 @@ daemon_sources = files(
     'watch.c',
 )
 
-daemon_dependencies = [app_dep, dependency('libsystemd'), threads]
+daemon_dependencies = [app_dep, libsystemd, threads]

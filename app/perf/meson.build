@@ -26,5 +26,4 @@ perf_sources = perf_histogram + files(
     'trial.c',
 )
 
-jansson = dependency('jansson')
 perf_dependencies = [app_dep, jansson, threads]

@@ -1,4 +1,3 @@
-version = meson.project_version().split('.')
 tuning = cc.get_supported_arguments(
     # gcc would clear each request with `rep stos`, which takes as long as the rest of a post.
     '-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign',
@@ -35,11 +34,17 @@ wharf_fi = shared_module('wharf-fi',
     'wait_set.c',
     lock_source,
     quantity_source,
-    c_args: ['-DWHARF_MAJOR=' + version[0], '-DWHARF_MINOR=' + version[1], tuning],
+    c_args: tuning,
     include_directories: [public_includes, include_directories('..')],
     dependencies: [dpdk.partial_dependency(compile_args: true, includes: true), libfabric,
         cc.find_library('m'), threads],
     link_with: libwharf,
     # libfabric unloads providers at exit, when Wharf's threads may still be running.
-    link_args: ['-Wl,-z,nodelete'] + (get_option('b_lundef') ? ['-Wl,--no-undefined'] : []),
-    gnu_symbol_visibility: 'hidden')
+    link_args: ['-Wl,-z,nodelete', get_option('b_lundef') ? '-Wl,--no-undefined' : [],
+        '-Wl,--version-script=' + meson.current_source_dir() / 'provider.map'],
+    link_depends: 'provider.map',
+    gnu_symbol_visibility: 'hidden',
+    install: true,
+    install_dir: get_option('libdir') / 'libfabric',
+    # So FI_PROVIDER_PATH is all that a prefix outside the loader's path needs.
+    install_rpath: '$ORIGIN/..')

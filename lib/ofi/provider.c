@@ -2,7 +2,7 @@
 
 struct fi_provider provider = {
 	.name = "wharf",
-	.version = FI_VERSION(WHARF_MAJOR, WHARF_MINOR),
+	.version = FI_VERSION(WHARF_VERSION_MAJOR, WHARF_VERSION_MINOR),
 	/*
 	 * libfabric hides a provider from a program that asks for a later version than this. What
 	 * its minor versions add has to be asked for by a flag, and those are refused.

@@ -34,7 +34,7 @@ begin() {
 	mkdir -m 755 /run/work /run/work/log
 	# Any user can read them there, wherever the build is. The one finds the other a folder up.
 	install -D -m 644 -t /run/lib/ofi "$PROVIDER"
-	install -m 644 "$LIBWHARF" /run/lib
+	install -m 644 "$LIBWHARF" /run/lib/libwharf.so.1
 	cd /run/work || exit
 	# A signal may come while standard error is a log.
 	exec {errors}>&2

@@ -47,6 +47,7 @@
 #include <wharf/region.h>
 #include <wharf/request.h>
 #include <wharf/stats.h>
+#include <wharf/version.h>
 #include <wharf/wait.h>
 
 #endif
