@@ -1,6 +1,12 @@
+# The library is rebuilt whenever a public header changes.
+functions = custom_target('functions',
+    output: 'functions.inc', capture: true, depends: libraries.get_static_lib(),
+    command: ['sh', '-c', 'awk -f "$0" "$1"/*.h', files('functions.awk'),
+        meson.project_source_root() / 'lib/include/wharf'])
+
 api = executable('api', 'address.c', 'arguments.c', 'device.c', 'eal.c', 'options.c', 'port_events.c',
     'combinations.c', 'request.c', 'region.c', 'telling.c', 'waiting.c',
-    'key_file.c', 'kinds.c', 'policy.c', 'sandbox.c',
+    'key_file.c', 'kinds.c', 'policy.c', 'sandbox.c', 'uniform.c', functions,
     dependencies: [fixture, threads, wharf_private_dep])
 
 # With every plugin, since what EAL's start does to a process is among the things tested.

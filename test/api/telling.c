@@ -29,7 +29,7 @@ Test(telling, null_handle_is_refused_except_by_a_close)
 	REFUSED(wharf_event_wait(NULL, &event, 0), EINVAL, "`loop`");
 	REFUSED(wharf_event_fd(NULL), EINVAL, "`loop`");
 	REFUSED(wharf_event_interrupt(NULL), EINVAL, "`loop`");
-	REFUSED(wharf_loop_leave(NULL), EINVAL, "`loop`");
+	REFUSED(wharf_event_arm(NULL), EINVAL, "`loop`");
 	REFUSED(wharf_set_open(NULL, NULL), EINVAL, "`set`");
 	REFUSED(wharf_set_add(NULL, &member), EINVAL, "`set`");
 	REFUSED(wharf_set_remove(NULL, &member), EINVAL, "`set`");

@@ -57,6 +57,18 @@ Test(waiting, reads_wait_while_the_target_has_their_fill_of_lists)
 	SUCCEEDS(last);
 }
 
+Test(waiting, arming_for_events_says_whether_there_is_one)
+{
+	struct wharf_event event = {.size = sizeof(event)};
+
+	START();
+	cr_assert_eq(wharf_event_arm(client->loop), 0);
+	OK(wharf_endpoint_arm_watermark(client->endpoint, 1));
+	cr_assert_eq(wharf_event_arm(client->loop), 1);
+	cr_assert_eq(wharf_event_poll(client->loop, &event), 1);
+	cr_assert_eq(wharf_event_arm(client->loop), 0);
+}
+
 Test(waiting, thread_that_is_about_to_sleep_leaves_no_post_behind)
 {
 	START(.client.loop.flags = WHARF_LOOP_MANUAL);
@@ -66,7 +78,7 @@ Test(waiting, thread_that_is_about_to_sleep_leaves_no_post_behind)
 		/* The second waits to share a packet. */
 		post_send(client, noise(8), 8);
 		post_send(client, noise(8), 8);
-		OK(round == 1 ? wharf_loop_leave(client->loop) : wharf_cq_arm(client->cq, 0));
+		OK(round == 1 ? wharf_event_arm(client->loop) : wharf_cq_arm(client->cq, 0));
 		EVENTUALLY(side_stats(server).held_messages == 2 * round);
 	}
 	side_thaw(client);

@@ -32,7 +32,7 @@ Test(port, no_thread_is_started)
 
 	/* Each of these would wake the background thread. */
 	OK(wharf_cq_arm(server->cq, 0));
-	OK(wharf_loop_leave(server->loop));
+	OK(wharf_event_arm(server->loop));
 	cr_assert_leq(wharf_cq_wait(server->cq, &completion, 1, MILLISECOND_US), 0);
 	/* This would have the name looked up again. The device has no route to it. */
 	caller = side_open(client->device,

@@ -94,7 +94,7 @@ sleep_on_descriptor(const struct waiter *waiter)
 		descriptor.fd = OK(wharf_set_fd(set));
 		break;
 	default:
-		OK(wharf_loop_leave(server->loop));
+		OK(wharf_event_arm(server->loop));
 		descriptor.fd = OK(wharf_event_fd(server->loop));
 	}
 	CHECK(poll(&descriptor, 1, -1) == 1, "poll: %s", strerror(errno));

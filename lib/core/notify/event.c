@@ -278,6 +278,20 @@ wharf_event_wait(struct wharf_loop *loop, struct wharf_event *event, uint64_t ti
 }
 
 int
+wharf_event_arm(struct wharf_loop *loop)
+{
+	bool has_event;
+
+	WF_REQUIRE(loop);
+	wf_lock(&loop->events.waitable.lock);
+	has_event = !wf_list_empty(&loop->events.unread);
+	wf_unlock(&loop->events.waitable.lock);
+	if (!has_event)
+		wf_loop_leave(loop);
+	return has_event;
+}
+
+int
 wharf_event_fd(struct wharf_loop *loop)
 {
 	WF_REQUIRE(loop);
@@ -304,7 +318,7 @@ wharf_event_name(enum wharf_event_kind kind)
 		[WHARF_EVENT_RESET_DONE] = "reset done",
 		[WHARF_EVENT_PEER_LOST] = "peer lost",
 		[WHARF_EVENT_ENDPOINT_ERROR] = "endpoint error",
-		[WHARF_EVENT_RECEIVE_QUEUE_ERROR] = "queue error",
+		[WHARF_EVENT_RECEIVE_QUEUE_ERROR] = "receive queue error",
 		[WHARF_EVENT_GROUP_ERROR] = "group error",
 		[WHARF_EVENT_SUSPENDED] = "suspended",
 		[WHARF_EVENT_WATERMARK] = "watermark",

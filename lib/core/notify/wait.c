@@ -30,14 +30,6 @@ wf_loop_leave(struct wharf_loop *loop)
 	return wf_background_take_over(loop);
 }
 
-int
-wharf_loop_leave(struct wharf_loop *loop)
-{
-	WF_REQUIRE(loop);
-	wf_loop_leave(loop);
-	return 0;
-}
-
 /* Returns whether the loop has a sentry now, be that this thread or another. */
 static bool
 post_sentry(struct wharf_loop *loop, struct sleeper *sleeper, struct rest *rest)

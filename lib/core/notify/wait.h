@@ -42,7 +42,10 @@ void wf_waiters_interrupt(struct waiters *waiters);
 /* Runs a turn if the loop is inline, and notes in `rest` how it went. */
 void wf_loop_attend(struct wharf_loop *loop, struct rest *rest);
 
-/* wharf_loop_leave(). Returns whether another thread will run the loop. */
+/*
+ * This thread is about to sleep: flushes an inline loop, and has the background thread stand in now
+ * rather than in a millisecond. Returns whether another thread will run the loop.
+ */
 bool wf_loop_leave(struct wharf_loop *loop);
 
 /* For a thread whose interests are armed, and which will now sleep as `rest` says. */

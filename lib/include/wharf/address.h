@@ -37,17 +37,33 @@ struct wharf_address {
 /**
  * Reads the text form. The address does not keep a name: wharf_peer_insert() does.
  *
- * -EINVAL: it is not one. -ENXIO: no host has that name. -EAGAIN: no name server answered.
+ * Threads: control.
+ * Errors: -EINVAL: it is not one. -ENXIO: no host has that name. -EAGAIN: no name server answered.
  */
 WHARF_API int wharf_address_parse(const char *text, struct wharf_address *address);
 
-/** Writes the text form. Returns its length, or -ENOSPC if `size` is too small. */
+/**
+ * Writes the text form. Returns its length, without the terminator.
+ *
+ * Threads: any.
+ * Errors: -ENOSPC: `size` is too small.
+ */
 WHARF_API int wharf_address_format(const struct wharf_address *address, char *text, size_t size);
 
-/** Writes the binary form. Returns its length, or -ENOSPC if `size` is too small. */
+/**
+ * Writes the binary form. Returns its length.
+ *
+ * Threads: any.
+ * Errors: -ENOSPC: `size` is too small.
+ */
 WHARF_API int wharf_address_pack(const struct wharf_address *address, void *bytes, size_t size);
 
-/** Reads the binary form. -EINVAL if it is not one, -EPROTONOSUPPORT if it is too new. */
+/**
+ * Reads the binary form.
+ *
+ * Threads: any.
+ * Errors: -EINVAL: it is not one. -EPROTONOSUPPORT: it is too new.
+ */
 WHARF_API int wharf_address_unpack(const void *bytes, size_t size, struct wharf_address *address);
 
 #ifdef __cplusplus

@@ -70,9 +70,10 @@ enum wharf_atomic_op {
 };
 
 /**
- * The most elements that one request can have. `size` may be NULL, and gets that of one.
+ * Returns the most elements that one request can have. `size` may be NULL, and gets that of one.
  *
- * -EOPNOTSUPP: there is no such operation on that type.
+ * Threads: any.
+ * Errors: -EOPNOTSUPP: there is no such operation on that type.
  */
 WHARF_API int wharf_atomic_query(enum wharf_atomic_op op, enum wharf_type type, size_t *size);
 

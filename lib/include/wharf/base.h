@@ -28,12 +28,20 @@ typedef uint64_t wharf_peer_t;
 /** No peer's handle. A receive that names it takes a message from anyone. */
 #define WHARF_PEER_ANY ((wharf_peer_t)0)
 
-/** The library's version, as "MAJOR.MINOR.PATCH". */
+/**
+ * The library's version, as "MAJOR.MINOR.PATCH".
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API const char *wharf_version(void);
 
 /**
- * One sentence on why this thread's last failed call failed, and what to do.
- * It is valid until the thread's next call that fails.
+ * One sentence on why this thread's last failed call failed, and what to do. It is valid until the
+ * thread's next call that fails.
+ *
+ * Threads: any.
+ * Errors: none.
  */
 WHARF_API const char *wharf_error(void);
 

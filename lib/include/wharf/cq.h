@@ -166,34 +166,133 @@ struct wharf_cq_options {
 	uint64_t moderation_period_us;
 };
 
-/** Opens a completion queue. -EINVAL: an option is wrong. */
+/**
+ * Opens a completion queue.
+ *
+ * Threads: control.
+ * Errors: -EINVAL: an option is wrong.
+ */
 WHARF_API int wharf_cq_open(struct wharf_loop *loop, const struct wharf_cq_options *options,
 			    struct wharf_cq **cq);
 
-/** Closes a completion queue. NULL is allowed. -EBUSY: an endpoint uses it. */
+/**
+ * Closes a completion queue, and drops what it has. NULL is allowed.
+ *
+ * Threads: last.
+ * Errors: -EBUSY: an endpoint uses it.
+ */
 WHARF_API int wharf_cq_close(struct wharf_cq *cq);
 
-/** Raises its depth, even while it is in use. A lower one changes nothing. -EINVAL: above 2^22. */
+/**
+ * Raises its depth, even while it is in use. A lower one changes nothing.
+ *
+ * Threads: control.
+ * Errors: -EINVAL: `depth` is above 2^22.
+ */
 WHARF_API int wharf_cq_grow(struct wharf_cq *cq, uint32_t depth);
 
-/** Runs a turn of an inline loop, and takes up to `count` completions. Returns how many. */
+/**
+ * Runs a turn of an inline loop, and takes up to `count` completions. Returns how many.
+ *
+ * Threads: fast.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_cq_poll(struct wharf_cq *cq, struct wharf_completion *completions,
 			    unsigned int count);
 
 /**
- * Polls until there is a completion, sleeping when idle. Returns how many, or
- * -ETIMEDOUT after `timeout_us`, which may be WHARF_FOREVER, or -EINTR: see wharf/wait.h.
+ * Polls until there is a completion, sleeping when idle. Returns how many.
+ *
+ * Threads: waits.
+ * Errors: -ETIMEDOUT. -EINTR: see wharf_cq_interrupt(). -EINVAL: `count` is 0.
  */
 WHARF_API int wharf_cq_wait(struct wharf_cq *cq, struct wharf_completion *completions,
 			    unsigned int count, uint64_t timeout_us);
 
-/** The pointer from the queue's options. */
+/** Only a completion that has failed, or has WHARF_COMPLETION_SOLICITED, counts. */
+#define WHARF_ARM_SOLICITED (1u << 0)
+
+/**
+ * Arms the queue's descriptor (see wharf/wait.h), in place of any earlier arming. It fires when the
+ * queue has a completion, subject to `flags` and to moderation. One that a poll takes first may not
+ * fire it. It also fires when completions that have no post have filled their slots, so that none
+ * is stuck.
+ *
+ * Returns 1 if it has fired already, and otherwise 0: it is safe to sleep.
+ *
+ * Threads: control.
+ * Errors: -EINVAL: no such flag.
+ */
+WHARF_API int wharf_cq_arm(struct wharf_cq *cq, uint32_t flags);
+
+/**
+ * Returns the queue's descriptor, which the first call makes.
+ *
+ * Threads: control.
+ * Errors: -EMFILE: too many files are open.
+ */
+WHARF_API int wharf_cq_fd(struct wharf_cq *cq);
+
+/**
+ * Holds back the queue's descriptor and its sets until it has `count` completions, or has had one
+ * for `period_us`, whichever is first. For one that was there at arming, the period starts then.
+ * Either may be 0, to go by the other alone, and both for no moderation. It applies at once. A
+ * failed or solicited completion is never held back, and nor is a poll or wharf_cq_wait().
+ *
+ * Threads: control.
+ * Errors: -EINVAL: `count` is more than the queue's depth.
+ */
+WHARF_API int wharf_cq_moderate(struct wharf_cq *cq, uint64_t count, uint64_t period_us);
+
+struct wharf_cq_info {
+	size_t size;
+	/* The queue's indices: how many completions it has been given, and has given. They wrap. */
+	uint32_t head;
+	uint32_t tail;
+	uint32_t armed;	    /**< 1 from wharf_cq_arm() until that fires. */
+	uint32_t arm_flags; /**< Of that arming. */
+};
+
+/**
+ * Reads its options as they now are, defaults filled in, and its state. Either may be NULL.
+ *
+ * Threads: control.
+ * Errors: the usual.
+ */
+WHARF_API int wharf_cq_query(struct wharf_cq *cq, struct wharf_cq_options *options,
+			     struct wharf_cq_info *info);
+
+/**
+ * Makes each wharf_cq_wait() that is waiting return -EINTR, or if there is none, the next that
+ * would wait. It leaves the descriptor alone.
+ *
+ * Threads: signal.
+ * Errors: the usual.
+ */
+WHARF_API int wharf_cq_interrupt(struct wharf_cq *cq);
+
+/**
+ * The pointer from the queue's options.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API void *wharf_cq_context(const struct wharf_cq *cq);
 
-/** A status in a word or two, such as "remote access". */
+/**
+ * A status in a word or two, such as "remote access".
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API const char *wharf_status_name(enum wharf_status status);
 
-/** One sentence on how a request ended and, if it failed, what to do. */
+/**
+ * One sentence on how a request ended and, if it failed, what to do.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API const char *wharf_completion_describe(const struct wharf_completion *completion);
 
 #ifdef __cplusplus

@@ -79,30 +79,34 @@ struct wharf_device_info {
 };
 
 /**
- * Describes device number `index` of those that can be opened. Count up from 0
- * until -ENOENT. It starts no EAL, so DPDK ports show only once one is running.
+ * Describes device number `index` of those that can be opened: count up from 0. It starts no EAL,
+ * so DPDK ports show only once one is running.
+ *
+ * Threads: control.
+ * Errors: -ENOENT: there are not so many.
  */
 WHARF_API int wharf_device_discover(unsigned int index, struct wharf_device_info *info);
 
 /**
  * Says what opening a string would give, and starts no EAL, opens no port and reads no key file.
- * `max_one_packet` is no more than the open device's, unless that is given a key in its options,
- * or is on a DPDK port that does not exist yet, has no `mtu=`, and cannot carry 1500 bytes. Such a
+ * `max_one_packet` is no more than the open device's, unless that is given a key in its options, or
+ * is on a DPDK port that does not exist yet, has no `mtu=`, and cannot carry 1500 bytes. Such a
  * port is taken to be up.
  *
- * It fails as wharf_device_open() does, for whatever it can see is wrong.
+ * Threads: control.
+ * Errors: those of wharf_device_open(), for whatever it can see is wrong.
  */
 WHARF_API int wharf_device_preview(const char *spec, struct wharf_device_info *info);
 
 /**
  * Opens a device. A string that is NULL or empty means "udp,shm=auto".
  *
- * -EINVAL: the string is wrong. -ENODEV: no such driver, port or interface.
- * -EADDRNOTAVAIL: the address is not this host's, or the interface has none.
- * -ENETDOWN: the interface is down. -EBUSY: the port is in use. -EMFILE: too many
- * files are open. -ENOMEM: EAL's memory is too small. -EIO: the port or EAL did
- * not start. -ENOKEY: the policy needs a key file. For what can be wrong with one,
- * see wharf_device_reload_keys().
+ * Threads: control.
+ * Errors: -EINVAL: the string or an option is wrong. -ENODEV: no such driver, port or interface.
+ * -EADDRNOTAVAIL: the address is not this host's, or the interface has none. -ENETDOWN: the
+ * interface is down. -EBUSY: the port is in use. -EMFILE: too many files are open. -ENOMEM: EAL's
+ * memory is too small. -EIO: the port or EAL did not start. -ENOKEY: the policy needs a key file.
+ * For what can be wrong with one, see wharf_device_reload_keys().
  */
 WHARF_API int wharf_device_open(const char *spec, const struct wharf_device_options *options,
 				struct wharf_device **device);
@@ -110,14 +114,25 @@ WHARF_API int wharf_device_open(const char *spec, const struct wharf_device_opti
 /**
  * Closes a device, and the loops and regions that it still has. NULL is allowed.
  *
- * -EBUSY: as for wharf_loop_close().
+ * Threads: last.
+ * Errors: -EBUSY: one of its loops is held, and nothing was closed.
  */
 WHARF_API int wharf_device_close(struct wharf_device *device);
 
-/** Describes an open device. */
+/**
+ * Describes an open device.
+ *
+ * Threads: control.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_device_query(struct wharf_device *device, struct wharf_device_info *info);
 
-/** The pointer from the device's options. */
+/**
+ * The pointer from the device's options.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API void *wharf_device_context(const struct wharf_device *device);
 
 #ifdef __cplusplus

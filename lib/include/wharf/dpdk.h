@@ -36,19 +36,28 @@ struct wharf_eal_options {
  * It prints nothing, and leaves the caller's affinity, signals and getopt state alone. While it
  * starts with arguments, `stdout` is a stream that drops DPDK's usage text and passes the rest on.
  *
- * -EINVAL: an option is wrong. -EIO: it did not start. Once EAL has been tried, either is for good.
+ * Threads: control.
+ * Errors: -EINVAL: an option is wrong. -EIO: it did not start. DPDK allows no second try, so once
+ * EAL has seen the options, every later call fails alike.
  */
 WHARF_API int wharf_eal_start(const struct wharf_eal_options *options);
 
 /**
- * Makes two ring ports that are wired to each other, with `queues` queues each,
- * and starts EAL if need be. Open them as "ethdev,port=N,ip=...".
+ * Makes two ring ports that are wired to each other, with `queues` queues each, and starts EAL if
+ * need be. Open them as "ethdev,port=N,ip=...".
  *
- * -EINVAL: `queues` is not 1 to 16. -ENOSPC: DPDK has no free port. -ENOMEM: it has no memory.
+ * Threads: control.
+ * Errors: -EINVAL: `queues` is not 1 to 16. -ENOSPC: DPDK has no free port. -EIO: EAL did not
+ * start.
  */
 WHARF_API int wharf_ring_pair_create(unsigned int queues, uint16_t ports[2]);
 
-/** Removes a pair. -EBUSY: a device has one of its ports open. -ENOENT: not a pair. */
+/**
+ * Removes a pair of ring ports.
+ *
+ * Threads: last.
+ * Errors: -EBUSY: a device has one of its ports open. -ENOENT: not a pair.
+ */
 WHARF_API int wharf_ring_pair_destroy(const uint16_t ports[2]);
 
 /*
@@ -63,8 +72,7 @@ WHARF_API int wharf_ring_pair_destroy(const uint16_t ports[2]);
  *	... rte_eth_tx_burst() ...
  *
  * One thread at a time may feed a queue, and one may drain it. They need not be the same, nor the
- * one that runs its loop. A NULL queue takes no frame and gives none.
- * docs/embedding.md has the rest.
+ * one that runs its loop. docs/embedding.md has the rest.
  */
 struct wharf_hosted_queue;
 
@@ -101,19 +109,29 @@ struct wharf_hosted_options {
  * that choose or set up a port: "ip=198.18.0.1/24,vlan=5". wharf_device_close() closes it, once
  * nothing is feeding or draining it.
  *
- * -EINVAL: a key or option is wrong, or the port is not configured. -ENODEV: no such port.
- * -EBUSY: a device has taken the port over.
+ * Threads: control.
+ * Errors: -EINVAL: a key or option is wrong, EAL is not running, or the port is not configured.
+ * -ENODEV: no such port. -EBUSY: a device has taken the port over. Those of wharf_device_open() for
+ * a key file.
  */
 WHARF_API int wharf_hosted_open(const char *keys, const struct wharf_hosted_options *options,
 				struct wharf_device **device);
 
-/** Gives the handle for one of the port's queues, which lasts as long as the device. */
+/**
+ * Gives the handle for one of the port's queues, which lasts as long as the device.
+ *
+ * Threads: any.
+ * Errors: -EINVAL: the device is not hosted, or the port had no such queue when it was opened.
+ */
 WHARF_API int wharf_hosted_queue_get(struct wharf_device *device, uint16_t id,
 				     struct wharf_hosted_queue **queue);
 
 /**
  * Like wharf_loop_open(), which takes the first queue that is free, for a loop whose output is
- * drained from this one. Either way it is WHARF_LOOP_MANUAL. -EBUSY: the queue has a loop.
+ * drained from this one. Either way it is WHARF_LOOP_MANUAL.
+ *
+ * Threads: control.
+ * Errors: -EBUSY: the queue has a loop. Otherwise those of wharf_loop_open().
  */
 WHARF_API int wharf_hosted_loop_open(struct wharf_hosted_queue *queue,
 				     const struct wharf_loop_options *options,
@@ -126,18 +144,28 @@ WHARF_API int wharf_hosted_loop_open(struct wharf_hosted_queue *queue,
  * once, and its peers may then take requests that were carried out for failures. After either,
  * drain what is left in the queue.
  *
- * -EAGAIN, for a second at most: feed, drain and call this again.
+ * Threads: last.
+ * Errors: -EAGAIN, for a second at most: feed, drain and call this again. -EBUSY: the loop is held.
+ * -EINVAL: it is not hosted.
  */
 WHARF_API int wharf_hosted_loop_close(struct wharf_loop *loop);
 
 /**
  * Takes the frames that are for any of the device's loops, whether or not this queue has one. The
  * rest stay the caller's, untouched and in order at the front of `packets`. Returns how many.
+ *
+ * Threads: one.
+ * Errors: none. A NULL queue, or one in a fork's child, takes no frame.
  */
 WHARF_API uint16_t wharf_hosted_feed(struct wharf_hosted_queue *queue, struct rte_mbuf **packets,
 				     uint16_t count);
 
-/** Gives up to `count` frames, of one segment each, to transmit or free. Returns how many. */
+/**
+ * Gives up to `count` frames, of one segment each, to transmit or free. Returns how many.
+ *
+ * Threads: one.
+ * Errors: none. A NULL queue, or one in a fork's child, gives no frame.
+ */
 WHARF_API uint16_t wharf_hosted_drain(struct wharf_hosted_queue *queue, struct rte_mbuf **packets,
 				      uint16_t count);
 
@@ -145,12 +173,18 @@ WHARF_API uint16_t wharf_hosted_drain(struct wharf_hosted_queue *queue, struct r
  * Says for how long the program may sleep, if no frame comes, before it polls the loop and drains
  * its queue: from 0 to WHARF_FOREVER. Any later call on the loop, or on what belongs to it, makes
  * the answer stale, and need not call `wake`.
+ *
+ * Threads: fast.
+ * Errors: -EINVAL: the loop is not hosted.
  */
 WHARF_API int wharf_hosted_timeout(struct wharf_loop *loop, uint64_t *timeout_us);
 
 /**
  * Wharf does not watch a hosted port. This tells it whether the link is up, as it first assumes,
  * and has it read the MAC address again. The loops get an event for whatever has changed.
+ *
+ * Threads: control.
+ * Errors: -EINVAL: the device is not hosted.
  */
 WHARF_API int wharf_hosted_update(struct wharf_device *device, int link_up);
 
@@ -164,7 +198,12 @@ struct wharf_hosted_stats {
 	uint64_t dropped_no_mbuf; /**< The pool had none for a copy. */
 };
 
-/** Reads the queue's counters, from any thread. */
+/**
+ * Reads the queue's counters.
+ *
+ * Threads: any.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_hosted_read_stats(const struct wharf_hosted_queue *queue,
 				      struct wharf_hosted_stats *stats);
 

@@ -208,57 +208,77 @@ struct wharf_endpoint_info {
 /**
  * Opens an endpoint whose requests complete on `cq`.
  *
- * -EINVAL: an option is wrong, or names something of another loop's.
- * -EADDRINUSE: the id is taken. -ENOKEY: the policy needs a device that has a key file.
+ * Threads: control.
+ * Errors: -EINVAL: an option is wrong, or names something of another loop's. -EADDRINUSE: the id is
+ * taken. -ENOKEY: the policy needs a device that has a key file.
  */
 WHARF_API int wharf_endpoint_open(struct wharf_loop *loop, struct wharf_cq *cq,
 				  const struct wharf_endpoint_options *options,
 				  struct wharf_endpoint **endpoint);
 
 /**
- * Closes an endpoint, and its connection. By the time this returns, each of its requests
- * has its completion, WHARF_STATUS_FLUSHED if it had not finished. Its held messages, its
- * unread events, and completions that were still held for want of a slot are gone. Whole
- * messages in a shared queue stay, unless they are a connection's. NULL is allowed.
+ * Closes an endpoint, and its connection. By the time this returns, each of its requests has its
+ * completion, WHARF_STATUS_FLUSHED if it had not finished. Its held messages, its unread events,
+ * and completions that were still held for want of a slot are gone. Whole messages in a shared
+ * queue stay, unless they are a connection's. NULL is allowed.
  *
- * -EBUSY: it is a receive queue that an endpoint still uses.
+ * Threads: last.
+ * Errors: -EBUSY: it is a receive queue that an endpoint still uses.
  */
 WHARF_API int wharf_endpoint_close(struct wharf_endpoint *endpoint);
 
-/** Reads its options, with the defaults filled in, and how it stands now. Either may be NULL. */
+/**
+ * Reads its options, with the defaults filled in, and how it stands now. Either may be NULL.
+ *
+ * Threads: control.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_endpoint_query(struct wharf_endpoint *endpoint,
 				   struct wharf_endpoint_options *options,
 				   struct wharf_endpoint_info *info);
 
 /**
- * Moves along one arrow of the diagram above. Requests that wharf_endpoint_flush() has not
- * taken by WHARF_STATE_RESET complete as WHARF_STATUS_UNHANDLED.
+ * Moves along one arrow of the diagram above, or stays in the same state. Requests that
+ * wharf_endpoint_flush() has not taken by WHARF_STATE_RESET complete as WHARF_STATUS_UNHANDLED.
  *
- * -EINVAL: there is no such arrow. Staying in the same state is allowed.
+ * Threads: control.
+ * Errors: -EINVAL: there is no such arrow.
  */
 WHARF_API int wharf_endpoint_set_state(struct wharf_endpoint *endpoint, enum wharf_state state);
 
 /**
- * Hands back up to `count` requests that were never started, as WHARF_STATUS_UNHANDLED, in
- * the order posted for each peer. They are safe to post again. Returns how many.
+ * Hands back up to `count` requests that were never started, as WHARF_STATUS_UNHANDLED, in the
+ * order posted for each peer. They are safe to post again. Returns how many.
  *
- * -EINVAL: the endpoint is neither in error nor suspended.
+ * Threads: control.
+ * Errors: -EINVAL: the endpoint is neither in error nor suspended.
  */
 WHARF_API int wharf_endpoint_flush(struct wharf_endpoint *endpoint,
 				   struct wharf_completion *completions, unsigned int count);
 
 /**
- * Asks for one WHARF_EVENT_WATERMARK, when fewer than `count` receives are waiting. If that
- * is so already, it comes at once. 0 disarms, and so does an error.
+ * Asks for one WHARF_EVENT_WATERMARK, when fewer than `count` receives are waiting. If that is so
+ * already, it comes at once. 0 disarms, and so does an error.
  *
- * -EOPNOTSUPP: the endpoint has no receive queue of its own.
+ * Threads: control.
+ * Errors: -EOPNOTSUPP: the endpoint has no receive queue of its own.
  */
 WHARF_API int wharf_endpoint_arm_watermark(struct wharf_endpoint *endpoint, uint32_t count);
 
-/** The address at which peers reach the endpoint. */
+/**
+ * The address at which peers reach the endpoint.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API struct wharf_address wharf_endpoint_address(const struct wharf_endpoint *endpoint);
 
-/** The pointer from the endpoint's options. */
+/**
+ * The pointer from the endpoint's options.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API void *wharf_endpoint_context(const struct wharf_endpoint *endpoint);
 
 #ifdef __cplusplus

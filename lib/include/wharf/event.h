@@ -79,36 +79,73 @@ struct wharf_event {
 	uint8_t data[WHARF_EVENT_DATA_MAX];
 };
 
-/** Runs a turn of an inline loop, and takes its oldest event. Returns 1, or 0 if there is none. */
+/**
+ * Runs a turn of an inline loop, and takes its oldest event. Returns 1, or 0 if there is none.
+ *
+ * Threads: fast.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_event_poll(struct wharf_loop *loop, struct wharf_event *event);
 
 /**
- * Waits for one, and returns 1.
+ * Polls until there is an event, sleeping when idle. Returns 1.
  *
- * -ETIMEDOUT: `timeout_us`, which may be WHARF_FOREVER, has passed. -EINTR: it was interrupted.
+ * Threads: waits.
+ * Errors: -ETIMEDOUT. -EINTR: see wharf_event_interrupt().
  */
 WHARF_API int wharf_event_wait(struct wharf_loop *loop, struct wharf_event *event,
 			       uint64_t timeout_us);
 
 /**
- * A descriptor that is readable while the loop has an event. It needs no arming, and is the
- * loop's: only poll it. See also wharf_loop_leave(). The first call may fail with -EMFILE.
+ * Says that this thread is about to sleep on the loop's descriptor (see wharf/wait.h). Returns 1 if
+ * there is an event already, and otherwise 0.
+ *
+ * Threads: control.
+ * Errors: the usual.
+ */
+WHARF_API int wharf_event_arm(struct wharf_loop *loop);
+
+/**
+ * Returns the loop's descriptor, which the first call makes. It is readable while the loop has an
+ * event, whether or not it was armed.
+ *
+ * Threads: control.
+ * Errors: -EMFILE: too many files are open.
  */
 WHARF_API int wharf_event_fd(struct wharf_loop *loop);
 
-/** As wharf_cq_interrupt(), for wharf_event_wait(). */
+/**
+ * Makes each wharf_event_wait() that is waiting return -EINTR, or if there is none, the next that
+ * would wait.
+ *
+ * Threads: signal.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_event_interrupt(struct wharf_loop *loop);
 
 /**
  * Takes the oldest event of an endpoint that has WHARF_ENDPOINT_OWN_EVENTS, and runs no turn.
  * Returns 1, or 0 if there is none. An endpoint keeps up to 262,144.
+ *
+ * Threads: fast.
+ * Errors: -EOPNOTSUPP: its events are the loop's.
  */
 WHARF_API int wharf_endpoint_take_event(struct wharf_endpoint *endpoint, struct wharf_event *event);
 
-/** One sentence on an event's `status` and `cause`, as wharf_completion_describe() gives. */
+/**
+ * One sentence on an event's `status` and `cause`, as wharf_completion_describe() gives.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API const char *wharf_event_describe(const struct wharf_event *event);
 
-/** A kind of event in a word or two, such as "peer lost". */
+/**
+ * A kind of event in a word or two, such as "peer lost".
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API const char *wharf_event_name(enum wharf_event_kind kind);
 
 #ifdef __cplusplus

@@ -24,17 +24,26 @@ extern "C" {
 /**
  * Adds a reliable or unreliable endpoint. It leaves when either is closed.
  *
- * -EINVAL: one is of the wrong kind, or the member is on another loop that does not
- * listen. -EEXIST: it is in a group already. -ENOSPC: the group is full.
+ * Threads: control.
+ * Errors: -EINVAL: one is of the wrong kind, or the member is on another loop that does not listen.
+ * -EEXIST: it is in a group already. -ENOSPC: the group has WHARF_GROUP_MAX.
  */
 WHARF_API int wharf_group_add(struct wharf_endpoint *group, struct wharf_endpoint *member);
 
-/** -ENOENT: it is not a member. */
+/**
+ * Takes a member out. Senders go on using it until they resolve the group again.
+ *
+ * Threads: control.
+ * Errors: -ENOENT: it is not a member.
+ */
 WHARF_API int wharf_group_remove(struct wharf_endpoint *group, struct wharf_endpoint *member);
 
 /**
  * At a sender: gives the handles of up to `count` of the members that were last resolved, in the
- * order in which they were added. Returns how many members there are. -ENOENT: no such peer.
+ * order in which they were added. Returns how many members there are.
+ *
+ * Threads: control.
+ * Errors: -ENOENT: no such peer.
  */
 WHARF_API int wharf_group_members(struct wharf_loop *loop, wharf_peer_t group,
 				  wharf_peer_t *members, unsigned int count);

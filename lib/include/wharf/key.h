@@ -27,8 +27,10 @@ enum wharf_key_file_action {
 /**
  * Makes or changes a key file. If it fails, the file is as it was.
  *
- * -EEXIST: the file is there already, or has two keys already. -EINVAL: it has no old key to
- * drop, or is a pipe. Or as wharf_device_reload_keys().
+ * Threads: control.
+ * Errors: -EEXIST: the file is there already, or has two keys already. -EINVAL: it has no old key
+ * to drop, or is a pipe. Those of wharf_device_reload_keys() for a file that is there, and the
+ * system's for one that cannot be written.
  */
 WHARF_API int wharf_key_file_edit(const char *path, enum wharf_key_file_action action);
 
@@ -39,9 +41,10 @@ WHARF_API int wharf_key_file_edit(const char *path, enum wharf_key_file_action a
  * Reads a key file in place of the device's keys. Channels that are open go on, unless the flags
  * say otherwise. If it fails, the device keeps the keys that it had.
  *
- * -EINVAL: the device was opened with no key. -EBADMSG: the file is damaged, or no key file.
- * -EACCES: it cannot be read. -EPERM: it is world-readable, or others than its owner can write it.
- * -ENOENT: it is not there. -EPROTONOSUPPORT: it is too new.
+ * Threads: control.
+ * Errors: -EINVAL: the device was opened with no key. -EBADMSG: the file is damaged, or no key
+ * file. -EACCES: it cannot be read. -EPERM: it is world-readable, or others than its owner can
+ * write it. -ENOENT: it is not there. -EPROTONOSUPPORT: it is too new.
  */
 WHARF_API int wharf_device_reload_keys(struct wharf_device *device, const char *path,
 				       uint32_t flags);

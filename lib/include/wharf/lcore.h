@@ -28,17 +28,29 @@ struct wharf_lcore_options {
 };
 
 /**
- * Starts an lcore with no loops.
+ * Starts an lcore with no loops. Like a device, it starts a private EAL if there is none.
  *
- * -EINVAL: no such CPU or EAL worker. -EBUSY: that worker is running something.
+ * Threads: control.
+ * Errors: -EINVAL: an option is wrong, or there is no such CPU or EAL worker. -EBUSY: that worker
+ * is running something. -EAGAIN: the process may have no more threads. -EIO: EAL did not start.
  */
 WHARF_API int wharf_lcore_start(const struct wharf_lcore_options *options,
 				struct wharf_lcore **lcore);
 
-/** Stops an lcore. Its loops go on, on `heir`, or inline if that is NULL. NULL is allowed. */
+/**
+ * Stops an lcore. Its loops go on, on `heir`, or inline if that is NULL. NULL is allowed.
+ *
+ * Threads: last.
+ * Errors: -EINVAL: it is its own heir.
+ */
 WHARF_API int wharf_lcore_stop(struct wharf_lcore *lcore, struct wharf_lcore *heir);
 
-/** The pointer from the lcore's options. */
+/**
+ * The pointer from the lcore's options.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API void *wharf_lcore_context(const struct wharf_lcore *lcore);
 
 #ifdef __cplusplus

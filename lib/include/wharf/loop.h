@@ -59,65 +59,100 @@ struct wharf_loop_options {
 /**
  * Opens an inline loop.
  *
- * -EINVAL: an option is wrong. -EADDRINUSE: the UDP port is taken.
- * -EADDRNOTAVAIL: the address is not the device's. -EBUSY: the device has no
- * free queue. -ENOMEM: no memory for the loop's mbufs.
+ * Threads: control.
+ * Errors: -EINVAL: an option is wrong. -EADDRINUSE: the UDP port is taken. -EADDRNOTAVAIL: the
+ * address is not the device's. -EACCES: the port is for root alone. -EBUSY: the device has no free
+ * queue. -ENOMEM: EAL has no memory for the loop's mbufs. -EMFILE: too many files are open. Those
+ * of wharf_address_parse() for a name.
  */
 WHARF_API int wharf_loop_open(struct wharf_device *device, const struct wharf_loop_options *options,
 			      struct wharf_loop **loop);
 
 /**
- * Closes a loop, with its endpoints, completion queues and counters. It waits
- * up to a second for its peers to learn what became of their requests, and tells
- * them that it has gone. NULL is allowed.
+ * Closes a loop, with its endpoints, completion queues and counters. It waits up to a second for
+ * its peers to learn what became of their requests, and tells them that it has gone. NULL is
+ * allowed.
  *
- * -EBUSY: it is held, as it is by an owner or a client of queues.
+ * Threads: last.
+ * Errors: -EBUSY: it is held, as it is by an owner or a client of queues.
  */
 WHARF_API int wharf_loop_close(struct wharf_loop *loop);
 
-/** For a library on the loop: until each hold is released, neither it nor its device can close. */
+/**
+ * For a library on the loop: until each hold is released, neither the loop nor its device can
+ * close.
+ *
+ * Threads: any.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_loop_hold(struct wharf_loop *loop);
+
+/**
+ * Undoes one wharf_loop_hold().
+ *
+ * Threads: any.
+ * Errors: -EINVAL: the loop is not held.
+ */
 WHARF_API int wharf_loop_release(struct wharf_loop *loop);
 
 /**
- * Hands the loop to an lcore, or makes it inline if `lcore` is NULL. Traffic may
- * be flowing and other threads may be posting: nothing is lost or reordered.
+ * Hands the loop to an lcore, or makes it inline if `lcore` is NULL. Traffic may be flowing and
+ * other threads may be posting: nothing is lost or reordered.
  *
- * -EINVAL: the loop is hosted (see dpdk.h), and stays inline.
+ * Threads: control.
+ * Errors: -EINVAL: the loop is hosted (see wharf/dpdk.h), and stays inline.
  */
 WHARF_API int wharf_loop_move(struct wharf_loop *loop, struct wharf_lcore *lcore);
 
 /**
- * Runs one turn of an inline loop, as polling any of its completion queues
- * does. Returns 1 if there was work, and 0 if not or if an lcore runs the loop.
+ * Runs one turn of an inline loop, as polling any of its completion queues does. Returns 1 if there
+ * was work, and 0 if not or if an lcore runs the loop.
+ *
+ * Threads: fast.
+ * Errors: the usual.
  */
 WHARF_API int wharf_loop_poll(struct wharf_loop *loop);
 
 /**
- * Sends what is waiting to share a packet. On an inline loop the first post
- * after a poll leaves at once, and later ones wait for a full batch, the next
- * poll or this call.
+ * Sends what is waiting to share a packet. On an inline loop the first post after a poll leaves at
+ * once, and later ones wait for a full batch, the next poll or this call.
+ *
+ * Threads: fast.
+ * Errors: the usual.
  */
 WHARF_API int wharf_loop_flush(struct wharf_loop *loop);
 
 /**
- * Says that this thread is about to sleep. It flushes an inline loop, and has the background
- * thread stand in now rather than in a millisecond. Waiting and arming do this themselves.
- */
-WHARF_API int wharf_loop_leave(struct wharf_loop *loop);
-
-/**
- * The monotonic clock that the loop's deadlines go by, in nanoseconds. It takes no lock. It runs up
- * to 1% slow, so that no timeout is early by the system's.
+ * The monotonic clock that the loop's deadlines go by, in nanoseconds. It runs up to 1% slow, so
+ * that no timeout is early by the system's.
+ *
+ * Threads: any.
+ * Errors: none.
  */
 WHARF_API uint64_t wharf_loop_now(const struct wharf_loop *loop);
 
-/** The address of its endpoint 0, whether or not it has one. */
+/**
+ * The address of its endpoint 0, whether or not it has one.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API struct wharf_address wharf_loop_address(const struct wharf_loop *loop);
 
+/**
+ * The device that the loop was opened on.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API struct wharf_device *wharf_loop_device(const struct wharf_loop *loop);
 
-/** The pointer from the loop's options. */
+/**
+ * The pointer from the loop's options.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API void *wharf_loop_context(const struct wharf_loop *loop);
 
 #ifdef __cplusplus

@@ -15,22 +15,23 @@ extern "C" {
 #endif
 
 /**
- * Gives `length` bytes of zeros, from the start of a page. They belong to no
- * device, and take one descriptor, so allocate few and large.
+ * Gives `length` bytes of zeros, from the start of a page. They belong to no device, and take one
+ * descriptor, so allocate few and large.
  *
- * Any process of the same user can read all of them. A fork's child shares them,
- * and gets no copy.
+ * Any process of the same user can read all of them. A fork's child shares them, and gets no copy.
  *
- * -EINVAL: `length` is 0. -ENOMEM: there is no room. -EMFILE: too many files are
- * open. -EFBIG: it is over the process's limit on a file's size.
+ * Threads: control.
+ * Errors: -EINVAL: `length` is 0. -EMFILE: too many files are open. -EFBIG: it is over the
+ * process's limit on a file's size.
  */
 WHARF_API int wharf_memory_allocate(size_t length, void **base);
 
 /**
- * Frees it, at once, though peers may have mapped it. No request or region may
- * still be using it. NULL is allowed.
+ * Frees it, at once, though peers may have mapped it. No request or region may still be using it.
+ * NULL is allowed.
  *
- * -EINVAL: `base` is not what wharf_memory_allocate() gave.
+ * Threads: last.
+ * Errors: -EINVAL: `base` is not what wharf_memory_allocate() gave.
  */
 WHARF_API int wharf_memory_free(void *base);
 

@@ -27,60 +27,91 @@ extern "C" {
 #endif
 
 /**
- * Adds the endpoint at "[ID@]HOST[:PORT]". An address that is there already
- * keeps its handle, and takes the new context, and the name if HOST is one.
- * Looking that up blocks this thread, and not the loop.
+ * Adds the endpoint at "[ID@]HOST[:PORT]". An address that is there already keeps its handle, and
+ * takes the new context, and the name if HOST is one. Looking that up blocks this thread, and not
+ * the loop.
  *
- * -EINVAL: not an endpoint's address. -EAFNOSUPPORT: the loop cannot reach that
- * kind of address. -ENETUNREACH: nor that one, as it is on loopback or has no link.
- * -ENXIO: no host has that name. -EAGAIN: no name server answered.
+ * Threads: control.
+ * Errors: -EINVAL: not an endpoint's address. -EAFNOSUPPORT: the loop cannot reach that kind of
+ * address. -ENETUNREACH: nor that one, as it is on loopback or has no link. -ENXIO: no host has
+ * that name. -EAGAIN: no name server answered.
  */
 WHARF_API int wharf_peer_insert(struct wharf_loop *loop, const char *address, void *context,
 				wharf_peer_t *peer);
 
-/** As wharf_peer_insert(), from a struct. */
+/**
+ * Adds the endpoint at that address, as wharf_peer_insert() does.
+ *
+ * Threads: control.
+ * Errors: -EINVAL, -EAFNOSUPPORT, -ENETUNREACH: as for wharf_peer_insert().
+ */
 WHARF_API int wharf_peer_insert_address(struct wharf_loop *loop,
 					const struct wharf_address *address, void *context,
 					wharf_peer_t *peer);
 
 /**
- * Removes a peer. Requests already posted to it go on, but receives that name it are
- * cancelled. An unread event may still have its context. -ENOENT: no such handle.
+ * Removes a peer. Requests already posted to it go on, but receives that name it are cancelled. An
+ * unread event may still have its context.
+ *
+ * Threads: control.
+ * Errors: -ENOENT: no such peer.
  */
 WHARF_API int wharf_peer_remove(struct wharf_loop *loop, wharf_peer_t peer);
 
 /**
- * Watches a peer: opens a channel to it and keeps that alive. When the channel ends there is
- * one WHARF_EVENT_PEER_LOST, which ends the watch too. -ENOENT: no such handle.
+ * Watches a peer: opens a channel to it and keeps that alive. When the channel ends there is one
+ * WHARF_EVENT_PEER_LOST, which ends the watch too.
+ *
+ * Threads: control.
+ * Errors: -ENOENT: no such peer.
  */
 WHARF_API int wharf_peer_watch(struct wharf_loop *loop, wharf_peer_t peer);
+
+/**
+ * Ends the watch on a peer, if there is one.
+ *
+ * Threads: control.
+ * Errors: -ENOENT: no such peer.
+ */
 WHARF_API int wharf_peer_unwatch(struct wharf_loop *loop, wharf_peer_t peer);
 
 /**
- * Gives the token that later requests present to an endpoint whose policy needs one. A
- * group's serves for its members too, unless they are given their own. -ENOENT: no such handle.
+ * Gives the token that later requests present to an endpoint whose policy needs one. A group's
+ * serves for its members too, unless they are given their own.
+ *
+ * Threads: control.
+ * Errors: -ENOENT: no such peer.
  */
 WHARF_API int wharf_peer_set_token(struct wharf_loop *loop, wharf_peer_t peer, uint64_t token);
 
 /**
- * Gives the least enum wharf_policy that later requests to the peer travel under, such as that of
- * a region's descriptor. On a weaker channel they fail with WHARF_STATUS_DENIED, and nothing of
- * them leaves. A group's holds for its members too.
+ * Gives the least policy that later requests to the peer travel under, such as that of a region's
+ * descriptor. On a weaker channel they fail with WHARF_STATUS_DENIED, and nothing of them leaves. A
+ * group's holds for its members too.
  *
- * -EINVAL: no such policy. -ENOKEY: the device has no key file. -ENOENT: no such handle.
+ * Threads: control.
+ * Errors: -EINVAL: no such policy. -ENOKEY: the device has no key file. -ENOENT: no such peer.
  */
 WHARF_API int wharf_peer_set_policy(struct wharf_loop *loop, wharf_peer_t peer,
 				    enum wharf_policy policy);
 
 /**
- * Gives the policy of the weakest channel that is open to the peer: plain, signed or encrypted.
- * It is for reports. A message may have come on an earlier channel, so only its endpoint's policy
- * shows how it came. -ENOTCONN: none is open. -ENOENT: no such handle.
+ * Gives the policy of the weakest channel that is open to the peer: plain, signed or encrypted. It
+ * is for reports. A message may have come on an earlier channel, so only its endpoint's policy
+ * shows how it came.
+ *
+ * Threads: control.
+ * Errors: -ENOTCONN: none is open. -ENOENT: no such peer.
  */
 WHARF_API int wharf_peer_policy(struct wharf_loop *loop, wharf_peer_t peer,
 				enum wharf_policy *policy);
 
-/** Reads a peer's present address, and its context; either may be NULL. -ENOENT: no such handle. */
+/**
+ * Reads a peer's present address, and its context. Either may be NULL.
+ *
+ * Threads: control.
+ * Errors: -ENOENT: no such peer.
+ */
 WHARF_API int wharf_peer_query(struct wharf_loop *loop, wharf_peer_t peer,
 			       struct wharf_address *address, void **context);
 

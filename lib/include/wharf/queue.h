@@ -7,8 +7,7 @@
  * A client is a connection to one owner. It is made by the first request, and made again by the
  * first after it is lost. A queue here is a handle: one producer, one consumer, or both.
  *
- * A call that waits for the owner's answer, and a completion's `error`, may have these besides
- * their own:
+ * Any call that waits for the owner's answer, and any completion, may have "the owner's" errors:
  *
  *   -ECONNREFUSED  No owner could be reached at the address.
  *   -ECONNRESET    The owner has gone, was silent for the loop's peer timeout, or had to drop the
@@ -60,8 +59,9 @@ struct wharf_queue_client_options {
  * Opens a client of the owner at "HOST[:PORT]", which may be this loop. It sends nothing, and
  * leaves the loop's events and its other endpoints alone. The loop cannot close before it.
  *
- * -EINVAL: an option is wrong. -ENOKEY: the policy needs a device that has a key file.
- * Otherwise it fails as wharf_peer_insert() does.
+ * Threads: control.
+ * Errors: -EINVAL: an option is wrong. -ENOKEY: the policy needs a device that has a key file.
+ * Otherwise those of wharf_peer_insert().
  */
 WHARF_API int wharf_queue_client_open(struct wharf_loop *loop, const char *owner,
 				      const struct wharf_queue_client_options *options,
@@ -72,14 +72,20 @@ WHARF_API int wharf_queue_client_open(struct wharf_loop *loop, const char *owner
  * Other claims return to their queues. Requests in flight are dropped, with no completion, and
  * their buffers are the caller's again. NULL is allowed.
  *
- * -ECONNRESET: as for wharf_queue_detach(). It is closed all the same.
+ * Threads: last.
+ * Errors: -ECONNRESET: as for wharf_queue_detach(). It is closed all the same.
  */
 WHARF_API int wharf_queue_client_close(struct wharf_queue_client *client);
 
-/** The pointer from the client's options. */
+/**
+ * The pointer from the client's options.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API void *wharf_queue_client_context(const struct wharf_queue_client *client);
 
-/* A queue's life. Each of these waits for the owner's answer. */
+/* A queue's life. */
 
 enum wharf_queue_mode {
 	/** A producer waits while the queue is full. */
@@ -109,8 +115,12 @@ struct wharf_queue_options {
 };
 
 /**
- * -EEXIST: the name is in use. -ENAMETOOLONG: it is too long. -EINVAL: it is empty, or an option
- * is wrong. -ENOSPC: the owner has as many queues as it may. -EPERM: it lets no client create one.
+ * Has the client's owner make an empty queue.
+ *
+ * Threads: waits.
+ * Errors: the owner's. -EEXIST: the name is in use. -ENAMETOOLONG: it is too long. -EINVAL: it is
+ * empty, or an option is wrong. -ENOSPC: the owner has as many queues as it may. -EPERM: it lets no
+ * client create one.
  */
 WHARF_API int wharf_queue_create(struct wharf_queue_client *client, const char *name,
 				 const struct wharf_queue_options *options);
@@ -118,6 +128,9 @@ WHARF_API int wharf_queue_create(struct wharf_queue_client *client, const char *
 /**
  * Calls `each` with every name that the client's policy would admit it to, the oldest first, until
  * that returns other than 0. Returns what it last did. It may make any call but closing the client.
+ *
+ * Threads: waits.
+ * Errors: the owner's.
  */
 WHARF_API int wharf_queue_list(struct wharf_queue_client *client,
 			       int (*each)(const char *name, void *context), void *context);
@@ -134,32 +147,49 @@ struct wharf_queue_attach_options {
 /**
  * Gives a handle. It outlives a lost connection, and never reaches a later queue of the same name.
  *
- * -ENOENT: there is no such queue, or none came in time. -EACCES: the token is wrong or missing.
- * -ENAMETOOLONG, -EINVAL: as above. -EMFILE: the client has 16,384 handles.
+ * Threads: waits.
+ * Errors: the owner's. -ENOENT: there is no such queue, or none came in time. -EACCES: the token is
+ * wrong or missing. -ENAMETOOLONG: the name is too long. -EINVAL: it is empty. -EMFILE: the client
+ * has 16,384 handles.
  */
 WHARF_API int wharf_queue_attach(struct wharf_queue_client *client, const char *name,
 				 const struct wharf_queue_attach_options *options,
 				 struct wharf_queue **queue);
 
 /**
- * Frees a handle, whatever it returns. Its requests are cancelled, with no completion, and its
- * claims return to the queue. NULL is allowed.
+ * Frees a handle, whatever it returns, once the owner has answered. Its requests are cancelled,
+ * with no completion, and its claims return to the queue. NULL is allowed.
  *
- * -ECONNRESET: a commit may not have reached the owner, so its entry may be delivered again.
+ * Threads: last.
+ * Errors: -ECONNRESET: a commit may not have reached the owner, so its entry may be delivered
+ * again.
  */
 WHARF_API int wharf_queue_detach(struct wharf_queue *queue);
 
-/** Drops every entry, claimed or not. Requests that are waiting or moving end with -ESTALE. */
+/**
+ * Drops every entry, claimed or not. Requests that are waiting or moving end with -ESTALE.
+ *
+ * Threads: waits.
+ * Errors: the owner's.
+ */
 WHARF_API int wharf_queue_reset(struct wharf_queue *queue);
 
 /**
- * The same with -EIDRM, and frees the name. Each handle must still be detached.
+ * Drops every entry and frees the name. Requests that are waiting or moving end with -EIDRM. Each
+ * handle must still be detached.
  *
- * -EPERM: the owner lets no client destroy a queue.
+ * Threads: waits.
+ * Errors: the owner's. -EPERM: it lets no client destroy a queue.
  */
 WHARF_API int wharf_queue_destroy(struct wharf_queue *queue);
 
-/** Changes both at once. They apply to the entries and the producers that are there, too. */
+/**
+ * Changes a queue's mode and its expiry at once. They apply to the entries and the producers that
+ * are there, too.
+ *
+ * Threads: waits.
+ * Errors: the owner's. -EINVAL: no such mode.
+ */
 WHARF_API int wharf_queue_set_mode(struct wharf_queue *queue, enum wharf_queue_mode mode,
 				   uint64_t expiry_us);
 
@@ -191,17 +221,30 @@ struct wharf_queue_info {
 	uint64_t transfer_us; /**< That the owner spent on reading and writing large entries. */
 };
 
-/** Describes a queue, after all that was posted or committed before has reached its owner. */
+/**
+ * Describes a queue, after all that was posted or committed before has reached its owner.
+ *
+ * Threads: waits.
+ * Errors: the owner's.
+ */
 WHARF_API int wharf_queue_query(struct wharf_queue *queue, struct wharf_queue_info *info);
 
 /**
  * Asks which of one client's handles still have their queue, and sets each of `alive` to 1 or 0.
  * Returns how many do. It takes one round trip for each `depth` of them.
+ *
+ * Threads: waits.
+ * Errors: the owner's. -EINVAL: the handles are not all one client's.
  */
 WHARF_API int wharf_queue_check_alive(struct wharf_queue *const *queues, unsigned int count,
 				      uint8_t *alive);
 
-/** The pointer from the options that the handle was attached with. */
+/**
+ * The pointer from the options that the handle was attached with.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API void *wharf_queue_context(const struct wharf_queue *queue);
 
 /* Entries. A handle's enqueues take effect in the order posted, and so do its dequeues. */
@@ -302,77 +345,122 @@ struct wharf_queue_completion {
 };
 
 /**
- * Posts requests to any of the client's handles, in order, until one is refused. A burst shares
- * packets. Returns how many were accepted, or if none was, why the first was refused:
+ * Posts requests to any of the client's handles, in order, until one is refused. Returns how many
+ * were accepted. A burst shares packets. Requests that find the client with no connection leave
+ * when a poll or a wait finds it made.
  *
- * -EAGAIN: the client has `depth` requests, so poll and try again. -EINVAL: a field is wrong.
- * -EMSGSIZE: too many bytes, or too long a context. -ENOMEM: no memory to describe the buffers.
- *
- * Requests that find the client with no connection leave when a poll or a wait finds it made.
+ * Threads: fast.
+ * Errors: only if none was accepted. -EAGAIN: the client has `depth` requests, so poll and try
+ * again. -EINVAL: a field is wrong. -EMSGSIZE: too many bytes, or too long a context. -ENOMEM: no
+ * memory to describe the buffers.
  */
 WHARF_API int wharf_queue_client_post(struct wharf_queue_client *client,
 				      const struct wharf_queue_request *requests,
 				      unsigned int count);
 
-/** Runs a turn of an inline loop, and takes up to `count` completions. Returns how many. */
+/**
+ * Runs a turn of an inline loop, and takes up to `count` completions. Returns how many.
+ *
+ * Threads: fast.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_queue_client_poll(struct wharf_queue_client *client,
 				      struct wharf_queue_completion *completions,
 				      unsigned int count);
 
-/** The same, waiting for one. -ETIMEDOUT: `timeout_us`, which is counted here, has passed. */
+/**
+ * Polls until there is a completion, sleeping when idle. Returns how many.
+ *
+ * Threads: waits.
+ * Errors: -ETIMEDOUT: `timeout_us`, which is counted here, has passed. -EINTR: see
+ * wharf_queue_client_interrupt(). -EINVAL: `count` is 0.
+ */
 WHARF_API int wharf_queue_client_wait(struct wharf_queue_client *client,
 				      struct wharf_queue_completion *completions,
 				      unsigned int count, uint64_t timeout_us);
 
 /**
- * Posts requests and waits for them all. Each gets the completion with its own index, which no
- * poll sees. Returns 0 if all succeeded, and otherwise the first one's error. One that cannot be
- * posted has that as its error, and those after it have -ENOLINK. It waits for room in `depth`
- * unless posted requests alone have taken it.
+ * Posts requests and waits for them all. Each gets the completion with its own index, which no poll
+ * sees. Returns 0 if all succeeded. It waits for room in `depth` unless posted requests alone have
+ * taken it.
  *
- * Dequeues are committed as it returns. Until then their entries keep their room, so a request
- * that waits for that room waits in vain.
+ * Dequeues are committed as it returns. Until then their entries keep their room, so a request that
+ * waits for that room waits in vain.
+ *
+ * Threads: waits.
+ * Errors: the `error` of the first that failed. One that cannot be posted has that of
+ * wharf_queue_client_post(), and those after it have -ENOLINK.
  */
 WHARF_API int wharf_queue_client_transact(struct wharf_queue_client *client,
 					  const struct wharf_queue_request *requests,
 					  struct wharf_queue_completion *completions,
 					  unsigned int count);
 
-/*
- * wharf_queue_client_transact(), for one buffer. `length` is the entry's, even with -ENOBUFS, and
- * `flags`, which may be NULL, are the completion's. An enqueue that gets -ECONNRESET may have been
- * stored, and only the longer form gives its ticket.
+/**
+ * Stores one buffer as an entry, waiting up to `timeout_us` for room.
+ *
+ * Threads: waits.
+ * Errors: the owner's, and those of WHARF_QUEUE_OP_ENQUEUE. After -ECONNRESET the entry may have
+ * been stored, and only wharf_queue_client_transact() gives the ticket for a retry.
  */
-
 WHARF_API int wharf_queue_enqueue(struct wharf_queue *queue, const void *buffer, size_t length,
 				  uint64_t timeout_us);
+
+/**
+ * Takes the oldest entry into one buffer, waiting up to `timeout_us` for one. `length` is the
+ * entry's, even with -ENOBUFS. `flags`, which may be NULL, are the completion's.
+ *
+ * Threads: waits.
+ * Errors: the owner's, and those of WHARF_QUEUE_OP_DEQUEUE.
+ */
 WHARF_API int wharf_queue_dequeue(struct wharf_queue *queue, void *buffer, size_t size,
 				  size_t *length, uint32_t *flags, uint64_t timeout_us);
 
 /**
- * Commits claims, which removes their entries, or releases them to the head of the queue. A
- * commit shares a packet with the next request, or leaves at the next poll, or in about a
- * millisecond. Neither waits, but for up to 200 ms if `depth` and more are unacknowledged.
- * A claim that a reset or a lost connection has ended is ignored.
+ * Commits claims, which removes their entries. The commit shares a packet with the next request, or
+ * leaves at the next poll, or in about a millisecond. It waits only if `depth` and more are
+ * unacknowledged, and then for up to 200 ms. A claim that a reset or a lost connection has ended is
+ * ignored.
+ *
+ * Threads: waits.
+ * Errors: -EINVAL: a claim is 0.
  */
 WHARF_API int wharf_queue_commit(struct wharf_queue *queue, const uint64_t *claims,
 				 unsigned int count);
+
+/**
+ * Returns claimed entries to the head of the queue. Otherwise it is like wharf_queue_commit().
+ *
+ * Threads: waits.
+ * Errors: -EINVAL: a claim is 0.
+ */
 WHARF_API int wharf_queue_release(struct wharf_queue *queue, const uint64_t *claims,
 				  unsigned int count);
 
 /**
  * Asks the owner to end the handle's posted requests that have this context. Each completes soon,
  * with -ECANCELED and no effect, unless it was too late. Returns how many were in flight.
+ *
+ * Threads: control.
+ * Errors: the usual.
  */
 WHARF_API int wharf_queue_cancel(struct wharf_queue *queue, void *context);
 
 /**
  * Gives how many bytes the owner has moved for the handle's requests that are in flight, in steps
  * of 2 MiB, as of the last poll or wait.
+ *
+ * Threads: control.
+ * Errors: the usual.
  */
 WHARF_API int wharf_queue_progress(struct wharf_queue *queue, uint64_t *bytes);
 
-/** One sentence on how a request ended and, if it failed, what to do. */
+/**
+ * One sentence on how a request ended and, if it failed, what to do.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API const char *
 wharf_queue_completion_describe(const struct wharf_queue_completion *completion);
 
@@ -393,25 +481,46 @@ enum wharf_queue_subscription {
  * Subscribes a handle to WHARF_QUEUE_OP_NOT_EMPTY or WHARF_QUEUE_OP_NOT_FULL, and waits for the
  * owner's answer. If the condition holds, an event comes at once. When the queue or the connection
  * goes, there is a last event, which has an `error`.
+ *
+ * Threads: waits.
+ * Errors: the owner's. -EINVAL: no such event or subscription.
  */
 WHARF_API int wharf_queue_subscribe(struct wharf_queue *queue, enum wharf_queue_op event,
 				    enum wharf_queue_subscription subscription);
 
-/** Says that the event has been dealt with. It comes again as soon as its condition holds. */
+/**
+ * Says that the event has been dealt with. It comes again as soon as its condition holds.
+ *
+ * Threads: control.
+ * Errors: -EINVAL: no such event.
+ */
 WHARF_API int wharf_queue_finish_event(struct wharf_queue *queue, enum wharf_queue_op event);
 
 /**
- * As for a completion queue, in wharf/wait.h: poll until there is nothing, arm, and sleep on the
- * descriptor if that returns 0. It may also fire for work that gives no completion.
+ * Arms the client's descriptor (see wharf/wait.h). Returns 1 if it has fired already, and otherwise
+ * 0. It may also fire for work that gives no completion.
+ *
+ * Threads: control.
+ * Errors: the usual.
  */
 WHARF_API int wharf_queue_client_arm(struct wharf_queue_client *client);
+
+/**
+ * Returns the client's descriptor, which the first call makes.
+ *
+ * Threads: control.
+ * Errors: -EMFILE: too many files are open.
+ */
 WHARF_API int wharf_queue_client_fd(struct wharf_queue_client *client);
 
 /**
  * Ends each call of the client's that is waiting, or if there is none, the next that would wait.
  * Their requests are cancelled: those that the owner stops in time fail with -EINTR, and have no
  * effect. Detaching and closing go on. If the owner has not answered in two seconds, the connection
- * is given up. A signal handler may call it.
+ * is given up.
+ *
+ * Threads: signal.
+ * Errors: the usual.
  */
 WHARF_API int wharf_queue_client_interrupt(struct wharf_queue_client *client);
 

@@ -43,43 +43,90 @@ struct wharf_queue_owner_options {
  * Opens an owner on a loop that listens. The loop cannot close before it. Clients can come at once,
  * so to have certain queues ready for the first, make the owner manual, or have clients wait.
  *
- * -EINVAL: an option is wrong. -EADDRINUSE: the loop has an owner.
+ * Threads: control.
+ * Errors: -EINVAL: an option is wrong. -EADDRINUSE: the loop has an owner. -EAGAIN: the process may
+ * have no more threads.
  */
 WHARF_API int wharf_queue_owner_open(struct wharf_loop *loop,
 				     const struct wharf_queue_owner_options *options,
 				     struct wharf_queue_owner **owner);
 
-/** Closes an owner at once, and drops its queues. Its clients are told. NULL is allowed. */
+/**
+ * Closes an owner at once, and drops its queues. Its clients are told. NULL is allowed.
+ *
+ * Threads: last.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_queue_owner_close(struct wharf_queue_owner *owner);
 
 /**
  * For a manual owner: does the work that there is, and if there is none, waits up to `timeout_us`
  * for some. Returns 1 if there was any, and otherwise 0.
  *
- * -EINTR: it was interrupted. -EINVAL: the owner has its own thread. -EBUSY: another is in here.
+ * Threads: one.
+ * Errors: -EINTR: see wharf_queue_owner_interrupt(). -EINVAL: the owner has its own thread. -EBUSY:
+ * another thread is in this call.
  */
 WHARF_API int wharf_queue_owner_serve(struct wharf_queue_owner *owner, uint64_t timeout_us);
 
-/** As wharf_cq_interrupt(), for wharf_queue_owner_serve(). A signal handler may call it. */
+/**
+ * Makes a wharf_queue_owner_serve() that is waiting return -EINTR, or if there is none, the next
+ * that would wait.
+ *
+ * Threads: signal.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_queue_owner_interrupt(struct wharf_queue_owner *owner);
 
-/** Says how soon it must be served again if no packet comes: from 0 to WHARF_FOREVER. */
+/**
+ * Says how soon a manual owner must be served again if no packet comes: from 0 to WHARF_FOREVER.
+ *
+ * Threads: control.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_queue_owner_timeout(struct wharf_queue_owner *owner, uint64_t *timeout_us);
 
-/** For a program that sleeps by itself, for no longer than that: as in wharf/wait.h. */
+/**
+ * Arms a manual owner's descriptor (see wharf/wait.h). Returns 1 if it has fired already, and
+ * otherwise 0: it is safe to sleep, for no longer than wharf_queue_owner_timeout() says.
+ *
+ * Threads: control.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_queue_owner_arm(struct wharf_queue_owner *owner);
+
+/**
+ * Returns the owner's descriptor, which the first call makes.
+ *
+ * Threads: control.
+ * Errors: -EMFILE: too many files are open.
+ */
 WHARF_API int wharf_queue_owner_fd(struct wharf_queue_owner *owner);
 
-/** As wharf_queue_create(), with no round trip, and whether or not the owner is fixed. */
+/**
+ * Makes an empty queue, with no round trip, and whether or not the owner is fixed.
+ *
+ * Threads: control.
+ * Errors: -EEXIST, -ENAMETOOLONG, -EINVAL, -ENOSPC: as for wharf_queue_create(). -ENOKEY: the
+ * policy needs a device that has a key file.
+ */
 WHARF_API int wharf_queue_owner_create(struct wharf_queue_owner *owner, const char *name,
 				       const struct wharf_queue_options *options);
 
-/** The same for wharf_queue_destroy(), with no handle. -ENOENT: there is no such queue. */
+/**
+ * Does what wharf_queue_destroy() does, with no handle, and whether or not the owner is fixed.
+ *
+ * Threads: control.
+ * Errors: -ENOENT: there is no such queue. -ENAMETOOLONG, -EINVAL: there can be none of that name.
+ */
 WHARF_API int wharf_queue_owner_destroy(struct wharf_queue_owner *owner, const char *name);
 
 /**
  * Calls `each` for every queue, the oldest first, until that returns other than 0. Returns what it
  * last did. Nothing is served meanwhile, and it must make no call on the owner.
+ *
+ * Threads: control.
+ * Errors: the usual.
  */
 WHARF_API int wharf_queue_owner_list(struct wharf_queue_owner *owner,
 				     int (*each)(const char *name,
@@ -91,6 +138,9 @@ WHARF_API int wharf_queue_owner_list(struct wharf_queue_owner *owner,
  * Begins to stop. New clients, queues, handles and subscriptions get -ESHUTDOWN, and so do requests
  * for entries, but for transfers that have begun. Claims can still be committed. Close it when
  * `unfinished` is 0, or sooner.
+ *
+ * Threads: control.
+ * Errors: the usual.
  */
 WHARF_API int wharf_queue_owner_drain(struct wharf_queue_owner *owner);
 
@@ -116,10 +166,21 @@ struct wharf_queue_owner_info {
 	uint64_t attaches_denied;   /**< For a token or a policy. */
 };
 
+/**
+ * Describes the owner, and how it stands now.
+ *
+ * Threads: control.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_queue_owner_query(struct wharf_queue_owner *owner,
 				      struct wharf_queue_owner_info *info);
 
-/** The pointer from the owner's options. */
+/**
+ * The pointer from the owner's options.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API void *wharf_queue_owner_context(const struct wharf_queue_owner *owner);
 
 #ifdef __cplusplus

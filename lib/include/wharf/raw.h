@@ -27,18 +27,23 @@ extern "C" {
 #define WHARF_RAW_OVERHEAD 5
 
 /**
- * Sends each buffer as a datagram. Returns how many the driver took, which is 0
- * while its queue is full.
+ * Sends each buffer as a datagram. Returns how many the driver took, which is 0 while its queue is
+ * full.
  *
- * -ENOTCONN: no request has been exchanged with the peer yet, so the route is
- * not known. -EMSGSIZE: a buffer is too long. -EBUSY: an lcore runs the loop.
+ * Threads: fast.
+ * Errors: -ENOTCONN: no request has been exchanged with the peer yet, so the route is not known.
+ * -ENOENT: no such peer. -EMSGSIZE: a buffer is too long. -EBUSY: an lcore runs the loop. -EPERM:
+ * see above.
  */
 WHARF_API int wharf_raw_send(struct wharf_loop *loop, wharf_peer_t peer,
 			     const struct iovec *datagrams, unsigned int count, uint32_t flags);
 
 /**
- * Copies waiting datagrams into the buffers, and lowers each `iov_len` to the
- * bytes copied. Returns how many. -EBUSY: an lcore runs the loop.
+ * Copies waiting datagrams into the buffers, and lowers each `iov_len` to the bytes copied. Returns
+ * how many.
+ *
+ * Threads: fast.
+ * Errors: -EBUSY: an lcore runs the loop. -EPERM: see above.
  */
 WHARF_API int wharf_raw_receive(struct wharf_loop *loop, struct iovec *datagrams,
 				unsigned int count);

@@ -106,49 +106,73 @@ struct wharf_descriptor {
 #define WHARF_DESCRIPTOR_TEXT_MAX 144
 
 /**
- * Opens `length` bytes at `base` to peers, with the WHARF_ACCESS_* rights in `access`. With
- * none it is local-only: requests here may name it, and peers are refused. Regions may overlap,
- * or be empty. An access of no bytes needs a key, a token and a right as any does, and an offset
- * from the region's first byte to just past its last.
+ * Opens `length` bytes at `base` to peers, with the WHARF_ACCESS_* rights in `access`. With none it
+ * is local-only: requests here may name it, and peers are refused. Regions may overlap, or be
+ * empty. An access of no bytes needs a key, a token and a right as any does, and an offset from the
+ * region's first byte to just past its last.
  *
- * -EINVAL: the memory, the rights or an option is wrong. -EEXIST: another region of the device
- * has the chosen key. -EOPNOTSUPP: the kernel is too old for WHARF_REGION_CHECKED. -ENOKEY: the
- * policy needs a device that has a key file. -ENOMEM, -EFAULT: a direct region cannot be locked.
+ * Threads: control.
+ * Errors: -EINVAL: the memory, the rights or an option is wrong. -EEXIST: another region of the
+ * device has the chosen key. -EOPNOTSUPP: the kernel is too old for WHARF_REGION_CHECKED. -ENOKEY:
+ * the policy needs a device that has a key file. -ENOMEM, -EFAULT: a direct region cannot be
+ * locked.
  */
 WHARF_API int wharf_region_register(struct wharf_device *device, void *base, size_t length,
 				    uint32_t access, const struct wharf_region_options *options,
 				    struct wharf_region **region);
 
 /**
- * Removes a region. Once this returns no peer touches the memory, even in the
- * middle of a transfer, and its key and token never reach a later region, unless that
- * one chooses the same key and has WHARF_POLICY_NONE. NULL is allowed.
+ * Removes a region. Once this returns no peer touches the memory, even in the middle of a transfer,
+ * and its key and token never reach a later region, unless that one chooses the same key and has
+ * WHARF_POLICY_NONE. NULL is allowed.
+ *
+ * Threads: last.
+ * Errors: the usual.
  */
 WHARF_API int wharf_region_deregister(struct wharf_region *region);
 
 /**
- * Gives the region a new random token. Once this returns, no access under the old one
- * happens, unless the policy is none. It also opens a region that a peer has invalidated.
+ * Gives the region a new random token. Once this returns, no access under the old one happens,
+ * unless the policy is none. It also opens a region that a peer has invalidated.
+ *
+ * Threads: control.
+ * Errors: the usual.
  */
 WHARF_API int wharf_region_renew(struct wharf_region *region);
 
 /**
- * Has a counter count each write, and each atomic but WHARF_ATOMIC_READ, that peers complete on
- * the region through the counter's loop. A write to several regions counts for its first. The
- * counter cannot be closed before the region is deregistered.
+ * Has a counter count each write, and each atomic but WHARF_ATOMIC_READ, that peers complete on the
+ * region through the counter's loop. A write to several regions counts for its first. The counter
+ * cannot be closed before the region is deregistered.
  *
- * -EINVAL: the counter is of another device, or the region is direct. -EEXIST: the region has a
- * counter on that loop.
+ * Threads: control.
+ * Errors: -EINVAL: the counter is of another device, or the region is direct. -EEXIST: the region
+ * has a counter on that loop.
  */
 WHARF_API int wharf_region_add_counter(struct wharf_region *region, struct wharf_counter *counter);
 
-/** What a peer needs to reach the region's first byte. */
+/**
+ * What a peer needs to reach the region's first byte.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API struct wharf_remote wharf_region_remote(const struct wharf_region *region);
 
-/** Reads back every attribute. Set `info->size` first. */
+/**
+ * Reads back every attribute.
+ *
+ * Threads: any.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_region_query(const struct wharf_region *region, struct wharf_region_info *info);
 
-/** The pointer from the region's options. */
+/**
+ * The pointer from the region's options.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API void *wharf_region_context(const struct wharf_region *region);
 
 /*
@@ -156,21 +180,37 @@ WHARF_API void *wharf_region_context(const struct wharf_region *region);
  * It is the same on every machine, and every later release reads it. Importing sends nothing.
  */
 
-/** Writes the binary form. Returns its length, or -ENOSPC if `size` is too small. */
+/**
+ * Writes the region's descriptor in binary form. Returns its length.
+ *
+ * Threads: any.
+ * Errors: -ENOSPC: `size` is too small.
+ */
 WHARF_API int wharf_region_export(const struct wharf_region *region, void *bytes, size_t size);
 
-/** Writes the text form, one word. Returns its length, or -ENOSPC if `size` is too small. */
+/**
+ * Writes the region's descriptor as text, in one word. Returns its length, without the terminator.
+ *
+ * Threads: any.
+ * Errors: -ENOSPC: `size` is too small.
+ */
 WHARF_API int wharf_region_export_text(const struct wharf_region *region, char *text, size_t size);
 
 /**
- * Reads the binary form from the start of `size` bytes.
+ * Reads a descriptor in binary form, from the start of `size` bytes.
  *
- * -EINVAL: it is not one, or is cut short or damaged. -EPROTONOSUPPORT: it is too new.
+ * Threads: any.
+ * Errors: -EINVAL: it is not one, or is cut short or damaged. -EPROTONOSUPPORT: it is too new.
  */
 WHARF_API int wharf_region_import(const void *bytes, size_t size,
 				  struct wharf_descriptor *descriptor);
 
-/** The same for the text form, in either case. Blanks and line ends are ignored. */
+/**
+ * Reads a descriptor as text, in either letter case. Blanks and line ends are ignored.
+ *
+ * Threads: any.
+ * Errors: those of wharf_region_import().
+ */
 WHARF_API int wharf_region_import_text(const char *text, struct wharf_descriptor *descriptor);
 
 #ifdef __cplusplus

@@ -235,55 +235,110 @@ struct wharf_request {
 };
 
 /**
- * Posts requests, in order, until one is refused. Returns how many were
- * accepted, or if none was, why the first was refused:
+ * Posts requests, in order, until one is refused. Returns how many were accepted.
  *
- * -EAGAIN: the endpoint's queue or its completion queue is full, so poll and try
- * again. -EINVAL: a field is wrong, or does not go with the rest. -EOPNOTSUPP: not
- * on this kind of endpoint, or no such atomic. -ENOENT: no such peer. -EMSGSIZE: too
- * many bytes. -E2BIG: too long a list. -ENOMEM: no memory for a copy. -ENOTCONN: the
- * endpoint has no connection. -EPIPE: it is in error, or is reset and this is no receive.
+ * Threads: fast.
+ * Errors: only if none was accepted. -EAGAIN: the endpoint's queue or its completion queue is full,
+ * so poll and try again. -EINVAL: a field is wrong, or does not go with the rest. -EOPNOTSUPP: not
+ * on this kind of endpoint, or no such atomic. -ENOENT: no such peer. -EMSGSIZE: too many bytes.
+ * -E2BIG: too long a list. -ENOMEM: no memory for a copy. -ENOTCONN: the endpoint has no
+ * connection. -EPIPE: it is in error, or is reset and this is no receive.
  */
 WHARF_API int wharf_post(struct wharf_endpoint *endpoint, const struct wharf_request *requests,
 			 unsigned int count);
 
 /**
  * Cancels one request that has this context. By the time this returns, it has ended with
- * WHARF_STATUS_CANCELLED, and its `effect` says whether it may have done anything. A
- * multi-receive only stops taking messages: it ends when those that it has taken have landed.
+ * WHARF_STATUS_CANCELLED, and its `effect` says whether it may have done anything. A multi-receive
+ * only stops taking messages: it ends when those that it has taken have landed.
  *
- * -ENOENT: there is none. It may have ended, or be a receive that a message has matched.
+ * Threads: control.
+ * Errors: -ENOENT: there is none. It may have ended, or be a receive that a message has matched.
  */
 WHARF_API int wharf_cancel(struct wharf_endpoint *endpoint, void *context);
 
-/** The same for all that name the peer, and so not for matched receives. Returns how many. */
+/**
+ * Cancels, as wharf_cancel() does, all that name the peer, and so no receive that has been matched.
+ * Returns how many.
+ *
+ * Threads: control.
+ * Errors: -ENOENT: no such peer.
+ */
 WHARF_API int wharf_cancel_peer(struct wharf_endpoint *endpoint, wharf_peer_t peer);
 
-/* One request with one buffer. Each returns 0, or fails as wharf_post() does. */
+/* The common requests, in one line each. They return 0. */
 
+/**
+ * Posts a WHARF_OP_SEND of one buffer.
+ *
+ * Threads: fast.
+ * Errors: those of wharf_post().
+ */
 WHARF_API int wharf_send(struct wharf_endpoint *endpoint, wharf_peer_t peer, const void *buffer,
 			 size_t length, void *context);
 
+/**
+ * Posts a WHARF_OP_RECEIVE into one buffer, for an untagged message from anyone.
+ *
+ * Threads: fast.
+ * Errors: those of wharf_post().
+ */
 WHARF_API int wharf_receive(struct wharf_endpoint *endpoint, void *buffer, size_t length,
 			    void *context);
 
+/**
+ * Posts a WHARF_OP_SEND of one buffer, with a tag.
+ *
+ * Threads: fast.
+ * Errors: those of wharf_post().
+ */
 WHARF_API int wharf_send_tagged(struct wharf_endpoint *endpoint, wharf_peer_t peer,
 				const void *buffer, size_t length, uint64_t tag, void *context);
 
+/**
+ * Posts a WHARF_OP_RECEIVE into one buffer, for a message from `peer`, or from WHARF_PEER_ANY,
+ * whose tag differs from `tag` only in the bits of `ignore`.
+ *
+ * Threads: fast.
+ * Errors: those of wharf_post().
+ */
 WHARF_API int wharf_receive_tagged(struct wharf_endpoint *endpoint, wharf_peer_t peer, void *buffer,
 				   size_t length, uint64_t tag, uint64_t ignore, void *context);
 
+/**
+ * Posts a WHARF_OP_WRITE of one buffer.
+ *
+ * Threads: fast.
+ * Errors: those of wharf_post().
+ */
 WHARF_API int wharf_write(struct wharf_endpoint *endpoint, wharf_peer_t peer, const void *buffer,
 			  size_t length, struct wharf_remote remote, void *context);
 
+/**
+ * Posts a WHARF_OP_READ into one buffer.
+ *
+ * Threads: fast.
+ * Errors: those of wharf_post().
+ */
 WHARF_API int wharf_read(struct wharf_endpoint *endpoint, wharf_peer_t peer, void *buffer,
 			 size_t length, struct wharf_remote remote, void *context);
 
-/* On a uint64_t. `old` may be NULL. */
-
+/**
+ * Posts a WHARF_ATOMIC_ADD on a uint64_t. `old`, which may be NULL, gets what was there.
+ *
+ * Threads: fast.
+ * Errors: those of wharf_post().
+ */
 WHARF_API int wharf_fetch_add(struct wharf_endpoint *endpoint, wharf_peer_t peer, uint64_t *old,
 			      uint64_t addend, struct wharf_remote remote, void *context);
 
+/**
+ * Posts a WHARF_ATOMIC_COMPARE_SWAP on a uint64_t. `old`, which may be NULL, gets what was there:
+ * `expected` if it was replaced.
+ *
+ * Threads: fast.
+ * Errors: those of wharf_post().
+ */
 WHARF_API int wharf_compare_swap(struct wharf_endpoint *endpoint, wharf_peer_t peer, uint64_t *old,
 				 uint64_t expected, uint64_t desired, struct wharf_remote remote,
 				 void *context);

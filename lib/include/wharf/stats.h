@@ -71,7 +71,12 @@ struct wharf_loop_stats {
 	uint64_t pipes; /**< Now. Each is memory shared with one loop, for one priority. */
 };
 
-/** Reads the loop's counters. */
+/**
+ * Reads the loop's counters.
+ *
+ * Threads: control.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_loop_read_stats(struct wharf_loop *loop, struct wharf_loop_stats *stats);
 
 #ifdef __cplusplus

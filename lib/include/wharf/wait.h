@@ -19,7 +19,7 @@
  *
  * While a thread sleeps, its loop is run by its lcore, by the background thread, or by the blocking
  * call itself. An inline loop with WHARF_LOOP_MANUAL has only the last, so its descriptors fire
- *only while some call runs it.
+ * only while some call runs it.
  */
 #ifndef WHARF_WAIT_H
 #define WHARF_WAIT_H
@@ -29,50 +29,6 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/** Only a completion that has failed, or has WHARF_COMPLETION_SOLICITED, counts. */
-#define WHARF_ARM_SOLICITED (1u << 0)
-
-/**
- * Arms the queue's descriptor, in place of any earlier arming. It fires when the queue has a
- * completion, subject to `flags` and to moderation. One that a poll takes first may not fire it.
- * It also fires when completions that have no post have filled their slots, so that none is stuck.
- *
- * Returns 1 if it has fired already, and otherwise 0: it is safe to sleep.
- */
-WHARF_API int wharf_cq_arm(struct wharf_cq *cq, uint32_t flags);
-
-/** The queue's descriptor. The first call makes it, and may fail with -EMFILE. */
-WHARF_API int wharf_cq_fd(struct wharf_cq *cq);
-
-/**
- * Holds back the queue's descriptor and its sets until it has `count` completions, or has had one
- * for `period_us`, whichever is first. For one that was there at arming, the period starts then.
- * Either may be 0, to go by the other alone, and both for no moderation. It applies at once.
- * A failed or solicited completion is never held back, and nor is a poll or wharf_cq_wait().
- *
- * -EINVAL: `count` is more than the queue's depth.
- */
-WHARF_API int wharf_cq_moderate(struct wharf_cq *cq, uint64_t count, uint64_t period_us);
-
-struct wharf_cq_info {
-	size_t size;
-	/* The queue's indices: how many completions it has been given, and has given. They wrap. */
-	uint32_t head;
-	uint32_t tail;
-	uint32_t armed;	    /**< 1 from wharf_cq_arm() until that fires. */
-	uint32_t arm_flags; /**< Of that arming. */
-};
-
-/** Reads its options as they now are, defaults filled in, and its state. Either may be NULL. */
-WHARF_API int wharf_cq_query(struct wharf_cq *cq, struct wharf_cq_options *options,
-			     struct wharf_cq_info *info);
-
-/**
- * Makes each wharf_cq_wait() that is waiting return -EINTR, or if there is none, the next that
- * would wait. It leaves the descriptor alone. A signal handler may call it.
- */
-WHARF_API int wharf_cq_interrupt(struct wharf_cq *cq);
 
 /*
  * A set says which of its members are ready. They may be of any loops and devices, and may be in
@@ -108,38 +64,89 @@ struct wharf_set_options {
 	void *context;
 };
 
-/** Opens an empty set. Like a device, it starts a private EAL if there is none. */
+/**
+ * Opens an empty set. Like a device, it starts a private EAL if there is none.
+ *
+ * Threads: control.
+ * Errors: -EIO: EAL did not start.
+ */
 WHARF_API int wharf_set_open(const struct wharf_set_options *options, struct wharf_set **set);
 
-/** Closes a set, and none of its members. NULL is allowed. */
+/**
+ * Closes a set, and none of its members. NULL is allowed.
+ *
+ * Threads: last.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_set_close(struct wharf_set *set);
 
-/** Adds a member, even while threads wait. -EEXIST: the set has it. */
+/**
+ * Adds a member, even while threads wait.
+ *
+ * Threads: control.
+ * Errors: -EEXIST: the set has it. -EINVAL: a field of `member` is wrong.
+ */
 WHARF_API int wharf_set_add(struct wharf_set *set, const struct wharf_member *member);
 
-/** Takes out the member with that kind and object. -ENOENT: the set does not have it. */
+/**
+ * Takes out the member with that kind and object.
+ *
+ * Threads: control.
+ * Errors: -ENOENT: the set does not have it. -EINVAL: a field of `member` is wrong.
+ */
 WHARF_API int wharf_set_remove(struct wharf_set *set, const struct wharf_member *member);
 
 /**
- * Runs a turn of each member's inline loop, and gives up to `count` members that are ready, as
- * they were added. Returns how many. When more are ready, they take turns.
+ * Runs a turn of each member's inline loop, and gives up to `count` members that are ready, as they
+ * were added. Returns how many. When more are ready, they take turns.
+ *
+ * Threads: control.
+ * Errors: the usual.
  */
 WHARF_API int wharf_set_poll(struct wharf_set *set, struct wharf_member *ready, unsigned int count);
 
 /**
- * Waits until a member is ready, and does the same. Several threads may be told of one member.
+ * Polls until a member is ready, sleeping when idle. Returns how many. Several threads may be told
+ * of one member.
  *
- * -ETIMEDOUT: `timeout_us`, which may be WHARF_FOREVER, has passed. -EINTR: it was interrupted.
+ * Threads: waits.
+ * Errors: -ETIMEDOUT. -EINTR: see wharf_set_interrupt(). -EINVAL: `count` is 0.
  */
 WHARF_API int wharf_set_wait(struct wharf_set *set, struct wharf_member *ready, unsigned int count,
 			     uint64_t timeout_us);
 
-/** As for a completion queue. The arming fires when any member is ready. */
+/**
+ * Arms the set's descriptor to fire when any member is ready. Returns 1 if it has fired already,
+ * and otherwise 0.
+ *
+ * Threads: control.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_set_arm(struct wharf_set *set);
+
+/**
+ * Returns the set's descriptor, which the first call makes.
+ *
+ * Threads: control.
+ * Errors: -EMFILE: too many files are open.
+ */
 WHARF_API int wharf_set_fd(struct wharf_set *set);
+
+/**
+ * Makes each wharf_set_wait() that is waiting return -EINTR, or if there is none, the next that
+ * would wait.
+ *
+ * Threads: signal.
+ * Errors: the usual.
+ */
 WHARF_API int wharf_set_interrupt(struct wharf_set *set);
 
-/** The pointer from the set's options. */
+/**
+ * The pointer from the set's options.
+ *
+ * Threads: any.
+ * Errors: none.
+ */
 WHARF_API void *wharf_set_context(const struct wharf_set *set);
 
 #ifdef __cplusplus

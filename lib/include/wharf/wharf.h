@@ -14,15 +14,39 @@
  * completion queue. The loop does the work in between, on a poll-mode lcore or
  * inside the program's own calls.
  *
- * Errors: a call returns 0 or a count, or -errno. wharf_error() then names the
- * cause and the cure. A call that fails changes nothing. After fork(), calls in
- * the child fail with -ECHILD.
+ * A function is named wharf_OBJECT_verb(), but for those that post, cancel and
+ * connect. Its object comes first, then what it is given, and then where its results
+ * go. A timeout is last, in microseconds, and may be WHARF_FOREVER.
  *
- * Threads: any thread may make any call at any time, except that nothing may
- * use an object while it is being closed, or after.
+ * Structs that begin with `size` only grow. Set it to sizeof the struct, in
+ * those that Wharf fills in too. In options, zero means the default, which the
+ * field's comment gives after a colon, and NULL options are all defaults. Options
+ * and strings are copied. Later releases may add to an enum, so expect statuses,
+ * causes and events that are not listed here.
  *
- * Structs: those that begin with `size` only grow. Set it to sizeof the struct
- * and leave the rest zero for the defaults; NULL options mean the same.
+ * Each function says, under "Threads", who may call it:
+ *
+ *   any      Any thread. It takes no lock, and never waits.
+ *   fast     Any thread. It is for the data path, and takes its object's lock
+ *            for a moment. Threads that must not delay each other need a loop each.
+ *   waits    Any thread, and several at once. It may sleep, and runs an inline
+ *            loop meanwhile.
+ *   control  Any thread, while traffic flows. It may allocate, make system calls,
+ *            and wait for the lcore that runs a loop.
+ *   last     As control, but no other thread may be using the object, or what
+ *            it closes with it, and none may afterwards.
+ *   one      One thread at a time, for each object.
+ *   signal   Any thread, or a signal handler.
+ *
+ * And under "Errors", how it fails. It returns 0 or a count, or else -errno, and
+ * wharf_error() then names the cause and the cure. Unless it says otherwise, a
+ * call that fails changes nothing. Any that returns -errno may have "the usual":
+ *
+ *   -EINVAL  A pointer is NULL, a `size` is wrong, or what is reserved is not zero.
+ *   -ENOMEM  It needed memory, and there was none.
+ *   -ECHILD  This is the child of a fork(). Its parent's objects stay its parent's.
+ *
+ * A function whose errors are "none" does not check its handle.
  */
 #ifndef WHARF_WHARF_H
 #define WHARF_WHARF_H
