@@ -128,6 +128,10 @@ struct queue_ops {
 	/* With `has_every_address`: the one that a route leaves from. Zeros let the host choose. */
 	struct wharf_address (*origin)(const struct route *route);
 	void (*set_origin)(struct route *route, const struct wharf_address *origin);
+	/* For captures: where a route leads. NULL for a queue that sends nothing. */
+	struct wharf_address (*destination)(struct queue *queue, const struct route *route);
+	/* And the address that the host would choose to leave from. Optional. */
+	struct wharf_address (*source_for)(struct queue *queue, const struct wharf_address *to);
 	/* Before each sleep on the descriptor, if it needs that. False if there is work already. */
 	bool (*arm)(struct queue *queue);
 };

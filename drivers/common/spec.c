@@ -11,8 +11,9 @@
 #include "base/error.h"
 
 static const char *const common_keys[] = {
-	"ip",	   "mtu",  "udp_ports", "advertise", "memory", "loss",	  "dup", "reorder",
-	"corrupt", "seed", "key",	"policy",    "shm",    "offload", NULL,
+	"ip",  "mtu",	  "udp_ports", "advertise",	"memory",	"loss",
+	"dup", "reorder", "corrupt",   "seed",		"key",		"policy",
+	"shm", "offload", "capture",   "capture_limit", "capture_snap", NULL,
 };
 
 const char *const wf_spec_unhosted_keys[] = {"port",   "vdev", "queues",  "offloads",
@@ -124,7 +125,8 @@ add_pair(struct spec *spec, char *field)
 	if (wf_spec_text(spec, key) != NULL || spec->count == SPEC_PAIRS_MAX)
 		return wf_fail(EINVAL, "the key %s is given twice: keep one", key);
 	/* Other keys' brackets are part of their values, as an IPv6 address's are. */
-	if (strcmp(key, "key") == 0 && *value == '[' && value[strlen(value) - 1] == ']') {
+	if ((strcmp(key, "key") == 0 || strcmp(key, "capture") == 0) && *value == '[' &&
+	    value[strlen(value) - 1] == ']') {
 		value[strlen(value) - 1] = '\0';
 		value++;
 	}

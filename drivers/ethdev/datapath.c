@@ -270,5 +270,6 @@ wf_port_queue_ops(const struct lan *lan)
 		.route_to = wf_route_to,
 		.route_back = wf_route_back,
 		.mark = wf_route_mark,
+		.destination = wf_route_destination,
 	};
 }

@@ -219,6 +219,7 @@ void wf_route_address_plain(struct queue *queue, struct rte_mbuf *packet,
 void wf_route_to(struct queue *queue, const struct wharf_address *to, struct route *route);
 void wf_route_back(struct queue *queue, const struct rte_mbuf *packet, struct wharf_address *from,
 		   struct route *route);
+struct wharf_address wf_route_destination(struct queue *queue, const struct route *route);
 void wf_route_mark(struct queue *queue, struct route *route, uint8_t dscp);
 
 static inline bool

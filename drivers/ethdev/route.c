@@ -72,6 +72,18 @@ wf_route_back(struct queue *queue, const struct rte_mbuf *packet, struct wharf_a
 		ours->came_from = wf_mac_at(&ether->src_addr);
 }
 
+struct wharf_address
+wf_route_destination(struct queue *queue, const struct route *route)
+{
+	const struct lan *lan = wf_station_of(queue)->lan;
+	const uint8_t *headers = ((const struct lan_route *)route)->headers;
+	const struct rte_udp_hdr *udp = (const void *)(headers + wf_ip_header_size(lan));
+	struct ip_packet ip;
+
+	wf_ip_read(lan, headers, &ip);
+	return wf_ip_address(ip.to, rte_be_to_cpu_16(udp->dst_port));
+}
+
 /* Only a channel's route is marked, so its peer is a stranger no longer. */
 void
 wf_route_mark(struct queue *queue, struct route *route, uint8_t dscp)

@@ -109,7 +109,14 @@ wf_ring_ready(const struct ring_writer *writer)
 		wf_prefetch_to_write(record + at);
 }
 
-/* Where the next datagram goes, if there is room for `most` bytes. Otherwise NULL. */
+/* Where the next datagram goes. */
+static inline uint8_t *
+wf_ring_claimed(const struct ring_writer *writer)
+{
+	return (uint8_t *)(wf_record_word(writer->bytes, writer->head) + 1);
+}
+
+/* The same, if there is room for `most` bytes. Otherwise NULL. */
 static inline uint8_t *
 wf_ring_claim(struct ring_writer *writer, size_t most)
 {
@@ -122,7 +129,7 @@ wf_ring_claim(struct ring_writer *writer, size_t most)
 		if (end > writer->limit)
 			return NULL;
 	}
-	return (uint8_t *)(wf_record_word(writer->bytes, writer->head) + 1);
+	return wf_ring_claimed(writer);
 }
 
 static inline void

@@ -174,6 +174,15 @@ sim_mark(struct queue *queue __rte_unused, struct route *route, uint8_t dscp)
 	route->words[DSCP_WORD] = MARKABLE | dscp;
 }
 
+static struct wharf_address
+sim_destination(struct queue *queue __rte_unused, const struct route *route)
+{
+	struct wharf_address to;
+
+	memcpy(&to, route, sizeof(to));
+	return to;
+}
+
 static const struct queue_ops sim_queue_ops = {
 	.receive = sim_receive,
 	.release = sim_release,
@@ -183,6 +192,7 @@ static const struct queue_ops sim_queue_ops = {
 	.route_to = sim_route_to,
 	.route_back = sim_route_back,
 	.mark = sim_mark,
+	.destination = sim_destination,
 };
 
 static int

@@ -71,6 +71,13 @@ wf_udp_set_origin(struct route *route, const struct wharf_address *origin)
 	give(route, &ours);
 }
 
+struct wharf_address
+wf_udp_destination(struct queue *base, const struct route *route)
+{
+	RTE_SET_USED(base);
+	return wf_socket_address_read(&((const struct udp_route *)route)->to.any);
+}
+
 /* What the kernel would do with a datagram. All zeros if it has no route. */
 struct forecast {
 	uint32_t mtu;
@@ -97,6 +104,12 @@ forecast(struct udp_link *link, const struct wharf_address *to)
 	(void)connect(link->probe, &nowhere, sizeof(nowhere));
 	wf_unlock(&link->probe_lock);
 	return found;
+}
+
+struct wharf_address
+wf_udp_source_for(struct queue *base, const struct wharf_address *to)
+{
+	return forecast(wf_udp_queue(base)->link, to).source;
 }
 
 uint32_t

@@ -197,6 +197,8 @@ void wf_udp_route_to(struct queue *base, const struct wharf_address *to, struct 
 void wf_udp_route_back(struct queue *base, const struct rte_mbuf *packet,
 		       struct wharf_address *from, struct route *route);
 void wf_udp_mark(struct queue *base, struct route *route, uint8_t dscp);
+struct wharf_address wf_udp_destination(struct queue *base, const struct route *route);
+struct wharf_address wf_udp_source_for(struct queue *base, const struct wharf_address *to);
 uint32_t wf_udp_path_limit(struct queue *base, const struct wharf_address *to);
 int wf_udp_check_peer(struct queue *base, const struct wharf_address *to);
 struct wharf_address wf_udp_origin(const struct route *route);

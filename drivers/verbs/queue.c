@@ -22,6 +22,7 @@ static const struct queue_ops queue_ops = {
 	.route_to = wf_verbs_route_to,
 	.route_back = wf_verbs_route_back,
 	.mark = wf_verbs_mark,
+	.destination = wf_verbs_destination,
 	.arm = wf_verbs_arm,
 };
 

@@ -21,6 +21,13 @@ wf_verbs_route_to(struct queue *base, const struct wharf_address *to, struct rou
 	memcpy(route, &ours, sizeof(ours));
 }
 
+struct wharf_address
+wf_verbs_destination(struct queue *base, const struct route *route)
+{
+	RTE_SET_USED(base);
+	return wf_verbs_route(route).to;
+}
+
 void
 wf_verbs_mark(struct queue *base, struct route *route, uint8_t dscp)
 {

@@ -352,6 +352,7 @@ void wf_verbs_route_back(struct queue *base, const struct rte_mbuf *packet,
 /* transmit.c */
 
 void wf_verbs_route_to(struct queue *base, const struct wharf_address *to, struct route *route);
+struct wharf_address wf_verbs_destination(struct queue *base, const struct route *route);
 void wf_verbs_mark(struct queue *base, struct route *route, uint8_t dscp);
 void wf_verbs_address(struct queue *base, struct rte_mbuf *packet, const struct route *route);
 uint16_t wf_verbs_transmit(struct queue *base, struct rte_mbuf **packets, uint16_t count);

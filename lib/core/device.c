@@ -139,7 +139,7 @@ read_common_keys(struct wharf_device *device, const struct spec *spec, uint64_t 
 	    read_advertise(device, wf_spec_text(spec, "advertise")) < 0 ||
 	    wf_damage_read(spec, &device->damage) < 0 || wf_hub_read(spec, &device->hub) < 0)
 		return -EINVAL;
-	return 0;
+	return wf_capture_check(spec);
 }
 
 static int
@@ -237,6 +237,8 @@ wf_device_open(const struct spec *spec, const struct wharf_device_options *optio
 	wf_list_init(&made->loops);
 	if (made->link->ops->listen != NULL)
 		error = made->link->ops->listen(made->link, tell_loops, made);
+	if (error == 0)
+		error = wf_capture_open(made, spec);
 	if (error < 0) {
 		wharf_device_close(made);
 		return error;
@@ -275,6 +277,7 @@ wharf_device_close(struct wharf_device *device)
 	TABLE_EACH(link, &device->regions)
 		wharf_region_deregister(OWNER(link, struct wharf_region, grant.link));
 	wf_table_free(&device->regions);
+	wharf_device_stop_capture(device);
 	device->link->ops->close(device->link);
 	pthread_mutex_destroy(&device->mutex);
 	wf_free_secret(device, sizeof(*device));

@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "base/thread.h"
+#include "core/capture/capture.h"
 #include "core/impair.h"
 #include "driver.h"
 #include "hub.h"
@@ -34,6 +35,7 @@ struct wharf_device {
 	struct table regions; /* By key. */
 	uint64_t key_state;
 	struct keyring keyring;
+	struct capture capture;
 
 	/* Held as well to change `loops`, so that a driver can report without the mutex. */
 	struct lock loops_lock;

@@ -103,6 +103,7 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	wf_list_init(&loop->changed_counters);
 	wf_list_init(&loop->waitables);
 	wf_events_init(loop);
+	wf_tap_open(loop);
 }
 
 /* The caller holds the device's mutex, and the loop has no endpoint or circuit. */
@@ -125,6 +126,7 @@ destroy(struct wharf_loop *loop)
 		wf_received_release(loop, &loop->impair.late_in, 1);
 	if (loop->impair.late_out != NULL)
 		queue->ops->release(queue, &loop->impair.late_out, 1);
+	wf_tap_close(loop);
 	wf_pipes_close(loop);
 	link->ops->close_queue(link, queue);
 

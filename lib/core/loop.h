@@ -18,6 +18,7 @@
 #include "base/table.h"
 #include "base/thread.h"
 #include "core/account.h"
+#include "core/capture/tap.h"
 #include "core/device.h"
 #include "core/notify/event.h"
 #include "core/peer.h"
@@ -125,7 +126,9 @@ struct wharf_loop {
 	uint8_t ending_cause; /* While a circuit is ending. */
 	bool closing;
 	bool raw_wanted;
-	uint16_t burst; /* Its queue's. */
+	bool tapped;
+	bool intercepts; /* What it sends is tapped or damaged, which one test then shows. */
+	uint16_t burst;	 /* Its queue's. */
 	uint16_t batch_count;
 	uint16_t raw_count;
 	struct impair impair;
@@ -141,6 +144,7 @@ struct wharf_loop {
 	struct peer_table peers;
 	struct rte_mbuf *raw[LOOP_RAW_MAX];
 	struct gate gate;
+	struct tap tap;
 	uint64_t lingers_until; /* While it is closing. */
 
 	/* Written by anyone, seldom. */

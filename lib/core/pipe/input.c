@@ -36,6 +36,8 @@ drain(struct wharf_loop *loop, struct pipe *pipe, uint32_t word)
 		}
 		if (bytes > 0)
 			wf_input_submissions(loop);
+		if (unlikely(loop->tapped))
+			wf_tap_pipe_in(loop, pipe, length);
 		awaited = wf_pipe_take(loop, pipe, length);
 		wf_ring_consume(&pipe->in, word);
 		/* Even a look at the next line would be a miss, on the way to the reply. */
@@ -90,6 +92,8 @@ await_reply(struct wharf_loop *loop, struct pipe *pipe, bool worked)
 		   wf_express_receive_piped(loop, wf_ring_datagram(&pipe->in),
 					    wf_record_length(word)))) {
 		wf_ring_ready(&pipe->out);
+		if (unlikely(loop->tapped))
+			wf_tap_pipe_in(loop, pipe, wf_record_length(word));
 		wf_ring_consume(&pipe->in, word);
 		loop->pipes.used_at = loop->now;
 	} else {

@@ -71,6 +71,8 @@ wf_circuit_claim(const struct circuit *circuit)
 static inline void
 wf_loop_commit(struct wharf_loop *loop, struct pipe *pipe, size_t length)
 {
+	if (unlikely(loop->tapped))
+		wf_tap_pipe_out(loop, pipe, length);
 	wf_pipe_commit(pipe, length);
 	loop->stats.packets_sent++;
 	loop->stats.bytes_sent += length;

@@ -304,6 +304,8 @@ wf_input_network(struct wharf_loop *loop)
 			loop->queue->relayed = false;
 		return relayed;
 	}
+	if (unlikely(loop->tapped))
+		wf_tap_received(loop, mbufs, count);
 	note_intake(loop, count);
 	wf_input_submissions(loop);
 	/* The express path skips the rest of the turn, so that must be empty. */

@@ -40,10 +40,16 @@ wf_output_unsent_payload(const struct wharf_loop *loop, uint16_t from)
 }
 
 void
-wf_output_add_damaged(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route *route)
+wf_output_intercept(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route *route)
 {
 	uint16_t before = loop->batch_count;
 
+	if (loop->tapped)
+		wf_tap_sent(loop, mbuf, route);
+	if (!loop->impair.active) {
+		wf_output_join(loop, mbuf, route, mbuf->data_len);
+		return;
+	}
 	loop->batch_count +=
 		wf_impair_out(&loop->impair, loop->queue, mbuf, route, &loop->batch[before]);
 	loop->stats.bytes_sent += wf_output_unsent_payload(loop, before);

@@ -20,8 +20,7 @@ bool wf_output_transmit(struct wharf_loop *loop);
 
 /* Of the batch, from that packet on. Bytes count as sent when they join it, which costs least. */
 uint64_t wf_output_unsent_payload(const struct wharf_loop *loop, uint16_t from);
-void wf_output_add_damaged(struct wharf_loop *loop, struct rte_mbuf *mbuf,
-			   const struct route *route);
+void wf_output_intercept(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route *route);
 
 /* Fills a packet of frames, and returns its length. That is 0 if there was nothing to say. */
 size_t wf_output_compose(struct circuit *circuit, void *bytes, bool new_frames);
@@ -78,6 +77,15 @@ wf_output_allocate_for(const struct circuit *circuit)
 }
 
 static inline void
+wf_output_join(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route *route,
+	       size_t length)
+{
+	loop->stats.bytes_sent += length;
+	loop->batch[loop->batch_count++] = mbuf;
+	loop->queue->ops->address(loop->queue, mbuf, route);
+}
+
+static inline void
 wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route *route,
 	      size_t length)
 {
@@ -89,13 +97,11 @@ wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route
 		wf_pipe_add(loop, route->pipe, mbuf);
 		return;
 	}
-	if (unlikely(loop->impair.active)) {
-		wf_output_add_damaged(loop, mbuf, route);
+	if (unlikely(loop->intercepts)) {
+		wf_output_intercept(loop, mbuf, route);
 		return;
 	}
-	loop->stats.bytes_sent += length;
-	loop->batch[loop->batch_count++] = mbuf;
-	loop->queue->ops->address(loop->queue, mbuf, route);
+	wf_output_join(loop, mbuf, route, length);
 }
 
 static inline bool

@@ -54,6 +54,7 @@
 #include <wharf/address.h>
 #include <wharf/atomic.h>
 #include <wharf/base.h>
+#include <wharf/capture.h>
 #include <wharf/connection.h>
 #include <wharf/counter.h>
 #include <wharf/cq.h>
