@@ -34,6 +34,7 @@ jansson = dependency('jansson', required: wanted['programs'])
 libfabric = dependency('libfabric', version: '>= 1.17', required: wanted['libfabric'],
     include_type: 'system')
 libsystemd = dependency('libsystemd', required: wanted['daemon'])
+lowdown = find_program('lowdown', required: wanted['man'])
 
 has_programs = jansson.found()
 has_daemon = libsystemd.found()
@@ -50,6 +51,9 @@ subdir('drivers')
 subdir('lib')
 subdir('app')
 subdir('config')
+if lowdown.found()
+    subdir('docs')
+endif
 if has_tests
     subdir('test')
 endif
@@ -60,5 +64,6 @@ summary({
     'programs': has_programs,
     'daemon': has_daemon,
     'examples': has_examples,
+    'man': lowdown.found(),
     'tests': has_tests,
 }, section: 'Optional parts', bool_yn: true)
