@@ -30,3 +30,6 @@ foreach name : ['common', 'unit', 'protocol', 'security', 'api', 'conformance', 
     subdir(name)
 endforeach
 subdir('ofi', if_found: libfabric)
+if not sanitized
+    subdir('abi')
+endif
