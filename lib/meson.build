@@ -53,12 +53,13 @@ wharf_private_dep = declare_dependency(
     dependencies: wharf_archive_dep)
 
 if meson.is_subproject()
-    # Like the installed wharf.pc, it has none of DPDK's compiler flags.
+    # As if installed: without DPDK's compiler flags, and exempt from the parent's warnings.
     wharf_dep = declare_dependency(
         link_with: get_option('default_library') == 'static' ? libraries.get_static_lib() : libwharf,
-        include_directories: public_includes)
+        include_directories: include_directories('include', is_system: true))
     meson.override_dependency('wharf', wharf_dep)
 else
+    # The tests call DPDK too, and stand in front of what the library calls.
     wharf_dep = wharf_archive_dep
 endif
 

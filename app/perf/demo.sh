@@ -4,9 +4,9 @@
 set -euo pipefail
 export LC_ALL=C
 
-perf=${1:-}/app/wharf-perf
+perf=${1:-}
 if (($# != 1)) || [[ ! -x $perf ]]; then
-	echo "usage: $0 BUILD_DIR, which must have app/wharf-perf built" >&2
+	echo "usage: $0 PATH_OF_WHARF_PERF" >&2
 	exit 2
 fi
 

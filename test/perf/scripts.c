@@ -17,10 +17,7 @@ Test(scripts, the_readme_shows_hello_as_it_is)
 
 Test(scripts, the_demo_fails_when_a_test_does)
 {
-	struct program *run =
-		RUN(1, "FAULT=repeat sh -c 'cd \"$(mktemp -d)\" && trap \"rm -r $PWD\" EXIT && "
-		       "mkdir app && ln -s $FAULTY_PERF app/wharf-perf && "
-		       "$SOURCE/app/perf/demo.sh .'");
+	struct program *run = RUN(1, "FAULT=repeat $SOURCE/app/perf/demo.sh $FAULTY_PERF");
 
 	EXPECT_TEXT(run->err, "demo: this failed");
 }
