@@ -25,6 +25,7 @@ endforeach
 
 libdpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 dpdk = declare_dependency(include_directories: 'config/intrinsics', dependencies: libdpdk)
+inih = dependency('inih')
 isal = dependency('libisal')
 libcrypto = dependency('libcrypto')
 threads = dependency('threads')

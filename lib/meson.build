@@ -1,6 +1,7 @@
 library_sources = driver_sources
 
 subdir('base')
+subdir('config')
 subdir('core')
 subdir('queue')
 subdir('transport')
@@ -13,7 +14,7 @@ net_ring = cc.find_library('rte_net_ring',
     dirs: libdpdk.get_variable(pkgconfig: 'libdir', default_value: '/usr/lib'))
 
 # What pkg-config found, besides DPDK. The installed .pc files name these too.
-library_packages = [ibverbs, isal, libcrypto]
+library_packages = [ibverbs, inih, isal, libcrypto]
 library_dependencies = [dpdk, net_ring, library_packages, libatomic, cc.find_library('m'), threads]
 
 version = meson.project_version().split('.')

@@ -57,10 +57,10 @@ command_choose(const struct menu *menu, struct call *call, struct fault *fault)
 }
 
 int
-command_start_eal(struct call *call, struct fault *fault)
+command_start_eal(struct call *call, const struct config *config, struct fault *fault)
 {
 	if (call->eal_argc <= 1)
-		return 0;
+		return eal_start_private(config, fault);
 	if (eal_start(call->eal_argc, call->eal_argv, fault) != 0)
 		return -1;
 	call->eal_started = true;

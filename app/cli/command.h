@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "config/config.h"
 #include "fault.h"
 
 struct call {
@@ -33,9 +34,10 @@ struct menu {
 /* Runs the command that argv[0] names, or answers --help or --version. */
 int command_choose(const struct menu *menu, struct call *call, struct fault *fault);
 
-/* Does nothing unless EAL was given options. */
-int command_start_eal(struct call *call, struct fault *fault);
+/* Does nothing unless EAL was given options: before "--", or in the configuration. */
+int command_start_eal(struct call *call, const struct config *config, struct fault *fault);
 
+extern const struct command command_config;
 extern const struct command command_info;
 extern const struct command command_keygen;
 extern const struct command command_ping;

@@ -7,9 +7,9 @@
 
 #include "advice.h"
 #include "command.h"
+#include "config/config.h"
 #include "options.h"
 #include "print.h"
-#include "value.h"
 
 #define DEVICES_MAX 256
 
@@ -91,7 +91,7 @@ print_device(const struct wharf_device_info *device)
 			named += printf(" %s", capabilities[i].name) > 0;
 	puts(named > 0 ? "" : " none");
 	if (device->flags & WHARF_DEVICE_HAS_KEY)
-		printf("  policy         %s\n", policy_name(device->policy));
+		printf("  policy         %s\n", wf_policy_name(device->policy));
 	printf("  packets        MTU %u, datagrams of %u bytes, messages of %u in one\n",
 	       device->mtu, device->max_datagram, device->max_one_packet);
 	printf("  requests       up to %s, in %u pieces\n", print_bytes(device->max_length).text,
@@ -165,7 +165,7 @@ device_json(const struct wharf_device_info *device)
 			 "description", device->description,
 			 "link_up", device->flags & WHARF_DEVICE_LINK_UP,
 			 "capabilities", names,
-			 "policy", has_key ? policy_name(device->policy) : NULL,
+			 "policy", has_key ? wf_policy_name(device->policy) : NULL,
 			 "mtu", device->mtu,
 			 "max_datagram", device->max_datagram,
 			 "max_one_packet", device->max_one_packet,
@@ -240,10 +240,10 @@ inform(struct call *call, const struct options *options, bool json, struct fault
 
 	/* First, since EAL takes hugepages and chooses CPUs. */
 	host_read(&survey.host);
-	if (command_start_eal(call, fault) != 0)
+	if (command_start_eal(call, &options->config, fault) != 0)
 		return -1;
-	if (options->dev != NULL ? describe_chosen(&survey, options, fault) :
-				   discover(&survey, fault))
+	if (options->config.dev != NULL ? describe_chosen(&survey, options, fault) :
+					  discover(&survey, fault))
 		return -1;
 	advice_give(&survey.advice, &survey.host, survey.devices, survey.device_count);
 	if (json)

@@ -19,7 +19,7 @@ static const struct menu menu = {
 		"  wharf queue put node7:7400/frames frame.raw\n"
 		"  wharf keygen cluster.key\n",
 	.commands = (const struct command *const[]){&command_queue, &command_info, &command_ping,
-						    &command_keygen, NULL},
+						    &command_config, &command_keygen, NULL},
 };
 
 /*

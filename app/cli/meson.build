@@ -3,6 +3,7 @@ cli_advice = files('advice.c')
 cli_sources = cli_advice + files(
     'claims.c',
     'command.c',
+    'config.c',
     'entry.c',
     'host.c',
     'info.c',

@@ -174,14 +174,15 @@ measure(struct probe *probe, struct fault *fault)
 }
 
 static int
-call_peer(struct probe *probe, struct fault *fault)
+call_peer(struct probe *probe, const struct config *config, struct fault *fault)
 {
-	const struct wharf_loop_options options = {
+	struct wharf_loop_options options = {
 		.size = sizeof(options),
 		.peer_timeout_us = probe->order.timeout_us,
 	};
 	int error;
 
+	wf_config_fill_loop(config, &options);
 	if (wharf_loop_open(probe->device, &options, &probe->loop) != 0 ||
 	    wharf_cq_open(probe->loop, NULL, &probe->cq) != 0 ||
 	    wharf_endpoint_open(probe->loop, probe->cq, NULL, &probe->endpoint) != 0)
@@ -205,12 +206,13 @@ ping(struct call *call, const struct options *options, struct probe *probe, stru
 				 "ping takes one HOST:PORT: see wharf ping --help");
 	probe->address = options->operands[0];
 	if (probe->order.timeout_us == 0)
-		probe->order.timeout_us =
-			options->peer_timeout_us != 0 ? options->peer_timeout_us : TIMEOUT_US;
-	if (interrupt_catch(fault) != 0 || command_start_eal(call, fault) != 0 ||
+		probe->order.timeout_us = options->config.peer_timeout_us != 0 ?
+						  options->config.peer_timeout_us :
+						  TIMEOUT_US;
+	if (interrupt_catch(fault) != 0 || command_start_eal(call, &options->config, fault) != 0 ||
 	    options_open_caller(options, probe->address, &probe->device, fault) != 0)
 		return -1;
-	result = call_peer(probe, fault);
+	result = call_peer(probe, &options->config, fault);
 	wharf_device_close(probe->device);
 	return result;
 }

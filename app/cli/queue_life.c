@@ -4,9 +4,9 @@
 
 #include <rte_common.h>
 
+#include "config/config.h"
 #include "print.h"
 #include "session.h"
-#include "value.h"
 
 #define MODE_AS_IT_IS UINT64_MAX
 
@@ -42,7 +42,7 @@ static const struct option_row create_rows[] = {
 
 static const struct option_row set_rows[] = {
 	{"mode", "MODE", "What happens when it is full",
-	 OPTION_CHOICE, AT(mode), .choice = queue_mode_name},
+	 OPTION_CHOICE, AT(mode), .choice = wf_queue_mode_name},
 	{"expiry", "T", "Drop an entry that is this old, or never",
 	 OPTION_TIMEOUT, AT(expiry_us), .least = 1},
 	{0},

@@ -6,11 +6,11 @@
 
 #include <rte_common.h>
 
+#include "config/config.h"
 #include "entry.h"
 #include "escape.h"
 #include "print.h"
 #include "session.h"
-#include "value.h"
 
 struct order {
 	struct session session;
@@ -88,9 +88,9 @@ list(struct session *session, struct fault *fault)
 static json_t *
 status_json(const char *name, const struct wharf_queue_info *info)
 {
-	json_t *object = json_pack("{ss ss sb si}", "mode", queue_mode_name(info->mode), "policy",
-				   policy_name(info->policy), "has_token", info->has_token,
-				   "handles", info->handles);
+	json_t *object = json_pack("{ss ss sb si}", "mode", wf_queue_mode_name(info->mode),
+				   "policy", wf_policy_name(info->policy), "has_token",
+				   info->has_token, "handles", info->handles);
 
 	for (size_t i = 0; i < RTE_DIM(figures); i++) {
 		uint64_t figure;
@@ -113,10 +113,10 @@ print_status(const char *name, const struct wharf_queue_info *info)
 	printf("arriving     %" PRIu64 "\n", info->arriving);
 	printf("bytes        %s of %s\n", print_bytes(info->bytes).text,
 	       print_bytes(info->max_bytes).text);
-	printf("mode         %s\n", queue_mode_name(info->mode));
+	printf("mode         %s\n", wf_queue_mode_name(info->mode));
 	printf("expiry       %s\n",
 	       info->expiry_us != 0 ? print_span(info->expiry_us).text : "never");
-	printf("access       %s, with %s token\n", policy_name(info->policy),
+	printf("access       %s, with %s token\n", wf_policy_name(info->policy),
 	       info->has_token ? "a" : "no");
 	printf("handles      %u\n", info->handles);
 	printf("waiting      %" PRIu64 " to put, %" PRIu64 " to get\n", info->waiting_producers,
@@ -139,7 +139,7 @@ status(struct session *session, struct fault *fault)
 
 	if (session_attach(session, fault) != 0 || session_query(session, &info, fault) != 0)
 		return -1;
-	if (queue_mode_name(info.mode) == NULL || policy_name(info.policy) == NULL)
+	if (wf_queue_mode_name(info.mode) == NULL || wf_policy_name(info.policy) == NULL)
 		return session_fail(session, fault,
 				    "its mode or policy is unknown here: use the owner's release");
 	/* This command's own is of no interest. */

@@ -169,10 +169,7 @@ read_place(struct session *session, const struct task *task, struct fault *fault
 static int
 open_client(struct session *session, struct fault *fault)
 {
-	const struct wharf_loop_options loop_options = {
-		.size = sizeof(loop_options),
-		.peer_timeout_us = session->options.peer_timeout_us,
-	};
+	struct wharf_loop_options loop_options = {.size = sizeof(loop_options)};
 	const struct wharf_queue_client_options options = {
 		.size = sizeof(options),
 		.depth = SESSION_DEPTH,
@@ -182,6 +179,7 @@ open_client(struct session *session, struct fault *fault)
 
 	if (options_open_caller(&session->options, session->owner, &session->device, fault) != 0)
 		return -1;
+	wf_config_fill_loop(&session->options.config, &loop_options);
 	error = wharf_loop_open(session->device, &loop_options, &loop);
 	if (error == 0)
 		error = wharf_queue_client_open(loop, session->owner, &options, &session->client);
@@ -211,10 +209,11 @@ session_run(struct session *session, const struct task *task, struct call *call,
 	usage.takes_operands = true;
 	if (options_parse(&session->options, &usage, session, call->argc, call->argv, fault) == 0 &&
 	    read_place(session, task, fault) == 0 &&
-	    token_read(&session->token, session->options.token_file, fault) == 0 &&
+	    token_read(&session->token, session->options.config.token_file, fault) == 0 &&
 	    interrupt_catch(fault) == 0 &&
 	    (task->check == NULL || task->check(session, fault) == 0) &&
-	    command_start_eal(call, fault) == 0 && open_client(session, fault) == 0)
+	    command_start_eal(call, &session->options.config, fault) == 0 &&
+	    open_client(session, fault) == 0)
 		task->work(session, fault);
 	close_all(session);
 	return fault->status == 0 ? 0 : -1;

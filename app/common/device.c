@@ -2,29 +2,39 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "spec.h"
+#include <wharf/config.h>
+
+#include "config/fields.h"
+#include "keys.h"
+
+const char *
+device_spec(const struct config *config)
+{
+	return config->dev != NULL ? config->dev : WHARF_DEFAULT_DEVICE;
+}
 
 static bool
 has_address(const char *spec)
 {
-	return spec_has(spec, "ip") || spec_has(spec, "iface") || spec_has(spec, "name") ||
-	       spec_has(spec, "gid");
+	return wf_fields_has(spec, "ip") || wf_fields_has(spec, "iface") ||
+	       wf_fields_has(spec, "name") || wf_fields_has(spec, "gid");
 }
 
 bool
 device_uses_host_address(const char *spec)
 {
-	return spec_has(spec, "udp") || spec_has(spec, "verbs");
+	return wf_fields_has(spec, "udp") || wf_fields_has(spec, "verbs");
 }
 
 const char *
 device_default_ip(const char *spec)
 {
-	return has_address(spec) || spec_has(spec, "verbs") || spec_has(spec, "ethdev") ?
+	return has_address(spec) || wf_fields_has(spec, "verbs") || wf_fields_has(spec, "ethdev") ?
 		       "" :
 		       "127.0.0.1";
 }
@@ -120,28 +130,103 @@ device_ip_to_call(const char *spec, const char *server, const struct wharf_addre
 	return 0;
 }
 
+static void
+add_field(FILE *whole, const char *spec, const char *key, const char *text)
+{
+	if (text != NULL && *text != '\0' && !wf_fields_has(spec, key))
+		fprintf(whole, strcmp(key, "capture") == 0 ? ",%s=[%s]" : ",%s=%s", key, text);
+}
+
+static void
+add_size(FILE *whole, const char *spec, const char *key, uint64_t bytes)
+{
+	if (bytes != 0 && !wf_fields_has(spec, key))
+		fprintf(whole, ",%s=%" PRIu64, key, bytes);
+}
+
+/* The string, with what it leaves out. NULL if there is no memory. */
+static char *
+complete(const struct config *config, const char *spec, const char *ip)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *whole = open_memstream(&text, &size);
+
+	if (whole == NULL)
+		return NULL;
+	fputs(spec, whole);
+	add_field(whole, spec, "ip", ip);
+	add_field(whole, spec, "capture", config->capture);
+	add_size(whole, spec, "capture_limit", config->capture_limit_bytes);
+	add_size(whole, spec, "capture_snap", config->capture_snap_bytes);
+	if ((ferror(whole) | fclose(whole)) == 0)
+		return text;
+	free(text);
+	return NULL;
+}
+
+/* The library was given values, and knows nothing of their lines. */
+static enum config_key
+find_cause(const struct config *config)
+{
+	if (config->key != NULL && strstr(wharf_error(), "key file") != NULL)
+		return CONFIG_KEY;
+	return config->capture != NULL && strstr(wharf_error(), "captur") != NULL ? CONFIG_CAPTURE :
+										    CONFIG_DEV;
+}
+
+static int
+blame(const struct config *config, int error, struct fault *fault)
+{
+	struct mistake mistake;
+
+	if (error == -ENOKEY && config->origins[CONFIG_POLICY].line == 0)
+		return fault_set(fault, EXIT_USAGE,
+				 "a signed or encrypted policy needs a key: "
+				 "add --key FILE, which `wharf keygen FILE` makes");
+	wf_config_blame(config, find_cause(config), error, &mistake);
+	if (error == -ENOKEY)
+		mistake.error = -EINVAL;
+	return fault_from_mistake(fault, &mistake);
+}
+
 int
-device_open(const char *spec, const char *ip, const char *key, uint64_t policy,
+device_open(const struct config *config, const char *spec, const char *ip,
 	    struct wharf_device **device, struct fault *fault)
 {
 	const struct wharf_device_options options = {
 		.size = sizeof(options),
-		.key_file = key,
-		.policy = policy,
+		.key_file = config->key,
+		.policy = config->policy,
 	};
-	bool adds = ip[0] != '\0' && !spec_has(spec, "ip");
-	char *whole;
+	char *whole = complete(config, spec, ip);
 	int error;
 
-	if (asprintf(&whole, "%s%s%s", spec, adds ? ",ip=" : "", adds ? ip : "") < 0)
+	if (whole == NULL)
 		return fault_no_memory(fault);
 	error = wharf_device_open(whole, &options, device);
 	free(whole);
-	if (error == 0)
-		return 0;
-	if (error == -ENOKEY)
-		return fault_set(fault, EXIT_USAGE,
-				 "a signed or encrypted policy needs a key: "
-				 "add --key FILE, which `wharf keygen FILE` makes");
-	return fault_from_input(fault, error);
+	return error == 0 ? 0 : blame(config, error, fault);
+}
+
+int
+device_rehearse(const struct config *config, const char *ip, struct wharf_device **device,
+		struct fault *fault)
+{
+	struct wharf_device_info info = {.size = sizeof(info)};
+	struct config simulated = *config;
+	char room[PATH_MAX];
+	char *whole = complete(config, device_spec(config), ip);
+	int error;
+
+	if (whole == NULL)
+		return fault_no_memory(fault);
+	error = wharf_device_preview(whole, &info);
+	free(whole);
+	/* A preview knows nothing of a key that is not in the string. */
+	if (error != 0 && (error != -ENOKEY || config->key == NULL))
+		return blame(config, error, fault);
+	simulated.capture = NULL;
+	simulated.key = keys_find_file(config->key, config->dev, room);
+	return device_open(&simulated, "sim", "127.0.0.1", device, fault);
 }

@@ -11,9 +11,11 @@
 #include <wharf/address.h>
 #include <wharf/device.h>
 
+#include "config/config.h"
 #include "fault.h"
 
-#define DEFAULT_DEVICE "udp,shm=auto"
+/* Its `dev`, or the default. */
+const char *device_spec(const struct config *config);
 
 /* Its addresses are this host's, and not the program's to make up. */
 bool device_uses_host_address(const char *spec);
@@ -29,8 +31,15 @@ int device_ip_to_listen(const char *spec, const char *listen, char ip[INET6_ADDR
 int device_ip_to_call(const char *spec, const char *server, const struct wharf_address *address,
 		      char ip[INET6_ADDRSTRLEN], struct fault *fault);
 
-/* An ip= in `spec` beats `ip`. `key` may be NULL. */
-int device_open(const char *spec, const char *ip, const char *key, uint64_t policy,
+/* With the configuration's key, policy and capture. An ip= in `spec` beats `ip`. */
+int device_open(const struct config *config, const char *spec, const char *ip,
 		struct wharf_device **device, struct fault *fault);
+
+/*
+ * Disturbs no other program: previews the configuration's device at `ip`, and opens a simulated one
+ * with its key and policy.
+ */
+int device_rehearse(const struct config *config, const char *ip, struct wharf_device **device,
+		    struct fault *fault);
 
 #endif

@@ -9,6 +9,9 @@
 #include <rte_lcore.h>
 #include <rte_log.h>
 
+#include "base/quantity.h"
+#include "config/fields.h"
+
 static void
 unpin(void)
 {
@@ -38,4 +41,20 @@ eal_start(int argc, char **argv, struct fault *fault)
 			rte_strerror(rte_errno));
 	unpin();
 	return 0;
+}
+
+int
+eal_start_private(const struct config *config, struct fault *fault)
+{
+	struct mistake mistake = {0};
+	uint64_t memory_bytes = 0;
+	char text[32];
+
+	if (config->eal == NULL)
+		return 0;
+	/* The device will not be the one to start it. It still refuses a size that is wrong. */
+	if (config->dev != NULL && wf_fields_value(config->dev, "memory", text, sizeof(text)))
+		wf_scan_size(text, INT64_MAX, &memory_bytes);
+	wf_config_start_eal(config, memory_bytes, &mistake);
+	return fault_from_mistake(fault, &mistake);
 }

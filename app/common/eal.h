@@ -1,7 +1,8 @@
-/* Starting EAL from the options before "--". Without any, the first device starts its own. */
+/* Starting EAL from the options before "--". Without any, it is a private one. */
 #ifndef APP_EAL_H
 #define APP_EAL_H
 
+#include "config/config.h"
 #include "fault.h"
 
 /*
@@ -9,5 +10,8 @@
  * on any of EAL's CPUs. Call rte_eal_cleanup() last.
  */
 int eal_start(int argc, char **argv, struct fault *fault);
+
+/* Otherwise: starts a private one now, if the setting `eal` has arguments for it. */
+int eal_start_private(const struct config *config, struct fault *fault);
 
 #endif

@@ -2,8 +2,6 @@
 #ifndef APP_ESCAPE_H
 #define APP_ESCAPE_H
 
-#include <stdbool.h>
-
 #include <wharf/queue.h>
 
 #define ESCAPED_NAME_MAX (4 * WHARF_QUEUE_NAME_MAX + 1)
@@ -14,8 +12,5 @@
  * that no queue could have, it takes the start.
  */
 const char *escape_name(const char *name, char text[ESCAPED_NAME_MAX]);
-
-/* Whether it is UTF-8 in which nothing would need \xNN. It may be of any length. */
-bool escape_is_printable(const char *text);
 
 #endif

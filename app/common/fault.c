@@ -38,10 +38,21 @@ fault_from_input(struct fault *fault, int error)
 }
 
 int
+fault_from_mistake(struct fault *fault, const struct mistake *mistake)
+{
+	if (mistake->error == 0)
+		return 0;
+	return fault_set(fault, mistake->error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, "%s",
+			 mistake->text);
+}
+
+int
 fault_no_memory(struct fault *fault)
 {
-	return fault_set(fault, EXIT_FAILURE,
-			 "there is no memory left: free some, or raise the limit");
+	struct mistake mistake;
+
+	wf_mistake_memory(&mistake);
+	return fault_set(fault, EXIT_FAILURE, "%s", mistake.text);
 }
 
 int

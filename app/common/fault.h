@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "config/mistake.h"
+
 #define EXIT_USAGE 2
 
 /* Each program defines it. */
@@ -23,6 +25,9 @@ __attribute__((cold)) int fault_from_wharf(struct fault *fault);
 
 /* As fault_from_wharf(), for a call whose arguments the user typed. */
 int fault_from_input(struct fault *fault, int error);
+
+/* Passes the mistake on, if it is one, and then returns -1. */
+int fault_from_mistake(struct fault *fault, const struct mistake *mistake);
 
 /* Returns -1. */
 __attribute__((cold)) int fault_no_memory(struct fault *fault);

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "spec.h"
+#include "config/fields.h"
 
 /* More than any key file, so that the library refuses what is cut here. */
 #define COPY_BYTES_MAX (1 << 20)
@@ -52,5 +52,5 @@ keys_find_file(const char *key, const char *spec, char room[PATH_MAX])
 {
 	if (key != NULL || spec == NULL)
 		return key;
-	return spec_value(spec, "key", room, PATH_MAX) ? room : NULL;
+	return wf_fields_value(spec, "key", room, PATH_MAX) ? room : NULL;
 }

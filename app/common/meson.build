@@ -1,9 +1,7 @@
 app_includes = include_directories('.', '../../lib')
-app_needs = [wharf_archive_dep, cc.find_library('m'), dependency('inih')]
+app_needs = [wharf_archive_dep, cc.find_library('m'), inih]
 app_library = static_library('app',
     'arguments.c',
-    'config_apply.c',
-    'config_read.c',
     'device.c',
     'eal.c',
     'escape.c',
@@ -11,12 +9,9 @@ app_library = static_library('app',
     'keys.c',
     'option.c',
     'options.c',
-    'spec.c',
     'stop.c',
-    'text.c',
     'token.c',
-    'value.c',
-    quantity_source,
+    config_sources,
     include_directories: app_includes,
     dependencies: app_needs)
 app_dep = declare_dependency(

@@ -1,57 +1,87 @@
 #include "options.h"
 
-#include <ctype.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
 
+#include <rte_debug.h>
+
+#include <wharf/config.h>
+
 #include "arguments.h"
+#include "config/fields.h"
 #include "device.h"
-#include "value.h"
 
 /* What getopt_long() returns for a word that is no option, when it takes words in order. */
 #define OPERAND 1
 /* It returns a row's place in a reading plus this. */
 #define FIRST_ROW 256
-#define ROWS_MAX  (2 * OPTION_ROWS_MAX)
+#define ROWS_MAX  64
 
-#define AT(field) offsetof(struct options, field)
+const struct option_row options_file_row = {"config", "FILE", "A configuration file, or none",
+					    .kind = OPTION_TEXT};
 
-/* clang-format off */
-static const struct option_row shared_rows[] = {
-	{"dev", "SPEC", "The device, as DRIVER[,KEY=VALUE...] (" DEFAULT_DEVICE ")",
-	 OPTION_TEXT, .offset = AT(dev)},
-	{"key", "FILE", "A file from `wharf keygen`. Implies --policy encrypted",
-	 OPTION_PATH, .offset = AT(key)},
-	{"policy", "LEAST", "Accept no less",
-	 OPTION_CHOICE, AT(policy), .choice = policy_name},
-	{"token-file", "FILE", "A file that holds a queue's token",
-	 OPTION_PATH, .offset = AT(token_file)},
-	{"peer-timeout", "T", "The silence after which the other end is dead (5)",
-	 OPTION_TIMEOUT, AT(peer_timeout_us), .least = 1},
-	{"config", "FILE", "A configuration file",
-	 OPTION_PATH, .offset = AT(config)},
-	{0},
-};
-/* clang-format on */
-
-/* The usage's rows, then the shared ones, and last of those --config. */
+/* The usage's rows, then the configuration's, and last --config. */
 struct reading {
 	struct options *options;
 	const struct usage *usage;
-	struct option_slot slots[ROWS_MAX];
+	void *values;
+	const char *path;
+	const struct option_row *rows[ROWS_MAX];
 	unsigned int own_count;
 	unsigned int count;
 };
 
-static void
-begin(struct reading *reading, struct options *options, const struct usage *usage, void *values)
+void
+options_begin(struct options *options)
 {
-	*options = (struct options){0};
-	*reading = (struct reading){.options = options, .usage = usage};
-	reading->own_count = option_make_slots(reading->slots, usage->rows, values);
-	reading->count = reading->own_count + option_make_slots(reading->slots + reading->own_count,
-								shared_rows, options);
+	/* Or the library would give back what --key none has taken away. */
+	wharf_config_ignore();
+	*options = (struct options){.config.preview = wharf_device_preview};
+}
+
+int
+options_set(struct options *options, enum config_key key, const char *text, struct fault *fault)
+{
+	struct mistake mistake = {0};
+
+	wf_config_set(&options->config, key, text, &mistake);
+	return fault_from_mistake(fault, &mistake);
+}
+
+int
+options_finish(struct options *options, const char *path, struct fault *fault)
+{
+	struct config *config = &options->config;
+	struct mistake mistake = {0};
+
+	wf_config_read(config, path, &mistake);
+	/* What --dev says is an option too. */
+	for (enum config_key key = 0; key < CONFIG_SHARED_KEYS && config->dev != NULL; key++)
+		if (config->origins[key].source != SOURCE_OPTION &&
+		    wf_fields_has(config->dev, wf_config_rows[key].name))
+			wf_config_drop(config, key);
+	return fault_from_mistake(fault, &mistake);
+}
+
+static void
+add_row(struct reading *reading, const struct option_row *row)
+{
+	RTE_VERIFY(reading->count < ROWS_MAX);
+	reading->rows[reading->count++] = row;
+}
+
+static void
+list_rows(struct reading *reading)
+{
+	for (const struct option_row *row = reading->usage->rows; row != NULL && row->name != NULL;
+	     row++)
+		add_row(reading, row);
+	reading->own_count = reading->count;
+	/* The daemon's own come first. */
+	for (unsigned int i = 0, count = wf_config_count(&reading->options->config); i < count; i++)
+		add_row(reading, &wf_config_rows[(CONFIG_SHARED_KEYS + i) % count]);
+	add_row(reading, &options_file_row);
 }
 
 static void
@@ -59,11 +89,26 @@ print_help(const struct reading *reading)
 {
 	fputs(reading->usage->head, stdout);
 	for (unsigned int i = 0; i < reading->count; i++)
-		option_print_help(reading->slots[i].row);
+		option_print_help(reading->rows[i]);
 	fputs("  -h, --help            Print this\n"
 	      "  -V, --version         Print the version\n",
 	      stdout);
 	fputs(reading->usage->tail, stdout);
+}
+
+static int
+take_row(struct reading *reading, unsigned int index, const char *text, struct fault *fault)
+{
+	const struct option_row *row = reading->rows[index];
+	bool is_own = index < reading->own_count;
+	struct mistake mistake = {0};
+	char source[64];
+
+	if (!is_own && row != &options_file_row)
+		return options_set(reading->options, row - wf_config_rows, text, fault);
+	snprintf(source, sizeof(source), "--%s", row->name);
+	wf_option_set(row, is_own ? reading->values : &reading->path, text, source, &mistake);
+	return fault_from_mistake(fault, &mistake);
 }
 
 static int
@@ -80,18 +125,10 @@ static int
 take_option(struct reading *reading, int option, char *word, struct fault *fault)
 {
 	const char *name = reading->usage->name;
-	char source[64];
 
-	for (unsigned int i = 0; i < reading->count; i++) {
-		struct option_slot *slot = &reading->slots[i];
-
-		if (option != (int)(FIRST_ROW + i) && option != slot->row->letter)
-			continue;
-		slot->given = true;
-		snprintf(source, sizeof(source), "--%s", slot->row->name);
-		return option_set(slot->row, slot->values, optarg != NULL ? optarg : "yes", source,
-				  fault);
-	}
+	for (unsigned int i = 0; i < reading->count; i++)
+		if (option == (int)(FIRST_ROW + i) || option == reading->rows[i]->letter)
+			return take_row(reading, i, optarg != NULL ? optarg : "yes", fault);
 	switch (option) {
 	case OPERAND:
 		return take_operand(reading, word, fault);
@@ -122,7 +159,7 @@ read_arguments(struct reading *reading, int argc, char **argv, struct fault *fau
 	int result = 0;
 
 	for (unsigned int i = 0; i < reading->count; i++) {
-		const struct option_row *row = reading->slots[i].row;
+		const struct option_row *row = reading->rows[i];
 		bool is_switch = row->kind == OPTION_SWITCH;
 
 		/* So that --spin=no can undo what the file says. */
@@ -149,101 +186,27 @@ read_arguments(struct reading *reading, int argc, char **argv, struct fault *fau
 	return result;
 }
 
-/* One that is empty is not set. */
-static int
-read_variable(struct option_slot *slot, struct fault *fault)
-{
-	char name[64];
-	const char *text;
-
-	if (slot->given || slot->row->only_typed)
-		return 0;
-	snprintf(name, sizeof(name), "WHARF_%s", slot->row->name);
-	for (char *c = name; *c != '\0'; c++)
-		*c = *c == '-' ? '_' : toupper(*c);
-	text = getenv(name);
-	slot->given = text != NULL && *text != '\0';
-	return slot->given ? option_set(slot->row, slot->values, text, name, fault) : 0;
-}
-
-/* The file cannot name another, so --config is no key. */
-static int
-read_section(struct reading *reading, const char *kind, unsigned int first, struct fault *fault)
-{
-	struct config *file = &reading->options->file;
-
-	for (struct config_section *each = file->sections; each != NULL; each = each->next)
-		if (strcmp(each->kind, kind) == 0)
-			return config_apply(file, each, reading->slots + first,
-					    reading->count - 1 - first, fault);
-	return 0;
-}
-
-static int
-read_untyped(struct reading *reading, struct fault *fault)
-{
-	struct options *options = reading->options;
-	const char *own = reading->usage->section;
-
-	for (unsigned int i = own != NULL ? 0 : reading->own_count; i < reading->count; i++)
-		if (read_variable(&reading->slots[i], fault) != 0)
-			return -1;
-	if (options->config == NULL)
-		return 0;
-	/* A program's own section takes the shared keys too, and comes first. */
-	if (config_read(&options->file, options->config, fault) != 0 ||
-	    (own != NULL && read_section(reading, own, 0, fault) != 0))
-		return -1;
-	return read_section(reading, CONFIG_SHARED, reading->own_count, fault);
-}
-
 int
 options_parse(struct options *options, const struct usage *usage, void *values, int argc,
 	      char **argv, struct fault *fault)
 {
-	struct reading reading;
+	struct reading reading = {.options = options, .usage = usage, .values = values};
 	int result;
 
-	begin(&reading, options, usage, values);
+	options_begin(options);
+	options->config.is_daemon = usage->is_daemon;
+	list_rows(&reading);
 	result = read_arguments(&reading, argc, argv, fault);
-	return result != 0 ? result : read_untyped(&reading, fault);
-}
-
-int
-options_inherit(struct options *options, const char *config, struct fault *fault)
-{
-	static const struct usage bare;
-	struct reading reading;
-	struct option_slot *slot;
-
-	begin(&reading, options, &bare, NULL);
-	slot = &reading.slots[reading.count - 1];
-	slot->given = config != NULL;
-	if (slot->given && option_set(slot->row, options, config, "--config", fault) != 0)
-		return -1;
-	return read_untyped(&reading, fault);
-}
-
-void
-options_print(const struct options *options)
-{
-	struct options keys = *options;
-
-	keys.config = NULL;
-	option_print_values(shared_rows, &keys);
+	if (result == 0 && usage->takes_file && options->operand_count > 0)
+		reading.path = options->operands[0];
+	return result != 0 ? result : options_finish(options, reading.path, fault);
 }
 
 void
 options_free(struct options *options)
 {
-	config_free(&options->file);
+	wf_config_free(&options->config);
 	*options = (struct options){0};
-}
-
-static const char *
-spec_of(const struct options *options)
-{
-	return options->dev != NULL ? options->dev : DEFAULT_DEVICE;
 }
 
 int
@@ -252,9 +215,9 @@ options_open_listener(const struct options *options, const char *listen,
 {
 	char ip[INET6_ADDRSTRLEN];
 
-	if (device_ip_to_listen(spec_of(options), listen, ip, fault) != 0)
+	if (device_ip_to_listen(device_spec(&options->config), listen, ip, fault) != 0)
 		return -1;
-	return device_open(spec_of(options), ip, options->key, options->policy, device, fault);
+	return device_open(&options->config, device_spec(&options->config), ip, device, fault);
 }
 
 int
@@ -269,8 +232,9 @@ options_open_caller(const struct options *options, const char *server, struct wh
 
 		if (error != 0)
 			return fault_from_input(fault, error);
-		if (device_ip_to_call(spec_of(options), server, &address, ip, fault) != 0)
+		if (device_ip_to_call(device_spec(&options->config), server, &address, ip, fault) !=
+		    0)
 			return -1;
 	}
-	return device_open(spec_of(options), ip, options->key, options->policy, device, fault);
+	return device_open(&options->config, device_spec(&options->config), ip, device, fault);
 }

@@ -8,7 +8,7 @@
  *		{0},
  *	};
  *
- * Call options_parse(), eal_start() if there are options for it, one of the options_open calls,
+ * Call options_parse(), eal_start() or eal_start_private(), one of the options_open calls,
  * and at the end options_free().
  */
 #ifndef APP_OPTIONS_H
@@ -16,17 +16,13 @@
 
 #include <wharf/device.h>
 
-#include "config.h"
+#include "config/config.h"
+#include "fault.h"
+#include "option.h"
 
-/* A text that was not given is NULL, and a number 0, which the library takes for its default. */
 struct options {
-	const char *dev;
-	const char *key;
-	uint64_t policy;	/* enum wharf_policy */
-	const char *token_file; /* For token_read(). */
-	uint64_t peer_timeout_us;
-	const char *config;
-	struct config file; /* What that holds. */
+	/* A text that was not given is NULL, and a number 0, which is the library's default. */
+	struct config config;
 	/* The words that are no options, in order. */
 	char **operands;
 	int operand_count;
@@ -38,9 +34,9 @@ struct usage {
 	const char *head; /* --help prints these before and after the options. */
 	const char *tail;
 	const struct option_row *rows; /* Its own, or NULL. */
-	/* If they have variables, and keys in the file: its heading, such as CONFIG_DAEMON. */
-	const char *section;
+	bool is_daemon;		       /* It has the settings of [wharfd] too. */
 	bool takes_operands;
+	bool takes_file; /* Its first operand stands for --config. */
 };
 
 /*
@@ -50,14 +46,17 @@ struct usage {
 int options_parse(struct options *options, const struct usage *usage, void *values, int argc,
 		  char **argv, struct fault *fault);
 
-/* The variables and the file alone, for a program that reads its own arguments. `config` may be
- * NULL. */
-int options_inherit(struct options *options, const char *config, struct fault *fault);
+/*
+ * The same in steps, for a program that reads its own arguments: begin, set each that was typed,
+ * and finish with the value of --config, or NULL.
+ */
+extern const struct option_row options_file_row;
+void options_begin(struct options *options);
+int options_set(struct options *options, enum config_key key, const char *text,
+		struct fault *fault);
+int options_finish(struct options *options, const char *path, struct fault *fault);
 
-/* As option_print_values(), for those that the file can have. */
-void options_print(const struct options *options);
-
-/* After options_parse() or options_inherit(), whatever that returned. The texts go with it. */
+/* Whatever the others returned. The texts go with it. */
 void options_free(struct options *options);
 
 /* Opens the device, for a loop that listens on HOST:PORT or :PORT. */

@@ -4,21 +4,22 @@
 
 #include <rte_common.h>
 
-#include "text.h"
+#include "config/text.h"
 
 int
 token_read(struct token *token, const char *path, struct fault *fault)
 {
 	const char *wrong = NULL;
+	struct mistake mistake;
 	char *text;
 
 	token->text = NULL;
 	if (path == NULL)
 		return 0;
-	text = text_read(path, "token file", token->room, sizeof(token->room), fault);
+	text = wf_text_read(path, "token file", token->room, sizeof(token->room), &mistake);
 	if (text == NULL)
-		return -1;
-	text = text_trim(text);
+		return fault_from_mistake(fault, &mistake);
+	text = wf_text_trim(text);
 	if (*text == '\0')
 		wrong = "is empty: put a token in it, such as `openssl rand -hex 16` prints";
 	else if (strpbrk(text, "\r\n") != NULL)

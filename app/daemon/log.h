@@ -7,10 +7,8 @@
 
 #include <rte_log.h>
 
-/* The words of --log-level. The first leaves it to EAL's option. NULL past the last. */
-const char *log_choice_name(unsigned int index);
-
-/* Once EAL is running. `own_eal` says that the user's options started it. */
+/* Once EAL is running. `choice` is --log-level, and `own_eal` says that the user's options started
+ * it. */
 void log_open(uint64_t choice, bool own_eal);
 
 /* `level` is RTE_LOG_*. */

@@ -14,12 +14,12 @@
 #include <systemd/sd-daemon.h>
 
 #include "arguments.h"
+#include "config/config.h"
 #include "drain.h"
 #include "eal.h"
 #include "escape.h"
 #include "log.h"
 #include "server.h"
-#include "value.h"
 #include "watch.h"
 
 /* Beyond the drain, for closing the loop and freeing the entries. */
@@ -41,11 +41,11 @@ log_start(const struct owner *owner, const struct settings *settings,
 	log_line(RTE_LOG_INFO,
 		 "version %s, driver %s%s, policy %s, memory %" PRIu64 " bytes, queues %" PRIu64,
 		 wharf_version(), device.driver, also_shares ? " with shm" : "",
-		 policy_name(device.policy), info->memory_bytes, info->queues);
-	for (size_t i = 0; i < settings->queue_count; i++)
-		log_line(RTE_LOG_DEBUG, "made queue %s",
-			 escape_name(settings->queues[i].section->name, name));
-	if (settings->shared.token_file != NULL && !settings->fixed)
+		 wf_policy_name(device.policy), info->memory_bytes, info->queues);
+	for (const struct config_queue *queue = settings->config->queues; queue != NULL;
+	     queue = queue->next)
+		log_line(RTE_LOG_DEBUG, "made queue %s", escape_name(queue->name, name));
+	if (settings->config->token_file != NULL && !settings->config->fixed)
 		log_line(
 			RTE_LOG_WARNING,
 			"--token-file guards only the file's queues, and any client can make others: add --fixed, or use --key");
@@ -68,7 +68,7 @@ static void
 serve(const struct owner *owner, const struct settings *settings, int signals, struct fault *fault)
 {
 	const struct wharf_queue_owner_info info = owner_info(owner);
-	const uint64_t drain_us = settings->drain_timeout_us;
+	const uint64_t drain_us = settings->config->drain_timeout_us;
 	struct server server;
 
 	log_start(owner, settings, &info);
@@ -95,10 +95,11 @@ run(const struct settings *settings, int divider, char **argv, struct fault *fau
 	int signals = watch_take_signals(fault);
 	struct owner owner;
 
-	if (signals < 0 || (own_eal && eal_start(divider, argv, fault) != 0))
+	if (signals < 0 || (own_eal ? eal_start(divider, argv, fault) :
+				      eal_start_private(settings->config, fault)) != 0)
 		return;
 	if (owner_open(&owner, settings, fault) == 0) {
-		log_open(settings->log_level, own_eal);
+		log_open(settings->config->log_level, own_eal);
 		serve(&owner, settings, signals, fault);
 	}
 	owner_close(&owner);

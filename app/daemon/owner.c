@@ -13,32 +13,31 @@
 #define HOST_CHANNELS 4096
 
 static int
-create_queue(struct owner *owner, const struct settings *settings,
-	     const struct queue_settings *queue, struct fault *fault)
+create_queue(struct owner *owner, const struct settings *settings, const struct config_queue *queue,
+	     const char *token, struct fault *fault)
 {
-	const struct config *file = &settings->shared.file;
 	const struct wharf_queue_options options = {
 		.size = sizeof(options),
 		.depth = queue->depth,
 		.max_bytes = queue->bytes,
 		.expiry_us = queue->expiry_us == WHARF_FOREVER ? 0 : queue->expiry_us,
-		.token = queue->token,
+		.token = token,
 		.mode = queue->mode,
 		.policy = queue->policy,
 	};
 	int error;
 
 	if (queue->policy >= WHARF_POLICY_SIGNED && settings->key_file == NULL)
-		return config_fault(
-			file, queue->section->line, fault,
+		return settings_fault(
+			settings, queue, fault,
 			"this queue's policy needs a key: add key = FILE under [wharf], which `wharf keygen FILE` makes");
-	error = wharf_queue_owner_create(owner->queues, queue->section->name, &options);
+	error = wharf_queue_owner_create(owner->queues, queue->name, &options);
 	if (error == -ENOSPC)
-		return config_fault(file, queue->section->line, fault,
-				    "this queue is one too many: raise max-queues to %zu",
-				    settings->queue_count);
+		return settings_fault(settings, queue, fault,
+				      "this queue is one too many: raise max-queues to %zu",
+				      settings->config->queue_count);
 	if (error != 0)
-		return config_fault(file, queue->section->line, fault, "%s", wharf_error());
+		return settings_fault(settings, queue, fault, "%s", wharf_error());
 	return 0;
 }
 
@@ -46,29 +45,34 @@ static int
 open_on_device(struct owner *owner, const struct settings *settings, const char *listen,
 	       struct fault *fault)
 {
-	const struct wharf_loop_options loop_options = {
+	const struct config *config = settings->config;
+	struct wharf_loop_options loop_options = {
 		.size = sizeof(loop_options),
 		.listen = listen,
-		.peer_timeout_us = settings->shared.peer_timeout_us,
-		.flags = WHARF_LOOP_MANUAL | (settings->spin ? WHARF_LOOP_SPIN : 0),
-		/* They may all be on one host. */
-		.max_host_channels = RTE_MAX(settings->max_clients, (uint64_t)HOST_CHANNELS),
+		.flags = WHARF_LOOP_MANUAL | (config->spin ? WHARF_LOOP_SPIN : 0),
 	};
 	const struct wharf_queue_owner_options options = {
 		.size = sizeof(options),
-		.memory_bytes = settings->memory_bytes,
-		.max_queues = settings->max_queues,
-		.max_clients = settings->max_clients,
-		.flags = WHARF_QUEUE_OWNER_MANUAL | (settings->fixed ? WHARF_QUEUE_OWNER_FIXED : 0),
+		.memory_bytes = config->memory_bytes,
+		.max_queues = config->max_queues,
+		.max_clients = config->max_clients,
+		.flags = WHARF_QUEUE_OWNER_MANUAL | (config->fixed ? WHARF_QUEUE_OWNER_FIXED : 0),
 	};
-	int error = wharf_loop_open(owner->device, &loop_options, &owner->loop);
+	char *const *token = settings->tokens;
+	int error;
 
+	wf_config_fill_loop(config, &loop_options);
+	/* They may all be on one host. */
+	if (loop_options.max_host_channels == 0)
+		loop_options.max_host_channels =
+			RTE_MAX(config->max_clients, (uint64_t)HOST_CHANNELS);
+	error = wharf_loop_open(owner->device, &loop_options, &owner->loop);
 	if (error == 0)
 		error = wharf_queue_owner_open(owner->loop, &options, &owner->queues);
 	if (error != 0)
 		return fault_from_input(fault, error);
-	for (size_t i = 0; i < settings->queue_count; i++)
-		if (create_queue(owner, settings, &settings->queues[i], fault) != 0)
+	for (const struct config_queue *queue = config->queues; queue != NULL; queue = queue->next)
+		if (create_queue(owner, settings, queue, *token++, fault) != 0)
 			return -1;
 	return 0;
 }
@@ -77,18 +81,22 @@ int
 owner_open(struct owner *owner, const struct settings *settings, struct fault *fault)
 {
 	*owner = (struct owner){0};
-	if (options_open_listener(&settings->shared, settings->listen, &owner->device, fault) != 0)
+	if (options_open_listener(&settings->options, settings->config->listen, &owner->device,
+				  fault) != 0)
 		return -1;
-	return open_on_device(owner, settings, settings->listen, fault);
+	return open_on_device(owner, settings, settings->config->listen, fault);
 }
 
 int
 owner_rehearse(const struct settings *settings, struct fault *fault)
 {
 	struct owner owner = {0};
-	int result = device_open("sim", "127.0.0.1", settings->key_file, settings->shared.policy,
-				 &owner.device, fault);
+	const struct config *config = settings->config;
+	char ip[INET6_ADDRSTRLEN];
+	int result = device_ip_to_listen(device_spec(config), config->listen, ip, fault);
 
+	if (result == 0)
+		result = device_rehearse(config, ip, &owner.device, fault);
 	if (result == 0)
 		result = open_on_device(&owner, settings, ":0", fault);
 	owner_close(&owner);

@@ -1,55 +1,16 @@
 #include "settings.h"
 
+#include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include <wharf/queue_owner.h>
+#include <rte_common.h>
 
 #include "escape.h"
-#include "log.h"
 #include "token.h"
-#include "value.h"
 
-/* The library's limits. They are here too, so that a fault can name the option or the line. */
-#define MEMORY_BYTES_LEAST 1024
-#define CLIENTS_MAX	   131072
-
-#define AT(field)	offsetof(struct settings, field)
-#define QUEUE_AT(field) offsetof(struct queue_settings, field)
-
-/* clang-format off */
-static const struct option_row rows[] = {
-	{"listen", "HOST:PORT", "Where clients call. Port 0 picks one (127.0.0.1:7400)",
-	 OPTION_LISTEN, .offset = AT(listen)},
-	{"memory", "SIZE", "For the entries of all queues (4G)",
-	 OPTION_SIZE, AT(memory_bytes), .least = MEMORY_BYTES_LEAST},
-	{"max-queues", "N", "The most queues (65536)",
-	 OPTION_COUNT, AT(max_queues), .least = 1, .most = UINT32_MAX},
-	{"max-clients", "N", "The most clients at once (4096)",
-	 OPTION_COUNT, AT(max_clients), .least = 1, .most = CLIENTS_MAX},
-	{"fixed", NULL, "Let no client create or destroy a queue",
-	 OPTION_SWITCH, .offset = AT(fixed)},
-	{"spin", NULL, "Never sleep: the least latency, for a whole core",
-	 OPTION_SWITCH, .offset = AT(spin)},
-	{"drain-timeout", "T", "How long transfers may go on after SIGTERM (5)",
-	 OPTION_TIMEOUT, .offset = AT(drain_timeout_us)},
-	{"log-level", "LEVEL", "The least that is logged (info)",
-	 OPTION_CHOICE, AT(log_level), .choice = log_choice_name},
-	{"check", NULL, "Check the settings, print them, and do not start",
-	 OPTION_SWITCH, AT(check), .only_typed = true},
-	{0},
-};
-
-static const struct option_row queue_rows[] = {
-	{"depth", .kind = OPTION_COUNT, QUEUE_AT(depth), .least = 1},
-	{"bytes", .kind = OPTION_SIZE, QUEUE_AT(bytes), .least = 1},
-	{"mode", .kind = OPTION_CHOICE, QUEUE_AT(mode), .choice = queue_mode_name},
-	{"expiry", .kind = OPTION_TIMEOUT, QUEUE_AT(expiry_us), .least = 1},
-	{"token-file", .kind = OPTION_PATH, QUEUE_AT(token_file)},
-	{"policy", .kind = OPTION_CHOICE, QUEUE_AT(policy), .choice = policy_name},
-	{0},
-};
-/* clang-format on */
+#define DRAIN_TIMEOUT_US 5000000
 
 static const struct usage usage = {
 	.name = "wharfd",
@@ -69,62 +30,69 @@ static const struct usage usage = {
 		"  wharfd --listen 0.0.0.0:7400 --key cluster.key --memory 16G\n"
 		"  wharfd --config /etc/wharf/wharfd.conf --check\n"
 		"  wharfd -l 2-3 -a 3b:00.0 -- --dev ethdev,port=0 --listen 198.18.0.1 --spin\n",
-	.rows = rows,
-	.section = CONFIG_DAEMON,
+	.rows = (const struct option_row[]){{"check", NULL,
+					     "Check the settings, print them, and do not start",
+					     .kind = OPTION_SWITCH},
+					    {0}},
+	.is_daemon = true,
 };
 
-static int
-keep_token(struct queue_settings *queue, const struct token *token, struct fault *fault)
+int
+settings_fault(const struct settings *settings, const struct config_queue *queue,
+	       struct fault *fault, const char *format, ...)
 {
-	if (token->text == NULL)
-		return 0;
-	queue->token = strdup(token->text);
-	return queue->token != NULL ? 0 : fault_no_memory(fault);
+	struct mistake mistake = {.error = -EINVAL};
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(mistake.text, sizeof(mistake.text), format, arguments);
+	va_end(arguments);
+	wf_mistake_place(&mistake, settings->config->path, queue->line);
+	return fault_from_mistake(fault, &mistake);
 }
 
 static int
-read_queue(struct settings *settings, struct config_section *section, const struct token *common,
-	   struct fault *fault)
+keep_token(const struct token *token, char **kept, struct fault *fault)
 {
-	const struct config *file = &settings->shared.file;
-	struct queue_settings *queue = &settings->queues[settings->queue_count++];
-	struct option_slot slots[OPTION_ROWS_MAX];
-	unsigned int count = option_make_slots(slots, queue_rows, queue);
+	if (token->text == NULL)
+		return 0;
+	*kept = strdup(token->text);
+	return *kept != NULL ? 0 : fault_no_memory(fault);
+}
+
+static int
+read_token(const struct settings *settings, const struct config_queue *queue,
+	   const struct token *common, char **kept, struct fault *fault)
+{
 	struct fault cause = {0};
 	struct token own;
 
-	*queue = (struct queue_settings){.section = section,
-					 .token_file = settings->shared.token_file};
-	if (config_apply(file, section, slots, count, fault) != 0)
-		return -1;
 	/* It may be a pipe, which can be read only once. */
-	if (queue->token_file == settings->shared.token_file)
-		return keep_token(queue, common, fault);
+	if (queue->token_file == settings->config->token_file)
+		return keep_token(common, kept, fault);
 	if (token_read(&own, queue->token_file, &cause) == 0)
-		keep_token(queue, &own, fault);
+		keep_token(&own, kept, fault);
 	else
-		config_fault(file, section->line, fault, "%s", cause.text);
+		settings_fault(settings, queue, fault, "%s", cause.text);
 	token_wipe(&own);
 	return fault->status == 0 ? 0 : -1;
 }
 
 static int
-read_queues(struct settings *settings, struct fault *fault)
+read_tokens(struct settings *settings, struct fault *fault)
 {
-	struct config_section *sections = settings->shared.file.sections;
+	const struct config *config = settings->config;
+	char **kept = calloc(config->queue_count + 1, sizeof(*kept));
 	struct token common;
-	size_t most = 1;
 	int result;
 
-	for (const struct config_section *each = sections; each != NULL; each = each->next)
-		most++;
-	settings->queues = calloc(most, sizeof(*settings->queues));
-	if (settings->queues == NULL)
+	if (kept == NULL)
 		return fault_no_memory(fault);
-	result = token_read(&common, settings->shared.token_file, fault);
-	for (struct config_section *each = sections; each != NULL && result == 0; each = each->next)
-		if (strcmp(each->kind, CONFIG_QUEUE) == 0)
-			result = read_queue(settings, each, &common, fault);
+	settings->tokens = kept;
+	result = token_read(&common, config->token_file, fault);
+	for (const struct config_queue *queue = config->queues; queue != NULL && result == 0;
+	     queue = queue->next)
+		result = read_token(settings, queue, &common, kept++, fault);
 	token_wipe(&common);
 	return result;
 }
@@ -132,24 +100,25 @@ read_queues(struct settings *settings, struct fault *fault)
 int
 settings_read(struct settings *settings, int argc, char **argv, struct fault *fault)
 {
-	struct options *shared = &settings->shared;
+	struct config *config = &settings->options.config;
 	int result;
 
-	*settings = (struct settings){
-		.listen = ":" RTE_STR(WHARF_DEFAULT_PORT),
-		.drain_timeout_us = 5000000,
-	};
-	result = options_parse(shared, &usage, settings, argc, argv, fault);
+	*settings = (struct settings){.config = config};
+	result = options_parse(&settings->options, &usage, &settings->check, argc, argv, fault);
 	if (result != 0)
 		return result;
+	if (config->listen == NULL)
+		config->listen = ":" RTE_STR(WHARF_DEFAULT_PORT);
+	if (config->origins[CONFIG_DRAIN_TIMEOUT].source == SOURCE_NONE)
+		config->drain_timeout_us = DRAIN_TIMEOUT_US;
 	/* Or SIGHUP would wait for ever for another writer. */
-	result = keys_copy_pipe(shared->key, settings->key_copy, fault);
+	result = keys_copy_pipe(config->key, settings->key_copy, fault);
 	if (result < 0)
 		return -1;
 	if (result == 1)
-		shared->key = settings->key_copy;
-	settings->key_file = keys_find_file(shared->key, shared->dev, settings->key_room);
-	return read_queues(settings, fault);
+		config->key = settings->key_copy;
+	settings->key_file = keys_find_file(config->key, config->dev, settings->key_room);
+	return read_tokens(settings, fault);
 }
 
 void
@@ -157,26 +126,25 @@ settings_print(const struct settings *settings)
 {
 	char name[ESCAPED_NAME_MAX];
 
-	printf("[%s]\n", CONFIG_DAEMON);
-	options_print(&settings->shared);
-	option_print_values(rows, settings);
-	for (size_t i = 0; i < settings->queue_count; i++) {
-		printf("[%s %s]\n", CONFIG_QUEUE,
-		       escape_name(settings->queues[i].section->name, name));
-		option_print_values(queue_rows, &settings->queues[i]);
+	puts("[wharfd]");
+	option_print_values(wf_config_rows, settings->config);
+	for (const struct config_queue *queue = settings->config->queues; queue != NULL;
+	     queue = queue->next) {
+		printf("[queue %s]\n", escape_name(queue->name, name));
+		option_print_values(wf_config_queue_rows, queue);
 	}
 }
 
 void
 settings_free(struct settings *settings)
 {
-	for (size_t i = 0; i < settings->queue_count; i++) {
-		char *token = settings->queues[i].token;
+	for (size_t i = 0; settings->tokens != NULL && i < settings->config->queue_count; i++) {
+		char *token = settings->tokens[i];
 
 		if (token != NULL)
 			explicit_bzero(token, strlen(token));
 		free(token);
 	}
-	free(settings->queues);
-	options_free(&settings->shared);
+	free(settings->tokens);
+	options_free(&settings->options);
 }

@@ -6,10 +6,11 @@
 
 #include <rte_ethdev.h>
 
+#include <wharf/config.h>
 #include <wharf/dpdk.h>
 
+#include "config/fields.h"
 #include "device.h"
-#include "spec.h"
 
 /* From the range that is set aside for benchmarks. */
 static const char *const own_ips[] = {[SIDE_SERVER] = "198.18.0.1", [SIDE_CLIENT] = "198.18.0.2"};
@@ -22,15 +23,20 @@ static int
 open_device(const struct settings *settings, const char *base, const char *ip, uint64_t loops,
 	    const char *impairments, struct wharf_device **device, struct fault *fault)
 {
+	struct config config = *settings->config;
 	char spec[4 * SETTING_TEXT_MAX];
 	size_t used = snprintf(spec, sizeof(spec), "%s", base);
 
-	if (spec_has(base, "ethdev") && !spec_has(base, "queues"))
+	if (wf_fields_has(base, "ethdev") && !wf_fields_has(base, "queues"))
 		used += snprintf(spec + used, sizeof(spec) - used, ",queues=%" PRIu64, loops);
 	if (impairments != NULL)
 		snprintf(spec + used, sizeof(spec) - used, ",%s", impairments);
-	return device_open(spec, ip, settings_text(settings, SETTING_KEY), settings->policy, device,
-			   fault);
+	config.key = settings_text(settings, SETTING_KEY);
+	config.policy = settings->policy;
+	/* What has been set at the prompt is on no line of the file. */
+	if (settings->interactive)
+		memset(config.origins, 0, sizeof(config.origins));
+	return device_open(&config, spec, ip, device, fault);
 }
 
 /* One device damages both directions, so the server's is left sound. */
@@ -111,9 +117,10 @@ devices_open(struct devices *devices, const struct settings *settings, struct fa
 	if (spec == NULL && !listens && !connects)
 		return open_ring_pair(devices, settings, fault);
 	if (spec == NULL)
-		spec = DEFAULT_DEVICE;
+		spec = WHARF_DEFAULT_DEVICE;
 	/* memif connects the fewer, says nothing, and lets the rest share the first one's ring. */
-	if (settings->loops > 1 && strstr(spec, "net_memif") != NULL && !spec_has(spec, "queues"))
+	if (settings->loops > 1 && strstr(spec, "net_memif") != NULL &&
+	    !wf_fields_has(spec, "queues"))
 		return fault_set(
 			fault, EXIT_USAGE,
 			"both ends of a memif need as many queues: add the same queues=N to each --dev");
@@ -122,7 +129,8 @@ devices_open(struct devices *devices, const struct settings *settings, struct fa
 	if (connects)
 		return open_caller(devices, settings, spec, fault);
 	/* A port, or a simulated address, belongs to one device: so both ends share that. */
-	if (!device_uses_host_address(spec) && (spec_has(spec, "ethdev") || spec_has(spec, "ip"))) {
+	if (!device_uses_host_address(spec) &&
+	    (wf_fields_has(spec, "ethdev") || wf_fields_has(spec, "ip"))) {
 		if (open_device(settings, spec, own_ips[SIDE_SERVER], 2 * settings->loops,
 				impairments, client, fault) != 0)
 			return -1;

@@ -279,7 +279,7 @@ run_round(struct lane *lane, unsigned int round)
 		return fault_set(&lane->fault, EXIT_FAILURE,
 				 "the channel is %s, and raw datagrams cannot be protected: "
 				 "use --op send, or --policy plain at both ends",
-				 policy_name(plan.policy));
+				 wf_policy_name(plan.policy));
 	trial = trial_open(end->device, lane->station.loop, &plan, SIDE_CLIENT, end->settings,
 			   &lane->fault);
 	if (trial == NULL)

@@ -8,11 +8,12 @@
  * A lane or a server's worker is a thread on a station, which is one loop.
  */
 #include <getopt.h>
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
+
+#include <wharf/config.h>
 
 #include "arguments.h"
 #include "eal.h"
@@ -22,8 +23,9 @@
 #include "prompt.h"
 #include "stop.h"
 
-/* getopt_long() returns a setting's id plus this. */
+/* getopt_long() returns a setting's id, or a shared one's key, plus these. */
 #define FIRST_SETTING 256
+#define FIRST_SHARED  512
 
 #define HELP_INDENT  24
 #define HELP_COLUMNS 80
@@ -35,11 +37,10 @@ static const char help_head[] =
 	"\n"
 	"Measures and verifies Wharf. With neither --listen nor --connect, both ends run\n"
 	"in this process: on two cross-wired DPDK ring ports, or on --dev. Between\n"
-	"processes the device is udp,shm=auto, unless --dev names another.\n"
+	"processes the device is " WHARF_DEFAULT_DEVICE ", unless --dev names another.\n"
 	"\n";
 
 static const char help_tail[] =
-	"  --config FILE         Take --dev, --key, --policy and --peer-timeout from it\n"
 	"  -i, --interactive     Take commands at a prompt\n"
 	"  -h, --help            Print this\n"
 	"  -V, --version         Print the version\n"
@@ -78,16 +79,22 @@ print_help(void)
 	fputs(help_head, stdout);
 	for (const struct setting *each = setting_table; each < setting_table + SETTINGS; each++) {
 		bool is_switch = each->argument == NULL;
-		int column = printf("  --%s %-*s%s", each->name,
-				    HELP_INDENT - 5 - (int)strlen(each->name),
-				    is_switch ? "" : each->argument, each->help);
+		int column;
 
+		if (each->shared != NULL)
+			continue;
+		column = printf("  --%s %-*s%s", each->name,
+				HELP_INDENT - 5 - (int)strlen(each->name),
+				is_switch ? "" : each->argument, each->help);
 		if (!is_switch && each->choice != NULL)
 			print_choices(each, column);
 		if (!is_switch && each->unset == NULL)
 			printf(" (%s)", each->initial);
 		putchar('\n');
 	}
+	for (enum config_key key = 0; key < CONFIG_SHARED_KEYS; key++)
+		option_print_help(&wf_config_rows[key]);
+	option_print_help(&options_file_row);
 	fputs(help_tail, stdout);
 }
 
@@ -116,65 +123,60 @@ take_option(int option, const char *word, struct settings *settings, struct faul
 	}
 }
 
-/* What was not typed may be in a WHARF_* variable, or in the file. */
+/* Those that the prompt can change start as the options, the variables and the file have them. */
 static int
-inherit(struct settings *settings, const char *config, const bool typed[SETTINGS],
-	struct fault *fault)
+inherit(struct settings *settings, struct fault *fault)
 {
-	const char *texts[SETTINGS] = {0};
-	struct options shared;
-	char timeout[32] = "never";
-	int result = options_inherit(&shared, config, fault);
+	for (enum setting_id id = 0; id < SETTINGS; id++) {
+		const struct option_row *row = setting_table[id].shared;
+		const char *text =
+			row != NULL ? settings->config->origins[row - wf_config_rows].text : NULL;
 
-	if (shared.peer_timeout_us != WHARF_FOREVER)
-		snprintf(timeout, sizeof(timeout), "%" PRIu64 "us", shared.peer_timeout_us);
-	texts[SETTING_DEV] = shared.dev;
-	texts[SETTING_KEY] = shared.key;
-	texts[SETTING_POLICY] = policy_name(shared.policy);
-	texts[SETTING_PEER_TIMEOUT] = shared.peer_timeout_us != 0 ? timeout : NULL;
-	for (enum setting_id id = 0; id < SETTINGS && result == 0; id++)
-		if (texts[id] != NULL && !typed[id])
-			result = settings_set(settings, id, texts[id], fault);
-	options_free(&shared);
-	return result;
+		if (text != NULL && settings_set(settings, id, text, fault) != 0)
+			return -1;
+	}
+	return 0;
 }
 
 /* Skips argv[0]. */
 static int
-parse_options(int argc, char **argv, struct settings *settings, struct fault *fault)
+parse_options(int argc, char **argv, struct settings *settings, struct options *shared,
+	      struct fault *fault)
 {
-	struct option options[SETTINGS + 5] = {
-		[SETTINGS] = {"interactive", no_argument, NULL, 'i'},
+	struct option options[SETTINGS + CONFIG_SHARED_KEYS + 5] = {
+		{"interactive", no_argument, NULL, 'i'},
 		{"config", required_argument, NULL, 'c'},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, 'V'},
 	};
-	bool typed[SETTINGS] = {0};
-	const char *config = NULL;
+	struct option *next = options + 4;
+	const char *path = NULL;
 
 	for (int id = 0; id < SETTINGS; id++)
-		options[id] = (struct option){
-			.name = setting_table[id].name,
-			.has_arg = setting_table[id].argument != NULL,
-			.val = FIRST_SETTING + id,
-		};
+		if (setting_table[id].shared == NULL)
+			*next++ = (struct option){setting_table[id].name,
+						  setting_table[id].argument != NULL, NULL,
+						  FIRST_SETTING + id};
+	for (int key = 0; key < CONFIG_SHARED_KEYS; key++)
+		*next++ = (struct option){wf_config_rows[key].name, required_argument, NULL,
+					  FIRST_SHARED + key};
 	for (;;) {
 		const char *word = argv[optind];
 		int option = getopt_long(argc, argv, "+:ihV", options, NULL);
 
 		if (option == -1)
 			break;
-		if (option >= FIRST_SETTING)
-			typed[option - FIRST_SETTING] = true;
 		if (option == 'c')
-			config = optarg;
-		else if (take_option(option, word, settings, fault) != 0)
+			path = optarg;
+		else if (option >= FIRST_SHARED ?
+				 options_set(shared, option - FIRST_SHARED, optarg, fault) :
+				 take_option(option, word, settings, fault))
 			return -1;
 	}
 	if (optind < argc)
 		return fault_set(fault, EXIT_USAGE, "'%.64s' belongs to no option: see --help",
 				 argv[optind]);
-	if (inherit(settings, config, typed, fault) != 0)
+	if (options_finish(shared, path, fault) != 0 || inherit(settings, fault) != 0)
 		return -1;
 	/* At the prompt there is still time to put a client's settings right. */
 	if (settings->interactive && !settings_has(settings, SETTING_LISTEN) && !settings->once)
@@ -246,18 +248,22 @@ measure(const struct settings *settings, struct fault *fault)
 int
 main(int argc, char **argv)
 {
+	static struct options shared;
 	struct settings settings;
 	struct fault fault = {0};
 	int divider = arguments_divider(argc, argv);
 	int status = EXIT_SUCCESS;
 
+	options_begin(&shared);
 	settings_init(&settings);
+	settings.config = &shared.config;
 	settings.own_eal = divider > 1;
-	if (parse_options(argc - divider, argv + divider, &settings, &fault) != 0 ||
+	if (parse_options(argc - divider, argv + divider, &settings, &shared, &fault) != 0 ||
 	    copy_key_pipe(&settings, &fault) != 0)
 		return fault_print(&fault);
 	stop_on_signals();
-	if (settings.own_eal && eal_start(divider, argv, &fault) != 0)
+	if ((settings.own_eal ? eal_start(divider, argv, &fault) :
+				eal_start_private(settings.config, &fault)) != 0)
 		return fault_print(&fault);
 
 	if (settings.interactive)

@@ -9,8 +9,8 @@
 
 #include <wharf/wharf.h>
 
+#include "config/config.h"
 #include "fault.h"
-#include "value.h"
 
 #define WINDOW_MAX 16384
 /* The greatest depth of a queue's client. */

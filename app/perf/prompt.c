@@ -276,7 +276,8 @@ help(struct prompt *prompt)
 		if (!each->serving)
 			fprintf(stream, "set  %s %-*s%s\n", each->name,
 				24 - (int)strlen(each->name),
-				each->argument != NULL ? each->argument : "on|off", each->help);
+				setting_argument(each) != NULL ? setting_argument(each) : "on|off",
+				setting_help(each));
 }
 
 static void
@@ -334,7 +335,7 @@ get_choice(cmdline_parse_token_hdr_t *token, int index, char *text, unsigned int
 static int
 describe_value(cmdline_parse_token_hdr_t *token, char *text, unsigned int size)
 {
-	const char *argument = setting_of(token)->argument;
+	const char *argument = setting_argument(setting_of(token));
 
 	return snprintf(text, size, "%s", argument != NULL ? argument : "on|off") < 0 ? -1 : 0;
 }
@@ -379,7 +380,7 @@ build_grammar(struct prompt *prompt, struct rule *rules, cmdline_parse_ctx_t *gr
 		if (setting_table[id].serving)
 			continue;
 		*rules = (struct rule){.prompt = prompt, .id = id};
-		*grammar++ = instruction_for(rules++, words, setting_table[id].help);
+		*grammar++ = instruction_for(rules++, words, setting_help(&setting_table[id]));
 	}
 }
 

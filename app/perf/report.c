@@ -87,7 +87,7 @@ print_json(const struct result *result)
 		{"flags", flag_names(plan->flags)},
 		{"verified", json_boolean(plan->verify)},
 		{"direct", json_boolean(plan->direct)},
-		{"policy", json_string(policy_name(plan->policy))},
+		{"policy", json_string(wf_policy_name(plan->policy))},
 	};
 	json_t *object = json_object();
 
@@ -106,7 +106,7 @@ print_heading(const struct result *result)
 
 	printf("%s %s on %s: %u %s loop%s, %s", operation->name, test_name(plan->test),
 	       result->driver, result->loops, progress_of(result), result->loops == 1 ? "" : "s",
-	       policy_name(plan->policy));
+	       wf_policy_name(plan->policy));
 	for (unsigned int i = 0; flag_at(i) != NULL; i++)
 		if (plan->flags & flag_at(i)->bit)
 			printf(", %s", flag_at(i)->name);

@@ -1,6 +1,5 @@
 #include "settings.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -12,8 +11,8 @@
 
 #include <wharf/wharf.h>
 
-#include "spec.h"
-#include "value.h"
+#include "base/quantity.h"
+#include "config/fields.h"
 
 static bool
 parse_number(const struct setting *setting, const char *text, uint64_t *value)
@@ -38,13 +37,6 @@ static bool
 parse_time(const struct setting *setting __rte_unused, const char *text, uint64_t *time_us)
 {
 	return wf_parse_time(text, time_us) && *time_us != 0;
-}
-
-static bool
-parse_timeout(const struct setting *setting, const char *text, uint64_t *time_us)
-{
-	*time_us = WHARF_FOREVER;
-	return strcmp(text, "never") == 0 || parse_time(setting, text, time_us);
 }
 
 static bool
@@ -75,20 +67,6 @@ parse_flags(const struct setting *setting __rte_unused, const char *text, uint64
 }
 
 /* The rest keep only their text, and the library has the last word on it. */
-
-static bool
-parse_spec(const struct setting *setting __rte_unused, const char *text,
-	   uint64_t *value __rte_unused)
-{
-	return isalpha((unsigned char)*text);
-}
-
-static bool
-parse_path(const struct setting *setting __rte_unused, const char *text,
-	   uint64_t *value __rte_unused)
-{
-	return *text != '\0';
-}
 
 static bool
 parse_impairments(const struct setting *setting __rte_unused, const char *text,
@@ -140,6 +118,7 @@ switch_name(unsigned int index)
 	.bytes = RTE_SIZEOF_FIELD(struct settings, field)
 #define CHOICE(field, names) .parse = parse_choice, INTO(field), .choice = (names)
 #define NUMBER(field, limit) .parse = parse_number, INTO(field), .most = (limit)
+#define SHARED(key, text)    .shared = &wf_config_rows[key], .initial = (text)
 #define A_TIME		     "a time, such as 2, 0.5 or 250ms"
 
 /* clang-format off */
@@ -199,16 +178,9 @@ const struct setting setting_table[SETTINGS] = {
 	[SETTING_JSON] = {
 		"json", NULL, "off", "Print one JSON object for each size, and nothing else",
 		CHOICE(json, switch_name)},
-	[SETTING_DEV] = {
-		"dev", "SPEC", "none", "The device: udp,shm=auto between processes, or ring ports",
-		.parse = parse_spec, .unset = "none",
-		.expected = "DRIVER[,KEY=VALUE...], such as udp or ethdev,port=0,ip=198.18.0.2"},
-	[SETTING_KEY] = {
-		"key", "FILE", "none", "A file from `wharf keygen`. Implies --policy encrypted",
-		.parse = parse_path, .unset = "none", .expected = "a file that `wharf keygen` made"},
-	[SETTING_POLICY] = {
-		"policy", "LEAST", "auto", "Accept no less",
-		CHOICE(policy, policy_name)},
+	[SETTING_DEV] = {"dev", SHARED(CONFIG_DEV, "none"), .unset = "none"},
+	[SETTING_KEY] = {"key", SHARED(CONFIG_KEY, "none"), .unset = "none"},
+	[SETTING_POLICY] = {"policy", SHARED(CONFIG_POLICY, "auto"), CHOICE(policy, wf_policy_name)},
 	[SETTING_CONNECT] = {
 		"connect", "HOST:PORT", "none", "Be the client of that server",
 		.parse = parse_address, .unset = "none"},
@@ -218,9 +190,7 @@ const struct setting setting_table[SETTINGS] = {
 	[SETTING_ONCE] = {
 		"once", NULL, "off", "Serve one client, then exit",
 		CHOICE(once, switch_name), .serving = true},
-	[SETTING_PEER_TIMEOUT] = {
-		"peer-timeout", "T", "5", "The silence after which the other end is dead",
-		.parse = parse_timeout, INTO(peer_timeout_us), .expected = A_TIME ", or never"},
+	[SETTING_PEER_TIMEOUT] = {"peer-timeout", SHARED(CONFIG_PEER_TIMEOUT, "5"), INTO(peer_timeout_us)},
 	[SETTING_MAX_MEMORY] = {
 		"max-memory", "N", "auto", "Bytes for all tests at once: 3/4 of the machine's",
 		NUMBER(max_memory_bytes, INT64_MAX), .unset = "auto",
@@ -249,7 +219,20 @@ refuse(const struct setting *setting, const char *text, struct fault *fault)
 static bool
 is_unset(const struct setting *setting, const char *text)
 {
-	return setting->unset != NULL && strcmp(text, setting->unset) == 0;
+	return setting->unset != NULL && strcasecmp(text, setting->unset) == 0;
+}
+
+static int
+parse_shared(const struct setting *setting, const char *text, uint64_t *value, struct fault *fault)
+{
+	struct option_row row = *setting->shared;
+	struct mistake mistake = {0};
+	const char *unused;
+
+	row.offset = 0;
+	wf_option_set(&row, row.kind >= OPTION_TEXT ? (void *)&unused : value, text, row.name,
+		      &mistake);
+	return fault_from_mistake(fault, &mistake);
 }
 
 int
@@ -261,11 +244,26 @@ settings_set(struct settings *settings, enum setting_id id, const char *text, st
 	if (strlen(text) >= SETTING_TEXT_MAX)
 		return fault_set(fault, EXIT_USAGE, "--%s is too long: keep it under %d characters",
 				 setting->name, SETTING_TEXT_MAX);
-	if (!is_unset(setting, text) && !setting->parse(setting, text, values))
+	if (setting->shared != NULL && parse_shared(setting, text, values, fault) != 0)
+		return -1;
+	if (setting->shared == NULL && !is_unset(setting, text) &&
+	    !setting->parse(setting, text, values))
 		return refuse(setting, text, fault);
 	memcpy((char *)settings + setting->offset, values, setting->bytes);
 	snprintf(settings->texts[id], SETTING_TEXT_MAX, "%s", text);
 	return 0;
+}
+
+const char *
+setting_argument(const struct setting *setting)
+{
+	return setting->shared != NULL ? setting->shared->argument : setting->argument;
+}
+
+const char *
+setting_help(const struct setting *setting)
+{
+	return setting->shared != NULL ? setting->shared->help : setting->help;
 }
 
 void
@@ -322,7 +320,7 @@ demands_protection(const struct settings *settings)
 		return policy_protects(settings->policy);
 	/* What a device string says shows in the channel. */
 	return settings_has(settings, SETTING_KEY) &&
-	       !spec_has(settings->texts[SETTING_DEV], "policy");
+	       !wf_fields_has(settings->texts[SETTING_DEV], "policy");
 }
 
 int

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "config/config.h"
 #include "operations.h"
 
 #define LOOPS_MAX	 16
@@ -73,6 +74,7 @@ struct settings {
 	uint64_t once;
 	uint64_t peer_timeout_us;
 	uint64_t max_memory_bytes;
+	const struct config *config; /* For the shared settings that are not above. */
 	bool interactive;
 	bool own_eal;				/* EAL options were given. */
 	char texts[SETTINGS][SETTING_TEXT_MAX]; /* As they were typed. */
@@ -92,10 +94,15 @@ struct setting {
 	const char *expected; /* What it takes, if not a choice. */
 	const char *unset;    /* The word for 0, or for no text. */
 	uint64_t most;
+	/* If all the programs have it. It then has no help or argument of its own. */
+	const struct option_row *shared;
 	bool serving; /* It makes a server, which has no prompt. */
 };
 
 extern const struct setting setting_table[SETTINGS];
+
+const char *setting_argument(const struct setting *setting);
+const char *setting_help(const struct setting *setting);
 
 void settings_init(struct settings *settings);
 

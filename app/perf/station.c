@@ -61,8 +61,10 @@ station_open(struct station *station, const struct end *end, unsigned int index,
 		.peer_timeout_us = end->settings->peer_timeout_us,
 		.flags = WHARF_LOOP_MANUAL,
 	};
-	int error = wharf_loop_open(end->device, &options, &station->loop);
+	int error;
 
+	wf_config_fill_loop(end->settings->config, &options);
+	error = wharf_loop_open(end->device, &options, &station->loop);
 	station->end = end;
 	station->index = index;
 	set_pace(station);

@@ -13,7 +13,6 @@
 #include "base/clock.h"
 #include "base/eal.h"
 #include "base/error.h"
-#include "base/sized.h"
 #include "base/thread.h"
 
 #define LEAST_MEMORY_BYTES (UINT64_C(16) << 20)
@@ -146,19 +145,12 @@ start_modest(uint64_t memory_bytes)
 }
 
 int
-wharf_eal_start(const struct wharf_eal_options *theirs)
+wf_eal_start(const struct wharf_eal_options *options)
 {
-	struct wharf_eal_options options;
-	int error;
-
-	WF_REFUSE_CHILD();
-	error = wf_sized_in(&options, sizeof(options), theirs);
-	if (error < 0)
-		return error;
-	if (options.arguments == NULL)
-		return start_modest(options.memory_bytes);
-	if (options.memory_bytes != 0)
+	if (options->arguments == NULL)
+		return start_modest(options->memory_bytes);
+	if (options->memory_bytes != 0)
 		return wf_fail(EINVAL, "EAL has both `arguments` and `memory_bytes`: give its "
 				       "memory among the arguments, as -m");
-	return start_alone(options.arguments, false);
+	return start_alone(options->arguments, false);
 }

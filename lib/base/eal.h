@@ -6,10 +6,15 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include <wharf/dpdk.h>
+
 #define EAL_USUAL_MIB  256
 #define EAL_LENGTH_MAX 4096
 #define EAL_WORDS_MAX  256
 #define EAL_OWN_WORDS  6
+
+/* eal.c: as wharf_eal_start(), with no configuration. Any thread may call it. */
+int wf_eal_start(const struct wharf_eal_options *options);
 
 /* eal_line.c: what rte_eal_init() is given. It may keep pointers into this. */
 struct eal_line {

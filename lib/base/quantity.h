@@ -1,6 +1,6 @@
 /*
- * Sizes and times, as people type them. Letter case makes no difference. The programs and the
- * libfabric provider each compile this in.
+ * Sizes and times, as people type them. Letter case makes no difference. The library, the
+ * programs and the libfabric provider each compile this in.
  */
 #ifndef WHARF_BASE_QUANTITY_H
 #define WHARF_BASE_QUANTITY_H

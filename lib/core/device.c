@@ -7,6 +7,7 @@
 #include <isa-l/crc64.h>
 #include <rte_string_fns.h>
 
+#include <wharf/config.h>
 #include <wharf/dpdk.h>
 #include <wharf/request.h>
 
@@ -18,12 +19,11 @@
 #include "core/loop.h"
 #include "core/policy.h"
 #include "core/region.h"
+#include "core/settings.h"
 #include "mover.h"
 
 /* IANA's range for ports that nobody chose. */
 #define PICKED_PORT_LOW 49152
-
-#define DEFAULT_DEVICE "udp,shm=auto"
 
 uint64_t
 wf_device_random(const struct wharf_device *device)
@@ -143,40 +143,72 @@ read_common_keys(struct wharf_device *device, const struct spec *spec, uint64_t 
 }
 
 static int
-open_link(struct wharf_device *device, const struct spec *spec)
+open_link(struct wharf_device *device, const struct spec *spec, const struct config *config)
 {
 	struct wharf_eal_options eal = {.size = sizeof(eal)};
 	int error = read_common_keys(device, spec, &eal.memory_bytes);
 
 	if (error == 0)
 		error = wharf_eal_start(&eal);
-	return error < 0 ? error : spec->driver->open(spec, &device->link);
+	if (error < 0)
+		return error;
+	return wf_settings_blame(config, CONFIG_DEV, spec->driver->open(spec, &device->link));
+}
+
+/* Of the configuration, it leaves what is for this device. */
+static int
+parse(const char *text, struct spec *spec, struct config *config)
+{
+	bool is_named = text != NULL && *text != '\0';
+	int error = wf_settings_copy(config);
+
+	if (error < 0)
+		return error;
+	if (!is_named)
+		return wf_spec_parse(config->dev != NULL ? config->dev : WHARF_DEFAULT_DEVICE,
+				     spec);
+	wf_config_drop(config, CONFIG_DEV);
+	error = wf_spec_parse(text, spec);
+	/* A simulation is the same wherever it runs, and none of its packets leaves the process. */
+	if (error == 0 && strcmp(spec->driver->name, "sim") == 0) {
+		wf_config_drop(config, CONFIG_KEY);
+		wf_config_drop(config, CONFIG_POLICY);
+		config->skips_loops = true;
+	}
+	return error;
+}
+
+/* What the program gives, in the string or in the options, beats the configuration. */
+static void
+settle_protection(struct config *config, const struct spec *spec,
+		  struct wharf_device_options *options)
+{
+	if (options->key_file != NULL || wf_spec_text(spec, "key") != NULL)
+		wf_config_drop(config, CONFIG_KEY);
+	else
+		options->key_file = config->key;
+	if (options->policy != WHARF_POLICY_DEFAULT || wf_spec_text(spec, "policy") != NULL)
+		wf_config_drop(config, CONFIG_POLICY);
+	else
+		options->policy = config->policy;
 }
 
 static int
-parse(const char *text, struct spec *spec)
+preview(const struct spec *spec, struct config *config, struct wharf_device_info *info)
 {
-	return wf_spec_parse(text == NULL || *text == '\0' ? DEFAULT_DEVICE : text, spec);
-}
-
-int
-wharf_device_preview(const char *spec, struct wharf_device_info *info)
-{
+	struct wharf_device_options options = {0};
 	struct wharf_device_info ours = {0};
 	struct wharf_device unopened = {0};
-	struct spec parsed;
 	int error;
 
-	WF_REQUIRE(info);
-	error = parse(spec, &parsed);
+	settle_protection(config, spec, &options);
+	error = wf_policy_choose(&unopened, spec, &options);
 	if (error == 0)
-		error = wf_policy_choose(&unopened, &parsed, &(struct wharf_device_options){0});
+		error = read_common_keys(&unopened, spec, &(uint64_t){0});
 	if (error == 0)
-		error = read_common_keys(&unopened, &parsed, &(uint64_t){0});
-	if (error == 0)
-		error = parsed.driver->foresee(&parsed, &ours);
+		error = spec->driver->foresee(spec, &ours);
 	if (error != 0)
-		return error;
+		return wf_settings_blame(config, CONFIG_DEV, error);
 	ours.flags |= unopened.has_key ? WHARF_DEVICE_HAS_KEY : 0;
 	ours.policy = unopened.policy;
 	if (wf_policy_protection(unopened.policy) != PROTECTION_NONE)
@@ -184,7 +216,28 @@ wharf_device_preview(const char *spec, struct wharf_device_info *info)
 	if (ours.least_offload != 0 && unopened.hub.scope != HUB_ALONE)
 		ours.flags |= WHARF_DEVICE_OFFLOADS;
 	describe_hub(&unopened, &ours);
-	return give_info(parsed.driver, &ours, info);
+	return give_info(spec->driver, &ours, info);
+}
+
+int
+wf_device_preview_alone(const char *spec, struct wharf_device_info *info)
+{
+	struct spec parsed;
+	int error = wf_spec_parse(spec, &parsed);
+
+	return error < 0 ? error : preview(&parsed, &(struct config){0}, info);
+}
+
+int
+wharf_device_preview(const char *spec, struct wharf_device_info *info)
+{
+	struct config config;
+	struct spec parsed;
+	int error;
+
+	WF_REQUIRE(info);
+	error = parse(spec, &parsed, &config);
+	return error < 0 ? error : preview(&parsed, &config, info);
 }
 
 static uint64_t
@@ -211,24 +264,26 @@ tell_loops(void *context, enum wharf_event_kind kind)
 	wf_unlock(&device->loops_lock);
 }
 
-int
-wf_device_open(const struct spec *spec, const struct wharf_device_options *options,
-	       struct wharf_device **device)
+static int
+open_device(const struct spec *spec, struct config *config, struct wharf_device_options *options,
+	    struct wharf_device **device)
 {
 	struct wharf_device *made = calloc(1, sizeof(*made));
 	int error;
 
 	if (made == NULL)
 		return wf_fail_memory();
-	error = wf_policy_read(made, spec, options);
+	settle_protection(config, spec, options);
+	error = wf_settings_blame(config, CONFIG_KEY, wf_policy_read(made, spec, options));
 	if (error == 0)
-		error = open_link(made, spec);
+		error = open_link(made, spec, config);
 	if (error < 0) {
 		wf_free_secret(made, sizeof(*made));
 		return error;
 	}
 
 	made->context = options->context;
+	made->is_configured = !config->skips_loops;
 	if (wf_policy_protection(made->policy) == PROTECTION_NONE)
 		made->mover = made->link->mover;
 	made->site = site_of(made);
@@ -238,7 +293,7 @@ wf_device_open(const struct spec *spec, const struct wharf_device_options *optio
 	if (made->link->ops->listen != NULL)
 		error = made->link->ops->listen(made->link, tell_loops, made);
 	if (error == 0)
-		error = wf_capture_open(made, spec);
+		error = wf_capture_open(made, spec, config);
 	if (error < 0) {
 		wharf_device_close(made);
 		return error;
@@ -248,10 +303,22 @@ wf_device_open(const struct spec *spec, const struct wharf_device_options *optio
 }
 
 int
+wf_device_open(const struct spec *spec, struct wharf_device_options *options,
+	       struct wharf_device **device)
+{
+	struct config config;
+	int error = wf_settings_copy(&config);
+
+	wf_config_drop(&config, CONFIG_DEV);
+	return error < 0 ? error : open_device(spec, &config, options, device);
+}
+
+int
 wharf_device_open(const char *spec, const struct wharf_device_options *options,
 		  struct wharf_device **device)
 {
 	struct wharf_device_options settings;
+	struct config config;
 	struct spec parsed;
 	int error;
 
@@ -260,8 +327,8 @@ wharf_device_open(const char *spec, const struct wharf_device_options *options,
 	if (error == 0 && settings.reserved != 0)
 		error = wf_fail_reserved();
 	if (error == 0)
-		error = parse(spec, &parsed);
-	return error != 0 ? error : wf_device_open(&parsed, &settings, device);
+		error = parse(spec, &parsed, &config);
+	return error != 0 ? error : open_device(&parsed, &config, &settings, device);
 }
 
 int

@@ -26,6 +26,7 @@ struct wharf_device {
 	struct wharf_address advertised;
 	bool advertises;
 	bool has_key;
+	bool is_configured; /* Its loops take what the configuration has. */
 	uint32_t policy;
 	uint64_t site; /* Tells it from devices elsewhere that have the same private address. */
 
@@ -41,8 +42,12 @@ struct wharf_device {
 	struct lock loops_lock;
 };
 
-int wf_device_open(const struct spec *spec, const struct wharf_device_options *options,
+/* Fills in the options from the configuration. */
+int wf_device_open(const struct spec *spec, struct wharf_device_options *options,
 		   struct wharf_device **device);
+
+/* As wharf_device_preview(), with no configuration. */
+int wf_device_preview_alone(const char *spec, struct wharf_device_info *info);
 
 /* Unguessable, except in a simulation. */
 uint64_t wf_device_random(const struct wharf_device *device);

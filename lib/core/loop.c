@@ -19,6 +19,7 @@
 #include "core/progress/background.h"
 #include "core/progress/output.h"
 #include "core/region.h"
+#include "core/settings.h"
 
 #define DEFAULT_TIMEOUT_US 5000000
 #define DEFAULT_IDLE_US	   30000000
@@ -41,7 +42,8 @@ read_timeout(const char *name, uint64_t *timeout_us, uint64_t usual_us)
 }
 
 static int
-read_options(struct wharf_loop_options *settings, const struct wharf_loop_options *options)
+read_options(const struct wharf_device *device, struct wharf_loop_options *settings,
+	     const struct wharf_loop_options *options)
 {
 	if (wf_sized_in(settings, sizeof(*settings), options) < 0)
 		return -EINVAL;
@@ -50,6 +52,8 @@ read_options(struct wharf_loop_options *settings, const struct wharf_loop_option
 			       settings->flags);
 	if (settings->reserved != 0)
 		return wf_fail_reserved();
+	if (device->is_configured)
+		wf_settings_fill_loop(settings);
 	if (read_timeout("peer_timeout_us", &settings->peer_timeout_us, DEFAULT_TIMEOUT_US) < 0 ||
 	    read_timeout("idle_timeout_us", &settings->idle_timeout_us, DEFAULT_IDLE_US) < 0)
 		return -EINVAL;
@@ -208,7 +212,7 @@ wf_loop_open(struct wharf_device *device, const struct wharf_loop_options *optio
 	     struct wharf_loop **loop)
 {
 	struct wharf_loop_options settings;
-	int error = read_options(&settings, options);
+	int error = read_options(device, &settings, options);
 
 	return error < 0 ? error : create(device, &settings, loop);
 }

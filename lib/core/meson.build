@@ -91,6 +91,7 @@ library_sources += files(
     'region.c',
     'request.c',
     'retire.c',
+    'settings.c',
     'slots.c',
     'state.c',
     'status.c',

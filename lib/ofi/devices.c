@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include <wharf/config.h>
+
 #include "base/list.h"
 #include "ofi/provider.h"
-
-#define USUAL_DEVICE "udp,shm=auto"
 
 /* Debuggers stop ranks. */
 #define USUAL_TIMEOUT_US (UINT64_C(600) * 1000000)
@@ -153,7 +153,7 @@ add_rdma_devices(struct listing *listing)
 int
 devices_list(const struct settings *settings, struct device **devices)
 {
-	const char *spec = settings->device != NULL ? settings->device : USUAL_DEVICE;
+	const char *spec = settings->device != NULL ? settings->device : WHARF_DEFAULT_DEVICE;
 	struct listing listing = {.settings = settings};
 	struct device given;
 	int error = describe(&given, spec, NULL, settings->key_file);
@@ -161,7 +161,8 @@ devices_list(const struct settings *settings, struct device **devices)
 	if (error == -ENAMETOOLONG)
 		return refuse(FI_EINVAL, "FI_WHARF_DEV is too long: shorten it");
 	if (error < 0)
-		return refuse(FI_EINVAL, "FI_WHARF_DEV%s will not do: %s",
+		return refuse(FI_EINVAL, "%s%s will not do: %s",
+			      settings->has_own_device ? "FI_WHARF_DEV" : "the device",
 			      settings->key_file != NULL ? " or FI_WHARF_KEY" : "", wharf_error());
 	if (strcmp(given.info.driver, "udp") == 0)
 		error = add_each_address(&listing, spec);
@@ -324,10 +325,11 @@ device_listen(struct wharf_device *device, const struct wharf_address *address,
 {
 	struct wharf_address place = *address;
 	char text[WHARF_ADDRESS_TEXT_MAX];
-	const struct wharf_loop_options options = {.size = sizeof(options),
-						   .listen = text,
-						   .peer_timeout_us = settings->timeout_us ?:
-									      USUAL_TIMEOUT_US};
+	const struct wharf_loop_options options = {
+		.size = sizeof(options),
+		.listen = text,
+		.peer_timeout_us =
+			settings->timeout_us ?: (settings->leaves_timeout ? 0 : USUAL_TIMEOUT_US)};
 
 	place.endpoint = 0;
 	wharf_address_format(&place, text, sizeof(text));

@@ -127,7 +127,8 @@ init(struct domain *domain, const struct fi_info *info)
 	/* Otherwise control calls are thread safe whatever the model, and they share its lock. */
 	domain->threaded =
 		attr->threading != FI_THREAD_DOMAIN || attr->control_progress != CONTROL_UNIFIED;
-	if (domain->settings.timeout_us == 0 && info->ep_attr->type == FI_EP_DGRAM)
+	if (domain->settings.timeout_us == 0 && !domain->settings.leaves_timeout &&
+	    info->ep_attr->type == FI_EP_DGRAM)
 		domain->settings.timeout_us = DATAGRAM_TIMEOUT_US;
 	domain->automatic = attr->data_progress == FI_PROGRESS_AUTO;
 	domain->mr_mode = attr->mr_mode == MR_BASIC ?

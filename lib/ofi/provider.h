@@ -69,6 +69,8 @@ struct settings {
 	uint64_t timeout_us;
 	uint64_t send_depth;
 	uint64_t receive_depth;
+	bool has_own_device;	 /* It is from FI_WHARF_DEV. */
+	bool leaves_timeout;	 /* Wharf's configuration has one, in place of the default. */
 	char texts[3][PATH_MAX]; /* Where the first three point. */
 };
 

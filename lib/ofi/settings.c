@@ -1,6 +1,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include <wharf/config.h>
+
 #include "base/quantity.h"
 #include "ofi/provider.h"
 
@@ -24,16 +26,16 @@ static const struct parameter {
 	{"DEV", offsetof(struct settings, device), TEXT, 0, 0,
 	 "The device, such as udp,iface=eth1 or ethdev,port=0,ip=10.0.0.1/24. With this set, "
 	 "the provider is listed even if it is not named, but after others (default: "
-	 "udp,shm=auto, on the default route's interface)"},
+	 "WHARF_DEV, the file's, or " WHARF_DEFAULT_DEVICE " on the default route's interface)"},
 	{"EAL", offsetof(struct settings, eal), TEXT, 0, 0,
-	 "Arguments for DPDK's EAL, such as --in-memory -a 0000:03:00.0 (default: no hugepages "
+	 "Arguments for DPDK's EAL, such as --in-memory -a 0000:03:00.0 (default: WHARF_EAL, the file's, or no hugepages "
 	 "and no PCI device)"},
 	{"KEY", offsetof(struct settings, key_file), KEY, 0, 0,
 	 "A file from `wharf keygen`, the same for every process. With one, all traffic is "
-	 "encrypted (default: none)"},
+	 "encrypted (default: WHARF_KEY, the file's, or none)"},
 	{"TIMEOUT", offsetof(struct settings, timeout_us), TIME, 0, 0,
 	 "How long a peer may be silent before operations to it fail: seconds, or with ms, m or "
-	 "h, or forever (default: 10m, or 1 for FI_EP_DGRAM)"},
+	 "h, or forever (default: WHARF_PEER_TIMEOUT, the file's, or else 10m, and 1 for FI_EP_DGRAM)"},
 	{"INLINE", offsetof(struct settings, inline_bytes), SIZE, 0, WHARF_INLINE_MAX,
 	 "The most bytes that can be injected, up to 4K (default: 4K)"},
 	{"EAGER", offsetof(struct settings, eager_bytes), SIZE, 1, UINT64_C(16) << 20,
@@ -115,6 +117,21 @@ copy_trimmed(const struct parameter *parameter, char word[PATH_MAX], const char 
 	return 0;
 }
 
+/* The library applies its configuration to what is left out. These two must be known here. */
+static int
+inherit(struct settings *settings)
+{
+	const char *device;
+	const char *timeout;
+
+	if (wharf_config_get("dev", &device) < 0 || wharf_config_get("peer-timeout", &timeout) < 0)
+		return refuse(FI_EINVAL, "%s", wharf_error());
+	settings->has_own_device = settings->device != NULL;
+	settings->device = settings->device ?: device;
+	settings->leaves_timeout = timeout != NULL;
+	return 0;
+}
+
 int
 settings_read(struct settings *settings)
 {
@@ -147,5 +164,5 @@ settings_read(struct settings *settings)
 		else
 			error = read_number(parameter, word, value);
 	}
-	return error;
+	return error ?: inherit(settings);
 }

@@ -52,7 +52,7 @@ Test(configuration, nothing_is_cut_and_paths_start_from_the_file)
 	const char *out;
 
 	cr_assert(mkdir("etc", 0700) == 0);
-	snprintf(part, sizeof(part), "etc/%0230d ;#", 7);
+	snprintf(part, sizeof(part), "etc/%0179d; #", 7);
 	write_text(part, "secret");
 	snprintf(
 		text, sizeof(text),
@@ -70,9 +70,9 @@ Test(configuration, nothing_is_cut_and_paths_start_from_the_file)
 	snprintf(text, sizeof(text), "[queue %0256d]\n", 1);
 	write_text("file", text);
 	expect_refusal(RUN(2, CHECK_FILE "file"), "file:1: a queue needs a name of 1 to 255 bytes");
-	snprintf(text, sizeof(text), "[queue q]\ndepth = %08185d\n", 1);
+	snprintf(text, sizeof(text), "[queue q]\ndepth = %0191d\n", 1);
 	write_text("file", text);
-	expect_refusal(RUN(2, CHECK_FILE "file"), "file:2: the line is too long: keep it to 8192");
+	expect_refusal(RUN(2, CHECK_FILE "file"), "file:2: the line is too long: keep it to 198");
 }
 
 Test(configuration, each_mistake_names_its_line_and_what_is_allowed)
@@ -92,7 +92,7 @@ Test(configuration, each_mistake_names_its_line_and_what_is_allowed)
 		{"[wharfd]\nlisten = :1\n  :2\n", "file:3: [wharfd] has no key ''"},
 		{"[wharfd]\nlisten = \":1", "file:2: a quote is not closed"},
 		{"[wharf]\nlisten = :1",
-		 "no key 'listen': give one of dev, key, policy, token-file, peer-timeout\n"},
+		 "no key 'listen': give one of dev, key, policy, token-file, eal, peer-timeout, "},
 		{"[wharfd]\nconfig = other", "no key 'config'"},
 		{"[wharfd]\ncheck = yes", "no key 'check'"},
 		{"[queue a]\nsize = 1",
@@ -106,7 +106,11 @@ Test(configuration, each_mistake_names_its_line_and_what_is_allowed)
 		{"[queue a]\nexpiry = 0,5", "a time above 0"},
 		{"[queue a]\nmode = drop", "give wait or overwrite"},
 		{"[queue a]\ntoken-file = absent", "file:1: the token file 'absent' was not read"},
-		{"[wharf]\ndev = udp,key=k", "file:2: dev's key= would depend on the working"},
+		{"[wharf]\ndev = udp,key=k", "file:2: dev cannot have key= here"},
+		{"[wharfd]\ndev = upd", "file:2: there is no driver \"upd\": the drivers are"},
+		{"[wharf]\nkey = \"a ;b\"", "file:2: a quote is not closed"},
+		{"[wharf]\neal = 3b:00.0", "file:2: eal cannot be '3b:00.0': give options"},
+		{"[wharf]\nspin\nspin = yes", "file:2: it is no setting"},
 		/* The library is needed for these. */
 		{"\n[queue a]\npolicy = signed", "file:2: this queue's policy needs a key"},
 		{"[wharfd]\nmax-queues=1\n[queue a]\n[queue b]",

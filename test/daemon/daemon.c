@@ -95,20 +95,6 @@ expect_passage(struct wharf_queue *queue, size_t length)
 }
 
 void
-write_bytes(const char *path, const void *bytes, size_t length)
-{
-	FILE *file = fopen(path, "w");
-
-	cr_assert(file != NULL && fwrite(bytes, 1, length, file) == length && fclose(file) == 0);
-}
-
-void
-write_text(const char *path, const char *text)
-{
-	write_bytes(path, text, strlen(text));
-}
-
-void
 expect_refusal(const struct program *program, const char *words)
 {
 	expect_error_from(program, "wharfd: ", words);

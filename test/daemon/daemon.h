@@ -57,9 +57,6 @@ struct wharf_queue_info query(struct wharf_queue *queue);
 /* An entry must come back out as it went in. */
 void expect_passage(struct wharf_queue *queue, size_t length);
 
-void write_bytes(const char *path, const void *bytes, size_t length);
-void write_text(const char *path, const char *text);
-
 /* Standard error must be one line of wharfd's, with `words` in it, and standard output empty. */
 void expect_refusal(const struct program *program, const char *words);
 

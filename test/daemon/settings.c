@@ -28,7 +28,7 @@ Test(settings, each_mistake_has_its_own_line)
 		{"$WHARFD --max-clients 129K", "from 1 to 131072"},
 		{"$WHARFD --drain-timeout -1", "or never"},
 		{"$WHARFD --drain-timeout ms", "a time"},
-		{"$WHARFD --peer-timeout 0", "above 0"},
+		{"$WHARFD --peer-timeout 0", "from 1ms"},
 		{"$WHARFD --listen :65536", "a port up to 65535"},
 		{"$WHARFD --listen ::1", "IPv6 in brackets"},
 		{"$WHARFD --log-level loud", "info or debug"},
@@ -63,11 +63,14 @@ Test(settings, options_beat_variables_which_beat_the_file)
 
 Test(settings, wharf_perf_takes_the_shared_ones)
 {
-	write_text("file", "[wharf]\ndev = from_file\n[wharfd]\ndev = the_daemons\n[queue a]\n");
+	write_text("file", "[wharf]\ndev = udp,iface=from_file\n"
+			   "[wharfd]\ndev = udp,iface=the_daemons\n[queue a]\n");
 	expect_error(RUN(1, "$PERF --config file"), "from_file");
-	expect_error(RUN(1, "WHARF_DEV=from_variable $PERF --config file"), "from_variable");
-	expect_error(RUN(1, "WHARF_DEV=from_variable WHARF_CONFIG=file $PERF --dev typed"),
-		     "typed");
+	expect_error(RUN(1, "WHARF_DEV=udp,iface=from_variable $PERF --config file"),
+		     "from_variable");
+	expect_error(
+		RUN(1, "WHARF_DEV=udp,iface=from_variable WHARF_CONFIG=file $PERF --dev typed"),
+		"typed");
 	expect_error(RUN(2, "WHARF_POLICY=signed $PERF --op raw"), "cannot be protected");
 }
 

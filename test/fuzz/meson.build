@@ -8,7 +8,7 @@ endforeach
 
 fuzz_targets = declare_dependency(
     link_whole: static_library('targets',
-        'address.c', 'answers.c', 'descriptor.c', 'device.c', 'ethernet.c', 'forger.c',
+        'address.c', 'answers.c', 'config.c', 'descriptor.c', 'device.c', 'ethernet.c', 'forger.c',
         'key_file.c', 'packets.c', 'pipe.c', 'queue_lab.c', 'requests.c', 'requests_seeds.c',
         'sowing.c', 'speaker.c', 'stage.c', 'steps.c', 'target.c', 'world.c',
         objects: [protocol.extract_objects('busy.c', 'lab.c', 'porter.c', 'puppet.c', 'seeds.c'),
@@ -34,7 +34,7 @@ endif
 # How many inputs the short run tries.
 foreach name, runs : {'address': 100000, 'descriptor': 30000, 'device': 50000, 'key_file': 10000,
     'ethernet': 5000, 'packets': 2000, 'sealed': 1500, 'forged': 1000, 'requests': 600,
-    'answers': 800, 'pipe': 1000}
+    'answers': 800, 'pipe': 1000, 'config': 20000}
     test('replay-' + name, replay, args: name, suite: 'fuzz', timeout: 120)
     if has_fuzzer
         test('fuzz-' + name, find_program('fuzz.sh'),

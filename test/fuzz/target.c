@@ -8,7 +8,7 @@
 static const struct target *const targets[] = {
 	&address_target,  &descriptor_target, &device_target, &key_file_target,
 	&ethernet_target, &packets_target,    &sealed_target, &forged_target,
-	&requests_target, &answers_target,    &pipe_target,
+	&requests_target, &answers_target,    &pipe_target,   &config_target,
 };
 
 void

@@ -24,7 +24,7 @@ struct target {
 
 extern const struct target address_target, descriptor_target, device_target, key_file_target,
 	ethernet_target, packets_target, sealed_target, forged_target, requests_target,
-	answers_target, pipe_target;
+	answers_target, pipe_target, config_target;
 
 void target_list(FILE *file);
 /* Exits, with a list of the names, if there is none. */

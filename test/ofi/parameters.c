@@ -139,6 +139,33 @@ Test(parameters, timeout_ends_a_send_that_nobody_hears)
 	cr_assert_not_null(log_find("an operation with 127.0.0.1:"));
 }
 
+Test(parameters, wharfs_own_settings_stand_in_for_those_that_are_not_set)
+{
+	struct fi_info *info;
+
+	setenv("WHARF_DEV", "udp,ip=127.0.0.2,loss=100%", true);
+	setenv("WHARF_PEER_TIMEOUT", "200ms", true);
+	set_parameter("DEV", "shm");
+	WORKS(fi_getinfo(VERSION, NULL, NULL, 0, named_hints(), &info));
+	cr_assert_str_eq(keep_info(info)->fabric_attr->name, "shm");
+	set_parameter("DEV", "");
+	START();
+	log_listen(FI_LOG_WARN);
+	post_send(client, 10);
+	cr_assert_neq(NEXT(client->sent).error, 0);
+	cr_assert_not_null(log_find("an operation with 127.0.0.2:"));
+}
+
+Test(parameters, a_mistake_in_wharfs_own_settings_is_named)
+{
+	struct fi_info *info;
+
+	setenv("WHARF_CONFIG", "/absent.conf", true);
+	log_listen(FI_LOG_WARN);
+	FAILS(fi_getinfo(VERSION, NULL, NULL, 0, named_hints(), &info));
+	cr_assert_not_null(log_find("'/absent.conf' was not read"));
+}
+
 Test(parameters, eal_gets_its_arguments)
 {
 	struct fid_fabric *fabric;

@@ -207,3 +207,17 @@ scratch_leave(void)
 	nftw(scratch, remove_one, 4, FTW_DEPTH | FTW_PHYS);
 	programs_forget();
 }
+
+void
+write_bytes(const char *path, const void *bytes, size_t length)
+{
+	FILE *file = fopen(path, "w");
+
+	cr_assert(file != NULL && fwrite(bytes, 1, length, file) == length && fclose(file) == 0);
+}
+
+void
+write_text(const char *path, const char *text)
+{
+	write_bytes(path, text, strlen(text));
+}

@@ -49,6 +49,9 @@ const char *string(struct program *program, size_t row, const char *key);
 /* Every row must have this count and no errors. Returns the sum of their retransmissions. */
 double expect_counts(struct program *program, size_t row_count, double count);
 
+void write_bytes(const char *path, const void *bytes, size_t length);
+void write_text(const char *path, const char *text);
+
 void programs_forget(void);
 
 /* A suite's set-up and teardown, for tests that run in an empty directory of their own. */

@@ -7,6 +7,7 @@
 #include "common/spec.h"
 #include "core/capture/file.h"
 #include "core/loop.h"
+#include "core/settings.h"
 
 #define LEAST_LIMIT 4096
 #define LEAST_SNAP  16 /* A packet's header. */
@@ -38,14 +39,20 @@ wf_capture_check(const struct spec *spec)
 }
 
 int
-wf_capture_open(struct wharf_device *device, const struct spec *spec)
+wf_capture_open(struct wharf_device *device, const struct spec *spec, const struct config *config)
 {
 	const char *pattern = wf_spec_text(spec, "capture");
 	struct wharf_capture_options options;
 	int error = read_keys(spec, &options);
 
-	return error < 0 || pattern == NULL ? error :
-					      wharf_device_start_capture(device, pattern, &options);
+	if (error < 0 || (pattern == NULL && config->capture == NULL))
+		return error;
+	options.limit_bytes = options.limit_bytes ?: config->capture_limit_bytes;
+	options.snap_bytes = options.snap_bytes ?: config->capture_snap_bytes;
+	if (pattern != NULL)
+		return wharf_device_start_capture(device, pattern, &options);
+	return wf_settings_blame(config, CONFIG_CAPTURE,
+				 wharf_device_start_capture(device, config->capture, &options));
 }
 
 static int

@@ -12,6 +12,7 @@
 
 #include <wharf/capture.h>
 
+struct config;
 struct spec;
 
 struct capture {
@@ -23,6 +24,7 @@ struct capture {
 int wf_capture_check(const struct spec *spec);
 
 /* Starts what they ask for, if anything. */
-int wf_capture_open(struct wharf_device *device, const struct spec *spec);
+int wf_capture_open(struct wharf_device *device, const struct spec *spec,
+		    const struct config *config);
 
 #endif

@@ -99,7 +99,8 @@ WHARF_API int wharf_device_discover(unsigned int index, struct wharf_device_info
 WHARF_API int wharf_device_preview(const char *spec, struct wharf_device_info *info);
 
 /**
- * Opens a device. A string that is NULL or empty means "udp,shm=auto".
+ * Opens a device. A string that is NULL or empty means the configured one, or else
+ * WHARF_DEFAULT_DEVICE. It may also fail as wharf_config_load() does: see wharf/config.h.
  *
  * Threads: control.
  * Errors: -EINVAL: the string or an option is wrong. -ENODEV: no such driver, port or interface.

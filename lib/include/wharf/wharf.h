@@ -55,6 +55,7 @@
 #include <wharf/atomic.h>
 #include <wharf/base.h>
 #include <wharf/capture.h>
+#include <wharf/config.h>
 #include <wharf/connection.h>
 #include <wharf/counter.h>
 #include <wharf/cq.h>
