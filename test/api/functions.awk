@@ -10,7 +10,7 @@ function list(name, text,    parameters, count, i, word, variables, names) {
 	# Hide the commas of a callback's own parameters.
 	while (match(text, /\)\([^),]*,/))
 		text = substr(text, 1, RSTART + RLENGTH - 2) "@" substr(text, RSTART + RLENGTH)
-	count = split(text, parameters, /, */)
+	count = text == "void" ? 0 : split(text, parameters, /, */)
 	for (i = 1; i <= count; i++) {
 		if (sub(/\[.*/, "", parameters[i]))
 			sub(/[a-z_]+$/, "*&", parameters[i])

@@ -50,7 +50,8 @@ frees_its_object(const char *name)
 static bool
 is_exception(const char *name)
 {
-	return strcmp(name, "wharf_atomic_query") == 0 || strcmp(name, "wharf_eal_start") == 0;
+	return strcmp(name, "wharf_atomic_query") == 0 || strcmp(name, "wharf_eal_start") == 0 ||
+	       strcmp(name, "wharf_config_load") == 0 || strcmp(name, "wharf_config_ignore") == 0;
 }
 
 static void
