@@ -399,13 +399,20 @@ static int
 read_file(struct config *config, const char *path, struct mistake *mistake)
 {
 	char *room = malloc(FILE_BYTES_MAX);
-	char *text;
+	char *text = NULL;
 
 	config->path = keep(config, "", 0, "", path);
 	if (room == NULL || config->path == NULL)
 		wf_mistake_memory(mistake);
-	else if ((text = wf_text_read(path, "configuration file", room, FILE_BYTES_MAX, mistake)) !=
-		 NULL)
+	else
+		text = wf_text_read(path, "configuration file", room, FILE_BYTES_MAX, mistake);
+	/* A copy that failed, or a pipe that has been read, must not pass for one with no key. */
+	if (text != NULL && text[strspn(text, " \t\r\n")] == '\0')
+		wf_mistake(
+			mistake, EINVAL,
+			"the configuration file '%.200s' is empty: put [wharf] in it, or give none",
+			path);
+	else if (text != NULL)
 		wf_config_parse(config, text, mistake);
 	free(room);
 	return mistake->error;

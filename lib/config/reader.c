@@ -15,7 +15,8 @@
 
 #include "config/text.h"
 
-#define BLANKS " \t"
+#define BLANKS	 " \t"
+#define NO_BREAK "\u00a0"
 
 #define REFUSE(reader, ...) wf_mistake((reader)->mistake, EINVAL, __VA_ARGS__)
 
@@ -30,7 +31,7 @@ static int
 check_characters(struct reader *reader, const char *text, bool quoted)
 {
 	/* A word processor's quotes and spaces would otherwise end up in a name, unseen. */
-	static const char *const marks[] = {"\u00a0", "\u2018", "\u2019",
+	static const char *const marks[] = {NO_BREAK, "\u2018", "\u2019",
 					    "\u201c", "\u201d", "\u201e"};
 
 	if (!wf_text_is_printable(text))
@@ -88,6 +89,19 @@ take_heading(struct reader *reader, char *line)
 	return reader->heading(reader, kind, name);
 }
 
+/* A web page's no-break spaces are blanks, up to where a value or a heading begins. */
+static void
+mend_spaces(char *line)
+{
+	for (bool has_key = false; *line != '\0' && *line != '['; line++) {
+		if (strncmp(line, NO_BREAK, strlen(NO_BREAK)) == 0)
+			memset(line, ' ', strlen(NO_BREAK));
+		if (has_key && !isblank((unsigned char)*line))
+			return;
+		has_key |= *line == '=' || *line == ':';
+	}
+}
+
 /* inih's fgets(). Each line of the file is one for it too, so that it counts them rightly. */
 static char *
 give_line(char *room, int size, void *context)
@@ -102,6 +116,7 @@ give_line(char *room, int size, void *context)
 	reader->rest = end + (end[0] != '\0') + (end[0] == '\r' && end[1] == '\n');
 	reader->line++;
 	*end = '\0';
+	mend_spaces(line);
 	line = wf_text_trim(line);
 	*room = '\0';
 	if (*line == '[')

@@ -28,7 +28,7 @@ Test(configuration, other_ways_of_typing_and_saving_it_read_the_same)
 	static const char *const forms[] = {
 		"\xef\xbb\xbf[WharfD]\r\nMAX_QUEUES=2K\r\nSpin=TRUE\r\n[WHARF]\r\nPeer Timeout: 1500 MS\r\n"
 		"[Queue  Big Frames ]\r\nBytes = 1 MiB\r\nMode = OverWrite\r\n[queue idle]",
-		"; first\r  [ wharf ] # second\r\tpeer-timeout = '1.5' ; third\r\r[wharfd];\r  spin = on\r"
+		"; first\r  [ wharf ] # second\r\tpeer-timeout = '1.5' ; third\r\r[wharfd];\r\u00a0 spin\u00a0=\u00a0on\r"
 		"    max-queues\t=\t\"2048\"\r [queue \"Big Frames\"]\r  bytes = 1m # 1G\r"
 		"  mode = overwrite  \r[queue 'idle']\r#depth = 1\r",
 	};
@@ -87,6 +87,8 @@ Test(configuration, each_mistake_names_its_line_and_what_is_allowed)
 		{"[queue a]\r\n\r\n[QUEUE \"a\"]", "file:3: line 1 has the same heading"},
 		{"[queue caf\xe9]", "not UTF-8"},
 		{"[queue \u201ca\u201d]", "curly quote"},
+		{"[wharf]\nkey = a\u00a0b", "file:2: it has a curly quote or a no-break space"},
+		{"\r\n", "'file' is empty"},
 		{"spin = yes", "file:1: it is in no section"},
 		{"[wharfd]\nspin", "file:2: it is no setting"},
 		{"[wharfd]\nlisten = :1\n  :2\n", "file:3: [wharfd] has no key ''"},
