@@ -202,7 +202,7 @@ get_variable(struct config *config, const char *name, bool guards, char **text,
 	if (config->is_library && secure_getenv(name) == NULL)
 		return wf_mistake(
 			mistake, EPERM,
-			"%s is set, and this program has raised privileges, so it cannot trust it: unset it, or have the program call wharf_config_load()",
+			"%s is set, and this program has raised privileges, so it cannot trust it: unset it, and have the program name a file with wharf_config_load()",
 			name);
 	*text = keep(config, "", 0, "", given);
 	if (*text == NULL)

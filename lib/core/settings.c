@@ -159,7 +159,7 @@ wharf_eal_start(const struct wharf_eal_options *theirs)
 	error = wf_sized_in(&options, sizeof(options), theirs);
 	if (error == 0)
 		error = wf_settings_copy(&config);
-	if (error < 0)
+	if (error != 0)
 		return error;
 	if (options.arguments != NULL || config.eal == NULL)
 		return wf_eal_start(&options);
