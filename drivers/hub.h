@@ -15,7 +15,7 @@
 #include "base/list.h"
 #include "base/sanitizer.h"
 #include "driver.h"
-#include "shm/ring.h"
+#include "pipe_ring.h"
 
 /* Below this, two copies are faster than asking for one. */
 #define HUB_USUAL_OFFLOAD (UINT32_C(32) << 10)

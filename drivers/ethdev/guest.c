@@ -13,8 +13,10 @@ has_deliveries(const struct guest *guest)
 }
 
 uint64_t
-wf_guest_doze(struct guest *guest)
+wf_guest_doze(struct queue *queue)
 {
+	struct guest *guest = wf_guest_of(queue);
+
 	atomic_store_explicit(&guest->asleep, true, memory_order_relaxed);
 	/* Pairs with the fence in wf_guests_wake(): one of the two sees the other's store. */
 	atomic_thread_fence(memory_order_seq_cst);

@@ -145,9 +145,36 @@ static const struct link_ops link_ops = {
 	.listen = listen_to,
 };
 
-void
-wf_hosted_update(struct hosted *hosted, bool link_up)
+int
+wf_hosted_find(struct link *link, uint16_t id, struct wharf_hosted_queue **queue)
 {
+	struct hosted *hosted = wf_hosted_of(link);
+
+	if (id >= hosted->queue_count)
+		return wf_fail(
+			EINVAL,
+			"there is no queue %u: DPDK port %u had queues 0 to %d when the device was opened",
+			id, hosted->options.port, hosted->queue_count - 1);
+	*queue = &hosted->queues[id];
+	return 0;
+}
+
+struct wharf_device *
+wf_hosted_device(const struct wharf_hosted_queue *queue)
+{
+	return queue->hosted->device;
+}
+
+void
+wf_hosted_choose(struct link *link, struct wharf_hosted_queue *queue)
+{
+	wf_hosted_of(link)->chosen = queue;
+}
+
+void
+wf_hosted_update(struct link *link, bool link_up)
+{
+	struct hosted *hosted = wf_hosted_of(link);
 	union mac mac = hosted->mac;
 
 	rte_eth_macaddr_get(hosted->options.port, &hosted->mac.address);

@@ -6,10 +6,8 @@
 #ifndef WHARF_ETHDEV_HOSTED_H
 #define WHARF_ETHDEV_HOSTED_H
 
-#include <wharf/dpdk.h>
-
-#include "common/spec.h"
 #include "ethdev/lan.h"
+#include "hosting.h"
 
 /* One loop's place on a hosted port. */
 struct guest {
@@ -52,12 +50,6 @@ struct hosted {
 	struct wharf_hosted_queue queues[];
 };
 
-/* The only spec that wf_hosted_driver can open. No device string names that driver. */
-struct hosted_spec {
-	struct spec spec;
-	struct wharf_hosted_options options;
-};
-
 static inline struct hosted *
 wf_hosted_of(struct link *link)
 {
@@ -70,17 +62,9 @@ wf_guest_of(struct queue *queue)
 	return container_of(queue, struct guest, station.queue);
 }
 
-/* hosted.c */
-
-extern const struct driver wf_hosted_driver;
-/* A control call. */
-void wf_hosted_update(struct hosted *hosted, bool link_up);
-
 /* guest.c */
 
 struct queue_ops wf_guest_ops(const struct lan *lan);
-/* For its runner: when it next needs a poll or a drain. Whatever comes sooner calls `wake`. */
-uint64_t wf_guest_doze(struct guest *guest);
 /* For whoever may have given one something. */
 void wf_guests_wake(struct hosted *hosted);
 

@@ -9,7 +9,6 @@
  *   hub.c      a loop's pipes: which to poll, and waking
  *   meet.c     names, and who may call whom
  *   pipe.c     one pipe's life
- *   ring.h     datagrams, in one direction
  *   mover.c    one copy, straight from the other process's memory
  *   mapping.c  what that process has from wharf_memory_allocate()
  */

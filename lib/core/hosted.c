@@ -1,11 +1,10 @@
 /* The calls on a hosted device that reach into the core. Its driver has the rest. */
-#include "ethdev/hosted.h"
-
 #include <rte_lcore.h>
 
 #include "base/error.h"
 #include "base/sized.h"
 #include "core/loop.h"
+#include "hosting.h"
 
 /* A closing loop's repeats are timed by its rounds, and have no timer. */
 #define CLOSING_ROUND MILLISECOND
@@ -47,19 +46,10 @@ wharf_hosted_open(const char *keys, const struct wharf_hosted_options *options,
 int
 wharf_hosted_queue_get(struct wharf_device *device, uint16_t id, struct wharf_hosted_queue **queue)
 {
-	struct hosted *hosted;
-
 	WF_REQUIRE(device);
 	WF_REQUIRE(queue);
 	REQUIRE_HOSTED(device);
-	hosted = wf_hosted_of(device->link);
-	if (id >= hosted->queue_count)
-		return wf_fail(
-			EINVAL,
-			"there is no queue %u: DPDK port %u had queues 0 to %d when the device was opened",
-			id, hosted->options.port, hosted->queue_count - 1);
-	*queue = &hosted->queues[id];
-	return 0;
+	return wf_hosted_find(device->link, id, queue);
 }
 
 int
@@ -68,7 +58,7 @@ wharf_hosted_update(struct wharf_device *device, int link_up)
 	WF_REQUIRE(device);
 	REQUIRE_HOSTED(device);
 	pthread_mutex_lock(&device->mutex);
-	wf_hosted_update(wf_hosted_of(device->link), link_up != 0);
+	wf_hosted_update(device->link, link_up != 0);
 	pthread_mutex_unlock(&device->mutex);
 	return 0;
 }
@@ -77,17 +67,17 @@ int
 wharf_hosted_loop_open(struct wharf_hosted_queue *queue, const struct wharf_loop_options *options,
 		       struct wharf_loop **loop)
 {
-	struct hosted *hosted;
+	struct wharf_device *device;
 	int error;
 
 	WF_REQUIRE(queue);
 	WF_REQUIRE(loop);
-	hosted = queue->hosted;
-	pthread_mutex_lock(&hosted->device->mutex);
-	hosted->chosen = queue;
-	error = wf_loop_open(hosted->device, options, loop);
-	hosted->chosen = NULL;
-	pthread_mutex_unlock(&hosted->device->mutex);
+	device = wf_hosted_device(queue);
+	pthread_mutex_lock(&device->mutex);
+	wf_hosted_choose(device->link, queue);
+	error = wf_loop_open(device, options, loop);
+	wf_hosted_choose(device->link, NULL);
+	pthread_mutex_unlock(&device->mutex);
 	return error;
 }
 
@@ -115,7 +105,7 @@ wharf_hosted_timeout(struct wharf_loop *loop, uint64_t *timeout_us)
 	REQUIRE_HOSTED(loop->device);
 	wf_lock(&loop->lock);
 	now = wf_loop_clock(loop);
-	deadline = wf_guest_doze(wf_guest_of(loop->queue));
+	deadline = wf_guest_doze(loop->queue);
 	deadline = RTE_MIN(deadline, loop->express.half_read ? 0 : wf_loop_deadline(loop));
 	if (loop->closing)
 		deadline = RTE_MIN(deadline, now + CLOSING_ROUND);

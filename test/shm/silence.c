@@ -1,7 +1,7 @@
 /* The timeout measures a peer's silence, though a pipe has no acknowledgements. */
 #include <unistd.h>
 
-#include "shm/ring.h"
+#include "pipe_ring.h"
 #include "stage.h"
 
 #define TIMEOUT_US (300 * MILLISECOND_US)

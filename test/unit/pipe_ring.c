@@ -7,7 +7,7 @@
 #include <criterion/criterion.h>
 
 #include "base/random.h"
-#include "shm/ring.h"
+#include "pipe_ring.h"
 
 static struct ring_signals signals;
 static struct ring_writer writer;

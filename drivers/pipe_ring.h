@@ -5,8 +5,8 @@
  * line that brings the datagram, and no index has to cross between the cores first. Each side keeps
  * its place in its own memory. Whatever the other writes, both stay within the ring.
  */
-#ifndef WHARF_SHM_RING_H
-#define WHARF_SHM_RING_H
+#ifndef WHARF_PIPE_RING_H
+#define WHARF_PIPE_RING_H
 
 #include <stdalign.h>
 #include <stdatomic.h>
