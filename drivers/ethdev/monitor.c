@@ -120,7 +120,9 @@ tick(void *argument)
 		wf_monitor_look(port);
 		pthread_mutex_unlock(&wf_ports_mutex);
 	}
-	set_alarm(port);
+	/* An alarm takes memory, and nothing else would ever set the next. */
+	for (unsigned int round = 0; set_alarm(port) < 0; round++)
+		wf_thread_wait(round);
 	wf_tsan_release(&port->monitor);
 }
 

@@ -7,6 +7,7 @@ functions = custom_target('functions',
 api = executable('api', 'address.c', 'arguments.c', 'device.c', 'eal.c', 'options.c', 'port_events.c',
     'combinations.c', 'request.c', 'region.c', 'telling.c', 'waiting.c',
     'key_file.c', 'kinds.c', 'policy.c', 'sandbox.c', 'uniform.c', functions,
+    link_args: '-Wl,--wrap=rte_eal_alarm_set',
     dependencies: [fixture, threads, wharf_private_dep])
 
 # With every plugin, since what EAL's start does to a process is among the things tested.

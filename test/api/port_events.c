@@ -1,10 +1,13 @@
 /* A device's events, from real ports. */
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
+#include <rte_alarm.h>
 #include <rte_ethdev.h>
 
 #include "fixture.h"
+#include "wrap.h"
 
 SUITE(port_events);
 
@@ -55,6 +58,26 @@ Test(port_events, link_changes_reach_every_loop_though_nobody_runs_it)
 	}
 	cr_assert_eq(state_of(server), WHARF_DEVICE_LINK_UP);
 	cr_assert(has_no_event(server) && has_no_event(client));
+}
+
+static atomic_int alarms_to_refuse;
+
+WRAP(int, rte_eal_alarm_set, uint64_t delay_us, rte_eal_alarm_callback callback, void *argument)
+{
+	if (alarms_to_refuse == 0)
+		return real_rte_eal_alarm_set(delay_us, callback, argument);
+	alarms_to_refuse--;
+	return -ENOMEM;
+}
+
+Test(port_events, link_is_still_watched_after_a_time_with_no_memory_for_alarms)
+{
+	START();
+	/* One for each port, and one for whichever tries again. */
+	alarms_to_refuse = 3;
+	EVENTUALLY(alarms_to_refuse == 0);
+	cr_assert_eq(rte_eth_dev_set_link_down(network_ring_ports[SERVER_END]), 0);
+	EVENT(server, PORT_DOWN);
 }
 
 Test(port_events, memif_goes_up_and_down_with_its_peer)
