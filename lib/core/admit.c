@@ -142,6 +142,13 @@ create_called(const struct wharf_address *address, const struct caller *caller,
 	return circuit;
 }
 
+static void
+learn_site(struct channel *channel, const struct caller *caller)
+{
+	if (channel->shield != NULL)
+		channel->shield->sites[DIRECTION_OUT] = wf_caller_site(caller);
+}
+
 /* `circuit` is ours to that address that is opening, if there is one. */
 static void
 accept_caller(struct circuit *circuit, const struct wharf_address *address,
@@ -154,8 +161,7 @@ accept_caller(struct circuit *circuit, const struct wharf_address *address,
 	if (circuit == NULL)
 		return;
 	wf_circuit_protect(circuit, greeting->protection);
-	if (circuit->channel.shield != NULL)
-		circuit->channel.shield->sites[DIRECTION_OUT] = wf_caller_site(caller);
+	learn_site(&circuit->channel, caller);
 	if (!circuit->channel.broken && open_circuit(circuit, greeting, caller)) {
 		wf_output_greeting(circuit);
 		displace_moved(address, caller, greeting);
@@ -259,8 +265,7 @@ take_answer(struct circuit *circuit, struct caller *caller, const struct packet 
 	} else if (packet->header->type == PACKET_ACCEPT) {
 		open_circuit(circuit, greeting, caller);
 	} else {
-		if (channel->shield != NULL)
-			channel->shield->sites[DIRECTION_OUT] = wf_caller_site(caller);
+		learn_site(channel, caller);
 		circuit->refused_since = NEVER;
 		wf_path_adopt(circuit, caller->mbuf);
 		wf_channel_challenged(channel, greeting, circuit->loop->now);

@@ -4,8 +4,8 @@
 #include "core/pipe/pipes.h"
 #include "core/progress/output.h"
 
-struct caller
-wf_caller_of(struct wharf_loop *loop, const struct rte_mbuf *mbuf)
+static struct caller
+caller_of(struct wharf_loop *loop, const struct rte_mbuf *mbuf)
 {
 	struct queue *queue = loop->queue;
 	struct caller caller = {.loop = loop,
@@ -67,7 +67,7 @@ wf_caller_answer(const struct caller *caller, enum packet_type type, uint32_t nu
 void
 wf_admit(struct wharf_loop *loop, const struct rte_mbuf *mbuf, const struct packet *packet)
 {
-	struct caller caller = wf_caller_of(loop, mbuf);
+	struct caller caller = caller_of(loop, mbuf);
 
 	if (packet->header->type <= PACKET_ACCEPT)
 		wf_admit_greeting(&caller, packet);
@@ -78,7 +78,7 @@ wf_admit(struct wharf_loop *loop, const struct rte_mbuf *mbuf, const struct pack
 void
 wf_admit_stray(struct wharf_loop *loop, const struct rte_mbuf *mbuf)
 {
-	struct caller caller = wf_caller_of(loop, mbuf);
+	struct caller caller = caller_of(loop, mbuf);
 
 	loop->stats.dropped_stray++;
 	caller.is_signed = caller.header->protection != PROTECTION_NONE;

@@ -16,8 +16,6 @@ struct caller {
 	bool is_signed;
 };
 
-struct caller wf_caller_of(struct wharf_loop *loop, const struct rte_mbuf *mbuf);
-
 /* The key that signed its packet, or NULL. */
 const struct shared_key *wf_caller_verify(struct caller *caller, const struct packet *packet);
 

@@ -232,7 +232,6 @@ struct entry {
 	struct wharf_address address;
 	const char *name; /* Or NULL. */
 	void *context;
-	uint64_t token;
 };
 
 static int
@@ -307,14 +306,32 @@ wharf_peer_insert(struct wharf_loop *loop, const char *address, void *context, w
 			   check_and_insert(loop, &named.address, named.name, context, peer);
 }
 
+struct visit {
+	wharf_peer_t handle;
+	peer_function *function;
+	void *argument;
+};
+
 static int
-remove_entry(struct wharf_loop *loop, void *argument)
+pay_visit(struct wharf_loop *loop, void *argument)
 {
-	const struct entry *entry = argument;
-	struct peer *peer = wf_peer_find(&loop->peer_slots, entry->handle);
+	const struct visit *visit = argument;
+	struct peer *peer = wf_peer_find(&loop->peer_slots, visit->handle);
 
 	if (peer == NULL)
-		return wf_fail_no_peer(entry->handle);
+		return wf_fail_no_peer(visit->handle);
+	return visit->function(loop, peer, visit->argument);
+}
+
+int
+wf_peer_call(struct wharf_loop *loop, wharf_peer_t handle, peer_function *function, void *argument)
+{
+	return wf_loop_call(loop, pay_visit, &(struct visit){handle, function, argument});
+}
+
+static int
+remove_peer(struct wharf_loop *loop, struct peer *peer, void *unused __rte_unused)
+{
 	drop(loop, peer);
 	return 0;
 }
@@ -323,19 +340,14 @@ int
 wharf_peer_remove(struct wharf_loop *loop, wharf_peer_t peer)
 {
 	WF_REQUIRE(loop);
-	return wf_loop_call(loop, remove_entry, &(struct entry){.handle = peer});
+	return wf_peer_call(loop, peer, remove_peer, NULL);
 }
 
 static int
-set_token(struct wharf_loop *loop, void *argument)
+set_token(struct wharf_loop *loop, struct peer *peer, void *token)
 {
-	const struct entry *entry = argument;
-	struct peer *peer = wf_peer_find(&loop->peer_slots, entry->handle);
-
-	if (peer == NULL)
-		return wf_fail_no_peer(entry->handle);
 	peer->has_token = true;
-	peer->token = entry->token;
+	peer->token = *(const uint64_t *)token;
 	wf_routes_forget(loop);
 	return 0;
 }
@@ -344,17 +356,14 @@ int
 wharf_peer_set_token(struct wharf_loop *loop, wharf_peer_t peer, uint64_t token)
 {
 	WF_REQUIRE(loop);
-	return wf_loop_call(loop, set_token, &(struct entry){.handle = peer, .token = token});
+	return wf_peer_call(loop, peer, set_token, &token);
 }
 
 static int
-query(struct wharf_loop *loop, void *argument)
+query(struct wharf_loop *loop __rte_unused, struct peer *peer, void *argument)
 {
 	struct entry *entry = argument;
-	const struct peer *peer = wf_peer_find(&loop->peer_slots, entry->handle);
 
-	if (peer == NULL)
-		return wf_fail_no_peer(entry->handle);
 	entry->address = wf_alias_plain(peer->address);
 	entry->context = peer->context;
 	return 0;
@@ -364,11 +373,11 @@ int
 wharf_peer_query(struct wharf_loop *loop, wharf_peer_t peer, struct wharf_address *address,
 		 void **context)
 {
-	struct entry entry = {.handle = peer};
+	struct entry entry = {0};
 	int error;
 
 	WF_REQUIRE(loop);
-	error = wf_loop_call(loop, query, &entry);
+	error = wf_peer_call(loop, peer, query, &entry);
 	if (error < 0)
 		return error;
 	if (address != NULL)

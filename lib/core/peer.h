@@ -117,6 +117,11 @@ wf_source_of(uint64_t address_hash)
 
 int wf_fail_no_peer(wharf_peer_t handle) __attribute__((cold));
 
+/* As wf_loop_call(), for what is done to one peer. It fails if the handle names none. */
+typedef int peer_function(struct wharf_loop *loop, struct peer *peer, void *argument);
+int wf_peer_call(struct wharf_loop *loop, wharf_peer_t handle, peer_function *function,
+		 void *argument);
+
 /* The family of the addresses that the loop can reach, or AF_UNSPEC for both. */
 int wf_loop_family(const struct wharf_loop *loop);
 bool wf_loop_reaches(const struct wharf_loop *loop, const struct wharf_address *address);

@@ -87,20 +87,10 @@ wf_policy_read(struct wharf_device *device, const struct spec *spec,
 	return error < 0 || path == NULL ? error : wf_keys_read(path, &device->keyring);
 }
 
-struct wish {
-	wharf_peer_t handle;
-	uint8_t protection;
-};
-
 static int
-set_policy(struct wharf_loop *loop, void *argument)
+set_policy(struct wharf_loop *loop, struct peer *peer, void *policy)
 {
-	const struct wish *wish = argument;
-	struct peer *peer = wf_peer_find(&loop->peer_slots, wish->handle);
-
-	if (peer == NULL)
-		return wf_fail_no_peer(wish->handle);
-	peer->protection = wish->protection;
+	peer->protection = wf_policy_protection(*(const enum wharf_policy *)policy);
 	wf_routes_forget(loop);
 	return 0;
 }
@@ -114,19 +104,15 @@ wharf_peer_set_policy(struct wharf_loop *loop, wharf_peer_t peer, enum wharf_pol
 	error = wf_policy_check(loop->device, policy);
 	if (error < 0)
 		return error;
-	return wf_loop_call(loop, set_policy, &(struct wish){peer, wf_policy_protection(policy)});
+	return wf_peer_call(loop, peer, set_policy, &policy);
 }
 
 /* Returns the policy. */
 static int
-find_weakest(struct wharf_loop *loop, void *argument)
+find_weakest(struct wharf_loop *loop, struct peer *peer, void *unused __rte_unused)
 {
-	const wharf_peer_t *handle = argument;
-	const struct peer *peer = wf_peer_find(&loop->peer_slots, *handle);
 	int weakest = INT_MAX;
 
-	if (peer == NULL)
-		return wf_fail_no_peer(*handle);
 	for (uint32_t traffic_class = 0; traffic_class <= WIRE_CLASS_MAX; traffic_class++) {
 		const struct circuit *circuit =
 			wf_circuit_find(loop, &peer->address, traffic_class);
@@ -148,7 +134,7 @@ wharf_peer_policy(struct wharf_loop *loop, wharf_peer_t peer, enum wharf_policy 
 
 	WF_REQUIRE(loop);
 	WF_REQUIRE(policy);
-	result = wf_loop_call(loop, find_weakest, &peer);
+	result = wf_peer_call(loop, peer, find_weakest, NULL);
 	if (result < 0)
 		return result;
 	*policy = result;

@@ -121,20 +121,10 @@ wf_watches_fail(struct circuit *circuit, enum wharf_status status)
 	}
 }
 
-struct wish {
-	wharf_peer_t handle;
-	bool watched;
-};
-
 static int
-grant(struct wharf_loop *loop, void *argument)
+set_watched(struct wharf_loop *loop, struct peer *peer, void *watched)
 {
-	const struct wish *wish = argument;
-	struct peer *peer = wf_peer_find(&loop->peer_slots, wish->handle);
-
-	if (peer == NULL)
-		return wf_fail_no_peer(wish->handle);
-	if (!wish->watched)
+	if (!*(const bool *)watched)
 		stop_asking(loop, peer);
 	else if (begin(loop, peer))
 		peer->watch.asked = true;
@@ -147,12 +137,12 @@ int
 wharf_peer_watch(struct wharf_loop *loop, wharf_peer_t peer)
 {
 	WF_REQUIRE(loop);
-	return wf_loop_call(loop, grant, &(struct wish){peer, true});
+	return wf_peer_call(loop, peer, set_watched, &(bool){true});
 }
 
 int
 wharf_peer_unwatch(struct wharf_loop *loop, wharf_peer_t peer)
 {
 	WF_REQUIRE(loop);
-	return wf_loop_call(loop, grant, &(struct wish){peer, false});
+	return wf_peer_call(loop, peer, set_watched, &(bool){false});
 }

@@ -1,6 +1,8 @@
 /* What an endpoint is bound to, its address among them, and enabling it with those. */
 #include "ofi/objects.h"
 
+#include "base/array.h"
+
 /*
  * Ids go round, so that a new endpoint does not get what was sent to one that has just closed.
  * A channel keeps a flow for each pair of them that it has seen, and has room for 65,536.
@@ -68,16 +70,10 @@ take_id(struct endpoint *endpoint)
 
 	if (domain_endpoint(domain, id) != NULL)
 		return refuse(FI_EADDRINUSE, "another endpoint of the domain has that address");
-	if (id >= domain->endpoint_room) {
-		uint32_t room = 2 * (id + 1);
-
-		endpoints = reallocarray(domain->endpoints, room, sizeof(void *));
-		if (endpoints == NULL)
-			return -FI_ENOMEM;
-		while (domain->endpoint_room < room)
-			endpoints[domain->endpoint_room++] = NULL;
-		domain->endpoints = endpoints;
-	}
+	endpoints = wf_array_reach(domain->endpoints, &domain->endpoint_room, id, sizeof(void *));
+	if (endpoints == NULL)
+		return -FI_ENOMEM;
+	domain->endpoints = endpoints;
 	domain->endpoints[id] = endpoint;
 	endpoint->options.id = id;
 	endpoint->address = wharf_loop_address(domain->loop);

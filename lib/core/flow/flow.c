@@ -32,8 +32,9 @@ start_numbering(struct flow *flow)
 	wf_credit_init(flow);
 }
 
-struct flow *
-wf_flow_lookup(struct circuit *circuit, uint64_t key)
+/* Finds or makes it. NULL if there is no memory, or the channel has all that it may. */
+static struct flow *
+find_or_make(struct circuit *circuit, uint64_t key)
 {
 	struct flow *flow = wf_flow_find(circuit, key);
 	struct wharf_address address;
@@ -72,7 +73,7 @@ wf_flow_meet(struct circuit *circuit, uint64_t key)
 		return flow;
 	if (count < CIRCUIT_FREE_FLOWS ||
 	    (count < WIRE_FLOWS_MAX && wf_circuit_affords(circuit, RESOURCE_FLOWS, 1)))
-		return wf_flow_lookup(circuit, key);
+		return find_or_make(circuit, key);
 	wf_circuit_overdraw(circuit);
 	return NULL;
 }
@@ -166,7 +167,7 @@ wf_flow_to(struct wharf_endpoint *endpoint, struct peer *peer)
 		circuit = wf_circuit_create(endpoint->loop, &peer->address, priority);
 	if (circuit == NULL)
 		return NULL;
-	flow = wf_flow_lookup(circuit, wf_flow_key(endpoint->id, peer->address.endpoint));
+	flow = find_or_make(circuit, wf_flow_key(endpoint->id, peer->address.endpoint));
 	if (flow == NULL)
 		return NULL;
 	wf_flow_endpoint(flow);

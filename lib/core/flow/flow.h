@@ -196,8 +196,6 @@ wf_flow_is_barred(const struct flow *flow)
 
 struct flow *wf_flow_find(const struct circuit *circuit, uint64_t key);
 
-/* Finds or makes it. NULL if there is no memory, or the channel has all that it may. */
-struct flow *wf_flow_lookup(struct circuit *circuit, uint64_t key);
 /* The same, for one that the peer names. If its host may have no more, the channel ends. */
 struct flow *wf_flow_meet(struct circuit *circuit, uint64_t key);
 /* The flow from an endpoint to a peer, with its circuit. NULL as above. */

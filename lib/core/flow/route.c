@@ -71,17 +71,24 @@ require(struct flow *flow, uint8_t protection)
 		wf_circuit_insist(circuit, RTE_MAX(protection, flow->endpoint->demand.protection));
 }
 
-struct flow *
-wf_route_lookup(struct wharf_endpoint *endpoint, struct peer *peer)
+static struct flow *
+flow_of_peer(struct wharf_endpoint *endpoint, struct peer *peer)
 {
 	struct flow *flow = wf_flow_to(endpoint, peer);
 
-	if (flow == NULL)
-		return NULL;
 	/* Of two handles for one address, the flow would clear only the other's pointer. */
-	if (flow->peer != peer->handle)
+	if (flow != NULL && flow->peer != peer->handle)
 		peer->flow = NULL;
-	require(flow, peer->protection);
+	return flow;
+}
+
+struct flow *
+wf_route_lookup(struct wharf_endpoint *endpoint, struct peer *peer)
+{
+	struct flow *flow = flow_of_peer(endpoint, peer);
+
+	if (flow != NULL)
+		require(flow, peer->protection);
 	return flow;
 }
 
@@ -93,7 +100,7 @@ wf_route_flow(struct wharf_endpoint *endpoint, struct peer *peer, const struct p
 
 	if (flow == NULL || flow->endpoint != endpoint ||
 	    flow->circuit->channel.traffic_class != endpoint->options.priority)
-		flow = wf_route_lookup(endpoint, peer);
+		flow = flow_of_peer(endpoint, peer);
 	if (flow == NULL)
 		return NULL;
 	require(flow, RTE_MAX(peer->protection, named->protection));

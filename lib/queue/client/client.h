@@ -340,8 +340,6 @@ void wf_event_post(struct wharf_queue *queue, enum letter_event event,
 void wf_client_lock(struct wharf_queue_client *client);
 /* Sends what has been written, and wakes whoever has something to see. */
 void wf_client_unlock(struct wharf_queue_client *client);
-/* Takes what has come, without waiting. Returns whether there may be more. */
-bool wf_client_pump(struct wharf_queue_client *client);
 /* Lets the lock go until something may have changed, or the deadline, which may be NEVER. */
 void wf_client_doze(struct wharf_queue_client *client, uint64_t deadline);
 uint64_t wf_client_deadline(const struct wharf_queue_client *client, uint64_t timeout_us);

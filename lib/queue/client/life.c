@@ -1,6 +1,7 @@
 /* Every request that is not for an entry. Each waits for its answer. */
 #include "queue/client/client.h"
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/sized.h"
@@ -128,21 +129,17 @@ wharf_queue_list(struct wharf_queue_client *client, int (*each)(const char *name
 static int
 find_index(struct wharf_queue_client *client)
 {
-	uint32_t room = RTE_MAX(2 * client->queue_room, 1u);
 	struct wharf_queue **queues;
 
 	while (client->first_gap < client->queue_room && client->queues[client->first_gap] != NULL)
 		client->first_gap++;
-	if (client->first_gap < client->queue_room)
-		return (int)client->first_gap;
-	if (room > CLIENT_HANDLES_MAX)
+	if (client->first_gap >= CLIENT_HANDLES_MAX)
 		return wf_fail(EMFILE, "the client has %d handles: detach some, or open another",
 			       CLIENT_HANDLES_MAX);
-	queues = reallocarray(client->queues, room, sizeof(struct wharf_queue *));
+	queues = wf_array_reach(client->queues, &client->queue_room, client->first_gap,
+				sizeof(struct wharf_queue *));
 	if (queues == NULL)
 		return wf_fail_memory();
-	while (client->queue_room < room)
-		queues[client->queue_room++] = NULL;
 	client->queues = queues;
 	return (int)client->first_gap;
 }

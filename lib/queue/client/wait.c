@@ -13,13 +13,35 @@
 #define BURST	   64
 #define AWAY_AFTER MILLISECOND
 
+static void
+take_all(struct wharf_queue_client *client, const struct wharf_completion *completions, int count)
+{
+	client->read_at = wharf_loop_now(client->loop);
+	for (int i = 0; i < count; i++)
+		wf_line_take(client, &completions[i]);
+}
+
+/* Takes what has come, without waiting. Returns whether there may be more. */
+static bool
+pump(struct wharf_queue_client *client)
+{
+	struct wharf_completion completions[BURST];
+	int count;
+
+	if (client->has_leader)
+		return false;
+	count = wharf_cq_poll(client->cq, completions, BURST);
+	take_all(client, completions, count);
+	return count == BURST;
+}
+
 /* A request must not be written to a line that was lost while the program was away. */
 void
 wf_client_lock(struct wharf_queue_client *client)
 {
 	pthread_mutex_lock(&client->lock);
 	if (client->line != NULL && wharf_loop_now(client->loop) > client->read_at + AWAY_AFTER) {
-		while (wf_client_pump(client))
+		while (pump(client))
 			continue;
 	}
 }
@@ -52,27 +74,6 @@ wf_client_unlock(struct wharf_queue_client *client)
 {
 	publish(client);
 	pthread_mutex_unlock(&client->lock);
-}
-
-static void
-take_all(struct wharf_queue_client *client, const struct wharf_completion *completions, int count)
-{
-	client->read_at = wharf_loop_now(client->loop);
-	for (int i = 0; i < count; i++)
-		wf_line_take(client, &completions[i]);
-}
-
-bool
-wf_client_pump(struct wharf_queue_client *client)
-{
-	struct wharf_completion completions[BURST];
-	int count;
-
-	if (client->has_leader)
-		return false;
-	count = wharf_cq_poll(client->cq, completions, BURST);
-	take_all(client, completions, count);
-	return count == BURST;
 }
 
 static void
@@ -195,7 +196,7 @@ wharf_queue_client_poll(struct wharf_queue_client *client,
 	WF_REQUIRE(client);
 	WF_REQUIRE(completions);
 	wf_client_lock(client);
-	wf_client_pump(client);
+	pump(client);
 	taken = hand_over(client, completions, count);
 	wf_client_unlock(client);
 	return taken;
@@ -207,7 +208,7 @@ await_notice(struct wharf_queue_client *client, uint64_t timeout_us)
 	uint64_t deadline = wf_client_deadline(client, timeout_us);
 	unsigned int answered = client->interrupts_answered;
 
-	wf_client_pump(client);
+	pump(client);
 	while (wf_list_empty(&client->ready)) {
 		if (client->interrupts != answered)
 			return wf_client_answer_interrupt(client);

@@ -6,6 +6,7 @@
 
 #include <openssl/crypto.h>
 
+#include "base/array.h"
 #include "queue/terms.h"
 
 /* An attach that waits for its name. Of those for one name, the first alone is in the table. */
@@ -42,16 +43,11 @@ judge(struct session *session, const struct fifo *fifo, const struct letter_atta
 static bool
 make_room(struct session *session, uint16_t index)
 {
-	uint32_t room = rte_align32pow2(index + 1);
-	struct handle **handles;
+	struct handle **handles = wf_array_reach(session->handles, &session->handle_room, index,
+						 sizeof(struct handle *));
 
-	if (index < session->handle_room)
-		return true;
-	handles = reallocarray(session->handles, room, sizeof(struct handle *));
 	if (handles == NULL)
 		return false;
-	while (session->handle_room < room)
-		handles[session->handle_room++] = NULL;
 	session->handles = handles;
 	return true;
 }
