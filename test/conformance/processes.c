@@ -1,21 +1,15 @@
 /* A client and a server that share nothing but the link. */
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "child.h"
 #include "fixture.h"
 
 #define REGION_BYTES (2 * MIB)
 
 SUITE(processes);
-
-struct child {
-	pid_t pid;
-	int socket; /* A byte to it says "start", and one from it "listening". */
-};
 
 /* Tells its client where its memory is, then echoes messages until an empty one. */
 static void
@@ -32,43 +26,14 @@ serve(void)
 		SUCCEEDS(post_send(server, inbox, length));
 }
 
-/* Call it before using Wharf, which a fork's child could then not do. */
-static struct child
-child_fork(void)
+static void
+be_server(int socket)
 {
-	struct child child;
-	int sockets[2];
-	char byte;
-
-	cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
-	child = (struct child){fork(), sockets[0]};
-	cr_assert_geq(child.pid, 0);
-	if (child.pid > 0) {
-		close(sockets[1]);
-		return child;
-	}
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	CHECK(read(sockets[1], &byte, 1) == 1, "the test has gone");
 	fixture_open_server((struct setup){0});
-	CHECK(write(sockets[1], &byte, 1) == 1, "the test has gone");
+	say_ready(socket);
 	serve();
 	fixture_stop();
 	_exit(EXIT_SUCCESS);
-}
-
-static void
-child_start(struct child child)
-{
-	char byte = 0;
-
-	cr_assert(write(child.socket, &byte, 1) == 1 && read(child.socket, &byte, 1) == 1);
-}
-
-static void
-child_signal(struct child child, int number)
-{
-	cr_assert_eq(kill(child.pid, number), 0);
-	cr_assert_eq(waitpid(child.pid, NULL, WUNTRACED), child.pid);
 }
 
 static void
@@ -107,7 +72,7 @@ Test(processes, exchange_messages_and_memory)
 	struct child child;
 
 	network_create(1, true);
-	child = child_fork();
+	child = child_fork(be_server);
 	remote = connect_to(child, 0);
 	for (size_t length = 1; length <= REGION_BYTES; length = 3 * length + 1) {
 		uint8_t *source = noise(length);
@@ -128,7 +93,7 @@ Test(processes, killed_server_times_out)
 	struct child child;
 
 	network_create(1, true);
-	child = child_fork();
+	child = child_fork(be_server);
 	remote = connect_to(child, SECOND_US);
 	child_signal(child, SIGKILL);
 	ENDS(post_write(client, noise(MIB), MIB, remote), TIMEOUT);
@@ -143,7 +108,7 @@ Test(processes, time_spent_stopped_is_not_the_peers_silence)
 	pid_t waker;
 
 	network_create(1, true);
-	child = child_fork();
+	child = child_fork(be_server);
 	remote = connect_to(child, SECOND_US);
 	child_signal(child, SIGSTOP);
 	write = post_write(client, noise(8), 8, remote);
@@ -173,8 +138,8 @@ Test(processes, restarted_server_is_told_from_its_old_self)
 	struct job *write;
 
 	network_create(1, true);
-	first = child_fork();
-	second = child_fork();
+	first = child_fork(be_server);
+	second = child_fork(be_server);
 	stale = connect_to(first, WHARF_FOREVER);
 	child_signal(first, SIGKILL);
 	write = post_write(client, noise(8), 8, stale);

@@ -78,29 +78,29 @@ window_close(enum kind kind)
 	free(bases);
 }
 
-/* All ranks call these two together. Between them, each may reach its target. */
 static void
-access_begin(int lock, int target)
+change_epoch(int leaving, int lock, int entering)
 {
 	if (!locking) {
 		MPI_Win_fence(0, window);
 		return;
 	}
-	MPI_Win_unlock(rank, window);
+	MPI_Win_unlock(leaving, window);
 	MPI_Barrier(WORLD);
-	MPI_Win_lock(lock, target, 0, window);
+	MPI_Win_lock(lock, entering, 0, window);
+}
+
+/* All ranks call these two together. Between them, each may reach its target. */
+static void
+access_begin(int lock, int target)
+{
+	change_epoch(rank, lock, target);
 }
 
 static void
 access_end(int target)
 {
-	if (!locking) {
-		MPI_Win_fence(0, window);
-		return;
-	}
-	MPI_Win_unlock(target, window);
-	MPI_Barrier(WORLD);
-	MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, window);
+	change_epoch(target, MPI_LOCK_EXCLUSIVE, rank);
 }
 
 static int64_t

@@ -4,12 +4,10 @@
  */
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "child.h"
 #include "namespace.h"
 #include "offload.h"
 #include "vm.h"
@@ -68,50 +66,43 @@ check_round_trip(struct wharf_remote to, struct wharf_remote from, size_t length
 	SAME(copy, source, length);
 }
 
+static void
+be_server(int socket)
+{
+	struct remotes remotes;
+
+	fixture_open_server((struct setup){.server_keys = LEAST_KEYS});
+	remotes = share();
+	say_ready(socket);
+	CHECK(write(socket, &remotes, sizeof(remotes)) > 0, "the test has gone");
+}
+
 /* A server in a process of its own, which only waits. Call it before using Wharf. */
-static pid_t
+static struct child
 fork_server(uint64_t timeout_us, struct remotes *remotes)
 {
-	int sockets[2];
-	pid_t child;
+	struct child child;
 
 	network_create(1, true);
-	cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
-	child = fork();
-	cr_assert_geq(child, 0);
-	if (child == 0) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		fixture_open_server((struct setup){.server_keys = LEAST_KEYS});
-		*remotes = share();
-		CHECK(write(sockets[1], remotes, sizeof(*remotes)) > 0, "the test has gone");
-		for (;;)
-			pause();
-	}
-	close(sockets[1]);
+	child = child_fork(be_server);
+	child_start(child);
 	fixture_open_client((struct setup){.client_keys = LEAST_KEYS,
 					   .client.loop.peer_timeout_us = timeout_us});
-	cr_assert_eq(read(sockets[0], remotes, sizeof(*remotes)), sizeof(*remotes));
+	cr_assert_eq(read(child.socket, remotes, sizeof(*remotes)), sizeof(*remotes));
 	OK(wharf_peer_insert(client->loop, network_server(0, WHARF_DEFAULT_PORT), NULL,
 			     &client->peer));
 	direct_lease(client, remotes->direct);
 	return child;
 }
 
-static void
-signal_server(pid_t child, int number)
-{
-	cr_assert_eq(kill(child, number), 0);
-	cr_assert_eq(waitpid(child, NULL, WUNTRACED), child);
-}
-
 Test(mishaps, stopped_target_serves_direct_requests_and_no_others)
 {
 	uint64_t *old = zeroed(sizeof(*old));
 	struct remotes remotes;
-	pid_t child = fork_server(0, &remotes);
+	struct child child = fork_server(0, &remotes);
 	struct job *waiting;
 
-	signal_server(child, SIGSTOP);
+	child_signal(child, SIGSTOP);
 	SUCCEEDS(post_add(client, old, 5, remotes.direct));
 	SUCCEEDS(post_compare_swap(client, old, 5, 9, remotes.direct));
 	cr_assert_eq(*old, 5);
@@ -120,16 +111,16 @@ Test(mishaps, stopped_target_serves_direct_requests_and_no_others)
 	waiting = post_add(client, old, 0, remotes.ordinary);
 	sides_run_for(5 * A_WHILE_US);
 	cr_assert_not(waiting->done);
-	cr_assert_eq(kill(child, SIGCONT), 0);
+	cr_assert_eq(kill(child.pid, SIGCONT), 0);
 	SUCCEEDS(waiting);
 	cr_assert_eq(*old, 9);
-	signal_server(child, SIGKILL);
+	child_signal(child, SIGKILL);
 }
 
 Test(mishaps, killed_peer_fails_each_request_once)
 {
 	struct remotes remotes;
-	pid_t child = fork_server(2 * SECOND_US, &remotes);
+	struct child child = fork_server(2 * SECOND_US, &remotes);
 	struct side *other = BESIDE(client, RELIABLE);
 	struct job *jobs[4];
 	uint64_t before;
@@ -140,7 +131,7 @@ Test(mishaps, killed_peer_fails_each_request_once)
 		    side_stats(client).rails == 3 && offloaded(client) > before));
 	jobs[0] = post_read(other, blank(REGION_BYTES), REGION_BYTES, remotes.ordinary);
 	jobs[1] = post_write(other, noise(REGION_BYTES), REGION_BYTES, remotes.ordinary);
-	signal_server(child, SIGKILL);
+	child_signal(child, SIGKILL);
 	jobs[2] = post_write(client, noise(MIB), MIB, remotes.direct);
 	jobs[3] = post_add(client, NULL, 1, remotes.direct);
 	for (size_t i = 1; i < RTE_DIM(jobs); i++)

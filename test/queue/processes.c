@@ -1,11 +1,9 @@
 /* Producers, consumers and owners in processes of their own, which are stopped or killed. */
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "child.h"
 #include "task.h"
 
 #define NAME	    "frames"
@@ -13,11 +11,6 @@
 #define SOME_BYTES  (3 * MIB)
 
 QUEUE_SUITE(processes);
-
-struct child {
-	pid_t pid;
-	int socket; /* A byte to it says "start", and one from it "ready". */
-};
 
 static uint8_t *
 entry(void)
@@ -42,22 +35,6 @@ open_caller(uint64_t peer_timeout_us, uint32_t flags)
 	fixture_open_client((struct setup){
 		.client.loop = {.peer_timeout_us = peer_timeout_us, .flags = flags}});
 	caller = CLIENT(client);
-}
-
-static void
-say_ready(int socket)
-{
-	char byte = 0;
-
-	CHECK(write(socket, &byte, 1) == 1, "the other process has gone");
-}
-
-static void
-await_word(int socket)
-{
-	char byte;
-
-	CHECK(read(socket, &byte, 1) == 1, "the other process has gone");
 }
 
 /* A child's roles. Each ends by being killed. */
@@ -88,44 +65,6 @@ consume(int socket)
 	open_caller(0, 0);
 	OK(wharf_queue_dequeue(stage_attach(caller, NAME), zeroed(ENTRY_BYTES), ENTRY_BYTES,
 			       &length, NULL, 0));
-}
-
-/* Call it before using Wharf, which a fork's child could then not do. */
-static struct child
-child_fork(void (*role)(int socket))
-{
-	struct child child;
-	int sockets[2];
-
-	cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
-	child = (struct child){fork(), sockets[0]};
-	cr_assert_geq(child.pid, 0);
-	if (child.pid > 0) {
-		close(sockets[1]);
-		return child;
-	}
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	await_word(sockets[1]);
-	role(sockets[1]);
-	for (;;)
-		pause();
-}
-
-static void
-child_start(struct child child)
-{
-	say_ready(child.socket);
-	await_word(child.socket);
-}
-
-static void
-child_signal(struct child child, int number)
-{
-	int status;
-
-	cr_assert_eq(kill(child.pid, number), 0);
-	cr_assert_eq(waitpid(child.pid, &status, WUNTRACED), child.pid);
-	cr_assert(number == SIGSTOP ? WIFSTOPPED(status) : WTERMSIG(status) == number);
 }
 
 /* Only the host's word can tell it that a client is dead. */

@@ -114,3 +114,18 @@ expect_reached(uint64_t count, const char *name)
 	cr_log_info("%s: %" PRIu64, name, count);
 	cr_expect_gt(count, 0, "no seed reached %s", name);
 }
+
+void
+expect_replays(uint64_t (*run)(uint64_t seed, struct coverage *coverage), struct coverage *coverage,
+	       size_t seeds)
+{
+	uint64_t *digests = allocate(seeds, sizeof(*digests));
+
+	for (size_t i = 0; i < seeds; i++)
+		digests[i] = run(i + 1, coverage);
+	/* Backwards, so that nothing may carry over from one run to the next. */
+	for (size_t i = seeds; i-- > 0;)
+		cr_expect_eq(run(i + 1, coverage), digests[i], "seed %zu differed", i + 1);
+	cr_expect_neq(digests[0], digests[1], "the digest does not tell runs apart");
+	free(digests);
+}

@@ -31,6 +31,9 @@
 /* Numbers what the model does and sees, as much happens in one nanosecond. 0 is "not yet". */
 typedef uint64_t moment_t;
 
+/* What a model's seeds have reached. Each model has its own. */
+struct coverage;
+
 struct trial {
 	struct sim_network *network;
 	uint64_t chance;
@@ -60,6 +63,9 @@ void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
 const char *key_file(void);
 /* Fails the test if the count is 0. */
 void expect_reached(uint64_t count, const char *name);
+/* Fails the test unless each of the first seeds gives the same digest twice. */
+void expect_replays(uint64_t (*run)(uint64_t seed, struct coverage *coverage),
+		    struct coverage *coverage, size_t seeds);
 
 /* report.c */
 

@@ -104,15 +104,8 @@ Test(seeds, hold_to_the_model)
 Test(seeds, replay_exactly)
 {
 	struct coverage coverage = {0};
-	uint64_t digests[6];
 
-	for (size_t i = 0; i < RTE_DIM(digests); i++)
-		digests[i] = scenario_run(i + 1, &coverage);
-	/* Backwards, so that nothing may carry over from one run to the next. */
-	for (size_t i = RTE_DIM(digests); i-- > 0;)
-		cr_expect_eq(scenario_run(i + 1, &coverage), digests[i], "seed %zu differed",
-			     i + 1);
-	cr_expect_neq(digests[0], digests[1], "the digest does not tell runs apart");
+	expect_replays(scenario_run, &coverage, 6);
 }
 
 static uint64_t
