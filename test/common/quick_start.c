@@ -2,10 +2,12 @@
  * Each test is a process, and most would spend longer in starting than in testing. These stand in
  * for functions that the shared libraries call as they start.
  */
+#include <ctype.h>
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +20,14 @@
 #include <rte_memory.h>
 
 #define PLUGIN(name) RTE_EAL_PMD_PATH "/librte_" name ".so"
+
+#define SYSTEM "/sys/devices/system/"
+
+enum presence {
+	UNKNOWN,
+	PRESENT,
+	ABSENT
+};
 
 /* A test that needs another driver adds it here. */
 static const char *const plugins[] = {
@@ -52,30 +62,35 @@ opendir(const char *name)
 }
 
 /*
- * EAL seeks each of 128 CPUs in each of 32 NUMA nodes, which is 4,000 calls. The answer is the
- * same if the kernel is asked only about the nodes that it has.
+ * EAL seeks each of 1,024 CPUs, and each of 128 in each of 32 NUMA nodes, which is 5,000 calls.
+ * The answer is the same if the kernel is asked only once about each folder that it does not have.
  */
+static bool
+is_in_absent_folder(const char *name, const char *family, enum presence *known, size_t count)
+{
+	char folder[64];
+	unsigned long number;
+
+	if (strncmp(name, family, strlen(family)) != 0 || !isdigit(name[strlen(family)]))
+		return false;
+	number = strtoul(name + strlen(family), NULL, 10);
+	if (number >= count)
+		return false;
+	if (known[number] == UNKNOWN) {
+		snprintf(folder, sizeof(folder), "%s%lu", family, number);
+		known[number] = faccessat(AT_FDCWD, folder, F_OK, 0) == 0 ? PRESENT : ABSENT;
+	}
+	return known[number] == ABSENT;
+}
+
 int
 access(const char *name, int type)
 {
-	static const char nodes[] = "/sys/devices/system/node/node";
-	static enum {
-		UNKNOWN,
-		PRESENT,
-		ABSENT
-	} known[RTE_MAX_NUMA_NODES];
-	unsigned long node = RTE_DIM(known);
-	char folder[sizeof(nodes) + 20];
+	static enum presence nodes[RTE_MAX_NUMA_NODES], cpus[CPU_SETSIZE];
 
-	if (strncmp(name, nodes, strlen(nodes)) == 0)
-		node = strtoul(name + strlen(nodes), NULL, 10);
-	if (node >= RTE_DIM(known) || known[node] == PRESENT)
+	if (!is_in_absent_folder(name, SYSTEM "node/node", nodes, RTE_DIM(nodes)) &&
+	    !is_in_absent_folder(name, SYSTEM "cpu/cpu", cpus, RTE_DIM(cpus)))
 		return faccessat(AT_FDCWD, name, type, 0);
-	if (known[node] == UNKNOWN) {
-		snprintf(folder, sizeof(folder), "%s%lu", nodes, node);
-		known[node] = faccessat(AT_FDCWD, folder, F_OK, 0) == 0 ? PRESENT : ABSENT;
-		return faccessat(AT_FDCWD, name, type, 0);
-	}
 	errno = ENOENT;
 	return -1;
 }

@@ -7,6 +7,14 @@ nic=$2
 job=/run/vm/job
 export PATH=/run/vm/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
+prepare_files() {
+	# Touching a file moves it into memory: see list_favourites in vm.sh.
+	xargs --null touch --no-create --no-dereference <"$job/favourites"
+	# libibverbs loads every provider that is listed, in every process.
+	find /etc/libibverbs.d -name '*.driver' ! -name rxe.driver ! -name siw.driver -delete
+	mount --options-mode=ignore -o remount,bind,ro /
+}
+
 # The modules are not in /lib/modules, which is the host's.
 provide_modules() {
 	mkdir /run/vm/bin
@@ -96,6 +104,7 @@ run_command() {
 	} 3>&1 | cat >>"$job/stdout"
 }
 
+prepare_files
 provide_modules
 ip link set lo up
 start_soft_roce

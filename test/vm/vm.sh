@@ -68,6 +68,24 @@ write_job() {
 	} >"$job/command"
 }
 
+# Opening one of the host's files, or following one of its links, is several calls to QEMU, cached
+# or not. Each test is a process that opens a hundred, so the guest keeps copies of those.
+list_favourites() {
+	local word files programs=()
+
+	for word in "$@"; do
+		[[ ! -f $word || ! -x $word ]] || programs+=("$(realpath -s -- "$word")")
+	done
+	programs+=(/usr/lib/*/libibverbs/librxe*
+		/usr/lib/*/dpdk/pmds-*/librte_{mempool_ring,net_{af_packet,memif,null,ring,tap}}.so*)
+	mapfile -t files < <(ldd "${programs[@]}" 2>/dev/null | grep -oP '^\t(.* => )?\K/.*(?= \(0x)' | sort -u)
+	files+=(/bin /lib /lib64 /etc/ld.so.cache "${programs[@]}")
+	{
+		printf '%s\0' "${files[@]}"
+		realpath --zero --canonicalize-missing "${files[@]}"
+	} >"$job/favourites"
+}
+
 # Each pair has a hub of its own, which leads nowhere else.
 add_nics() {
 	local model end
@@ -89,9 +107,10 @@ start() {
 	local share=local,security_model=none,multidevs=remap
 
 	truncate -s 0 "$job"/{console,stdout,stderr}
+	# Without RDRAND the kernel spends seconds in making its first random numbers.
 	# QEMU dies with this script, however that ends. A comma in one of its values is written twice.
 	setpriv --pdeathsig KILL qemu-system-x86_64 -nodefaults -no-user-config -no-reboot \
-		-accel tcg -machine q35,sata=off,smbus=off -cpu Westmere \
+		-accel tcg -machine q35,sata=off,smbus=off -cpu Westmere,+rdrand \
 		-smp "${VM_CPUS:-2}" -m "${VM_MEMORY:-3G}" -display none -nic none \
 		-kernel "$image/kernel" -initrd "$image/initramfs" -append "${KERNEL_OPTIONS[*]}" \
 		-chardev "file,id=console,append=on,path=${job//,/,,}/console" -serial chardev:console \
@@ -143,6 +162,7 @@ trap 'exit 143' TERM
 
 add_nics "${TEST_LINK:-}"
 write_job "$@"
+list_favourites "$@"
 boot
 if await status "$seconds"; then
 	exit "$(<"$job/status")"
