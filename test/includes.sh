@@ -21,7 +21,7 @@ rules=(
 	"lib/queue/owner/* lib/queue/+([^/]) $base"
 	"lib/queue/+([^/]) $base"
 	"lib/core/* lib/transport/* lib/config/* $interface $base"
-	"lib/config/* $base"
+	"$config $public"
 	"lib/transport/* $base"
 	"drivers/common/* $interface $base"
 	"drivers/ethdev/* drivers/common/* $interface $base"
