@@ -116,6 +116,22 @@ Test(address, short_room_is_refused_and_left_alone)
 	OK(wharf_address_format(&address, (char *)room, length + 1));
 }
 
+/* Programs store these, and send them to other releases: never edit it. */
+Test(address, version_1_is_packed_as_it_is_frozen)
+{
+	static const uint8_t frozen[24] =
+		"W\1\xe8\x1c\4\3\2\0\x20\1\x0d\xb8\0\0\0\0\0\0\0\0\0\0\5\6";
+	uint8_t packed[WHARF_ADDRESS_PACKED_MAX];
+	struct wharf_address address;
+	struct wharf_address read;
+
+	OK(wharf_address_parse("131844@[2001:db8::506]:7400", &address));
+	cr_assert_eq(wharf_address_pack(&address, packed, sizeof(packed)), sizeof(frozen));
+	SAME(packed, frozen, sizeof(frozen));
+	OK(wharf_address_unpack(frozen, sizeof(frozen), &read));
+	SAME(&read, &address, sizeof(address));
+}
+
 Test(address, wrong_bytes_are_refused)
 {
 	uint8_t packed[WHARF_ADDRESS_PACKED_MAX];
