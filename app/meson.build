@@ -2,6 +2,8 @@ if has_programs or has_daemon
     subdir('common')
 endif
 
+install_data('wireshark/wharf.lua', install_dir: data_dir / 'wireshark')
+
 if has_programs
     subdir('cli')
     subdir('perf')

@@ -6,6 +6,7 @@
 #include <wharf/wharf.h>
 
 #include "command.h"
+#include "device.h"
 #include "interrupt.h"
 #include "moment.h"
 #include "options.h"
@@ -213,7 +214,8 @@ ping(struct call *call, const struct options *options, struct probe *probe, stru
 	    options_open_caller(options, probe->address, &probe->device, fault) != 0)
 		return -1;
 	result = call_peer(probe, &options->config, fault);
-	wharf_device_close(probe->device);
+	wharf_loop_close(probe->loop);
+	device_close(probe->device);
 	return result;
 }
 

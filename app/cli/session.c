@@ -7,6 +7,7 @@
 
 #include <wharf/loop.h>
 
+#include "device.h"
 #include "interrupt.h"
 #include "moment.h"
 #include "print.h"
@@ -174,15 +175,15 @@ open_client(struct session *session, struct fault *fault)
 		.size = sizeof(options),
 		.depth = SESSION_DEPTH,
 	};
-	struct wharf_loop *loop;
 	int error;
 
 	if (options_open_caller(&session->options, session->owner, &session->device, fault) != 0)
 		return -1;
 	wf_config_fill_loop(&session->options.config, &loop_options);
-	error = wharf_loop_open(session->device, &loop_options, &loop);
+	error = wharf_loop_open(session->device, &loop_options, &session->loop);
 	if (error == 0)
-		error = wharf_queue_client_open(loop, session->owner, &options, &session->client);
+		error = wharf_queue_client_open(session->loop, session->owner, &options,
+						&session->client);
 	if (error != 0)
 		return fault_from_input(fault, error);
 	interrupt_aim_at_client(session->client);
@@ -194,7 +195,8 @@ close_all(struct session *session)
 {
 	interrupt_aim_at_client(NULL);
 	wharf_queue_client_close(session->client);
-	wharf_device_close(session->device);
+	wharf_loop_close(session->loop);
+	device_close(session->device);
 	token_wipe(&session->token);
 	free(session->owner);
 	options_free(&session->options);

@@ -21,6 +21,7 @@ struct session {
 	char *owner;
 	const char *name; /* NULL if it reaches only the owner. */
 	struct wharf_device *device;
+	struct wharf_loop *loop;
 	struct wharf_queue_client *client;
 	struct wharf_queue *queue;
 };

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <wharf/capture.h>
 #include <wharf/config.h>
 
 #include "config/fields.h"
@@ -229,4 +230,15 @@ device_rehearse(const struct config *config, const char *ip, struct wharf_device
 	simulated.capture = NULL;
 	simulated.key = keys_find_file(config->key, config->dev, room);
 	return device_open(&simulated, "sim", "127.0.0.1", device, fault);
+}
+
+void
+device_close(struct wharf_device *device)
+{
+	struct fault warning = {0};
+
+	if (device != NULL && wharf_device_stop_capture(device) < 0)
+		fault_from_wharf(&warning);
+	fault_print(&warning);
+	wharf_device_close(device);
 }

@@ -35,6 +35,9 @@ int device_ip_to_call(const char *spec, const char *server, const struct wharf_a
 int device_open(const struct config *config, const char *spec, const char *ip,
 		struct wharf_device **device, struct fault *fault);
 
+/* Says on standard error if its capture lacks packets, which is no failure. NULL is allowed. */
+void device_close(struct wharf_device *device);
+
 /*
  * Disturbs no other program: previews the configuration's device at `ip`, and opens a simulated one
  * with its key and policy.

@@ -117,5 +117,5 @@ owner_close(struct owner *owner)
 {
 	wharf_queue_owner_close(owner->queues);
 	wharf_loop_close(owner->loop);
-	wharf_device_close(owner->device);
+	device_close(owner->device);
 }

@@ -145,9 +145,10 @@ devices_open(struct devices *devices, const struct settings *settings, struct fa
 void
 devices_close(struct devices *devices)
 {
+	/* The two share any capture, which is whole once the second has closed. */
 	if (devices->at[SIDE_CLIENT] != devices->at[SIDE_SERVER])
 		wharf_device_close(devices->at[SIDE_CLIENT]);
-	wharf_device_close(devices->at[SIDE_SERVER]);
+	device_close(devices->at[SIDE_SERVER]);
 	if (devices->has_ring_pair)
 		wharf_ring_pair_destroy(devices->ring_ports);
 }

@@ -313,6 +313,8 @@ device_close(struct wharf_device *device)
 	pthread_mutex_lock(&openings_lock);
 	if (--opening->users == 0) {
 		wf_list_remove(&opening->link);
+		if (wharf_device_stop_capture(device) < 0)
+			FI_WARN(&provider, FI_LOG_CORE, "%s\n", wharf_error());
 		wharf_device_close(device);
 		free(opening);
 	}

@@ -2,6 +2,7 @@
 #include <dirent.h>
 
 #include "frames.h"
+#include "recording.h"
 
 HOST_SUITE(port);
 
@@ -16,6 +17,24 @@ count_threads(void)
 		count++;
 	closedir(tasks);
 	return count;
+}
+
+Test(port, capture_has_the_datagrams_that_the_program_moves)
+{
+	const char *path = scratch_path("hosted");
+	const struct recording *recording;
+	struct wharf_address address;
+
+	HOSTS(.v6 = true);
+	OK(wharf_device_start_capture(client->device, path, NULL));
+	EXCHANGE(client, server, PULLED_BYTES);
+	OK(wharf_device_stop_capture(client->device));
+	recording = recording_read(path);
+	scratch_remove();
+	address = wharf_loop_address(server->loop);
+	cr_assert_gt(recording->loops[0].bytes[true], PULLED_BYTES);
+	cr_assert_eq(recording->loops[0].packets[false], side_stats(client).packets_received);
+	SAME(&recording->packets[0].to, &address, sizeof(address));
 }
 
 Test(port, no_thread_is_started)

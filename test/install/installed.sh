@@ -3,6 +3,7 @@
 
 has_every_file() {
 	diff -r include/wharf "$HOME/repository/lib/include/wharf"
+	diff -r share/wharf/wireshark "$HOME/repository/app/wireshark"
 	diff -r share/wharf/examples "$HOME/repository/app/examples"
 	diff <(cd share/wharf/config && echo *) <(cd "$HOME/repository/config" && echo *.conf)
 	grep -F "ExecStart=\"$PWD/bin/wharfd\" --config \"$PWD/etc/" lib/systemd/system/wharfd.service

@@ -11,7 +11,7 @@ faulty_queue_perf = executable('faulty-queue-perf', 'faulty_queue.c',
     dependencies: perf_dependencies)
 
 perf_tests = executable('perf',
-    'histogram.c', 'keygen.c', 'measuring.c', 'operations.c', 'program.c', 'prompt.c',
+    'capturing.c', 'histogram.c', 'keygen.c', 'measuring.c', 'operations.c', 'program.c', 'prompt.c',
     'protection.c', 'queues.c', 'scripts.c', 'serving.c', 'sockets.c', 'usage.c', 'verifying.c',
     objects: wharf_perf.extract_objects(perf_histogram),
     include_directories: perf_includes,

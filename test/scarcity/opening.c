@@ -7,6 +7,7 @@
 #include <wharf/dpdk.h>
 
 #include "network.h"
+#include "recording.h"
 #include "scarcity.h"
 
 /* Enough that each table has to grow. */
@@ -63,6 +64,16 @@ open_ring_device(void)
 DEVICE_TESTS(sim_device, "sim,net=scarce", open_device, 15)
 DEVICE_TESTS(udp_device, "udp,ip=127.0.0.1", open_device, 25)
 DEVICE_TESTS(ring_device, NULL, open_ring_device, 40)
+
+Test(opening, device_that_captures)
+{
+	char text[128];
+
+	snprintf(text, sizeof(text), "sim,net=scarce,capture=%s", scratch_path("scarce"));
+	spec = text;
+	scarcity_sweep(open_device, 20);
+	scratch_remove();
+}
 
 static struct wharf_hosted_options hosted = {.size = sizeof(hosted)};
 

@@ -112,6 +112,22 @@ Test(logic, cards_agree_on_the_lesser_limits)
 	cr_assert_eq(agreed.read_depth, 1);
 }
 
+/* As docs/verbs.md has them. Every release must speak these. */
+Test(logic, formats_are_frozen)
+{
+	const struct datagram_header header = {VERBS_VERSION, .to_port = RTE_LE16(0x0102),
+					       .from_port = RTE_LE16(0x0304), .from_ip = {5}};
+	const struct directory_message answer = {
+		DIRECTORY_MAGIC,    VERBS_VERSION,	 DIRECTORY_ANSWER, .lid = RTE_LE16(3),
+		.qpn = RTE_LE32(4), .nonce = UINT64_MAX, .gid = {5}};
+	const struct rail_card card = wf_verbs_card_write(&ours);
+
+	SAME(&header, "\1\0\0\0\2\1\4\3\5", 9);
+	SAME(&answer, "WHRD\1\2\3\0\4\0\0\0\0\0\0\0\xff\xff\xff\xff\xff\xff\xff\xff\5", 25);
+	SAME(&card, "\1\4\x10\0\x11\0\0\0\5\0\0\0\0\0\0\x40", 16);
+	cr_assert(VERBS_QKEY == 0x57485246 && DIRECTORY_QUESTION == 1);
+}
+
 Test(logic, unsound_cards_are_refused)
 {
 	static const struct terms unsound[] = {
