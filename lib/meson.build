@@ -40,6 +40,8 @@ libraries = both_libraries('wharf', library_sources,
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'wharf.map',
     link_depends: 'wharf.map',
     gnu_symbol_visibility: 'hidden',
+    # Whatever a parent project chooses. Files have static functions of the same name.
+    override_options: ['c_std=gnu11', 'unity=off'],
     install: true)
 libwharf = libraries.get_shared_lib()
 install_subdir('include/wharf', install_dir: get_option('includedir'))

@@ -20,9 +20,10 @@ pkgconfig.generate(name: 'Wharf', filebase: 'wharf',
     libraries_private: [shared_dpdk, '-lrte_net_ring', other_libraries])
 
 # DPDK names each of its libraries twice: as an archive, inside --whole-archive, and then as usual.
+# Without their folder, a program's Meson would move the archives out of it.
 whole_dpdk = []
-foreach flag : run_command(dpdk_query, '--static', '--libs', env: search_path,
-    check: true).stdout().split()
+foreach flag : run_command(dpdk_query, '--static', '--libs',
+    env: search_path + {'PKG_CONFIG_ALLOW_SYSTEM_LIBS': '1'}, check: true).stdout().split()
     whole_dpdk += flag.startswith('-lrte_') ? [] : flag
 endforeach
 pkgconfig.generate(name: 'Wharf, static', filebase: 'wharf-static',

@@ -33,7 +33,8 @@ revision = main
 [provide]
 dependency_names = wharf
 END
-	meson setup build --prefix "$HOME/from-git" --force-fallback-for=wharf -Dwharf:verbs=disabled
+	meson setup build --prefix "$HOME/from-git" --force-fallback-for=wharf -Dc_std=c99 \
+		-Dwharf:verbs=disabled
 	ninja -C build
 }
 
@@ -83,6 +84,7 @@ try_both() {
 	check has_sound_manual_pages
 	check links hello beside-shared-dpdk
 	check links embed beside-static-dpdk
+	check links_static_in_meson
 
 	cd "$HOME/parent"
 	must make_parent

@@ -70,7 +70,7 @@ builds_and_runs() {
 	cc -Wall -Wextra -Werror -o "$program" "share/wharf/examples/$1.c" "${@:3}"
 	[[ $2 != *libwharf* ]] || local -x LD_LIBRARY_PATH=$libdir
 	[[ $(ldd "$program" | grep -oE '^\s*lib(rte_|wharf\.so\.1 )' | sort -u | xargs) == "$2" ]]
-	"$program"
+	timeout 120 "$program"
 }
 
 # shellcheck disable=SC2046 # The flags are words.
@@ -86,6 +86,13 @@ links() {
 			$(pkg-config --cflags --libs --static wharf)
 		;;
 	esac
+}
+
+links_static_in_meson() {
+	meson setup --prefix "$PWD" "$HOME/user" "$HOME/repository/test/install/user"
+	ninja -C "$HOME/user"
+	[[ $(ldd "$HOME/user/embed") != *librte_* ]]
+	timeout 120 "$HOME/user/embed"
 }
 
 # try_installed PREFIX

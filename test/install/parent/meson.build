@@ -1,5 +1,5 @@
 # Someone else's project, whose own settings are as unlike Wharf's as they can be.
-project('parent', 'c', default_options: ['c_std=c99', 'warning_level=3', 'werror=true'])
+project('parent', 'c', default_options: ['warning_level=3', 'werror=true'])
 
 wharf = dependency('wharf', version: '>= 1.0')
 assert(wharf.type_name() == 'internal', 'that is an installed Wharf')
