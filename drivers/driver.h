@@ -21,6 +21,7 @@
 #include <wharf/cq.h>
 #include <wharf/device.h>
 #include <wharf/event.h>
+#include <wharf/stats.h>
 
 /* The most mbufs in one fast-path call, unless the queue has a `burst` of its own. */
 #define DRIVER_BURST	 32
@@ -91,6 +92,25 @@ struct complaint {
 	uint32_t max_datagram;	/* With WHARF_CAUSE_MTU. */
 };
 
+/* Why a driver dropped a packet. Each is a `dropped_` field of struct wharf_loop_stats. */
+enum drop {
+	DROP_OVERFLOW,
+	DROP_FOREIGN,
+	DROP_OVERSIZED,
+	DROP_FRAGMENT,
+	DROP_IP_CHECKSUM,
+	DROP_RELAY_FULL,
+	DROP_SEND_FULL,
+	DROP_UNREACHABLE,
+	DROP_PORT_DOWN,
+	DROP_FORBIDDEN,
+	DROP_TOO_LARGE,
+	DROP_NO_MBUF,
+	DROP_NO_MEMORY,
+	DROP_DEVICE_ERROR,
+	DROP_KINDS,
+};
+
 struct queue_ops {
 	/* Takes datagrams for this queue: one segment each, trimmed to the UDP payload, stamped. */
 	uint16_t (*receive)(struct queue *queue, struct rte_mbuf **packets, uint16_t count);
@@ -134,6 +154,8 @@ struct queue_ops {
 	struct wharf_address (*source_for)(struct queue *queue, const struct wharf_address *to);
 	/* Before each sleep on the descriptor, if it needs that. False if there is work already. */
 	bool (*arm)(struct queue *queue);
+	/* Brings `dropped` up to date with what only the system knows. Optional. */
+	void (*count_drops)(struct queue *queue);
 };
 
 #define FAMILY_IPV4 0x1
@@ -157,12 +179,9 @@ struct queue {
 	/* The core's, for the driver to call from any fast-path call. It calls nothing back. */
 	void (*complain)(struct queue *queue, const struct complaint *complaint);
 	void *owner;
-	/* Frames that were dropped as not for this queue. */
-	uint64_t dropped_foreign;
-	/* Datagrams for it that were larger than the MTU, and came cut short. */
-	uint64_t dropped_oversized;
-	/* Set when `receive` passes packets to another queue, which is work. The core clears it. */
+	/* Set when `receive` has had work that it gave nothing for. The core clears it. */
 	bool relayed;
+	uint64_t dropped[DROP_KINDS];
 };
 
 /* Takes one of the device's events, on any thread, with any of the driver's locks held. */
@@ -179,6 +198,11 @@ struct link_ops {
 	void (*close_queue)(struct link *link, struct queue *queue);
 	/* Reports events from now until `close`. NULL for a link that has none. */
 	int (*listen)(struct link *link, link_listener *listener, void *context);
+	/*
+	 * Fills in the drops that are no one queue's. Optional. Unless they are to be `fresh`, any
+	 * thread calls it, and it neither waits nor asks the device.
+	 */
+	void (*count_drops)(struct link *link, bool fresh, struct wharf_device_stats *stats);
 };
 
 /*
@@ -216,6 +240,7 @@ struct driver {
 	/* The keys that it takes besides the common ones, ending in NULL. */
 	const char *const *keys;
 	enum hub_scope hub_scope;
+	bool simulates; /* Its links have a world. */
 	/* Describes the index-th thing that it could open, if there is one. */
 	bool (*discover)(unsigned int index, struct wharf_device_info *info);
 	/* Describes what `open` would give, or fails as that would. EAL may not be running. */

@@ -27,7 +27,7 @@ add_test_setup('wharf',
 foreach name : ['common', 'unit', 'protocol', 'security', 'api', 'conformance', 'udp', 'embed',
     'threads', 'names', 'sim', 'fabric', 'perf', 'cli', 'hosts', 'lan', 'shm', 'fuzz', 'scarcity',
     'bench', 'daemon', 'config', 'offload', 'queue', 'vm', 'verbs', 'mpi', 'capture',
-    'samples']
+    'samples', 'stats']
     subdir(name)
 endforeach
 subdir('ofi', if_found: libfabric)

@@ -42,5 +42,7 @@ extern const struct command command_info;
 extern const struct command command_keygen;
 extern const struct command command_ping;
 extern const struct command command_queue;
+extern const struct command command_stat;
+extern const struct command command_top;
 
 #endif

@@ -16,10 +16,12 @@ static const struct menu menu = {
 	.tail = "Examples:\n"
 		"  wharf info\n"
 		"  wharf ping node7:7400\n"
+		"  wharf top\n"
 		"  wharf queue put node7:7400/frames frame.raw\n"
 		"  wharf keygen cluster.key\n",
 	.commands = (const struct command *const[]){&command_queue, &command_info, &command_ping,
-						    &command_config, &command_keygen, NULL},
+						    &command_top, &command_stat, &command_config,
+						    &command_keygen, NULL},
 };
 
 /*

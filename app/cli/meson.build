@@ -21,5 +21,11 @@ cli_sources = cli_advice + files(
     'queue_life.c',
     'queue_look.c',
     'queue_put.c',
+    'screen.c',
     'session.c',
+    'stat.c',
+    'survey.c',
+    'survey_json.c',
+    'survey_text.c',
+    'top.c',
 )

@@ -11,9 +11,9 @@
 #include "base/error.h"
 
 static const char *const common_keys[] = {
-	"ip",  "mtu",	  "udp_ports", "advertise",	"memory",	"loss",
-	"dup", "reorder", "corrupt",   "seed",		"key",		"policy",
-	"shm", "offload", "capture",   "capture_limit", "capture_snap", NULL,
+	"ip",	   "mtu",	    "udp_ports",    "advertise", "memory", "loss", "dup",
+	"reorder", "corrupt",	    "seed",	    "key",	 "policy", "shm",  "offload",
+	"capture", "capture_limit", "capture_snap", "publish",	 NULL,
 };
 
 const char *const wf_spec_unhosted_keys[] = {"port",   "vdev", "queues",  "offloads",

@@ -42,7 +42,7 @@ send_outbox(struct port_queue *queue)
  * of each, and virtio goes on using those that it had before it was last stopped.
  */
 static struct rte_mbuf *
-join_segments(const struct port_queue *queue, struct rte_mbuf *packet)
+join_segments(struct port_queue *queue, struct rte_mbuf *packet)
 {
 	uint32_t room = rte_pktmbuf_data_room_size(queue->pool) - RTE_PKTMBUF_HEADROOM;
 	struct rte_mbuf *whole;
@@ -50,8 +50,7 @@ join_segments(const struct port_queue *queue, struct rte_mbuf *packet)
 	if (packet->pkt_len > room || rte_pktmbuf_linearize(packet) == 0)
 		return packet;
 	whole = rte_pktmbuf_copy(packet, queue->pool, 0, packet->pkt_len);
-	if (whole == NULL)
-		return packet;
+	queue->station.queue.dropped[DROP_NO_MBUF] += whole == NULL;
 	rte_pktmbuf_free(packet);
 	return whole;
 }
@@ -63,13 +62,11 @@ sort(struct port_queue *queue, struct rte_mbuf *packet)
 	struct queue *base = &queue->station.queue;
 	enum fate fate;
 
-	if (packet->nb_segs > 1)
-		packet = join_segments(queue, packet);
+	if (packet->nb_segs > 1 && (packet = join_segments(queue, packet)) == NULL)
+		return NULL;
 	fate = wf_station_sort(&queue->station, packet);
 	if (fate == FATE_MINE || fate == FATE_RELAYED)
 		return fate == FATE_MINE ? packet : NULL;
-	base->dropped_foreign += fate == FATE_FOREIGN;
-	base->dropped_oversized += fate == FATE_OVERSIZED;
 	base->relayed |= fate == FATE_READ;
 	rte_pktmbuf_free(packet);
 	send_outbox(queue);
@@ -240,7 +237,7 @@ transmit_singly(struct port_queue *queue, struct rte_mbuf **packets, uint16_t co
 			continue;
 		if (!queue->station.down)
 			break;
-		rte_pktmbuf_free(packets[taken]);
+		wf_station_drop(&queue->station, packets[taken], DROP_PORT_DOWN);
 	}
 	send_outbox(queue);
 	return taken;

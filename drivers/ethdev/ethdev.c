@@ -155,6 +155,7 @@ static const struct link_ops link_ops = {
 	.open_queue = open_queue,
 	.close_queue = close_queue,
 	.listen = wf_monitor_start,
+	.count_drops = wf_monitor_count,
 };
 
 /* By the string, so that it is the same before the port exists and after. */

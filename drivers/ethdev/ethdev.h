@@ -34,6 +34,12 @@ struct port_queue {
 	bool lacks_rule;	  /* The port refused its loop one. */
 };
 
+/* One of a port's counters, which runs from before the device opened and which others may reset. */
+struct port_count {
+	uint64_t read;
+	_Atomic uint64_t risen;
+};
+
 /* See monitor.c. */
 struct monitor {
 	pthread_mutex_t mutex; /* After wf_ports_mutex. */
@@ -44,6 +50,9 @@ struct monitor {
 	bool stopping;
 	bool wants_reset;
 	atomic_bool has_faulted; /* So its flow rules may be gone, even if it has recovered. */
+	unsigned int ticks;
+	bool has_counted;
+	struct port_count missed, receive_errors, send_errors, mbuf_failures;
 };
 
 struct port {
@@ -113,6 +122,8 @@ bool wf_interface_join(const struct port *port, const struct rte_ether_addr *gro
 /* monitor.c */
 /* It takes the mutex itself. */
 int wf_monitor_start(struct link *link, link_listener *listener, void *context);
+/* So does this, if it needs it. */
+void wf_monitor_count(struct link *link, bool fresh, struct wharf_device_stats *stats);
 /* Looks at the port now, and returns the monitor's flags. */
 uint32_t wf_monitor_look(struct port *port);
 /* Before the port is stopped. It does nothing to a monitor that never started. */

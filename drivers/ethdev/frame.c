@@ -126,7 +126,7 @@ read_udp(const struct lan *lan, const struct rte_mbuf *packet, const struct fram
 	if (frame->ip.length > left || packet->nb_segs != 1)
 		return frame->ip.length + wf_ip_header_size(lan) > lan->mtu ? CONTENT_OVERSIZED :
 									      CONTENT_FOREIGN;
-	return (udp->dgram_cksum == 0 ? lan->is_v6 : bad) ? CONTENT_FOREIGN : CONTENT_DATAGRAM;
+	return (udp->dgram_cksum == 0 ? lan->is_v6 : bad) ? CONTENT_BAD_CHECKSUM : CONTENT_DATAGRAM;
 }
 
 static enum content
@@ -150,6 +150,24 @@ read_icmp(const struct lan *lan, struct frame *frame, uint16_t left)
 	return CONTENT_ICMP;
 }
 
+/* Of an IP packet that cannot be read. */
+static enum content
+find_fault(const struct lan *lan, const struct rte_mbuf *packet, const struct rte_ipv4_hdr *v4,
+	   const struct ip_packet *ip)
+{
+	if (!wf_ip_equal(ip->to, lan->ip))
+		return CONTENT_FOREIGN;
+	if (lan->is_v6)
+		return ip->protocol == IPPROTO_FRAGMENT ? CONTENT_FRAGMENT : CONTENT_FOREIGN;
+	if (v4->version_ihl != RTE_IPV4_VHL_DEF)
+		return CONTENT_FOREIGN;
+	if (!ip_checksum_holds(packet, v4))
+		return CONTENT_BAD_CHECKSUM;
+	return v4->fragment_offset & RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK) ?
+		       CONTENT_FRAGMENT :
+		       CONTENT_FOREIGN;
+}
+
 enum content
 wf_frame_read(const struct lan *lan, const struct rte_mbuf *packet, struct frame *frame)
 {
@@ -166,10 +184,12 @@ wf_frame_read(const struct lan *lan, const struct rte_mbuf *packet, struct frame
 		frame->ip.length = left;
 		return CONTENT_ARP;
 	}
-	if (type != wf_ether_type(lan) || left < wf_ip_header_size(lan) ||
-	    !wf_ip_read(lan, header, &frame->ip) ||
-	    !(lan->is_v6 || ip_checksum_holds(packet, header)))
+	if (type != wf_ether_type(lan) || left < wf_ip_header_size(lan))
 		return CONTENT_FOREIGN;
+	if (!wf_ip_read(lan, header, &frame->ip) ||
+	    (lan->is_v6 ? frame->ip.protocol == IPPROTO_FRAGMENT :
+			  !ip_checksum_holds(packet, header)))
+		return find_fault(lan, packet, (const void *)header, &frame->ip);
 	frame->payload = header + wf_ip_header_size(lan);
 	left -= wf_ip_header_size(lan);
 	return frame->ip.protocol == IPPROTO_UDP ? read_udp(lan, packet, frame, left) :

@@ -40,6 +40,8 @@ enum content {
 	CONTENT_ICMP,	   /* Whole, with a sound checksum, and to this host or a group. */
 	CONTENT_DATAGRAM,  /* Whole, and to this host. */
 	CONTENT_OVERSIZED, /* The same, but with no more than its UDP header for sure. */
+	CONTENT_FRAGMENT,  /* To this host, as the next is. */
+	CONTENT_BAD_CHECKSUM,
 };
 
 struct frame {

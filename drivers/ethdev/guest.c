@@ -67,8 +67,6 @@ sort(struct guest *guest, struct rte_mbuf *packet)
 
 	if (fate == FATE_MINE)
 		return true;
-	base->dropped_foreign += fate == FATE_FOREIGN;
-	base->dropped_oversized += fate == FATE_OVERSIZED;
 	base->relayed = true;
 	if (fate != FATE_RELAYED)
 		rte_pktmbuf_free(packet);
@@ -139,7 +137,7 @@ transmit_singly(struct guest *guest, struct rte_mbuf **packets, uint16_t count)
 			continue;
 		if (!guest->station.down)
 			break;
-		rte_pktmbuf_free(packets[taken]);
+		wf_station_drop(&guest->station, packets[taken], DROP_PORT_DOWN);
 	}
 	send_outbox(guest);
 	wf_guests_wake(guest->hosted);

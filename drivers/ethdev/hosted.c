@@ -137,12 +137,25 @@ listen_to(struct link *link, link_listener *listener, void *device)
 	return 0;
 }
 
+static void
+count_drops(struct link *link, bool fresh, struct wharf_device_stats *stats)
+{
+	const struct hosted *hosted = wf_hosted_of(link);
+
+	RTE_SET_USED(fresh);
+	for (uint16_t i = 0; i < hosted->queue_count; i++) {
+		stats->dropped_feed_full += hosted->queues[i].dropped_full;
+		stats->dropped_feed_no_mbuf += hosted->queues[i].dropped_no_mbuf;
+	}
+}
+
 static const struct link_ops link_ops = {
 	.close = close_link,
 	.describe = describe,
 	.open_queue = open_queue,
 	.close_queue = close_queue,
 	.listen = listen_to,
+	.count_drops = count_drops,
 };
 
 int

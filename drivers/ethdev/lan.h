@@ -191,9 +191,8 @@ enum fate {
 	FATE_MINE,    /* A datagram for this station, now trimmed and stamped. */
 	FATE_RELAYED, /* A datagram for another, which has the mbuf now, or had no room for it. */
 	/* These leave the frame as it was, and the caller's. */
-	FATE_READ,	/* ARP or ICMP, which has been acted on. */
-	FATE_OVERSIZED, /* The start of a datagram for a station, which the port cut short. */
-	FATE_FOREIGN,
+	FATE_READ,    /* ARP or ICMP, which has been acted on. */
+	FATE_DROPPED, /* It has been counted. */
 };
 
 /* Decides what a frame is, and does what it calls for. See also wf_frame_take_plain(). */
@@ -203,6 +202,8 @@ enum fate wf_station_sort(struct station *station, struct rte_mbuf *packet);
  * it was taken: for this host, to wait for its neighbour, or for want of a route.
  */
 bool wf_station_detour(struct station *station, struct rte_mbuf *packet);
+/* Counts a frame, and frees it. */
+void wf_station_drop(struct station *station, struct rte_mbuf *packet, enum drop why);
 /* Reads notices, follows the port's state, and does what is due. */
 void wf_station_tend(struct station *station);
 /* When something is next due, for an owner that sleeps. */

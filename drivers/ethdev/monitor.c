@@ -10,6 +10,8 @@
 #include "ethdev/ethdev.h"
 
 #define PERIOD_US 100000
+/* A NIC may read hundreds of registers for its counters, or ask its firmware. */
+#define TICKS_PER_COUNT 5
 
 static const enum rte_eth_event_type faults[] = {
 	RTE_ETH_EVENT_ERR_RECOVERING, RTE_ETH_EVENT_RECOVERY_SUCCESS, RTE_ETH_EVENT_RECOVERY_FAILED,
@@ -94,6 +96,49 @@ wf_monitor_look(struct port *port)
 	return flags;
 }
 
+static void
+follow(const struct monitor *monitor, struct port_count *count, uint64_t value)
+{
+	if (monitor->has_counted)
+		count->risen += value >= count->read ? value - count->read : value;
+	count->read = value;
+}
+
+static void
+read_counts(struct port *port)
+{
+	struct monitor *monitor = &port->monitor;
+	struct rte_eth_stats stats;
+
+	pthread_mutex_lock(&monitor->mutex);
+	if (!(monitor->flags & (WHARF_DEVICE_RESETTING | WHARF_DEVICE_FAILED)) &&
+	    rte_eth_stats_get(port->id, &stats) == 0) {
+		follow(monitor, &monitor->missed, stats.imissed);
+		follow(monitor, &monitor->receive_errors, stats.ierrors);
+		follow(monitor, &monitor->send_errors, stats.oerrors);
+		follow(monitor, &monitor->mbuf_failures, stats.rx_nombuf);
+		monitor->has_counted = true;
+	}
+	pthread_mutex_unlock(&monitor->mutex);
+}
+
+void
+wf_monitor_count(struct link *link, bool fresh, struct wharf_device_stats *stats)
+{
+	struct port *port = container_of(link, struct port, link);
+	const struct monitor *monitor = &port->monitor;
+
+	if (fresh) {
+		pthread_mutex_lock(&wf_ports_mutex);
+		read_counts(port);
+		pthread_mutex_unlock(&wf_ports_mutex);
+	}
+	stats->dropped_port_missed = monitor->missed.risen;
+	stats->dropped_port_receive_error = monitor->receive_errors.risen;
+	stats->dropped_port_send_error = monitor->send_errors.risen;
+	stats->port_mbuf_failures = monitor->mbuf_failures.risen;
+}
+
 static void tick(void *argument);
 
 static int
@@ -118,6 +163,8 @@ tick(void *argument)
 	/* Whoever has the mutex may be waiting for this thread. */
 	if (pthread_mutex_trylock(&wf_ports_mutex) == 0) {
 		wf_monitor_look(port);
+		if (++port->monitor.ticks % TICKS_PER_COUNT == 0)
+			read_counts(port);
 		pthread_mutex_unlock(&wf_ports_mutex);
 	}
 	/* An alarm takes memory, and nothing else would ever set the next. */
@@ -139,6 +186,7 @@ wf_monitor_start(struct link *link, link_listener *listener, void *context)
 	monitor->context = context;
 	/* The device has no loops yet, so they hear only of changes from this. */
 	wf_monitor_look(port);
+	read_counts(port);
 	wf_tsan_release(monitor);
 	for (size_t i = 0; i < RTE_DIM(faults) && error == 0; i++)
 		error = rte_eth_dev_callback_register(port->id, faults[i], take_fault, monitor);

@@ -88,10 +88,18 @@ take_held(struct neighbours *neighbours, struct neighbour *neighbour)
 }
 
 static void
+drop(struct neighbours *neighbours, struct rte_mbuf *packet)
+{
+	struct station *station = OWNER(neighbours, struct station, neighbours);
+
+	wf_station_drop(station, packet, station->down ? DROP_PORT_DOWN : DROP_UNREACHABLE);
+}
+
+static void
 forget(struct neighbours *neighbours, struct neighbour *neighbour)
 {
 	while (neighbour->held != NULL)
-		rte_pktmbuf_free(take_held(neighbours, neighbour));
+		drop(neighbours, take_held(neighbours, neighbour));
 	drop_shortcut(neighbours, neighbour);
 	neighbours->stranger_count -= neighbour->stranger;
 	wf_table_remove(&neighbours->table, &neighbour->link);
@@ -198,7 +206,7 @@ give_up(struct station *station, struct neighbour *neighbour)
 		struct rte_mbuf *packet = take_held(&station->neighbours, neighbour);
 
 		complain(station, packet);
-		rte_pktmbuf_free(packet);
+		drop(&station->neighbours, packet);
 	}
 	neighbour->silent = true;
 	neighbour->questions = 0;
@@ -340,9 +348,9 @@ wf_neighbour_await(struct station *station, struct rte_mbuf *packet)
 	}
 	/* The newest is the one worth having: a handshake's repeats are all alike. */
 	if (neighbour != NULL && neighbour->held_count == HELD_EACH_MAX)
-		rte_pktmbuf_free(take_held(neighbours, neighbour));
+		drop(neighbours, take_held(neighbours, neighbour));
 	if (neighbour == NULL || neighbour->questions == 0 || neighbours->held_count == HELD_MAX) {
-		rte_pktmbuf_free(packet);
+		drop(neighbours, packet);
 		return;
 	}
 	for (end = &neighbour->held; *end != NULL;)

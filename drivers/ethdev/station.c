@@ -100,8 +100,7 @@ wf_station_open(struct station *station, uint16_t udp_port)
 
 	discard_deliveries(station);
 	station->queue.address.port = udp_port;
-	station->queue.dropped_foreign = 0;
-	station->queue.dropped_oversized = 0;
+	memset(station->queue.dropped, 0, sizeof(station->queue.dropped));
 	station->detours = station->down;
 	station->plain_target = lan->is_v6 || lan->vlan != 0 ? UINT64_MAX : wf_plain_target(&own);
 	station->tend_mask = 0;
@@ -120,6 +119,13 @@ wf_station_close(struct station *station)
 	if (station->announcements_left == ANNOUNCEMENTS)
 		atomic_store(&station->lan->unannounced, true);
 	station->announcements_left = 0;
+}
+
+void
+wf_station_drop(struct station *station, struct rte_mbuf *packet, enum drop why)
+{
+	station->queue.dropped[why]++;
+	rte_pktmbuf_free(packet);
 }
 
 /* It has lent an inbox no more than that holds. */
@@ -176,10 +182,8 @@ static void
 hand_over(struct station *station, struct station *other, struct rte_mbuf *packet)
 {
 	station->queue.relayed = true;
-	if (!lend(station, other, packet)) {
-		station->queue.dropped_foreign++;
-		rte_pktmbuf_free(packet);
-	}
+	if (!lend(station, other, packet))
+		wf_station_drop(station, packet, DROP_RELAY_FULL);
 }
 
 static void
@@ -200,7 +204,8 @@ notify(struct station *station, struct station *other, struct notice notice)
 		return;
 	}
 	wf_lock(&other->delivery_lock);
-	rte_ring_sp_enqueue_elem(other->notices, &notice, sizeof(notice));
+	if (rte_ring_sp_enqueue_elem(other->notices, &notice, sizeof(notice)) < 0)
+		station->queue.dropped[DROP_RELAY_FULL]++;
 	wf_unlock(&other->delivery_lock);
 }
 
@@ -241,6 +246,13 @@ wf_station_pass_complaint(struct station *station, rte_be16_t udp_port,
 	return other != NULL;
 }
 
+static enum fate
+reject(struct station *station, enum drop why)
+{
+	station->queue.dropped[why]++;
+	return FATE_DROPPED;
+}
+
 enum fate
 wf_station_sort(struct station *station, struct rte_mbuf *packet)
 {
@@ -249,16 +261,20 @@ wf_station_sort(struct station *station, struct rte_mbuf *packet)
 	struct station *other;
 
 	if (content == CONTENT_FOREIGN)
-		return FATE_FOREIGN;
+		return reject(station, DROP_FOREIGN);
+	if (content == CONTENT_FRAGMENT)
+		return reject(station, DROP_FRAGMENT);
+	if (content == CONTENT_BAD_CHECKSUM)
+		return reject(station, DROP_IP_CHECKSUM);
 	if (content == CONTENT_ARP)
-		return wf_arp_read(station, &frame) ? FATE_READ : FATE_FOREIGN;
+		return wf_arp_read(station, &frame) ? FATE_READ : reject(station, DROP_FOREIGN);
 	if (content == CONTENT_ICMP)
-		return wf_icmp_read(station, &frame) ? FATE_READ : FATE_FOREIGN;
+		return wf_icmp_read(station, &frame) ? FATE_READ : reject(station, DROP_FOREIGN);
 	other = wf_station_at(station->lan, ((const struct rte_udp_hdr *)frame.payload)->dst_port);
 	if (other == NULL)
-		return FATE_FOREIGN;
+		return reject(station, DROP_FOREIGN);
 	if (content == CONTENT_OVERSIZED)
-		return FATE_OVERSIZED;
+		return reject(station, DROP_OVERSIZED);
 	wf_frame_trim(station->lan, packet, &frame);
 	if (other == station)
 		return FATE_MINE;
@@ -307,8 +323,7 @@ loop_back(struct station *station, struct rte_mbuf *packet)
 
 	if (other == NULL) {
 		wf_station_complain(station, packet, WHARF_CAUSE_REFUSED);
-		station->queue.dropped_foreign++;
-		rte_pktmbuf_free(packet);
+		wf_station_drop(station, packet, DROP_UNREACHABLE);
 		return;
 	}
 	rte_pktmbuf_adj(packet, station->header_size);
@@ -336,10 +351,13 @@ struct rte_mbuf *
 wf_station_compose(struct station *station, uint16_t length)
 {
 	struct queue *queue = &station->queue;
-	struct rte_mbuf *packet;
+	bool busy = station->outbox_count >= OUTBOX_BUSY;
+	struct rte_mbuf *packet = busy ? NULL : queue->ops->allocate(queue);
 
-	if (station->outbox_count >= OUTBOX_BUSY || (packet = queue->ops->allocate(queue)) == NULL)
+	if (packet == NULL) {
+		queue->dropped[busy ? DROP_SEND_FULL : DROP_NO_MBUF]++;
 		return NULL;
+	}
 	packet->data_off -= sizeof(struct rte_udp_hdr);
 	packet->data_len = length;
 	packet->pkt_len = length;
@@ -350,7 +368,7 @@ void
 wf_station_send(struct station *station, struct rte_mbuf *packet)
 {
 	if (station->outbox_count == OUTBOX_MAX) {
-		rte_pktmbuf_free(packet);
+		wf_station_drop(station, packet, DROP_SEND_FULL);
 		return;
 	}
 	station->outbox[station->outbox_count++] = packet;

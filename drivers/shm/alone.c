@@ -73,6 +73,7 @@ ignore_route(struct queue *queue, struct rte_mbuf *packet, const struct route *r
 static uint16_t
 drop(struct queue *queue, struct rte_mbuf **packets, uint16_t count)
 {
+	queue->dropped[DROP_UNREACHABLE] += count;
 	release(queue, packets, count);
 	return count;
 }

@@ -410,6 +410,7 @@ static const char *const sim_keys[] = {
 const struct driver wf_sim_driver = {
 	.name = "sim",
 	.keys = sim_keys,
+	.simulates = true,
 	.discover = sim_discover,
 	.foresee = sim_foresee,
 	.open = sim_open,

@@ -30,6 +30,32 @@ cause_of(const struct udp_queue *queue, int error)
 	}
 }
 
+static enum drop
+drop_of(const struct udp_queue *queue, int error)
+{
+	switch (cause_of(queue, error)) {
+	case WHARF_CAUSE_FORBIDDEN:
+		return DROP_FORBIDDEN;
+	case WHARF_CAUSE_PORT_DOWN:
+		return DROP_PORT_DOWN;
+	case WHARF_CAUSE_NONE:
+		break;
+	default:
+		return DROP_UNREACHABLE;
+	}
+	if (error == EAGAIN || error == ENOBUFS)
+		return DROP_SEND_FULL;
+	if (error == ENOMEM)
+		return DROP_NO_MEMORY;
+	return error == EMSGSIZE ? DROP_TOO_LARGE : DROP_DEVICE_ERROR;
+}
+
+void
+wf_udp_count_unsent(struct udp_queue *queue, int error)
+{
+	queue->queue.dropped[drop_of(queue, error)]++;
+}
+
 static void
 lodge(struct udp_queue *queue, const struct complaint *complaint)
 {

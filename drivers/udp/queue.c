@@ -1,6 +1,7 @@
 /* Opening and closing queues. */
 #include "udp/udp.h"
 
+#include <linux/sock_diag.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -10,6 +11,18 @@
 /* The kernel keeps a packet's link header, padding and notes in its buffer, and has an sk_buff. */
 #define BUFFER_EXTRA_BYTES 384
 #define SK_BUFF_BYTES	   256
+
+/* SO_RXQ_OVFL would cost each packet a note, and tell of a drop only with the next to arrive. */
+static void
+count_drops(struct queue *base)
+{
+	uint32_t figures[SK_MEMINFO_VARS];
+	uint64_t *count = &base->dropped[DROP_OVERFLOW];
+
+	if (getsockopt(wf_udp_queue(base)->socket, SOL_SOCKET, SO_MEMINFO, figures,
+		       &(socklen_t){sizeof(figures)}) == 0)
+		*count += (uint32_t)(figures[SK_MEMINFO_DROPS] - *count);
+}
 
 static const struct queue_ops queue_ops = {
 	.receive = wf_udp_receive,
@@ -27,6 +40,7 @@ static const struct queue_ops queue_ops = {
 	.check_peer = wf_udp_check_peer,
 	.origin = wf_udp_origin,
 	.set_origin = wf_udp_set_origin,
+	.count_drops = count_drops,
 };
 
 /*

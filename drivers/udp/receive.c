@@ -83,10 +83,12 @@ unwrap(struct udp_queue *queue, struct parcel *parcel, struct mmsghdr *message)
 		read_note(parcel, note);
 	if (unlikely(parcel->segment == 0 || parcel->segment > queue->queue.max_datagram ||
 		     (header->msg_flags & (MSG_TRUNC | MSG_CTRUNC)))) {
-		if (parcel->segment > queue->queue.max_datagram)
-			queue->queue.dropped_oversized++;
-		else
-			queue->queue.dropped_foreign++;
+		bool oversized = parcel->segment > queue->queue.max_datagram;
+
+		/* GRO may have joined several. */
+		queue->queue.dropped[oversized ? DROP_OVERSIZED : DROP_FOREIGN] +=
+			oversized ? (parcel->length - 1) / parcel->segment + 1 : 1;
+		queue->queue.relayed = true;
 		parcel->length = 0;
 	}
 }
@@ -201,8 +203,10 @@ cut(struct udp_queue *queue, struct parcel *parcel, struct rte_mbuf **packets, u
 		uint16_t length = RTE_MIN(parcel->segment, parcel->length - parcel->taken);
 		struct piece *piece = new_piece(queue);
 
-		if (unlikely(piece == NULL))
+		if (unlikely(piece == NULL)) {
+			queue->queue.dropped[DROP_NO_MEMORY]++;
 			continue;
+		}
 		piece->parcel = parcel;
 		piece->mbuf.buf_addr = parcel->bytes + parcel->taken;
 		piece->mbuf.pkt_len = piece->mbuf.data_len = piece->mbuf.buf_len = length;

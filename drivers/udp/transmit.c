@@ -235,6 +235,15 @@ has_packets_queued(int socket)
 	return ioctl(socket, SIOCOUTQ, &bytes) == 0 && bytes > 0;
 }
 
+/* The first packet is done with, whether `result` says that it went or not. */
+static int
+settle(struct udp_queue *queue, int result)
+{
+	if (result < 0)
+		wf_udp_count_unsent(queue, -result);
+	return 1;
+}
+
 /*
  * A queue that is full of our packets soon has room. But a filter that drops one host's packets
  * says ENOBUFS too, and for ever. Returns 1 if the first packet is done with, and 0 if it waits.
@@ -246,15 +255,17 @@ wait_or_drop(struct udp_queue *queue, struct rte_mbuf **packets, int result)
 
 	if (result != -EAGAIN &&
 	    (now < queue->impatient_until || !has_packets_queued(queue->sender)))
-		return 1;
+		return settle(queue, result);
 	if (queue->stalled_at == 0)
 		queue->stalled_at = now;
 	if (now - queue->stalled_at < PATIENCE)
 		return 0;
-	if (result == -EAGAIN && find_stand_in(queue, now))
-		return send_some(queue, packets, 1) != -EAGAIN;
+	if (result == -EAGAIN && find_stand_in(queue, now)) {
+		result = send_some(queue, packets, 1);
+		return result == -EAGAIN ? 0 : settle(queue, result);
+	}
 	queue->impatient_until = now + IMPATIENCE;
-	return 1;
+	return settle(queue, result);
 }
 
 /*
@@ -278,7 +289,7 @@ recover(struct udp_queue *queue, struct rte_mbuf **packets, int result)
 		queue->no_gso_until = wf_clock_ns() + NO_GSO_FOR;
 	if (result < 0)
 		wf_udp_explain(queue, route_of(packets[0]), -result);
-	return 1;
+	return settle(queue, result);
 }
 
 static __rte_noinline void
@@ -306,6 +317,8 @@ wf_udp_transmit(struct queue *base, struct rte_mbuf **packets, uint16_t count)
 
 		if (unlikely(sent < 0))
 			sent = recover(queue, packets + done, sent);
+		else if (unlikely(port_is_down))
+			base->dropped[DROP_PORT_DOWN] += sent;
 		if (unlikely(sent == 0))
 			break;
 		done += sent;

@@ -231,6 +231,8 @@ void wf_reel_free(struct reel *reel);
 void wf_udp_take_complaints(struct udp_queue *queue, int socket);
 /* For a datagram that the kernel would not send. The error queue may say more than `error`. */
 void wf_udp_explain(struct udp_queue *queue, const struct udp_route *route, int error);
+/* Counts a datagram that is given up for that error. */
+void wf_udp_count_unsent(struct udp_queue *queue, int error);
 /* Goes by `error` alone. */
 void wf_udp_complain(struct udp_queue *queue, const struct udp_route *route, int error);
 

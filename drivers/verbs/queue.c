@@ -80,6 +80,7 @@ reset(struct verbs_queue *queue)
 		return false;
 	drain(&queue->send_cq, &queue->sends, 0);
 	drain(&queue->receive_cq, &queue->receives, 0);
+	queue->queue.dropped[DROP_DEVICE_ERROR] += queue->sends.posted - queue->sends.done;
 	wf_verbs_custody_settle(&queue->sends, queue->sends.posted);
 	wf_verbs_custody_settle(&queue->receives, queue->receives.posted);
 	wf_verbs_neighbours_sweep(queue);

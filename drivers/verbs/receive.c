@@ -107,12 +107,12 @@ admit(struct verbs_queue *queue, struct rte_mbuf *packet, const struct ibv_wc *c
 		     !wf_address_is_one_host(&from) ||
 		     (queue->neighbours.outlet.is_roce &&
 		      !agrees(&preamble->grh, &from, ours, &ecn)))) {
-		queue->queue.dropped_foreign++;
+		queue->queue.dropped[DROP_FOREIGN]++;
 		return false;
 	}
 	packet->pkt_len = packet->data_len = completion->byte_len - sizeof(*preamble);
 	if (unlikely(packet->data_len > queue->queue.max_datagram)) {
-		queue->queue.dropped_oversized++;
+		queue->queue.dropped[DROP_OVERSIZED]++;
 		return false;
 	}
 	memcpy(words, from.ip, sizeof(words));
@@ -141,16 +141,21 @@ wf_verbs_receive(struct queue *base, struct rte_mbuf **packets, uint16_t count)
 			*wf_verbs_custody_at(&queue->receives, queue->receives.done);
 
 		if (unlikely(completions[i].status != IBV_WC_SUCCESS)) {
+			/* A buffer that is flushed had no packet. */
+			base->dropped[DROP_DEVICE_ERROR] +=
+				completions[i].status != IBV_WC_WR_FLUSH_ERR;
 			queue->broken = true;
 			wf_verbs_custody_settle(&queue->receives, RTE_MIN(completions[i].wr_id + 1,
 									  queue->receives.posted));
 			continue;
 		}
 		queue->receives.done++;
-		if (likely(admit(queue, packet, &completions[i])))
+		if (likely(admit(queue, packet, &completions[i]))) {
 			packets[kept++] = packet;
-		else
+		} else {
+			base->relayed = true;
 			rte_pktmbuf_free_seg(packet);
+		}
 	}
 	/* Tidying up waits for a poll that finds nothing, so that it delays no reply. */
 	if (polled == 0)

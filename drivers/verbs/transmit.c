@@ -63,11 +63,21 @@ wf_verbs_reap(struct verbs_queue *queue)
 		return;
 	count = wf_verbs_poll(&queue->send_cq, completions, RTE_DIM(completions));
 	for (unsigned int i = 0; i < count; i++) {
-		queue->broken |= completions[i].status != IBV_WC_SUCCESS;
+		bool failed = completions[i].status != IBV_WC_SUCCESS;
+
+		queue->broken |= failed;
+		queue->queue.dropped[DROP_DEVICE_ERROR] += failed;
 		wf_verbs_custody_settle(sends, completions[i].wr_id + 1);
 	}
 	if (unlikely(queue->neighbours.retired != NULL))
 		wf_verbs_neighbours_sweep(queue);
+}
+
+static void
+lose(struct verbs_queue *queue, struct rte_mbuf **packets, uint16_t count, enum drop why)
+{
+	queue->queue.dropped[why] += count;
+	wf_verbs_release(&queue->queue, packets, count);
 }
 
 /* The oldest makes room. */
@@ -75,6 +85,7 @@ static __rte_noinline void
 keep_waiting(struct verbs_queue *queue, struct rte_mbuf *packet, uint64_t now)
 {
 	if (queue->waiting_count == WAITING_MAX) {
+		queue->queue.dropped[DROP_UNREACHABLE]++;
 		rte_pktmbuf_free_seg(queue->waiting[0]);
 		memmove(queue->waiting, queue->waiting + 1,
 			--queue->waiting_count * sizeof(struct rte_mbuf *));
@@ -97,7 +108,7 @@ wf_verbs_end_wait(struct verbs_queue *queue, const struct wharf_address *to, boo
 		const struct preamble *preamble = wf_verbs_preamble(packet);
 
 		if (now > preamble->waiting_since + WAIT_MOST)
-			wf_verbs_release(&queue->queue, &packet, 1);
+			lose(queue, &packet, 1, DROP_UNREACHABLE);
 		else if (wf_address_equal(&preamble->route.to, to))
 			due[count++] = packet;
 		else
@@ -107,7 +118,7 @@ wf_verbs_end_wait(struct verbs_queue *queue, const struct wharf_address *to, boo
 	for (uint16_t taken = answered; taken > 0 && sent < count; sent += taken)
 		taken = wf_verbs_transmit(&queue->queue, due + sent,
 					  RTE_MIN(count - sent, DRIVER_BURST));
-	wf_verbs_release(&queue->queue, due + sent, count - sent);
+	lose(queue, due + sent, count - sent, answered ? DROP_SEND_FULL : DROP_UNREACHABLE);
 }
 
 /* They are not given to the device: on Soft-RoCE, each would break the queue pair. */
@@ -120,7 +131,8 @@ drop(struct verbs_queue *queue, struct rte_mbuf **packets, uint16_t count)
 
 		queue->queue.complain(&queue->queue, &complaint);
 	}
-	wf_verbs_release(&queue->queue, packets, count);
+	lose(queue, packets, count,
+	     wf_verbs_is_down(queue->link) ? DROP_PORT_DOWN : DROP_DEVICE_ERROR);
 	return count;
 }
 

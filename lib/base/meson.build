@@ -1,5 +1,11 @@
 library_sources += files(
     'address.c',
+    'board/board.c',
+    'board/figures.c',
+    'board/list.c',
+    'board/read.c',
+    'board/sheet.c',
+    'board/telemetry.c',
     'deque.c',
     'eal.c',
     'eal_line.c',

@@ -11,8 +11,10 @@ open_circuit(struct circuit *circuit, const struct greeting *greeting, const str
 {
 	struct wharf_loop *loop = circuit->loop;
 
-	if (!wf_channel_open(&circuit->channel, greeting))
+	if (!wf_channel_open(&circuit->channel, greeting)) {
+		loop->stats.dropped_no_memory++;
 		return false;
+	}
 	wf_path_adopt(circuit, caller->mbuf);
 	/* A mover would carry a protected channel's bytes in the clear. */
 	if (circuit->channel.shield == NULL)
@@ -38,6 +40,15 @@ challenge(const struct caller *caller, const struct greeting *greeting)
 			      wf_gate_challenge(&loop->gate, &loop->transport, &caller->address,
 						greeting, loop->now,
 						rte_pktmbuf_mtod(mbuf, void *)));
+	else
+		wf_output_count_unsent(loop);
+}
+
+static void
+answer(struct circuit *circuit)
+{
+	if (!wf_output_greeting(circuit))
+		wf_output_count_unsent(circuit->loop);
 }
 
 static void
@@ -135,6 +146,7 @@ create_called(const struct wharf_address *address, const struct caller *caller,
 		return NULL;
 	}
 	circuit = wf_circuit_create(loop, address, greeting->traffic_class);
+	loop->stats.dropped_no_memory += circuit == NULL;
 	if (circuit != NULL) {
 		circuit->called = true;
 		wf_account_charge(circuit->account, RESOURCE_CHANNELS, 1);
@@ -162,8 +174,9 @@ accept_caller(struct circuit *circuit, const struct wharf_address *address,
 		return;
 	wf_circuit_protect(circuit, greeting->protection);
 	learn_site(&circuit->channel, caller);
+	caller->loop->stats.dropped_no_memory += circuit->channel.broken;
 	if (!circuit->channel.broken && open_circuit(circuit, greeting, caller)) {
-		wf_output_greeting(circuit);
+		answer(circuit);
 		displace_moved(address, caller, greeting);
 	} else if (is_new) {
 		wf_circuit_end(circuit, WHARF_STATUS_FLUSHED);
@@ -186,7 +199,7 @@ confirm(const struct caller *caller, const struct greeting *greeting)
 	if (circuit != NULL && greeting->protection < protection_needed(&circuit->channel)) {
 		deny(caller, protection_needed(&circuit->channel));
 	} else if (open && has_accepted(&circuit->channel, greeting)) {
-		wf_output_greeting(circuit);
+		answer(circuit);
 	} else if (!wf_gate_admits(&loop->gate, &caller->address, greeting,
 				   open ? circuit->serial : 0, loop->now)) {
 		challenge(caller, greeting);

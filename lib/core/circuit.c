@@ -283,6 +283,7 @@ wf_circuit_end(struct circuit *circuit, enum wharf_status status)
 	wf_watches_fail(circuit, status);
 	end_channel(circuit);
 
+	wf_roster_remove(circuit);
 	wf_list_remove(&circuit->ready_link);
 	wf_timers_remove(&loop->timers, &circuit->timer);
 	wf_table_remove(&loop->circuits_by_address, &circuit->by_address);

@@ -35,6 +35,12 @@ struct circuit {
 	uint64_t stamp; /* Of packets from where the route leads. */
 	struct account *account;
 	uint32_t spans_charged;
+	uint8_t waking;
+	bool listed; /* On the loop's roster: see stats/roster.c. */
+	uint8_t closes_sent;
+	bool called : 1;	  /* The peer opened it. */
+	bool overdrawn : 1;	  /* That is why its channel is broken. */
+	bool has_handed_over : 1; /* A call that came by it went to another loop. */
 	struct route route;
 	struct channel channel;
 
@@ -51,11 +57,6 @@ struct circuit {
 	uint64_t doubt_at;
 	uint64_t refused_since; /* See word.c. NEVER if it has not been. */
 	uint64_t close_at;
-	uint32_t closes_sent;
-	uint8_t waking;
-	bool called;	      /* The peer opened it. */
-	bool overdrawn;	      /* That is why its channel is broken. */
-	bool has_handed_over; /* A call that came by it went to another loop. */
 };
 
 #define CLASS_ANY UINT32_MAX

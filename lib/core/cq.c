@@ -24,6 +24,8 @@ attach(struct wharf_loop *loop, void *argument)
 	if (!wf_timers_add(&loop->timers, &cq->moderation_timer))
 		return wf_fail_memory();
 	wf_list_insert_before(&loop->waitables, &cq->waitable.link);
+	wf_report_join(loop, &loop->report.cqs, &cq->report);
+	loop->stats.cqs++;
 	loop->peers.departed_limit += cq->depth;
 	return 0;
 }
@@ -147,6 +149,8 @@ detach(struct wharf_loop *loop, void *argument)
 	wf_cqs_publish(loop);
 	wf_timers_remove(&loop->timers, &cq->moderation_timer);
 	wf_list_remove(&cq->waitable.link);
+	wf_report_leave(loop, &cq->report);
+	loop->stats.cqs--;
 	loop->peers.departed_limit -= cq->depth;
 	return 0;
 }

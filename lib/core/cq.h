@@ -35,6 +35,7 @@ struct wharf_cq {
 	struct list filled_link;
 	uint32_t bypassed; /* Completions that never were in the ring. */
 	struct timer moderation_timer;
+	struct report_link report;
 	/* Earlier rings, by the log of their size. A poll may still be looking at one. */
 	struct rte_ring *outgrown[CQ_DEPTH_LOG2 + 1];
 };

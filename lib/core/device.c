@@ -70,9 +70,12 @@ wharf_device_discover(unsigned int index, struct wharf_device_info *info)
 	return wf_fail(ENOENT, "there is no device number %u: there are %u", index, found);
 }
 
+/* What the keys that every driver takes come to. */
 static void
-describe_hub(const struct wharf_device *device, struct wharf_device_info *info)
+describe_common(const struct wharf_device *device, struct wharf_device_info *info)
 {
+	if (!device->publishes)
+		info->flags |= WHARF_DEVICE_UNPUBLISHED;
 	if (device->hub.scope == HUB_ALONE)
 		info->least_offload = wf_policy_protection(device->policy) == PROTECTION_NONE ?
 					      device->hub.least_offload :
@@ -102,7 +105,7 @@ wharf_device_query(struct wharf_device *device, struct wharf_device_info *info)
 		ours.flags |= WHARF_DEVICE_OFFLOADS;
 		ours.least_offload = device->mover->least_bytes;
 	}
-	describe_hub(device, &ours);
+	describe_common(device, &ours);
 	return give_info(device->driver, &ours, info);
 }
 
@@ -131,14 +134,19 @@ read_advertise(struct wharf_device *device, const char *text)
 static int
 read_common_keys(struct wharf_device *device, const struct spec *spec, uint64_t *memory)
 {
+	uint64_t publish = 1;
+
 	device->driver = spec->driver;
 	device->port_low = PICKED_PORT_LOW;
 	device->port_high = UINT16_MAX;
 	if (wf_spec_ports(spec, "udp_ports", &device->port_low, &device->port_high) < 0 ||
 	    wf_spec_number(spec, "memory", UINT64_C(16) << 20, UINT64_C(64) << 30, memory) < 0 ||
+	    wf_spec_number(spec, "publish", 0, 1, &publish) < 0 ||
 	    read_advertise(device, wf_spec_text(spec, "advertise")) < 0 ||
 	    wf_damage_read(spec, &device->damage) < 0 || wf_hub_read(spec, &device->hub) < 0)
 		return -EINVAL;
+	/* A simulation has no use for real time, and would not replay with it. */
+	device->publishes = publish && !spec->driver->simulates;
 	return wf_capture_check(spec);
 }
 
@@ -215,7 +223,7 @@ preview(const struct spec *spec, struct config *config, struct wharf_device_info
 		ours.least_offload = 0;
 	if (ours.least_offload != 0 && unopened.hub.scope != HUB_ALONE)
 		ours.flags |= WHARF_DEVICE_OFFLOADS;
-	describe_hub(&unopened, &ours);
+	describe_common(&unopened, &ours);
 	return give_info(spec->driver, &ours, info);
 }
 
@@ -298,6 +306,7 @@ open_device(const struct spec *spec, struct config *config, struct wharf_device_
 		wharf_device_close(made);
 		return error;
 	}
+	wf_report_open_device(made);
 	*device = made;
 	return 0;
 }
@@ -344,6 +353,7 @@ wharf_device_close(struct wharf_device *device)
 	TABLE_EACH(link, &device->regions)
 		wharf_region_deregister(OWNER(link, struct wharf_region, grant.link));
 	wf_table_free(&device->regions);
+	wf_report_close_device(device);
 	wharf_device_stop_capture(device);
 	device->link->ops->close(device->link);
 	pthread_mutex_destroy(&device->mutex);

@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "core/capture/capture.h"
 #include "core/impair.h"
+#include "core/stats/report.h"
 #include "driver.h"
 #include "hub.h"
 #include "transport/keyring.h"
@@ -26,6 +27,7 @@ struct wharf_device {
 	struct wharf_address advertised;
 	bool advertises;
 	bool has_key;
+	bool publishes;
 	bool is_configured; /* Its loops take what the configuration has. */
 	uint32_t policy;
 	uint64_t site; /* Tells it from devices elsewhere that have the same private address. */
@@ -40,6 +42,8 @@ struct wharf_device {
 
 	/* Held as well to change `loops`, so that a driver can report without the mutex. */
 	struct lock loops_lock;
+
+	struct device_report report;
 };
 
 /* Fills in the options from the configuration. */

@@ -154,6 +154,7 @@ attach(struct wharf_loop *loop, void *argument)
 	if (!wf_timers_add(&loop->timers, &endpoint->timer))
 		return wf_fail_memory();
 	wf_table_insert(&loop->endpoints, &endpoint->link, key);
+	wf_report_join(loop, &loop->report.endpoints, &endpoint->report);
 	loop->has_had_endpoint = true;
 	use_others(endpoint, 1);
 	return 0;
@@ -202,6 +203,7 @@ detach(struct wharf_loop *loop, void *argument)
 	wf_events_forget(loop, endpoint);
 	wf_timers_remove(&loop->timers, &endpoint->timer);
 	wf_table_remove(&loop->endpoints, &endpoint->link);
+	wf_report_leave(loop, &endpoint->report);
 	free_id(loop, endpoint->id);
 	use_others(endpoint, -1);
 	return 0;

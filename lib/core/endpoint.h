@@ -57,6 +57,7 @@ struct wharf_endpoint {
 	struct list members; /* A group's head, or a member's link. */
 
 	struct table_link link;
+	struct report_link report;
 	void *memory; /* Of the requests. */
 	struct wharf_endpoint_options options;
 };

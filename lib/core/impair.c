@@ -37,8 +37,10 @@ happens(struct impair *impair, double chance)
 unsigned int
 wf_impair_copies(struct impair *impair, struct rte_mbuf *packet)
 {
-	if (happens(impair, impair->damage.loss))
+	if (happens(impair, impair->damage.loss)) {
+		impair->lost++;
 		return 0;
+	}
 	if (packet->data_len > 0 && happens(impair, impair->damage.corruption)) {
 		uint64_t bit = wf_random(&impair->damage.seed) % (packet->data_len * UINT64_C(8));
 

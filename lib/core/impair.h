@@ -15,6 +15,7 @@ struct damage {
 
 struct impair {
 	bool active;
+	uint64_t lost;
 	struct damage damage;
 	/* A reordered packet waits here for the next one to pass it. */
 	struct rte_mbuf *late_in;

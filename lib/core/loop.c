@@ -107,6 +107,7 @@ init(struct wharf_loop *loop, const struct wharf_loop_options *settings)
 	wf_list_init(&loop->changed_counters);
 	wf_list_init(&loop->waitables);
 	wf_events_init(loop);
+	wf_report_open_loop(loop);
 	wf_tap_open(loop);
 }
 
@@ -120,6 +121,7 @@ destroy(struct wharf_loop *loop)
 	wf_lock(&loop->device->loops_lock);
 	wf_list_remove(&loop->device_link);
 	wf_unlock(&loop->device->loops_lock);
+	wf_report_close_loop(loop);
 	for (uint16_t i = 0; i < loop->batch_count; i++)
 		queue->ops->release(queue, &loop->batch[i], 1);
 	for (uint16_t i = 0; i < loop->raw_count; i++)
@@ -358,38 +360,6 @@ wharf_loop_close(struct wharf_loop *loop)
 	for (unsigned int round = 0; !wf_loop_try_close(loop, impatient); round++)
 		wf_thread_wait(round);
 	return 0;
-}
-
-static int
-read_stats(struct wharf_loop *loop, void *argument)
-{
-	struct wharf_loop_stats stats = loop->stats;
-
-	stats.bytes_sent -= wf_output_unsent_payload(loop, 0);
-	stats.retransmits = loop->transport.packets_lost;
-	stats.slowdowns = loop->transport.slowdowns;
-	stats.probes = loop->transport.probes_sent;
-	stats.dropped_foreign += loop->queue->dropped_foreign;
-	stats.dropped_oversized = loop->queue->dropped_oversized;
-	stats.events_dropped = atomic_load_explicit(&loop->events.dropped, memory_order_relaxed);
-	stats.channels_opened = loop->gate.serial;
-	stats.channels = loop->circuits_by_id.count;
-	stats.parked_bytes = loop->ledger.used[RESOURCE_PARKED];
-	stats.state_bytes = loop->ledger.used[RESOURCE_STATE];
-	if (loop->pipes.hub != NULL) {
-		stats.pipes = loop->pipes.hub->pipe_count;
-		stats.pipes_refused = loop->pipes.hub->refused;
-	}
-	stats.sleeps = atomic_load_explicit(&loop->sleeps, memory_order_relaxed);
-	return wf_sized_out(argument, &stats, sizeof(stats));
-}
-
-int
-wharf_loop_read_stats(struct wharf_loop *loop, struct wharf_loop_stats *stats)
-{
-	WF_REQUIRE(loop);
-	WF_REQUIRE(stats);
-	return wf_loop_call(loop, read_stats, stats);
 }
 
 uint64_t

@@ -146,6 +146,7 @@ struct wharf_loop {
 	struct gate gate;
 	struct tap tap;
 	uint64_t lingers_until; /* While it is closing. */
+	struct loop_report report;
 
 	/* Written by anyone, seldom. */
 	alignas(RTE_CACHE_LINE_SIZE) struct events events;
@@ -190,6 +191,14 @@ static inline void
 wf_loop_read_clock(struct wharf_loop *loop)
 {
 	loop->now = wf_loop_clock(loop);
+}
+
+/* When a thread that sleeps on the loop must run it, if no packet comes. */
+static inline uint64_t
+wf_loop_wake_at(const struct wharf_loop *loop)
+{
+	return RTE_MIN(wf_timers_earliest(&loop->timers),
+		       loop->report.stale ? loop->report.due_at : loop->report.recheck_at);
 }
 
 /* Receives, runs timers and sends. Completions stay unpublished. Returns whether there was work. */

@@ -110,11 +110,14 @@ wf_raw_sift(struct wharf_loop *loop, struct rte_mbuf **mbufs, uint16_t count)
 	for (uint16_t i = 0; i < count; i++) {
 		uint8_t type = mbufs[i]->data_len == 0 ? 0 : *rte_pktmbuf_mtod(mbufs[i], uint8_t *);
 
-		if ((type == PACKET_RAW || type == PACKET_RAW_CHECKED) &&
-		    loop->raw_count < LOOP_RAW_MAX)
-			loop->raw[loop->raw_count++] = mbufs[i];
-		else
+		if (type != PACKET_RAW && type != PACKET_RAW_CHECKED) {
 			mbufs[left++] = mbufs[i];
+		} else if (loop->raw_count < LOOP_RAW_MAX) {
+			loop->raw[loop->raw_count++] = mbufs[i];
+		} else {
+			loop->stats.dropped_raw_full++;
+			wf_received_release(loop, &mbufs[i], 1);
+		}
 	}
 	return left;
 }

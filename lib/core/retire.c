@@ -53,8 +53,8 @@ refuse(struct circuit *circuit)
 	circuit->channel.probe_due = true;
 	wf_circuit_touch(circuit);
 	/* One that has itself asked sends no packets of frames, except for this PING. */
-	if (circuit->channel.state == CHANNEL_RETIRING)
-		wf_output_ping(circuit);
+	if (circuit->channel.state == CHANNEL_RETIRING && !wf_output_ping(circuit))
+		wf_output_count_unsent(circuit->loop);
 }
 
 bool

@@ -18,6 +18,7 @@ library_sources += files(
     'owner/owner.c',
     'owner/queue.c',
     'owner/receipts.c',
+    'owner/report.c',
     'owner/request.c',
     'owner/round.c',
     'owner/session.c',

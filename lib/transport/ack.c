@@ -69,6 +69,18 @@ add_out_of_order(struct received *received, uint64_t number)
 		received->newest.start = older->at[--older->count].start;
 }
 
+static void
+count_missed(struct channel *channel, uint64_t number)
+{
+	uint64_t expected = wf_channel_expected(channel);
+
+	if (number > expected)
+		channel->packets_missed =
+			RTE_MIN(channel->packets_missed + number - expected, (uint64_t)UINT32_MAX);
+	else
+		channel->packets_missed -= channel->packets_missed > 0;
+}
+
 void
 wf_channel_forget_older(struct channel *channel)
 {
@@ -111,6 +123,7 @@ wf_channel_hold(struct channel *channel, const struct wire_header *header, uint6
 	if (likely(in_order)) {
 		channel->received.newest.end++;
 	} else {
+		count_missed(channel, number);
 		add_out_of_order(&channel->received, number);
 		channel->ack_repeats = ACK_REPEATS;
 	}

@@ -130,6 +130,7 @@ struct channel {
 	uint32_t load;	   /* Those that are not all light. */
 	uint32_t load_max; /* 0 while it is paced, or not open. */
 	uint64_t next_packet;
+	uint64_t bytes_sent; /* The caller counts these, and `bytes_received`. */
 	uint64_t last_recorded;
 	uint64_t last_weighed;
 	uint64_t last_prompt;
@@ -138,12 +139,11 @@ struct channel {
 	struct deque backlog; /* Of struct span. */
 
 	struct congestion congestion;
-	uint16_t marks_heard;
-	uint8_t code_heard;
 
 	/* Loss and silence. */
 	uint64_t largest_acked;
 	uint64_t last_lost;
+	uint64_t packets_lost;
 	uint64_t rtt_latest;
 	uint64_t rtt_mean; /* Zero until there is a sample. */
 	uint64_t rtt_deviation;
@@ -167,7 +167,10 @@ struct channel {
 	bool pushed;   /* The peer is waiting for the acknowledgement that is owed. */
 	bool replying; /* Pushes have lately been answered in time to carry it. */
 	uint8_t ack_repeats;
+	uint16_t marks_heard;
 	uint32_t unacked;
+	uint32_t packets_missed; /* Numbers below the newest that never came. It stops at its most.
+				  */
 	uint64_t ack_at;
 	uint64_t pushed_at;
 	uint64_t largest_at;
@@ -175,6 +178,7 @@ struct channel {
 	uint16_t marks_received;
 	uint32_t epoch; /* The intake's, when it was last counted. */
 	struct received received;
+	uint64_t bytes_received;
 
 	/* The handshake. */
 	uint64_t remote_identity;
@@ -184,6 +188,8 @@ struct channel {
 	bool offers_lossless; /* In its next CONFIRM. */
 	bool has_offered_lossless;
 	struct wire_cookie cookie;
+
+	uint8_t code_heard; /* In the last ACK. It is here to fill a gap. */
 };
 
 void wf_channel_init(struct channel *channel, struct transport *transport, uint32_t id);

@@ -30,9 +30,9 @@ struct congestion {
 	uint32_t allowed; /* Packets in flight. */
 	uint32_t gap_ns;  /* Between them, or 0 for no pacing. */
 	uint32_t burst;	  /* That may leave together. */
+	float window;	  /* Of which those three are made. */
 	uint64_t send_at;
 
-	float window;
 	float crowd;	  /* The receiver's senders, with this one. */
 	float losses;	  /* The part of recent packets that were lost. */
 	float resume;	  /* The window to go back to after draining. */
@@ -46,11 +46,7 @@ struct congestion {
 	uint8_t phase;
 	uint8_t calm_rounds;
 	uint8_t late_rounds;
-	uint64_t late_since;
-	uint64_t drained_at;
 
-	/* The round ends when this packet, or a later one, is acknowledged. */
-	uint64_t round_end;
 	struct round {
 		uint32_t acked;
 		uint32_t marked;
@@ -60,7 +56,11 @@ struct congestion {
 		bool limited;	 /* There was more to send than was allowed. */
 		bool overflowed; /* There was loss while there was queueing. */
 	} round;
+	/* The round ends when this packet, or a later one, is acknowledged. */
+	uint64_t round_end;
 
+	uint64_t late_since;
+	uint64_t drained_at;
 	uint64_t slowed_at; /* The next packet, when it last did. */
 };
 

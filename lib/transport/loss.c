@@ -114,6 +114,7 @@ wf_channel_find_losses(struct channel *channel, uint64_t now)
 		return;
 
 	drop_settled(channel);
+	channel->packets_lost += in_flight - channel->in_flight;
 	channel->transport->packets_lost += in_flight - channel->in_flight;
 	if (!channel->broken)
 		wf_narrows_lose(channel, wf_channel_backlog(channel)->born, now);

@@ -6,9 +6,9 @@ CLI_SUITE(usage);
 Test(usage, each_command_has_help_with_examples)
 {
 	static const char *const commands[] = {
-		"info",	       "ping",	     "queue",	   "queue create",
-		"queue list",  "queue stat", "queue peek", "queue set",
-		"queue reset", "queue rm",   "queue put",  "queue get",
+		"info",	      "ping",	    "queue",	 "queue create", "queue list",
+		"queue stat", "queue peek", "queue set", "queue reset",	 "queue rm",
+		"queue put",  "queue get",  "stat",	 "top",
 	};
 	const char *menus[] = {RUN(0, "$WHARF --help")->out, RUN(0, "$WHARF queue -h")->out};
 
@@ -53,6 +53,8 @@ Test(usage, each_mistake_has_its_own_line)
 		{"ping", "one HOST:PORT"},
 		{"ping 127.0.0.1:1 127.0.0.1:2", "one HOST:PORT"},
 		{"ping 127.0.0.1:1 --timeout 0", "a time above 0"},
+		{"stat wharfd", "'wharfd' is not a PID"},
+		{"top --interval 0", "--interval cannot be '0'"},
 		{"info udp", "'udp' belongs to no option"},
 	};
 

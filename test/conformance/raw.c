@@ -85,6 +85,7 @@ Test(raw, polling_keeps_64_datagrams)
 		SAME(inbox.iov_base, datagram.iov_base, 8);
 	/* Damage may spoil some of those, or bring one late. */
 	cr_assert(network_is_damaged() ? kept > 32 && kept < 70 : kept == 64, "kept %d", kept);
+	cr_assert_gt(side_stats(server).dropped_raw_full, 100);
 }
 
 Test(raw, refusals)

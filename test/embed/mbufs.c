@@ -164,13 +164,24 @@ Test(mbufs, empty_pool_delays_a_transfer_and_fails_nothing)
 	write = post_write(client, source, MIB, side_share(server, memory, MIB, READ_WRITE));
 	sides_run_for(A_WHILE_US);
 	cr_assert_eq(side_stats(client).packets_sent, 0);
+	cr_assert_gt(side_stats(client).dropped_no_mbuf, 0, "it could not announce itself");
 	cr_assert_lt(timeout_of(client), MILLISECOND_US, "nothing else would wake it for an mbuf");
 
 	/* A few must do for all of it. */
 	rte_pktmbuf_free_bulk(hoarded, 8);
 	SUCCEEDS(write);
 	SAME(memory, source, MIB);
+	cr_assert_gt(side_stats(client).mbuf_stalls, 0);
 	rte_pktmbuf_free_bulk(hoarded + 8, count - 8);
+}
+
+static struct wharf_device_stats
+server_device_stats(void)
+{
+	struct wharf_device_stats stats = {.size = sizeof(stats)};
+
+	OK(wharf_device_read_stats(server->device, &stats, NULL));
+	return stats;
 }
 
 Test(mbufs, frame_that_cannot_be_copied_is_dropped_or_only_handed_back)
@@ -186,6 +197,7 @@ Test(mbufs, frame_that_cannot_be_copied_is_dropped_or_only_handed_back)
 	cr_assert(frame_is_taken(frame_chained(frame_udp(SERVER_IP, WHARF_DEFAULT_PORT), 50)));
 	cr_assert_not(frame_is_taken(frame_question(SERVER_IP)));
 	cr_assert_eq(host_stats(server_host, 0).dropped_no_mbuf, 2);
+	cr_assert_eq(server_device_stats().dropped_feed_no_mbuf, 2);
 	cr_assert_eq(host_stats(server_host, 0).copied, 0);
 	rte_pktmbuf_free_bulk(hoarded, count);
 }
@@ -197,6 +209,7 @@ Test(mbufs, loop_that_is_not_polled_holds_no_more_than_its_depth)
 		cr_assert(frame_is_taken(frame_udp(SERVER_IP, WHARF_DEFAULT_PORT)));
 	cr_assert_eq(rte_mempool_in_use_count(host_pool), 63);
 	cr_assert_eq(host_stats(server_host, 0).dropped_full, 100 - 63);
+	cr_assert_eq(server_device_stats().dropped_feed_full, 100 - 63);
 	side_close(server);
 	/* It has its announcement to send, at most. */
 	cr_assert_leq(rte_mempool_in_use_count(host_pool), 1);
@@ -215,6 +228,7 @@ Test(mbufs, queue_that_is_not_drained_holds_back_the_loop)
 		sent++;
 	/* The loop has a batch of its own, too. */
 	cr_assert(sent >= 63 && sent <= 63 + 64, "it took %u", sent);
+	cr_assert_gt(side_stats(client).send_stalls, 0);
 	cr_assert_eq(timeout_of(client), 0);
 
 	sent += host_stats(server_host, 0).taken;

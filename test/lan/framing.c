@@ -226,6 +226,8 @@ Test(framing, malformed_ipv4_and_arp_are_foreign)
 		FOREIGN(flipped(datagram(PEER, SELF, 20), 10));
 		FOREIGN(flipped(ping(PEER, SELF, 20), 10));
 		FOREIGN(flipped(ping(PEER, SELF, 20), 30));
+		cr_assert(segment_dropped(DROP_FRAGMENT) == 4 &&
+			  segment_dropped(DROP_IP_CHECKSUM) == 2);
 		dialect.v6 = true;
 		FOREIGN(datagram(PEER, SELF, 20));
 		dialect.v6 = false;
@@ -258,6 +260,7 @@ Test(framing, malformed_ipv6_and_discovery_are_foreign)
 	frame = datagram(PEER, SELF, 20);
 	put16(&frame, payload_at() + 6, 0);
 	FOREIGN(frame);
+	cr_assert(segment_dropped(DROP_FRAGMENT) == 1 && segment_dropped(DROP_IP_CHECKSUM) == 1);
 	dialect.v6 = false;
 	FOREIGN(question(PEER, SELF, false));
 	FOREIGN(datagram(PEER, SELF, 20));

@@ -2,7 +2,7 @@
 nic_wraps = []
 foreach name : ['eth_dev_info_get', 'eth_dev_configure', 'eth_dev_vlan_filter',
     'eth_promiscuous_get', 'eth_allmulticast_get', 'eth_dev_set_mc_addr_list', 'eth_tx_done_cleanup',
-    'flow_validate', 'flow_create', 'flow_destroy']
+    'eth_stats_get', 'flow_validate', 'flow_create', 'flow_destroy']
     nic_wraps += '-Wl,--wrap=rte_' + name
 endforeach
 

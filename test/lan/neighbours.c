@@ -117,6 +117,7 @@ Test(neighbours, newest_packets_wait_for_the_answer_and_leave_in_order)
 		berth_send(BERTH, PEER, 1000);
 		EXPECT(datagram(SELF, PEER, 1000));
 		SILENCE();
+		cr_assert_eq(segment_dropped(DROP_UNREACHABLE), 8);
 		cr_assert_eq(BERTH->complaints, 0);
 		cr_assert_eq(wf_station_of(BERTH->queue)->detours, 0, "it stays off the fast path");
 	}
@@ -134,6 +135,7 @@ Test(neighbours, one_that_never_answers_is_asked_four_times_and_called_unreachab
 			segment_wait(1);
 		}
 		COMPLAINED(BERTH, 1, PEER, UNREACHABLE);
+		cr_assert_eq(segment_dropped(DROP_UNREACHABLE), 1);
 		segment_wait(REFRESH_MS);
 		SILENCE();
 
@@ -239,6 +241,7 @@ Test(neighbours, outside_the_subnet_a_gateway_is_needed_except_to_answer)
 		berth_send(BERTH, alien, 8);
 		segment_wait(WAIT_MS);
 		SILENCE();
+		cr_assert_eq(segment_dropped(DROP_UNREACHABLE), 2);
 		BERTH->complaints = 0;
 		DELIVERED(datagram(far, SELF, 20), BERTH, 20);
 		berth_send_by(BERTH, &BERTH->back, 8);
@@ -355,6 +358,7 @@ Test(neighbours, table_and_waiting_packets_are_bounded)
 	segment_wait(31 * REFRESH_MS);
 	cr_assert_eq(table_count(), 0);
 	cr_assert_eq(neighbours->held_count, 0);
+	cr_assert_eq(segment_dropped(DROP_UNREACHABLE), 65536 + 100);
 }
 
 /* There are more of them than shortcuts, so some share one. */
@@ -390,6 +394,7 @@ Test(neighbours, port_that_is_down_is_blamed_and_holds_up_nothing_local)
 		berth_send(BERTH, SELF, 8);
 		segment_settle();
 		cr_assert_eq(BERTH->datagrams, 1);
+		cr_assert_gt(segment_dropped(DROP_PORT_DOWN), 900);
 
 		segment_drain();
 		segment_set_link(true);

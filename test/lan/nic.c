@@ -63,6 +63,18 @@ WRAPPED(int, rte_eth_dev_set_mc_addr_list, uint16_t port, struct rte_ether_addr 
 	return 0;
 }
 
+WRAPPED(int, rte_eth_stats_get, uint16_t port, struct rte_eth_stats *stats)
+{
+	int error = real_rte_eth_stats_get(port, stats);
+	uint64_t faults = nic.faults;
+
+	stats->imissed = faults;
+	stats->ierrors = 2 * faults;
+	stats->oerrors = 3 * faults;
+	stats->rx_nombuf = 4 * faults;
+	return error;
+}
+
 WRAPPED(int, rte_eth_tx_done_cleanup, uint16_t port, uint16_t queue, uint32_t count)
 {
 	nic.cleanups++;

@@ -29,6 +29,8 @@ extern struct nic {
 	uint16_t max_mtu;
 	unsigned int room_for_rules;
 	bool filters_groups;
+	/* It has missed so many frames, and had two, three and four times as many other faults. */
+	_Atomic uint64_t faults;
 
 	/* What it has been told. */
 	uint64_t rx_enabled;

@@ -93,5 +93,29 @@ Test(offloads, port_is_believed_on_checksums_that_it_has_checked)
 		frame.bytes[ip_at() + 10] ^= 1;
 		check_verdict(&frame, RTE_MBUF_F_RX_IP_CKSUM_NONE, true);
 		check_verdict(&frame, RTE_MBUF_F_RX_L4_CKSUM_GOOD, false);
+		cr_assert_eq(segment_dropped(DROP_IP_CHECKSUM), 4);
 	}
+}
+
+static void
+expect_port_counts(uint64_t times)
+{
+	struct wharf_device_stats stats = {.size = sizeof(stats)};
+
+	OK(wharf_device_read_stats(segment.device, &stats, NULL));
+	cr_assert(stats.dropped_port_missed == times &&
+		  stats.dropped_port_receive_error == 2 * times &&
+		  stats.dropped_port_send_error == 3 * times &&
+		  stats.port_mbuf_failures == 4 * times);
+}
+
+Test(offloads, ports_own_drops_count_from_the_opening_and_survive_a_reset)
+{
+	nic.faults = 100;
+	segment_open((struct layout){0});
+	expect_port_counts(0);
+	nic.faults = 107;
+	expect_port_counts(7);
+	nic.faults = 2;
+	expect_port_counts(9);
 }

@@ -232,13 +232,20 @@ segment_set_link(bool up)
 }
 
 uint64_t
-segment_foreign(void)
+segment_dropped(enum drop why)
 {
 	uint64_t count = 0;
 
 	for (const struct berth *berth = BERTH; berth < BERTH + segment.queues; berth++)
-		count += berth->queue != NULL ? berth->queue->dropped_foreign : 0;
+		count += berth->queue != NULL ? berth->queue->dropped[why] : 0;
 	return count;
+}
+
+uint64_t
+segment_foreign(void)
+{
+	return segment_dropped(DROP_FOREIGN) + segment_dropped(DROP_FRAGMENT) +
+	       segment_dropped(DROP_IP_CHECKSUM) + segment_dropped(DROP_RELAY_FULL);
 }
 
 static unsigned int

@@ -27,7 +27,7 @@
 #define SILENCE()     segment_check_silence(HERE)
 /* Gives the device a frame on its first queue, and lets it do all that it will. */
 #define GIVE(bytes) (segment_put(0, (struct frame[]){bytes}, 0), segment_settle())
-/* That must be counted as foreign, and have no other effect that shows. */
+/* That must be counted by segment_foreign(), and have no other effect that shows. */
 #define FOREIGN(bytes) segment_check_foreign(HERE, (struct frame[]){bytes}, 0)
 /* That must reach the berth, whole. It is a datagram of `length` bytes. */
 #define DELIVERED(bytes, berth, length)                                                            \
@@ -86,7 +86,9 @@ bool segment_take(struct frame *frame);
 /* Returns how many frames there were. */
 unsigned int segment_drain(void);
 void segment_set_link(bool up);
+/* The frames that came and were dropped, but for those that were oversized. */
 uint64_t segment_foreign(void);
+uint64_t segment_dropped(enum drop why);
 
 void segment_expect(const char *where, const struct frame *expected);
 void segment_check_silence(const char *where);

@@ -66,6 +66,7 @@ Test(steering, loops_reach_each_other_without_the_port)
 		berth_close(other);
 		berth_send(BERTH, other->node, 100);
 		COMPLAINED(BERTH, 1, other->node, REFUSED);
+		cr_assert_eq(segment_dropped(DROP_UNREACHABLE), 1);
 		SILENCE();
 	}
 }
@@ -114,7 +115,7 @@ Test(steering, loops_that_stall_cannot_take_all_the_mbufs_of_the_one_that_feeds_
 		kept = rte_mempool_in_use_count(segment.pool);
 		cr_assert(kept >= berth->queue->window && kept <= spare, "%u of %u", kept, spare);
 	}
-	cr_assert_eq(kept + segment_foreign(), (STATIONS_MAX - 2) * 1024);
+	cr_assert_eq(kept + segment_dropped(DROP_RELAY_FULL), (STATIONS_MAX - 2) * 1024);
 	flood(last, 1024);
 	cr_assert_eq(last->datagrams, 1024);
 

@@ -78,7 +78,8 @@ try(const char *where, int fate, const struct frame *frames)
 	puppet_say(frames);
 	cr_assert_eq(node_stats(&lab.near).dropped_malformed, fate == MALFORMED,
 		     "%s: wrongly counted", where);
-	cr_assert_eq(node_stats(&lab.near).refused, fate == NO_ROOM, "%s: wrongly refused", where);
+	cr_assert_eq(node_stats(&lab.near).dropped_no_room, fate == NO_ROOM, "%s: wrongly refused",
+		     where);
 	cr_assert_eq(puppet_was_acknowledged(), fate >= IGNORED, "%s: wrongly acknowledged", where);
 	if (fate >= 0)
 		cr_assert_eq(puppet_result(FIRST), fate, "%s: result %d", where,
@@ -347,7 +348,7 @@ Test(malformed, frames_that_never_come_due_fill_only_their_pool)
 		SAY(FLOW, MESSAGE(FIRST + 3 + i, 1400));
 	}
 	cr_assert(!puppet_was_acknowledged());
-	cr_assert_gt(node_stats(&lab.near).refused, 0);
+	cr_assert_gt(node_stats(&lab.near).dropped_no_room, 0);
 	cr_assert_leq(node_stats(&lab.near).parked_bytes, 4 * MIB);
 	check_unharmed(HERE);
 	check_working(HERE);

@@ -163,7 +163,7 @@ Test(passing, edge_of_the_window)
 	    FOLLOWS(0, COUNT(edge, 3)));
 	SAY(FLOW, FOLLOWS(0, COUNT(edge + 1, 4)));
 	COUNTED("01100");
-	cr_assert_eq(node_stats(&lab.near).refused, 1);
+	cr_assert_eq(node_stats(&lab.near).dropped_no_room, 1);
 	SAY(FLOW, COUNT(FIRST, 0), FOLLOWS(0, COUNT(edge + 1, 4)));
 	COUNTED("11101");
 	for (uint64_t number = edge - 2; number > FIRST + 1; number--) {

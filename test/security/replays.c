@@ -65,7 +65,7 @@ Test(replays, copy_of_a_packet_that_was_not_held_does_nothing)
 		/* There is no room for a request that is so far ahead. */
 		packet = outsider_frames(FRAMES(PING, FLOW, NOP(FIRST + 5000)));
 		wiretap_deliver(packet);
-		COUNTED(&lab.near, refused, 1);
+		COUNTED(&lab.near, dropped_no_room, 1);
 		lab_run(MILLISECOND);
 		DROPPED(packet, dropped_duplicate, NO_ANSWER);
 

@@ -46,7 +46,8 @@ check_killing_leaves_nothing(const char *keys)
 	/* Nothing that is shared has a name that could outlast it. */
 	cr_assert_eq(count_mappings(process->pid, "w-s "),
 		     count_mappings(process->pid, "memfd:") +
-			     count_mappings(process->pid, "/dev/zero"));
+			     count_mappings(process->pid, "/dev/zero") +
+			     count_mappings(process->pid, "/SYSV00000000"));
 	cr_assert_eq(count_descriptors(process->pid, "/dev/shm"), criterions);
 
 	process_stop(process);

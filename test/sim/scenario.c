@@ -171,7 +171,7 @@ trace_stats(const struct node *node)
 
 	trace("node %td: sent %" PRIu64 ", retransmits %" PRIu64 ", refused %" PRIu64
 	      ", channels %" PRIu64 ", parked %" PRIu64 " B, held %" PRIu64 ", transfers %" PRIu64,
-	      node - sim.nodes, stats.packets_sent, stats.retransmits, stats.refused,
+	      node - sim.nodes, stats.packets_sent, stats.retransmits, stats.dropped_no_room,
 	      stats.channels, stats.parked_bytes, stats.held_messages, stats.transfers);
 }
 

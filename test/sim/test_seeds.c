@@ -68,7 +68,7 @@ expect_coverage(const struct coverage *coverage)
 	EXPECT_REACHED(loops.channels_signed);
 	EXPECT_REACHED(loops.channels_encrypted);
 	EXPECT_REACHED(loops.dropped_duplicate);
-	EXPECT_REACHED(loops.refused);
+	EXPECT_REACHED(loops.dropped_no_room);
 	EXPECT_REACHED(loops.frames_parked);
 	EXPECT_REACHED(loops.messages_held);
 	EXPECT_REACHED(loops.messages_pulled);

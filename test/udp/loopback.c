@@ -112,7 +112,7 @@ Test(loopback, empty_and_oversized_datagrams_are_counted_and_dropped)
 	bare_send(from, &route, FULL + 1, 0);
 	bare_send(from, &route, FULL, 0);
 	bare_expect(to, FULL, 0);
-	cr_assert(to->queue->dropped_foreign == 1 && to->queue->dropped_oversized == 1);
+	cr_assert(to->queue->dropped[DROP_FOREIGN] == 1 && to->queue->dropped[DROP_OVERSIZED] == 1);
 }
 
 /* Each packet alone, which costs the most, and while some are read, whose credit comes late. */

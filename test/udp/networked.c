@@ -290,6 +290,12 @@ Test(networked, each_way_to_fail_has_its_complaint_and_holds_up_nothing)
 			  complaint.max_datagram == cases[i].limit);
 		cr_assert_not(bare_is_ready(from, 0));
 	}
+	/* Only those that this host would not send. */
+	cr_assert_arr_eq(
+		from->queue->dropped,
+		((uint64_t[DROP_KINDS]){
+			[DROP_FORBIDDEN] = 1, [DROP_UNREACHABLE] = 2, [DROP_TOO_LARGE] = 2}),
+		sizeof(from->queue->dropped));
 }
 
 /* The kernel is told to wait for them for longer than the test would. */
@@ -352,6 +358,8 @@ Test(networked, a_full_queue_pushes_back)
 		/* But not for ever. */
 		bare_transmit(from, &packet, 1);
 		cr_assert_eq(from->complaint_count, 0);
+		/* A stand-in takes what the buffer had no room for. */
+		cr_assert_eq(from->queue->dropped[DROP_SEND_FULL], !small);
 	}
 }
 
@@ -372,6 +380,7 @@ Test(networked, the_carrier_is_reported)
 		cr_assert_not(side_limits(side).flags & WHARF_DEVICE_LINK_UP);
 		bare_send(bare, &route, 100, 0);
 		cr_assert_eq(bare_await_complaint(bare).cause, WHARF_CAUSE_PORT_DOWN);
+		cr_assert_eq(bare->queue->dropped[DROP_PORT_DOWN], round + 1u);
 		shell("ip link set wire up");
 		EVENT(side, PORT_UP);
 		cr_assert(side_limits(side).flags & WHARF_DEVICE_LINK_UP);

@@ -123,8 +123,8 @@ Test(datagrams, wrong_headers_and_long_datagrams_are_dropped_and_counted)
 	bare_send(from, &route, 549, 0);
 	bare_send(from, &route, FULL, 0);
 	rig_deliver(from, to);
-	cr_assert_eq(to->queue->dropped_foreign, RTE_DIM(fields));
-	cr_assert_eq(to->queue->dropped_oversized, 2);
+	cr_assert_eq(to->queue->dropped[DROP_FOREIGN], RTE_DIM(fields));
+	cr_assert_eq(to->queue->dropped[DROP_OVERSIZED], 2);
 }
 
 /* A socket of the test's own, at the far device's address, that talks to one queue's directory. */
@@ -241,7 +241,7 @@ Test(datagrams, only_the_true_answer_from_the_one_who_was_asked_is_believed)
 
 	/* It reaches that queue pair, whose port is not the one that it is for. */
 	tell(asked, answer, sizeof(answer));
-	AWAIT((rig_turn(near), rig_turn(far), far->queue->dropped_foreign == 1));
+	AWAIT((rig_turn(near), rig_turn(far), far->queue->dropped[DROP_FOREIGN] == 1));
 	/* The question is closed, so its nonce is worth nothing. */
 	answer.qpn++;
 	for (int i = 0; i < 2; i++, answer.nonce = 0)
@@ -249,7 +249,7 @@ Test(datagrams, only_the_true_answer_from_the_one_who_was_asked_is_believed)
 	ask(bystander);
 	rig_turn(near);
 	bare_send(near, &route, 10, 0);
-	AWAIT((rig_turn(far), far->queue->dropped_foreign == 2));
+	AWAIT((rig_turn(far), far->queue->dropped[DROP_FOREIGN] == 2));
 	close(asked);
 	close(bystander);
 }

@@ -91,10 +91,10 @@ make_packets(struct circuit *circuit, const struct stretch *stretch, struct span
 			((struct wire_header *)bytes)->flags =
 				wf_channel_prompt(&circuit->channel, i, loop->now);
 		if (likely(plain)) {
-			wf_output_add(loop, mbuf, &circuit->route,
-				      wf_packet_fill_and_seal(bytes, size,
-							      stretch->buffer->base + span.offset,
-							      span.length));
+			wf_output_add_on(circuit, mbuf,
+					 wf_packet_fill_and_seal(
+						 bytes, size, stretch->buffer->base + span.offset,
+						 span.length));
 			continue;
 		}
 		/* The ordinary path will find a failure too, and report it. */
@@ -102,8 +102,8 @@ make_packets(struct circuit *circuit, const struct stretch *stretch, struct span
 			loop->queue->ops->release(loop->queue, &mbuf, 1);
 			return i;
 		}
-		wf_output_add(
-			loop, mbuf, &circuit->route,
+		wf_output_add_on(
+			circuit, mbuf,
 			wf_channel_seal_bytes(&circuit->channel, i, bytes, size + span.length));
 	}
 	return count;
@@ -235,6 +235,7 @@ wf_bulk_receive(struct circuit *circuit, const struct packet *packet, const stru
 	}
 	inlet.got->at[inlet.got->count - 1].end = offset;
 	wf_channel_hold_more(&circuit->channel, count);
+	circuit->channel.bytes_received += (uint64_t)count * taken->data_len;
 	if (unlikely(wf_stamp_of(taken) & STAMP_CONGESTED))
 		wf_circuit_count_marks(circuit, count);
 	return count;

@@ -103,6 +103,7 @@ wf_express_receive_piped(struct wharf_loop *loop, const uint8_t *shared, size_t 
 	loop->express.half_read = true;
 	loop->express.done = reply.answer.done;
 	loop->stats.bytes_received += length;
+	channel->bytes_received += length;
 	return true;
 }
 
@@ -114,6 +115,7 @@ read_rest_of_mbuf(struct wharf_loop *loop, struct channel *channel)
 	bool sound;
 
 	loop->stats.bytes_received += express->mbuf->data_len;
+	channel->bytes_received += express->mbuf->data_len;
 	wf_channel_heard(channel, express->read_at);
 	sound = wf_channel_acked(channel, (const void *)reply->ack, express->read_at);
 	express->done = reply->answer.done;
@@ -199,6 +201,7 @@ send_piped(struct flow *flow, const struct work *send, uint32_t flags)
 	((struct wire_header *)bytes)->flags = PACKET_PUSH;
 	write_answer(&composer, flow);
 	wf_loop_commit(circuit->loop, circuit->route.pipe, end - bytes);
+	circuit->channel.bytes_sent += end - bytes;
 	wf_channel_settle(&circuit->channel);
 	return true;
 }
@@ -224,8 +227,8 @@ send_networked(struct flow *flow, const struct work *send, uint32_t flags)
 		wf_compose_name(&composer, flow);
 	}
 	composer.writer.at = write_message(composer.writer.at, flow, send, flags);
-	wf_output_add(loop, mbuf, &flow->circuit->route,
-		      wf_channel_seal(composer.channel, &composer.writer, PACKET_PUSH));
+	wf_output_add_on(flow->circuit, mbuf,
+			 wf_channel_seal(composer.channel, &composer.writer, PACKET_PUSH));
 	wf_output_transmit(loop);
 	return true;
 }

@@ -100,7 +100,7 @@ give_up(struct circuit *circuit, enum verdict verdict)
 {
 	struct wharf_loop *loop = circuit->loop;
 
-	loop->stats.refused += verdict == FRAME_NO_ROOM;
+	loop->stats.dropped_no_room += verdict == FRAME_NO_ROOM;
 	loop->stats.dropped_malformed += verdict == FRAME_MALFORMED;
 	/* It is about to end, and to say why. */
 	if (circuit->overdrawn)
@@ -147,8 +147,10 @@ take_lossless(struct circuit *circuit, const uint8_t *shared, size_t length)
 			(shared != NULL || wf_packet_check_bare(&packet, false));
 	else if (!open_shielded(circuit, length, &packet, &sound))
 		return false;
-	if (unlikely(channel->broken))
+	if (unlikely(channel->broken)) {
+		loop->stats.dropped_stray++;
 		return false;
+	}
 	if (likely(sound && wf_channel_take_next(channel, packet.header, loop->now)))
 		verdict = shared != NULL ?
 				  take_in_place(circuit, shared + sizeof(struct wire_header),
@@ -158,6 +160,7 @@ take_lossless(struct circuit *circuit, const uint8_t *shared, size_t length)
 		give_up(circuit, verdict);
 		return false;
 	}
+	channel->bytes_received += length;
 	wf_circuit_count_spans(circuit);
 	wf_circuit_touch(circuit);
 	return (packet.header->flags & PACKET_PUSH) && channel->replying &&
@@ -170,8 +173,10 @@ take_copy(struct wharf_loop *loop, struct pipe *pipe, size_t length, bool is_str
 {
 	struct rte_mbuf *mbuf = wf_pipe_mbuf(pipe, loop->pipes.scratch, length);
 
-	if (mbuf == NULL)
+	if (mbuf == NULL) {
+		loop->stats.dropped_no_memory++;
 		return;
+	}
 	if (!is_stray) {
 		wf_input_mbufs(loop, &mbuf, 1);
 		return;

@@ -98,8 +98,10 @@ put(struct wharf_loop *loop, struct pipe *pipe, const struct rte_mbuf *mbuf)
 {
 	uint8_t *room = wf_pipe_claim(pipe, mbuf->data_len);
 
-	if (room == NULL)
+	if (room == NULL) {
+		loop->stats.dropped_send_full++;
 		return;
+	}
 	memcpy(room, rte_pktmbuf_mtod(mbuf, const void *), mbuf->data_len);
 	wf_loop_commit(loop, pipe, mbuf->data_len);
 }

@@ -15,7 +15,7 @@ wf_doze_begin(struct wharf_loop *loop, struct sleeper *sleeper, struct rest *res
 	}
 	wf_idle_watch(loop, sleeper, rest);
 	loop->dozer = sleeper;
-	loop->dozes_until = wf_timers_earliest(&loop->timers);
+	loop->dozes_until = wf_loop_wake_at(loop);
 	loop->received_at_dozing = loop->stats.packets_received;
 }
 
@@ -31,7 +31,7 @@ void
 wf_doze_review(struct wharf_loop *loop)
 {
 	/* A driver that has given out packets may hold more, which its descriptor does not show. */
-	if (wf_timers_earliest(&loop->timers) < loop->dozes_until || wf_output_pending(loop) ||
+	if (wf_loop_wake_at(loop) < loop->dozes_until || wf_output_pending(loop) ||
 	    loop->stats.packets_received != loop->received_at_dozing || loop->express.half_read ||
 	    !wf_list_empty(&loop->offload.busy) ||
 	    (loop->pipes.hub != NULL && !loop->pipes.hub->armed))

@@ -52,7 +52,7 @@ wf_idle_watch(struct wharf_loop *loop, struct sleeper *sleeper, struct rest *res
 	if (loop->queue->descriptor < 0 || !wf_sleeper_watch(sleeper, loop->queue->descriptor) ||
 	    wf_output_pending(loop))
 		rest->naps = true;
-	rest->wake_at = RTE_MIN(rest->wake_at, wf_timers_earliest(&loop->timers));
+	rest->wake_at = RTE_MIN(rest->wake_at, wf_loop_wake_at(loop));
 	if (loop->queue->ops->arm != NULL && !loop->queue->ops->arm(loop->queue))
 		rest->wake_at = 0;
 	if (hub == NULL)

@@ -33,8 +33,10 @@ take_flow_frame(struct flow *flow, const struct packet *packet, const struct wir
 	case FRAME_RETURN:
 		return wf_credit_returned(flow, (const void *)frame);
 	case FRAME_DATAGRAM:
-		if (may_be_copy(flow->circuit, packet))
+		if (may_be_copy(flow->circuit, packet)) {
+			wf_flow_loop(flow)->stats.dropped_duplicate++;
 			return FRAME_TAKEN;
+		}
 		return wf_datagram_take(flow, (const void *)frame);
 	case FRAME_HANG_UP:
 		return wf_connection_hung_up(flow, (const void *)frame);
@@ -123,7 +125,7 @@ wf_input_frames(struct circuit *circuit, const struct packet *packet, struct flo
 
 /* Returns whether all of it was taken. */
 static inline bool
-take_on_channel(struct circuit *circuit, const struct packet *packet)
+take_on_channel(struct circuit *circuit, const struct packet *packet, uint16_t length)
 {
 	struct wharf_loop *loop = circuit->loop;
 	bool reliable = false;
@@ -135,14 +137,14 @@ take_on_channel(struct circuit *circuit, const struct packet *packet)
 		return false;
 	}
 	verdict = take_frames(circuit, packet, &(struct flow *){NULL}, &reliable);
-	if (likely(verdict == FRAME_TAKEN))
+	if (likely(verdict == FRAME_TAKEN)) {
 		wf_channel_hold(&circuit->channel, packet->header, number, reliable, loop->now);
-	else if (verdict == FRAME_NO_ROOM)
-		loop->stats.refused++;
-	else
-		loop->stats.dropped_malformed++;
-	if (unlikely(verdict != FRAME_TAKEN))
+		circuit->channel.bytes_received += length;
+	} else {
+		loop->stats.dropped_no_room += verdict == FRAME_NO_ROOM;
+		loop->stats.dropped_malformed += verdict != FRAME_NO_ROOM;
 		circuit->unheld_end = RTE_MAX(circuit->unheld_end, number + 1);
+	}
 	wf_circuit_count_spans(circuit);
 	wf_circuit_touch(circuit);
 	return verdict == FRAME_TAKEN && !loop->closing;
@@ -179,7 +181,7 @@ take_framed(struct wharf_loop *loop, const struct packet *packet, struct rte_mbu
 	}
 	if (unlikely(wf_stamp_of(mbufs[0]) != circuit->stamp))
 		wf_path_notice(circuit, mbufs[0], packet->header);
-	if (take_on_channel(circuit, packet) && count > 1)
+	if (take_on_channel(circuit, packet, mbufs[0]->data_len) && count > 1)
 		return 1 + wf_bulk_receive(circuit, packet, mbufs[0], mbufs + 1, count - 1);
 	return 1;
 }

@@ -23,9 +23,11 @@ wf_output_transmit(struct wharf_loop *loop)
 	loop->stats.packets_sent += sent;
 	loop->handled += sent;
 	loop->batch_count -= sent;
-	if (unlikely(loop->batch_count > 0))
+	if (unlikely(loop->batch_count > 0)) {
+		loop->stats.send_stalls += sent < offered;
 		memmove(loop->batch, loop->batch + sent,
 			loop->batch_count * sizeof(struct rte_mbuf *));
+	}
 	return piped || sent > 0;
 }
 
@@ -89,7 +91,7 @@ wf_output_ping(struct circuit *circuit)
 	if (mbuf == NULL)
 		return false;
 	wf_channel_begin(channel, &writer, rte_pktmbuf_mtod(mbuf, void *), loop->now);
-	wf_output_add(loop, mbuf, &circuit->route, wf_channel_seal(channel, &writer, 0));
+	wf_output_add_on(circuit, mbuf, wf_channel_seal(channel, &writer, 0));
 	wf_channel_finish(channel, 1);
 	return true;
 }
@@ -103,6 +105,17 @@ wf_output_word(struct wharf_loop *loop, const struct route *route, const struct 
 		wf_output_add(
 			loop, mbuf, route,
 			wf_word_write(&loop->transport, word, rte_pktmbuf_mtod(mbuf, void *)));
+	else
+		wf_output_count_unsent(loop);
+}
+
+void
+wf_output_count_unsent(struct wharf_loop *loop)
+{
+	if (wf_output_has_room(loop))
+		loop->stats.dropped_no_mbuf++;
+	else
+		loop->stats.dropped_send_full++;
 }
 
 static inline bool
@@ -145,6 +158,7 @@ wf_output_compose(struct circuit *circuit, void *bytes, bool new_frames)
 	else if (channel->lossless && was_pushed && !composer.has_work)
 		channel->replying = false;
 	wf_channel_finish(channel, 1);
+	channel->bytes_sent += length;
 	return length;
 }
 
@@ -191,11 +205,13 @@ serve(struct circuit *circuit)
 		if (new_frames && wf_bulk_send(circuit))
 			continue;
 		mbuf = wf_output_has_room(loop) ? wf_output_allocate_for(circuit) : NULL;
-		if (mbuf == NULL)
+		if (mbuf == NULL) {
+			loop->stats.mbuf_stalls += wf_output_has_room(loop);
 			return false;
+		}
 		if (unlikely(channel->narrows.trial_due))
-			wf_output_add(
-				loop, mbuf, &circuit->route,
+			wf_output_add_on(
+				circuit, mbuf,
 				wf_narrows_try(channel, rte_pktmbuf_mtod(mbuf, void *), loop->now));
 		else
 			write_packet(circuit, mbuf, new_frames);
@@ -221,6 +237,8 @@ wf_output(struct wharf_loop *loop)
 		}
 		if (unlikely(circuit->channel.pushed && !circuit->channel.replying))
 			pushed = &circuit->channel;
+		if (unlikely(!circuit->listed))
+			wf_roster_offer(circuit);
 		finished = serve(circuit);
 		wf_timers_no_later(&loop->timers, &circuit->timer,
 				   wf_channel_deadline(&circuit->channel, loop->now));

@@ -25,10 +25,13 @@ void wf_output_intercept(struct wharf_loop *loop, struct rte_mbuf *mbuf, const s
 /* Fills a packet of frames, and returns its length. That is 0 if there was nothing to say. */
 size_t wf_output_compose(struct circuit *circuit, void *bytes, bool new_frames);
 
-/* These are dropped if there is no room: whatever drew them will come again. */
+/* False if there is no room. */
 bool wf_output_greeting(struct circuit *circuit);
 bool wf_output_ping(struct circuit *circuit);
+/* It is dropped if there is none: whatever drew it will come again. */
 void wf_output_word(struct wharf_loop *loop, const struct route *route, const struct word *word);
+/* Counts an answer that is dropped for that. */
+void wf_output_count_unsent(struct wharf_loop *loop);
 
 /* A packet from CLOSE on that is about this circuit. */
 static inline struct word
@@ -102,6 +105,14 @@ wf_output_add(struct wharf_loop *loop, struct rte_mbuf *mbuf, const struct route
 		return;
 	}
 	wf_output_join(loop, mbuf, route, length);
+}
+
+/* The same for a packet of frames that wf_output_compose() has not made, and so not counted. */
+static inline void
+wf_output_add_on(struct circuit *circuit, struct rte_mbuf *mbuf, size_t length)
+{
+	circuit->channel.bytes_sent += length;
+	wf_output_add(circuit->loop, mbuf, &circuit->route, length);
 }
 
 static inline bool

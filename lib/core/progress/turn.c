@@ -42,6 +42,10 @@ wf_loop_work(struct wharf_loop *loop)
 		worked |= wf_output(loop);
 	if (wf_fanout_turn(loop))
 		worked |= wf_output(loop);
+	if (worked)
+		loop->report.stale = true;
+	if (unlikely(loop->now >= loop->report.due_at))
+		wf_report_write(loop, worked);
 	return worked;
 }
 
@@ -85,6 +89,7 @@ wf_loop_take_submissions(struct wharf_loop *loop)
 	for (unsigned int done = 0; done < filled.n1;)
 		done += start_run((const struct work *)filled.ptr1 + done, filled.n1 - done);
 	rte_ring_dequeue_zc_elem_finish(loop->submissions, filled.n1);
+	loop->report.stale = true;
 	return true;
 }
 

@@ -55,6 +55,8 @@ struct wharf_device_options {
 #define WHARF_DEVICE_GLOBAL_ATOMICS (1u << 6)
 /** It reaches this user's loops on this host by shared memory: it is "shm", or has shm=auto. */
 #define WHARF_DEVICE_SHARES_MEMORY (1u << 7)
+/** wharf_stats_list() shows nothing of it: it has publish=0, or is "sim". */
+#define WHARF_DEVICE_UNPUBLISHED (1u << 8)
 
 struct wharf_device_info {
 	size_t size;

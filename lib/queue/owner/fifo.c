@@ -258,6 +258,8 @@ wf_fifo_settle(struct fifo *fifo)
 		wf_list_remove(&fifo->starved_link);
 	if (next_expiry(fifo) != NEVER)
 		wf_alarm_no_later(fifo->owner, &fifo->expiry, next_expiry(fifo));
+	if (!fifo->destroyed)
+		wf_list_move_to_back(&fifo->owner->report.fifos, &fifo->report_link);
 	wf_list_remove(&fifo->marked_link);
 }
 

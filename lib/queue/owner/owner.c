@@ -19,12 +19,13 @@
 static uint64_t
 until_alarm_us(const struct wharf_queue_owner *owner)
 {
-	uint64_t now;
+	uint64_t at = owner->report.due_at;
 
-	if (owner->alarms.first == NULL)
+	if (owner->alarms.first != NULL)
+		at = RTE_MIN(at, owner->alarms.first->key);
+	if (at == NEVER)
 		return WHARF_FOREVER;
-	now = RTE_MIN(wharf_loop_now(owner->loop), owner->alarms.first->key);
-	return (owner->alarms.first->key - now + MICROSECOND - 1) / MICROSECOND;
+	return (at - RTE_MIN(wharf_loop_now(owner->loop), at) + MICROSECOND - 1) / MICROSECOND;
 }
 
 static bool
@@ -47,6 +48,10 @@ serve_once(struct wharf_queue_owner *owner, uint64_t timeout_us)
 	for (int i = 0; i < count; i++)
 		wf_round_take(owner, &completions[i]);
 	worked = wf_round_end(owner) || count > 0;
+	if (owner->now >= owner->report.due_at)
+		wf_owner_report_write(owner);
+	else if (worked)
+		wf_owner_report_soon(owner);
 	pthread_mutex_unlock(&owner->lock);
 	return worked;
 }
@@ -174,6 +179,8 @@ init(struct wharf_queue_owner *owner)
 	wf_list_init(&owner->sessions);
 	wf_list_init(&owner->marked_sessions);
 	wf_list_init(&owner->kept_receipts);
+	wf_list_init(&owner->report.fifos);
+	owner->report.due_at = NEVER;
 	if (wf_queue_random(random, sizeof(random)) < 0)
 		return -EIO;
 	owner->seed = random[0];
@@ -220,6 +227,7 @@ open_doors(struct wharf_queue_owner *owner)
 static void
 destroy(struct wharf_queue_owner *owner)
 {
+	wf_sheet_close(&owner->report.sheet);
 	for (size_t door = 0; door < DOORS; door++)
 		wharf_endpoint_close(owner->doors[door]);
 	LIST_EACH(link, &owner->sessions)
@@ -265,6 +273,7 @@ wharf_queue_owner_open(struct wharf_loop *loop, const struct wharf_queue_owner_o
 	if (error == 0) {
 		made->info.address = wharf_endpoint_address(made->doors[0]);
 		made->info.address.endpoint = 0;
+		wf_owner_report_open(made);
 	}
 	if (error == 0 && !is_manual(made))
 		error = wf_thread_start(&made->thread, "wharf-owner", ANY_CPU, run, made);
@@ -305,8 +314,11 @@ enter(struct wharf_queue_owner *owner)
 static void
 leave(struct wharf_queue_owner *owner)
 {
+	bool changed = wf_round_end(owner);
+
+	changed |= wf_owner_report_soon(owner);
 	/* Whoever is serving may be asleep for too long now. */
-	if (wf_round_end(owner) && owner->serving)
+	if (changed && owner->serving)
 		wharf_cq_interrupt(owner->cq);
 	pthread_mutex_unlock(&owner->lock);
 }

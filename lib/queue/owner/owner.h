@@ -13,6 +13,7 @@
  *   event.c     Subscriptions
  *   receipts.c  Which enqueues were stored, for retries
  *   memory.c    The budget
+ *   report.c    What it publishes
  *
  * A change to a queue marks it, and it is settled before the round ends: its waiters are served and
  * its events told. That is why no wake-up is lost. Sessions are marked too, and each sends once.
@@ -23,6 +24,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/address.h"
+#include "base/board/board.h"
 #include "base/clock.h"
 #include "base/deque.h"
 #include "base/heap.h"
@@ -100,6 +103,8 @@ struct fifo {
 	struct list handles;
 	struct list marked_link;
 	struct list starved_link;
+	struct list report_link;
+	uint64_t report_id;
 	struct table_link by_name;
 	uint8_t secret[SECRET_SIZE];
 	char name[];
@@ -219,6 +224,14 @@ struct memory {
 	bool freed; /* Since starved queues were last marked. */
 };
 
+struct owner_report {
+	struct sheet sheet;
+	uint64_t due_at; /* NEVER while nothing has happened. */
+	uint64_t id;
+	struct address_text name;
+	struct list fifos; /* The last to change is at the back. */
+};
+
 struct wharf_queue_owner {
 	struct wharf_loop *loop;
 	struct wharf_cq *cq;
@@ -255,6 +268,8 @@ struct wharf_queue_owner {
 	struct list kept_receipts;
 	uint32_t kept_count;
 	struct alarm forgetting;
+
+	struct owner_report report;
 };
 
 /* One that rings early is set again, so that a deadline which moves back costs nothing. */
@@ -441,6 +456,13 @@ void wf_subscription_set(struct subscription *subscription, enum wharf_queue_sub
 void wf_subscription_arm(struct subscription *subscription, enum wharf_queue_subscription kind);
 void wf_subscriptions_end(struct handle *handle, enum letter_result result);
 void wf_events_tell(struct fifo *fifo);
+
+/* report.c */
+
+void wf_owner_report_open(struct wharf_queue_owner *owner);
+/* Something has happened. Returns whether that has set `due_at`. */
+bool wf_owner_report_soon(struct wharf_queue_owner *owner);
+void wf_owner_report_write(struct wharf_queue_owner *owner);
 
 /* receipts.c */
 

@@ -118,6 +118,8 @@ wf_fifo_create(struct wharf_queue_owner *owner, const char *name, const struct l
 	wf_list_init(&fifo->handles);
 	wf_list_init(&fifo->marked_link);
 	wf_list_init(&fifo->starved_link);
+	wf_list_insert_before(&owner->report.fifos, &fifo->report_link);
+	fifo->report_id = wf_row_id();
 	apply_terms(fifo, terms);
 
 	wf_table_insert(&owner->fifos_by_name, &fifo->by_name, wf_fifo_hash(owner, name));
@@ -172,6 +174,7 @@ wf_fifo_destroy(struct fifo *fifo)
 		(owner->info.queues - next) * sizeof(struct fifo *));
 	owner->info.queues--;
 	wf_table_remove(&owner->fifos_by_name, &fifo->by_name);
+	wf_list_remove(&fifo->report_link);
 	fifo->destroyed = true;
 	free_if_unused(fifo);
 }
