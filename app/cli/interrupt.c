@@ -8,8 +8,6 @@
 #include <sys/eventfd.h>
 #include <sys/time.h>
 
-#include <wharf/wait.h>
-
 #include "moment.h"
 
 static pthread_t main_thread;

@@ -9,7 +9,6 @@
 
 #include "base/address.h"
 #include "base/clock.h"
-#include "base/memory.h"
 #include "base/shared.h"
 #include "base/thread.h"
 

@@ -1,7 +1,6 @@
 /* What becomes of a datagram between one loop's transmit and another's receive. */
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/random.h"
 #include "network.h"
 

@@ -9,7 +9,6 @@
 #include <netinet/ip_icmp.h>
 
 #include "base/error.h"
-#include "base/ring.h"
 
 /* Questions for hosts that are gone stay in the send buffer for seconds. */
 #define BUFFER_BYTES (1 << 20)

@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/list.h"
-#include "base/memory.h"
 #include "base/thread.h"
 #include "core/capture/file.h"
 

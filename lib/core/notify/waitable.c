@@ -3,7 +3,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "core/cq.h"
 #include "core/notify/wait.h"
 

@@ -5,7 +5,6 @@
  * Messages mostly come in the order of their receives, so a tagged receive joins its line only
  * when a message passes it over. That happens at most once to each.
  */
-#include "core/flow/flow.h"
 #include "core/operation/operation.h"
 
 struct mask {

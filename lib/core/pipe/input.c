@@ -1,7 +1,6 @@
 /* Polling pipes, and a quiet network less often. */
 #include "core/pipe/pipes.h"
 
-#include "base/ring.h"
 #include "core/flow/express.h"
 #include "core/progress/input.h"
 #include "core/progress/output.h"

@@ -3,7 +3,6 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "core/progress/doze.h"
 
 /* How long an owner may go without polling. */

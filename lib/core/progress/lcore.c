@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/ring.h"
-#include "base/sanitizer.h"
 #include "base/sized.h"
 #include "core/progress/background.h"
 #include "core/progress/doze.h"

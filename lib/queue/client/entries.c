@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "queue/result.h"
 
 #define SEE_OFF_US 200000
 
