@@ -161,7 +161,7 @@ fairness_take(uint32_t count)
 }
 
 /* A sanitizer has a heap of its own. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTNEXTLINE(clang-diagnostic-reserved-identifier) */
 size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
 
 size_t

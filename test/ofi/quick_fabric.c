@@ -7,7 +7,7 @@
  */
 
 /* With this, fopen() below would be fopen64(). */
-#undef _FILE_OFFSET_BITS
+#undef _FILE_OFFSET_BITS /* NOLINT(clang-diagnostic-reserved-macro-identifier) */
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -102,7 +102,7 @@ fopen(const char *filename, const char *modes)
  * 16 bytes into a page, clang 14's AddressSanitizer reads their bounds from a header that glibc no
  * longer has, and crashes as it looks for leaks. It scans those blocks without the bounds too.
  */
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTBEGIN(clang-diagnostic-reserved-identifier) */
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
 
 const char *
@@ -110,4 +110,4 @@ __asan_default_options(void)
 {
 	return "intercept_tls_get_addr=0";
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTEND(clang-diagnostic-reserved-identifier) */

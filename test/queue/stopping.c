@@ -134,7 +134,7 @@ Test(stopping, cancel_ends_just_the_requests_with_that_context)
 static void
 interrupt_caller(int number __rte_unused)
 {
-	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): its header allows it. */
+	/* NOLINTNEXTLINE(bugprone-signal-handler): its header allows it. */
 	wharf_queue_client_interrupt(caller);
 }
 

@@ -87,7 +87,7 @@ scarcity_went_well(const char *where, const char *call, int result)
 static void
 say_which(int number)
 {
-	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): the test is ending anyway. */
+	/* NOLINTNEXTLINE(bugprone-signal-handler): the test is ending anyway. */
 	dprintf(STDERR_FILENO, "This was with number %u refused, %s%s.\n", doomed,
 		refusals > 0 ? first_refused : "which was yet to come",
 		lasting ? ", and those after it" : "");
