@@ -5,9 +5,10 @@
 
 #include "base/address.h"
 #include "base/key_file.h"
+#include "core/circuit.h"
 #include "stage.h"
 
-#define ROUNDS 50
+#define ROUNDS 100
 
 CAPTURE_SUITE(traffic);
 
@@ -20,16 +21,40 @@ time_of_day_ns(void)
 	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
-/* A ping-pong takes the express paths, and a long write the bulk one. */
+/* A loop expects replies only once they have come within microseconds, which no test can promise.
+ */
+static void
+seem_prompt(const struct side *side, const struct side *peer)
+{
+	const struct wharf_address address = wharf_loop_address(peer->loop);
+
+	wf_circuit_find(side->loop, &address, 0)->channel.replying = true;
+}
+
+/* A ping-pong in which only the receiver polls takes the express paths, and a long write the bulk
+ * one. */
 static void
 talk(void)
 {
 	const size_t length = 20 * KIB;
+	uint8_t *message = noise(32);
+	uint8_t *buffer = blank(32);
 
 	side_aim(server, client);
 	for (int i = 0; i < ROUNDS; i++) {
-		EXCHANGE(client, server, 32);
-		EXCHANGE(server, client, 32);
+		struct side *from = i % 2 == 0 ? client : server;
+		struct side *to = i % 2 == 0 ? server : client;
+		const struct job *receive = post_receive(to, buffer, 32);
+
+		if (i >= 2 && to->lcore == NULL)
+			seem_prompt(to, from);
+		post_send(from, message, 32);
+		for (uint64_t deadline = now_us() + PATIENCE_US; !receive->done;
+		     jobs_collect(to->cq)) {
+			cr_assert_lt(now_us(), deadline);
+			if (i < 2)
+				sides_turn();
+		}
 	}
 	SUCCEEDS(post_write(client, noise(length), length,
 			    side_share(server, blank(length), length, READ_WRITE)));
@@ -75,7 +100,8 @@ Test(traffic, two_devices_record_every_packet_in_one_file)
 	struct stat status;
 
 	umask(0);
-	START(.server_keys = keys, .client_keys = keys);
+	START(.server_keys = keys, .client_keys = keys, .server.loop.flags = WHARF_LOOP_MANUAL,
+	      .client.loop.flags = WHARF_LOOP_MANUAL);
 	talk();
 	sides[0] = server;
 	sides[1] = client;

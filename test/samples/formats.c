@@ -1,11 +1,9 @@
 /*
- * What else outlasts a release: packed addresses, and the memory and hello of a pipe. The numbers
- * are the documents', and never change. Descriptors are in api/region.c, key files in
- * api/key_file.c, and the ciphers' known answers in security/vectors.c.
+ * The hello and the memory of a pipe, as docs/shm.md has them. They never change. Other formats are
+ * frozen in api/address.c, api/region.c, api/key_file.c, security/vectors.c and
+ * verbs/driver_logic.c.
  */
 #include <criterion/criterion.h>
-
-#include <wharf/wharf.h>
 
 #include "bytes.h"
 #include "shm/shm.h"
@@ -16,31 +14,6 @@
 		  #type "'s " #member " has moved")
 
 TestSuite(formats, .fini = bytes_free_all);
-
-Test(formats, packed_addresses)
-{
-	static const struct {
-		const char *text;
-		char bytes[24];
-	} samples[] = {
-		{"258@198.18.0.1:7400", "W\x01\xe8\x1c\x02\x01\0\0"
-					"\0\0\0\0\0\0\0\0\0\0\xff\xff\xc6\x12\0\x01"},
-		{"4294967040@[2001:db8::9]:80", "W\x01\x50\0\0\xff\xff\xff"
-						"\x20\x01\x0d\xb8\0\0\0\0\0\0\0\0\0\0\0\x09"},
-	};
-
-	for (size_t i = 0; i < RTE_DIM(samples); i++) {
-		char packed[WHARF_ADDRESS_PACKED_MAX];
-		char text[WHARF_ADDRESS_TEXT_MAX];
-		struct wharf_address address;
-
-		OK(wharf_address_unpack(samples[i].bytes, sizeof(samples[i].bytes), &address));
-		OK(wharf_address_format(&address, text, sizeof(text)));
-		cr_assert_str_eq(text, samples[i].text);
-		cr_assert_eq(wharf_address_pack(&address, packed, sizeof(packed)), 24);
-		SAME(packed, samples[i].bytes, 24);
-	}
-}
 
 Test(formats, hello_of_a_pipe)
 {
