@@ -48,12 +48,13 @@ function sentence(text) {
 }
 
 # Sentences in columns do not fit a terminal, so a row becomes a tagged paragraph.
+# A cell is labelled with its heading, unless that says only that it describes the row.
 function print_row(row,    cells, text, i) {
 	split_row(row, cells)
 	for (i = 2; i <= columns; i++) {
 		if (cells[i] == "")
 			continue
-		if (columns == 2 || headings[i] ~ /^(Meaning|Does)$/)
+		if (headings[i] ~ /^(Meaning|Does|What to know)$/ || (columns == 2 && headings[i] !~ / /))
 			text = sentence(cells[i]) " " text
 		else
 			text = text (headings[i] == "" ? "" : headings[i] ": ") sentence(cells[i]) " "
