@@ -1,7 +1,7 @@
 /* Cancelling. It searches, so that requests need no index that they would all pay for. */
 #include "base/error.h"
 #include "core/flow/outbound.h"
-#include "core/watch.h"
+#include "core/peer/watch.h"
 
 static void
 cancel_listed(struct list *list, struct choice *choice)

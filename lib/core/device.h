@@ -56,14 +56,4 @@ int wf_device_preview_alone(const char *spec, struct wharf_device_info *info);
 /* Unguessable, except in a simulation. */
 uint64_t wf_device_random(const struct wharf_device *device);
 
-/* What a loop has of its device. */
-struct seat {
-	struct queue *queue;
-	struct hub *hub; /* NULL unless the device shares memory. */
-	struct wharf_address address;
-};
-
-/* For a loop with that `listen` option. The caller holds the mutex. */
-int wf_device_open_seat(struct wharf_device *device, const char *listen, struct seat *seat);
-
 #endif

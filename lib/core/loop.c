@@ -9,16 +9,17 @@
 #include "base/memory.h"
 #include "base/ring.h"
 #include "base/sized.h"
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
+#include "core/circuit/path.h"
 #include "core/cq.h"
 #include "core/endpoint.h"
 #include "core/notify/set.h"
-#include "core/path.h"
 #include "core/pipe/pipes.h"
 #include "core/policy.h"
 #include "core/progress/background.h"
 #include "core/progress/output.h"
 #include "core/region.h"
+#include "core/seat.h"
 #include "core/settings.h"
 
 #define DEFAULT_TIMEOUT_US 5000000
@@ -180,7 +181,7 @@ create(struct wharf_device *device, const struct wharf_loop_options *settings,
 	if (loop == NULL)
 		return wf_fail_memory();
 	loop->device = device;
-	error = wf_device_open_seat(device, settings->listen, &seat);
+	error = wf_seat_open(device, settings->listen, &seat);
 	if (error < 0) {
 		free(loop);
 		return error;

@@ -17,11 +17,11 @@
 #include "base/store.h"
 #include "base/table.h"
 #include "base/thread.h"
-#include "core/account.h"
 #include "core/capture/tap.h"
+#include "core/circuit/account.h"
 #include "core/device.h"
 #include "core/notify/event.h"
-#include "core/peer.h"
+#include "core/peer/peer.h"
 #include "core/timers.h"
 #include "transport/handshake.h"
 

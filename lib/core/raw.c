@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 #include "core/cq.h"
 #include "core/pipe/pipes.h"
 #include "core/progress/doze.h"

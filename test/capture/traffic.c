@@ -5,7 +5,7 @@
 
 #include "base/address.h"
 #include "base/key_file.h"
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 #include "stage.h"
 
 #define ROUNDS 100

@@ -6,7 +6,7 @@
 #define TEST_FUZZ_STAGE_H
 
 #include "busy.h"
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 #include "porter.h"
 
 #define STAGE_HEARD 8

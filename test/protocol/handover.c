@@ -2,7 +2,7 @@
 #include "lab.h"
 
 #include "base/address.h"
-#include "core/path.h"
+#include "core/circuit/path.h"
 
 static struct wharf_endpoint *caller, *listener, *acceptor;
 static wharf_peer_t called;

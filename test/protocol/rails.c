@@ -1,7 +1,7 @@
 /* Opening and closing rails, and where there must be none. */
 #include <stdio.h>
 
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 #include "network.h"
 #include "porter.h"
 

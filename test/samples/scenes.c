@@ -6,7 +6,7 @@
 #include <wharf/raw.h>
 
 #include "../protocol/lab.h"
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 #include "recording.h"
 #include "transport/packet.h"
 

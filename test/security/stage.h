@@ -10,7 +10,7 @@
 #ifndef TEST_STAGE_H
 #define TEST_STAGE_H
 
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 #include "puppet.h"
 #include "reference.h"
 #include "wiretap.h"

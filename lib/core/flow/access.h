@@ -5,7 +5,7 @@
 #ifndef WHARF_CORE_FLOW_ACCESS_H
 #define WHARF_CORE_FLOW_ACCESS_H
 
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 
 struct extent {
 	uint64_t end; /* In the whole access. */

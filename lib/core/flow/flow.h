@@ -24,7 +24,7 @@
 #ifndef WHARF_CORE_FLOW_FLOW_H
 #define WHARF_CORE_FLOW_FLOW_H
 
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 #include "core/endpoint.h"
 #include "core/flow/access.h"
 #include "core/flow/compose.h"

@@ -1,7 +1,7 @@
 /* From a request that has been posted to the window of its flow. */
 #include "core/flow/outbound.h"
-#include "core/name.h"
 #include "core/operation/operation.h"
+#include "core/peer/name.h"
 
 static void
 bar(struct flow *flow, struct request *request)

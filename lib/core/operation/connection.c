@@ -8,10 +8,10 @@
 
 #include "base/address.h"
 #include "base/error.h"
+#include "core/circuit/path.h"
 #include "core/flow/outbound.h"
-#include "core/name.h"
 #include "core/operation/operation.h"
-#include "core/path.h"
+#include "core/peer/name.h"
 
 /* A connection's channels watch for the peer's silence. */
 static void

@@ -7,7 +7,7 @@
 #include <wharf/connection.h>
 
 #include "base/error.h"
-#include "core/alias.h"
+#include "core/circuit/alias.h"
 #include "core/operation/operation.h"
 
 struct handover {

@@ -15,7 +15,7 @@
 #define WHARF_CORE_OPERATION_OPERATION_H
 
 #include "core/flow/flow.h"
-#include "core/watch.h"
+#include "core/peer/watch.h"
 
 /* message.c */
 

@@ -15,7 +15,7 @@
 #ifndef WHARF_CORE_PIPE_PIPES_H
 #define WHARF_CORE_PIPE_PIPES_H
 
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 
 /* Frames leave this much of a ring to the packets that open and end channels. */
 #define PIPE_SPARE 2048

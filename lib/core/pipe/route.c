@@ -4,8 +4,8 @@
 #include "base/address.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "core/alias.h"
-#include "core/path.h"
+#include "core/circuit/alias.h"
+#include "core/circuit/path.h"
 
 struct copy {
 	struct rte_mbuf mbuf;

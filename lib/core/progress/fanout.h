@@ -7,7 +7,7 @@
 #ifndef WHARF_CORE_PROGRESS_FANOUT_H
 #define WHARF_CORE_PROGRESS_FANOUT_H
 
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 
 /* A peer that was heard within this time is being answered, not woken. */
 #define FANOUT_QUIET (100 * MICROSECOND)

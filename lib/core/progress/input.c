@@ -1,10 +1,10 @@
 #include "core/progress/input.h"
 
+#include "core/circuit/path.h"
 #include "core/flow/express.h"
 #include "core/flow/outbound.h"
 #include "core/offload/offload.h"
 #include "core/operation/operation.h"
-#include "core/path.h"
 #include "core/progress/output.h"
 #include "core/raw.h"
 

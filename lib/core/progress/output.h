@@ -2,7 +2,7 @@
 #ifndef WHARF_CORE_PROGRESS_OUTPUT_H
 #define WHARF_CORE_PROGRESS_OUTPUT_H
 
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 #include "core/pipe/pipes.h"
 
 /*

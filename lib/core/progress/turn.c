@@ -2,7 +2,7 @@
 #include <rte_ring.h>
 
 #include "base/error.h"
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 #include "core/endpoint.h"
 #include "core/flow/express.h"
 #include "core/offload/offload.h"

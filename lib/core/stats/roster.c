@@ -5,7 +5,7 @@
  */
 #include "core/stats/report.h"
 
-#include "core/alias.h"
+#include "core/circuit/alias.h"
 
 #define SWAPS_PER_PERIOD (REPORT_PEERS / 4)
 #define NEWCOMER	 UINT64_MAX

@@ -1,4 +1,4 @@
-#include "core/watch.h"
+#include "core/peer/watch.h"
 
 #include "base/error.h"
 #include "core/endpoint.h"

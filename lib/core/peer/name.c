@@ -3,12 +3,12 @@
  * the same host. The inquiry's timer watches for the answer, so the thread that looks it up never
  * touches the loop, and the loop can close at any time.
  */
-#include "core/name.h"
+#include "core/peer/name.h"
 
 #include <stdlib.h>
 
 #include "base/lookup.h"
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 
 /* From an inquiry's answer to its next lookup. Under the time between a circuit's doubts. */
 #define REPEAT_AFTER (500 * MILLISECOND)

@@ -1,6 +1,6 @@
 /* A circuit is a channel as the core sees it: with an address, a route, a timer and flows. */
-#ifndef WHARF_CORE_CIRCUIT_H
-#define WHARF_CORE_CIRCUIT_H
+#ifndef WHARF_CORE_CIRCUIT_CIRCUIT_H
+#define WHARF_CORE_CIRCUIT_CIRCUIT_H
 
 #include <wharf/cq.h>
 

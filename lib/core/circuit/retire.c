@@ -1,4 +1,4 @@
-#include "core/retire.h"
+#include "core/circuit/retire.h"
 
 #include "core/offload/offload.h"
 #include "core/progress/output.h"

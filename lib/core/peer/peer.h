@@ -1,6 +1,6 @@
 /* A loop's address table. Everything else keeps handles, not pointers, since peers come and go. */
-#ifndef WHARF_CORE_PEER_H
-#define WHARF_CORE_PEER_H
+#ifndef WHARF_CORE_PEER_PEER_H
+#define WHARF_CORE_PEER_PEER_H
 
 #include <stdatomic.h>
 

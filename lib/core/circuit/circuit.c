@@ -1,13 +1,13 @@
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 
 #include "base/address.h"
-#include "core/alias.h"
+#include "core/circuit/alias.h"
+#include "core/circuit/path.h"
+#include "core/circuit/retire.h"
 #include "core/offload/offload.h"
 #include "core/operation/operation.h"
-#include "core/path.h"
+#include "core/peer/watch.h"
 #include "core/progress/output.h"
-#include "core/retire.h"
-#include "core/watch.h"
 
 /* How long a greeting goes unanswered before the address is in doubt. */
 #define DOUBT_AFTER SECOND

@@ -1,8 +1,8 @@
 /* What a loop learns of the way to a peer: marks, complaints, and a source that has changed. */
-#ifndef WHARF_CORE_PATH_H
-#define WHARF_CORE_PATH_H
+#ifndef WHARF_CORE_CIRCUIT_PATH_H
+#define WHARF_CORE_CIRCUIT_PATH_H
 
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 
 /* A peer that is there answers a probe in this time, whatever has been forged. */
 #define DESERTED_FOR_MS 250

@@ -5,7 +5,7 @@
  * broken and no loss goes unreported. Another handle may be at the new address already. Both then
  * go on working, and flows take the one that the program inserted rather than a guest.
  */
-#include "core/name.h"
+#include "core/peer/name.h"
 
 #include "core/flow/outbound.h"
 #include "core/operation/operation.h"

@@ -2,10 +2,10 @@
  * A peer is watched while the program asks for that, or has a receive directed at it. One of
  * the circuits to its loop then stays alive, and the watch fails when that ends.
  */
-#ifndef WHARF_CORE_WATCH_H
-#define WHARF_CORE_WATCH_H
+#ifndef WHARF_CORE_PEER_WATCH_H
+#define WHARF_CORE_PEER_WATCH_H
 
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 #include "core/endpoint.h"
 
 /* Takes a chain that is directed at one peer. False if that has gone, or there is no memory. */

@@ -1,7 +1,7 @@
-#include "core/path.h"
+#include "core/circuit/path.h"
 
 #include "base/address.h"
-#include "core/alias.h"
+#include "core/circuit/alias.h"
 #include "core/pipe/pipes.h"
 #include "core/progress/output.h"
 

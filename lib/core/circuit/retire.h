@@ -2,10 +2,10 @@
  * Freeing idle channels. One side asks, and sends nothing new until it knows the answer. What is
  * posted meanwhile has never left, so it can go on the channel that takes this one's place.
  */
-#ifndef WHARF_CORE_RETIRE_H
-#define WHARF_CORE_RETIRE_H
+#ifndef WHARF_CORE_CIRCUIT_RETIRE_H
+#define WHARF_CORE_CIRCUIT_RETIRE_H
 
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 
 /* Frees the buffers that the circuit is not using. */
 void wf_retire_trim(struct circuit *circuit);

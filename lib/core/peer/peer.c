@@ -1,4 +1,4 @@
-#include "core/peer.h"
+#include "core/peer/peer.h"
 #include "core/flow/outbound.h"
 
 #include <inttypes.h>
@@ -6,10 +6,10 @@
 
 #include "base/address.h"
 #include "base/error.h"
-#include "core/alias.h"
-#include "core/name.h"
+#include "core/circuit/alias.h"
 #include "core/operation/operation.h"
-#include "core/watch.h"
+#include "core/peer/name.h"
+#include "core/peer/watch.h"
 
 /* Besides one for each completion slot: time for the program to act on a completion. */
 #define DEPARTED_GRACE 1024

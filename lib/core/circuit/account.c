@@ -1,4 +1,4 @@
-#include "core/account.h"
+#include "core/circuit/account.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "core/alias.h"
+#include "core/circuit/alias.h"
 
 #include "base/address.h"
 #include "core/flow/flow.h"

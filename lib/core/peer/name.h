@@ -1,6 +1,6 @@
 /* Peers that were inserted by a host name, and follow it. All of this is for the runner. */
-#ifndef WHARF_CORE_NAME_H
-#define WHARF_CORE_NAME_H
+#ifndef WHARF_CORE_PEER_NAME_H
+#define WHARF_CORE_PEER_NAME_H
 
 #include "core/loop.h"
 

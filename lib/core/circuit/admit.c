@@ -1,8 +1,8 @@
 /* What greetings do to a loop's circuits. */
-#include "core/alias.h"
-#include "core/caller.h"
+#include "core/circuit/alias.h"
+#include "core/circuit/caller.h"
+#include "core/circuit/path.h"
 #include "core/flow/outbound.h"
-#include "core/path.h"
 #include "core/progress/output.h"
 
 /* False if there is no memory. */

@@ -1,4 +1,4 @@
-#include "core/caller.h"
+#include "core/circuit/caller.h"
 
 #include "base/address.h"
 #include "core/pipe/pipes.h"

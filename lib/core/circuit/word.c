@@ -1,8 +1,8 @@
 /* What the packets from CLOSE on do to a loop's circuits. */
-#include "core/caller.h"
+#include "core/circuit/caller.h"
+#include "core/circuit/path.h"
+#include "core/circuit/retire.h"
 #include "core/operation/operation.h"
-#include "core/path.h"
-#include "core/retire.h"
 
 /* How long refusals that nobody vouches for must go on, with no other answer, to be believed. */
 #define REFUSED_FOR (250 * MILLISECOND)

@@ -1,8 +1,8 @@
 /* The sender of a packet that is about a channel. It may not be who it says. */
-#ifndef WHARF_CORE_CALLER_H
-#define WHARF_CORE_CALLER_H
+#ifndef WHARF_CORE_CIRCUIT_CALLER_H
+#define WHARF_CORE_CIRCUIT_CALLER_H
 
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 
 struct caller {
 	struct wharf_loop *loop;

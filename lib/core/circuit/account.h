@@ -3,8 +3,8 @@
  * that takes all it can still leaves as much again. Each channel may have a little whatever is
  * left, so that many such hosts cannot stop a peer that needs no more than that.
  */
-#ifndef WHARF_CORE_ACCOUNT_H
-#define WHARF_CORE_ACCOUNT_H
+#ifndef WHARF_CORE_CIRCUIT_ACCOUNT_H
+#define WHARF_CORE_CIRCUIT_ACCOUNT_H
 
 #include <stdbool.h>
 

@@ -5,10 +5,10 @@
  * A caller is known by its own address. If that is taken by its channels to another of ours, it
  * becomes a second peer too: the same address, with a `reserved` that programs never see.
  */
-#ifndef WHARF_CORE_ALIAS_H
-#define WHARF_CORE_ALIAS_H
+#ifndef WHARF_CORE_CIRCUIT_ALIAS_H
+#define WHARF_CORE_CIRCUIT_ALIAS_H
 
-#include "core/circuit.h"
+#include "core/circuit/circuit.h"
 
 /* The address under which to keep the circuit for a greeting, whose way back is `route`. */
 struct wharf_address wf_alias_of_caller(struct wharf_loop *loop, const struct wharf_address *caller,
