@@ -160,6 +160,7 @@ complete(const struct config *config, const char *spec, const char *ip)
 	add_field(whole, spec, "capture", config->capture);
 	add_size(whole, spec, "capture_limit", config->capture_limit_bytes);
 	add_size(whole, spec, "capture_snap", config->capture_snap_bytes);
+	add_field(whole, spec, "publish", wf_config_publishes(config) ? NULL : "0");
 	if ((ferror(whole) | fclose(whole)) == 0)
 		return text;
 	free(text);

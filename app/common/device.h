@@ -31,7 +31,7 @@ int device_ip_to_listen(const char *spec, const char *listen, char ip[INET6_ADDR
 int device_ip_to_call(const char *spec, const char *server, const struct wharf_address *address,
 		      char ip[INET6_ADDRSTRLEN], struct fault *fault);
 
-/* With the configuration's key, policy and capture. An ip= in `spec` beats `ip`. */
+/* With the configuration's settings for a device. An ip= in `spec` beats `ip`. */
 int device_open(const struct config *config, const char *spec, const char *ip,
 		struct wharf_device **device, struct fault *fault);
 

@@ -111,6 +111,7 @@ settings_read(struct settings *settings, int argc, char **argv, struct fault *fa
 		config->listen = ":" RTE_STR(WHARF_DEFAULT_PORT);
 	if (config->origins[CONFIG_DRAIN_TIMEOUT].source == SOURCE_NONE)
 		config->drain_timeout_us = DRAIN_TIMEOUT_US;
+	config->publish = wf_config_publishes(config);
 	/* Or SIGHUP would wait for ever for another writer. */
 	result = keys_copy_pipe(config->key, settings->key_copy, fault);
 	if (result < 0)

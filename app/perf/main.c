@@ -158,8 +158,10 @@ parse_options(int argc, char **argv, struct settings *settings, struct options *
 						  setting_table[id].argument != NULL, NULL,
 						  FIRST_SETTING + id};
 	for (int key = 0; key < CONFIG_SHARED_KEYS; key++)
-		*next++ = (struct option){wf_config_rows[key].name, required_argument, NULL,
-					  FIRST_SHARED + key};
+		*next++ = (struct option){wf_config_rows[key].name,
+					  wf_config_rows[key].argument != NULL ? required_argument :
+										 optional_argument,
+					  NULL, FIRST_SHARED + key};
 	for (;;) {
 		const char *word = argv[optind];
 		int option = getopt_long(argc, argv, "+:ihV", options, NULL);
@@ -168,9 +170,9 @@ parse_options(int argc, char **argv, struct settings *settings, struct options *
 			break;
 		if (option == 'c')
 			path = optarg;
-		else if (option >= FIRST_SHARED ?
-				 options_set(shared, option - FIRST_SHARED, optarg, fault) :
-				 take_option(option, word, settings, fault))
+		else if (option >= FIRST_SHARED ? options_set(shared, option - FIRST_SHARED,
+							      optarg ?: "yes", fault) :
+						  take_option(option, word, settings, fault))
 			return -1;
 	}
 	if (optind < argc)

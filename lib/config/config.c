@@ -114,7 +114,8 @@ static int
 check_device(const struct config *config, const char *spec, struct mistake *mistake)
 {
 	/* A program that names its own device would lose these with the rest of the string. */
-	static const enum config_key apart[] = {CONFIG_KEY, CONFIG_POLICY, CONFIG_CAPTURE};
+	static const enum config_key apart[] = {CONFIG_KEY, CONFIG_POLICY, CONFIG_CAPTURE,
+						CONFIG_PUBLISH};
 	char gateway[8] = "";
 	const char *ip = "";
 

@@ -25,6 +25,7 @@ enum config_key {
 	CONFIG_CAPTURE,
 	CONFIG_CAPTURE_LIMIT,
 	CONFIG_CAPTURE_SNAP,
+	CONFIG_PUBLISH,
 	CONFIG_SHARED_KEYS,
 	/* The rest are the daemon's. */
 	CONFIG_LISTEN = CONFIG_SHARED_KEYS,
@@ -94,6 +95,7 @@ struct config {
 	const char *capture;
 	uint64_t capture_limit_bytes;
 	uint64_t capture_snap_bytes;
+	bool publish; /* Ask wf_config_publishes(). */
 
 	const char *listen;
 	uint64_t memory_bytes;
@@ -148,6 +150,9 @@ struct config_name wf_config_variable(enum config_key key);
 
 /* Takes a setting back, as when a device's string has its own. */
 void wf_config_drop(struct config *config, enum config_key key);
+
+/* It does, unless the setting is given and says not. */
+bool wf_config_publishes(const struct config *config);
 
 /* Fills those options that are zero. */
 void wf_config_fill_loop(const struct config *config, struct wharf_loop_options *options);

@@ -77,6 +77,8 @@ const struct option_row wf_config_rows[CONFIG_KEYS + 1] = {
 		OPTION_SIZE, AT(capture_limit_bytes), .least = CAPTURE_LIMIT_LEAST, .usual = "1G"},
 	[CONFIG_CAPTURE_SNAP] = {"capture-snap", "SIZE", "How much of each packet it keeps",
 		OPTION_SIZE, AT(capture_snap_bytes), CAPTURE_SNAP_LEAST, UINT16_MAX, .usual = "65535"},
+	[CONFIG_PUBLISH] = {"publish", NULL, "Show counters to `wharf top` and telemetry",
+		OPTION_SWITCH, AT(publish), .usual = "yes"},
 
 	[CONFIG_LISTEN] = {"listen", "HOST:PORT", "Where clients call. Port 0 picks one",
 		OPTION_LISTEN, AT(listen), .usual = "127.0.0.1:7400"},

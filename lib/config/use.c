@@ -16,9 +16,17 @@ wf_config_drop(struct config *config, enum config_key key)
 
 	if (row->kind >= OPTION_TEXT)
 		*(const char **)place = NULL;
+	else if (row->kind == OPTION_SWITCH)
+		*(bool *)place = false;
 	else
 		*(uint64_t *)place = 0;
 	config->origins[key] = (struct config_origin){0};
+}
+
+bool
+wf_config_publishes(const struct config *config)
+{
+	return config->publish || config->origins[CONFIG_PUBLISH].source == SOURCE_NONE;
 }
 
 void

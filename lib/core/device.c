@@ -132,9 +132,10 @@ read_advertise(struct wharf_device *device, const char *text)
 }
 
 static int
-read_common_keys(struct wharf_device *device, const struct spec *spec, uint64_t *memory)
+read_common_keys(struct wharf_device *device, const struct spec *spec, const struct config *config,
+		 uint64_t *memory)
 {
-	uint64_t publish = 1;
+	uint64_t publish = wf_config_publishes(config);
 
 	device->driver = spec->driver;
 	device->port_low = PICKED_PORT_LOW;
@@ -154,7 +155,7 @@ static int
 open_link(struct wharf_device *device, const struct spec *spec, const struct config *config)
 {
 	struct wharf_eal_options eal = {.size = sizeof(eal)};
-	int error = read_common_keys(device, spec, &eal.memory_bytes);
+	int error = read_common_keys(device, spec, config, &eal.memory_bytes);
 
 	if (error == 0)
 		error = wharf_eal_start(&eal);
@@ -178,7 +179,7 @@ parse(const char *text, struct spec *spec, struct config *config)
 	wf_config_drop(config, CONFIG_DEV);
 	error = wf_spec_parse(text, spec);
 	/* A simulation is the same wherever it runs, and none of its packets leaves the process. */
-	if (error == 0 && strcmp(spec->driver->name, "sim") == 0) {
+	if (error == 0 && spec->driver->simulates) {
 		wf_config_drop(config, CONFIG_KEY);
 		wf_config_drop(config, CONFIG_POLICY);
 		config->skips_loops = true;
@@ -212,7 +213,7 @@ preview(const struct spec *spec, struct config *config, struct wharf_device_info
 	settle_protection(config, spec, &options);
 	error = wf_policy_choose(&unopened, spec, &options);
 	if (error == 0)
-		error = read_common_keys(&unopened, spec, &(uint64_t){0});
+		error = read_common_keys(&unopened, spec, config, &(uint64_t){0});
 	if (error == 0)
 		error = spec->driver->foresee(spec, &ours);
 	if (error != 0)

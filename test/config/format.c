@@ -45,6 +45,7 @@ Test(format, release_1_0_for_everyone)
 	cr_assert(config.max_flows == 1048576 && config.state_bytes == 3221225472);
 	expect_beside(config.capture, "run-%p.pcapng");
 	cr_assert(config.capture_limit_bytes == 10485760 && config.capture_snap_bytes == 128);
+	cr_assert_not(wf_config_publishes(&config));
 	cr_assert_null(config.listen);
 	wf_config_free(&config);
 }

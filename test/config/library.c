@@ -160,11 +160,18 @@ Test(library, what_fails_only_when_it_is_used_names_its_line_too)
 	struct wharf_device *device;
 
 	configure("[wharf]\ndev = udp,iface=absent0\nkey = absent\neal = --no-huge stray\n");
-	REFUSED(wharf_device_preview(NULL, &(struct wharf_device_info){.size = sizeof(size_t)}), ENODEV,
-		"file:2: ");
+	REFUSED(wharf_device_preview(NULL, &(struct wharf_device_info){.size = sizeof(size_t)}),
+		ENODEV, "file:2: ");
 	REFUSED(wharf_device_open(LOOPBACK, NULL, &device), ENOENT, "file:3: there is no key file");
 	REFUSED(wharf_device_open("sim", NULL, &device), EINVAL,
 		"file:4: DPDK's EAL did not start");
+}
+
+Test(library, a_device_publishes_as_it_is_configured_to)
+{
+	configure("[wharf]\npublish = no\n");
+	cr_assert(OPENED(LOOPBACK).flags & WHARF_DEVICE_UNPUBLISHED);
+	cr_assert_not(OPENED(LOOPBACK ",publish=1").flags & WHARF_DEVICE_UNPUBLISHED);
 }
 
 Test(library, a_policy_with_no_key_opens_nothing)

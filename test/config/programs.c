@@ -105,7 +105,7 @@ Test(programs, each_takes_every_shared_setting_as_an_option)
 		for (enum config_key key = 0; key < CONFIG_SHARED_KEYS; key++) {
 			const struct option_row *row = &wf_config_rows[key];
 
-			snprintf(line + strlen(line), sizeof(line) - strlen(line), " --%s %s",
+			snprintf(line + strlen(line), sizeof(line) - strlen(line), " --%s=%s",
 				 row->name, row->usual ?: "none");
 		}
 		EXPECT_TEXT(RUN(0, "%s%s --help", commands[i], line)->out, "--state-bytes SIZE");
@@ -157,4 +157,21 @@ Test(programs, any_program_can_be_captured)
 	write_text("file", "[wharf]\ndev = udp\ncapture = file\n");
 	expect_error_from(RUN(1, "WHARF_CONFIG=file $HELLO"), "hello: file:3: ", "capture");
 	expect_error_from(RUN(1, "$WHARF info --config file"), "wharf: file:3: ", "capture");
+}
+
+Test(programs, counters_can_be_kept_from_view)
+{
+	static const char *const choices[] = {"", "--publish"};
+
+	for (size_t i = 0; i < sizeof(choices) / sizeof(choices[0]); i++) {
+		struct program *daemon =
+			start("WHARF_PUBLISH=no $WHARFD --listen :0 %s", choices[i]);
+
+		await(daemon, "listening on");
+		cr_assert_eq(strstr(RUN(0, "$WHARF stat %d", (int)daemon->pid)->out, "wharfd") !=
+				     NULL,
+			     i != 0);
+		kill(daemon->pid, SIGTERM);
+		finish(daemon, 0);
+	}
 }

@@ -33,7 +33,7 @@ Test(configuration, other_ways_of_typing_and_saving_it_read_the_same)
 		"  mode = overwrite  \r[queue 'idle']\r#depth = 1\r",
 	};
 	const char *expected =
-		"[wharfd]\npolicy = auto\npeer-timeout = 1.5\nlisten = :7400\n"
+		"[wharfd]\npolicy = auto\npeer-timeout = 1.5\npublish = yes\nlisten = :7400\n"
 		"max-queues = 2048\nfixed = no\nspin = yes\ndrain-timeout = 5\n"
 		"log-level = auto\n"
 		"[queue Big Frames]\nbytes = 1048576\nmode = overwrite\npolicy = auto\n"
