@@ -159,7 +159,8 @@ Test(library, what_fails_only_when_it_is_used_names_its_line_too)
 {
 	struct wharf_device *device;
 
-	configure("[wharf]\ndev = udp,iface=absent0\nkey = absent\neal = --no-huge stray\n");
+	configure(
+		"[wharf]\ndev = udp,iface=absent0\nkey = absent\neal = --no-huge --no-pci --no-shconf stray\n");
 	REFUSED(wharf_device_preview(NULL, &(struct wharf_device_info){.size = sizeof(size_t)}),
 		ENODEV, "file:2: ");
 	REFUSED(wharf_device_open(LOOPBACK, NULL, &device), ENOENT, "file:3: there is no key file");
