@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/sanitizer.h"
 #include "bytes.h"
-#include "core/device.h"
+#include "core/seat.h"
 #include "ethdev/ethdev.h"
 #include "ethdev/hosted.h"
 #include "frames.h"
@@ -128,7 +128,7 @@ open_device(uint8_t settings)
 	pthread_mutex_lock(&wf_ports_mutex);
 	lan->now_ns = read_clock;
 	pthread_mutex_unlock(&wf_ports_mutex);
-	OK(wf_device_open_seat(device, ":7400", &seat));
+	OK(wf_seat_open(device, ":7400", &seat));
 	queue = seat.queue;
 	queue->complain = note_complaint;
 	return device;
