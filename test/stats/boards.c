@@ -287,8 +287,11 @@ expect_explained(const char *manual, const char *kind, const char *figure)
 Test(boards, the_manual_explains_every_figure)
 {
 	static char manual[65536];
-	int file = open(getenv("MANUAL"), O_RDONLY);
+	const char *path = getenv("MANUAL");
+	int file;
 
+	CHECK(path != NULL, "run this with `meson test`, which names the manual");
+	file = open(path, O_RDONLY);
 	cr_assert_gt(read(file, manual, sizeof(manual) - 1), 0);
 	close(file);
 	for (const struct kind_of_row *kind = wf_row_kinds; kind < wf_row_kinds + ROW_KINDS;

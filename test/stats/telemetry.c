@@ -66,8 +66,8 @@ Test(telemetry, of_a_private_eal_with_names_that_stay_text)
 	keep_sockets_here();
 	OK(wharf_eal_start(&(struct wharf_eal_options){.size = sizeof(struct wharf_eal_options),
 						       .arguments = EAL " --telemetry"}));
-	while (strlen(name) + 2 < sizeof(name))
-		strcat(name, "z\t");
+	for (size_t i = strlen(name); i < WHARF_QUEUE_NAME_MAX; i++)
+		name[i] = i % 2 == 0 ? 'z' : '\t';
 	owner_make(name, (struct wharf_queue_options){0});
 	feed(TEXT("entry"));
 	UNTIL(OK(wharf_stats_list(0, find_entry, &id)) == 1);
