@@ -21,5 +21,5 @@ test('static-link',
     executable('static-link', 'static_link.c', '../common/check.c', '../common/check_calls.c',
         objects: libraries.get_static_lib().extract_all_objects(recursive: true),
         include_directories: [public_includes, '../common'],
-        dependencies: [static_dpdk, ibverbs, isal, libatomic, libcrypto, threads]),
+        dependencies: [static_dpdk, library_packages, libatomic, threads]),
     suite: 'embed')
