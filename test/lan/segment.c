@@ -5,6 +5,7 @@
 #include <wharf/dpdk.h>
 
 #include "base/clock.h"
+#include "core/seat.h"
 #include "nic.h"
 
 #define FIRST_PORT 7400
@@ -42,7 +43,7 @@ berth_open(struct berth *berth)
 
 	snprintf(listen, sizeof(listen), ":%u", port);
 	*berth = (struct berth){.node = node_with_port(node_near(2), port)};
-	OK(wf_device_open_seat(segment.device, listen, &seat));
+	OK(wf_seat_open(segment.device, listen, &seat));
 	berth->queue = seat.queue;
 	berth->queue->owner = berth;
 	berth->queue->complain = note_complaint;

@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include "core/seat.h"
+
 static struct bare *bares;
 
 static void
@@ -20,7 +22,7 @@ bare_open(const char *spec, const char *listen)
 	struct seat seat;
 
 	OK(wharf_device_open(spec, NULL, &bare->device));
-	OK(wf_device_open_seat(bare->device, listen, &seat));
+	OK(wf_seat_open(bare->device, listen, &seat));
 	bare->queue = seat.queue;
 	if (seat.hub != NULL)
 		wf_hub_close(seat.hub);

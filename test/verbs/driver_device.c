@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <rte_lcore.h>
 
+#include "core/seat.h"
 #include "driver_rig.h"
 
 RIG_SUITE(device);
@@ -75,7 +76,7 @@ Test(device, what_is_not_there_is_refused_with_what_is)
 
 	bare_open(NEAR, ":7400");
 	OK(wharf_device_open(NEAR, NULL, &device));
-	REFUSED(wf_device_open_seat(device, ":7400", &seat), EADDRINUSE, "7400");
+	REFUSED(wf_seat_open(device, ":7400", &seat), EADDRINUSE, "7400");
 	OK(wharf_device_close(device));
 }
 
@@ -118,9 +119,9 @@ Test(device, a_low_limit_on_locked_memory_shrinks_the_pool_and_then_refuses)
 	cr_assert_eq(near->queue->window, 128);
 	rig_deliver(near, far);
 	rig_deliver(far, near);
-	REFUSED(wf_device_open_seat(near->device, NULL, &seat), ENOMEM, "ulimit -l");
+	REFUSED(wf_seat_open(near->device, NULL, &seat), ENOMEM, "ulimit -l");
 	rig_limit_locking(0);
-	REFUSED(wf_device_open_seat(near->device, NULL, &seat), ENOMEM, "ulimit -l");
+	REFUSED(wf_seat_open(near->device, NULL, &seat), ENOMEM, "ulimit -l");
 }
 
 static struct wharf_loop *
