@@ -56,6 +56,15 @@ greet(void)
 	return remote;
 }
 
+/* On a busy machine a process's first answer can outlast a short timeout. This one is a refusal. */
+static bool
+server_answers(void)
+{
+	struct job *read = post_read(client, blank(1), 1, (struct wharf_remote){0});
+
+	return job_wait(HERE, read).status == WHARF_STATUS_REMOTE_ACCESS;
+}
+
 static struct wharf_remote
 connect_to(struct child child, uint64_t timeout_us)
 {
@@ -63,6 +72,7 @@ connect_to(struct child child, uint64_t timeout_us)
 	fixture_open_client((struct setup){.client.loop.peer_timeout_us = timeout_us});
 	OK(wharf_peer_insert(client->loop, network_server(0, WHARF_DEFAULT_PORT), NULL,
 			     &client->peer));
+	EVENTUALLY(server_answers());
 	return greet();
 }
 
