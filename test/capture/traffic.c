@@ -31,7 +31,7 @@ seem_prompt(const struct side *side, const struct side *peer)
 	wf_circuit_find(side->loop, &address, 0)->channel.replying = true;
 }
 
-/* A ping-pong in which only the receiver polls takes the express paths, and a long write the bulk
+/* A ping-pong in which the receiver polls first takes the express paths, and a long write the bulk
  * one. */
 static void
 talk(void)
@@ -49,12 +49,8 @@ talk(void)
 		if (i >= 2 && to->lcore == NULL)
 			seem_prompt(to, from);
 		post_send(from, message, 32);
-		for (uint64_t deadline = now_us() + PATIENCE_US; !receive->done;
-		     jobs_collect(to->cq)) {
-			cr_assert_lt(now_us(), deadline);
-			if (i < 2)
-				sides_turn();
-		}
+		jobs_collect(to->cq);
+		EVENTUALLY(receive->done);
 	}
 	SUCCEEDS(post_write(client, noise(length), length,
 			    side_share(server, blank(length), length, READ_WRITE)));

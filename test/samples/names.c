@@ -116,8 +116,9 @@ name_of(const struct family *family, size_t index)
 
 	for (; index > 0; index--) {
 		at = strchr(at, ' ');
-		if (at++ == NULL)
+		if (at == NULL)
 			return NULL;
+		at++;
 	}
 	at += strlen(family->prefix);
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(at, ","), at);
