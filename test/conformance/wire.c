@@ -85,34 +85,34 @@ dropped(void)
 	return stats.dropped_foreign + stats.dropped_corrupt + stats.dropped_stray;
 }
 
-#define CHECK_FOREIGN(real, change)                                                                \
+#define CHECK_DROPPED(real, kind, change)                                                          \
 	do {                                                                                       \
 		struct frame frame = (real);                                                       \
-		uint64_t before = side_stats(server).dropped_foreign;                              \
+		uint64_t before = side_stats(server).dropped_##kind;                               \
                                                                                                    \
 		(change);                                                                          \
 		frame.ip.hdr_checksum = 0;                                                         \
 		frame.ip.hdr_checksum = rte_ipv4_cksum(&frame.ip);                                 \
 		inject(&frame);                                                                    \
-		CHECK(side_stats(server).dropped_foreign == before + 1, "not counted: " #change);  \
+		CHECK(side_stats(server).dropped_##kind == before + 1, "not counted: " #change);   \
 	} while (0)
 
 Test(wire, foreign_frames_are_counted_and_dropped)
 {
 	struct frame real = start_and_capture();
 
-	CHECK_FOREIGN(real, frame.ether.ether_type = RTE_BE16(RTE_ETHER_TYPE_ARP));
-	CHECK_FOREIGN(real, frame.ether.ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV6));
-	CHECK_FOREIGN(real, frame.ether.ether_type = RTE_BE16(RTE_ETHER_TYPE_VLAN));
-	CHECK_FOREIGN(real, frame.ip.version_ihl = 0x65);
-	CHECK_FOREIGN(real, frame.ip.version_ihl = 0x4f);
-	CHECK_FOREIGN(real, frame.ip.next_proto_id = IPPROTO_TCP);
-	CHECK_FOREIGN(real, frame.ip.fragment_offset = RTE_BE16(RTE_IPV4_HDR_MF_FLAG));
-	CHECK_FOREIGN(real, frame.ip.fragment_offset = RTE_BE16(1));
-	CHECK_FOREIGN(real, frame.ip.dst_addr = frame.ip.src_addr);
-	CHECK_FOREIGN(real, frame.udp.dst_port = RTE_BE16(53));
-	CHECK_FOREIGN(real, frame.udp.dgram_len = RTE_BE16(7));
-	CHECK_FOREIGN(real, frame.udp.dgram_len = RTE_BE16(UINT16_MAX));
+	CHECK_DROPPED(real, foreign, frame.ether.ether_type = RTE_BE16(RTE_ETHER_TYPE_ARP));
+	CHECK_DROPPED(real, foreign, frame.ether.ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV6));
+	CHECK_DROPPED(real, foreign, frame.ether.ether_type = RTE_BE16(RTE_ETHER_TYPE_VLAN));
+	CHECK_DROPPED(real, foreign, frame.ip.version_ihl = 0x65);
+	CHECK_DROPPED(real, foreign, frame.ip.version_ihl = 0x4f);
+	CHECK_DROPPED(real, foreign, frame.ip.next_proto_id = IPPROTO_TCP);
+	CHECK_DROPPED(real, fragment, frame.ip.fragment_offset = RTE_BE16(RTE_IPV4_HDR_MF_FLAG));
+	CHECK_DROPPED(real, fragment, frame.ip.fragment_offset = RTE_BE16(1));
+	CHECK_DROPPED(real, foreign, frame.ip.dst_addr = frame.ip.src_addr);
+	CHECK_DROPPED(real, foreign, frame.udp.dst_port = RTE_BE16(53));
+	CHECK_DROPPED(real, foreign, frame.udp.dgram_len = RTE_BE16(7));
+	CHECK_DROPPED(real, foreign, frame.udp.dgram_len = RTE_BE16(UINT16_MAX));
 	check_unharmed(0);
 }
 
