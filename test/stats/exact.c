@@ -60,7 +60,8 @@ Test(exact, two_peers_agree_on_every_packet_and_byte)
 	cr_assert_lt(stats.bytes_sent, side_stats(client).bytes_sent, "which has the greetings");
 	cr_assert(stats.channels == 1 && stats.connected && stats.policy == WHARF_POLICY_PLAIN);
 	cr_assert_eq(stats.shared_memory, network_is("shm"));
-	cr_assert(stats.shared_memory || (stats.round_trip_ns > 0 && stats.window > 0));
+	cr_assert_eq(stats.round_trip_ns == 0, stats.shared_memory);
+	cr_assert_eq(stats.window == 0, stats.shared_memory);
 	REFUSED(wharf_peer_read_stats(client->loop, client->peer + 1, &stats), ENOENT, "peer");
 }
 

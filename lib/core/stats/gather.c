@@ -154,8 +154,9 @@ wf_stats_of_circuit(const struct circuit *circuit, bool latest, struct wharf_pee
 	stats->priority = channel->traffic_class;
 	stats->policy = WHARF_POLICY_PLAIN + channel->protection;
 	stats->shared_memory = wf_pipe_is_alive(circuit->route.pipe);
-	stats->round_trip_ns = channel->rtt_mean;
-	stats->round_trip_deviation_ns = channel->rtt_deviation;
+	/* A lossless one has timed only its greeting. */
+	stats->round_trip_ns = channel->lossless ? 0 : channel->rtt_mean;
+	stats->round_trip_deviation_ns = channel->lossless ? 0 : channel->rtt_deviation;
 	stats->window = channel->lossless ? 0 : channel->congestion.allowed;
 	stats->max_datagram = channel->limits.max_datagram + wf_channel_overhead(channel);
 	stats->unanswered_probes = channel->probes;

@@ -154,7 +154,7 @@ struct wharf_peer_stats {
 	uint64_t priority;
 	uint64_t policy;	/**< enum wharf_policy */
 	uint64_t shared_memory; /**< 1 or 0. */
-	uint64_t round_trip_ns; /**< Smoothed. 0 until there has been one. */
+	uint64_t round_trip_ns; /**< Smoothed. 0 before the first, and on shared memory. */
 	uint64_t round_trip_deviation_ns;
 	uint64_t window; /**< The packets that may be in flight. */
 	uint64_t max_datagram;
