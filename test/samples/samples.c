@@ -75,6 +75,7 @@ check_fresh(const char *recording, const char *meaning, void (*scene)(void),
 			    (const char *[]){__VA_ARGS__, NULL});                                  \
 	}
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): some runs are longer than a line. */
 SCENE(operations, "options.ordered tag=0x7a67a6 immediate=0x1a1a1a", "options.offer length=2100",
       "options.tag tag=0x70ce70ce70ce", "destination=6",
       "key=0x6b6579 token=0 place=64 notify.key=0x6b6579 notify.token=0 notify.place=8 "
@@ -98,6 +99,7 @@ SCENE(queues, "queue.slots=10 queue.epoch=1",
       "queue.context=616263/3 queue.entry=6669727374/5",
       "queue.marks.redelivered", "queue.result=CANCELLED", "queue.moved=0x200000",
       "queue.mode=OVERWRITE", "queue.marks.duplicate")
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 Test(frozen, constants_are_as_they_were)
 {

@@ -19,7 +19,8 @@
 char *
 tshark_run(const char *path, const char *arguments)
 {
-	const char *words[MOST_ARGUMENTS] = {"tshark", "-nX", "lua_script:" DISSECTOR, "-r", path};
+	const char *words[MOST_ARGUMENTS] = {"tshark", "-nX", ("lua_script:" DISSECTOR), "-r",
+					     path};
 	const char *environment[] = {"HOME=/nonexistent", NULL};
 	char *rest = strdupa(arguments);
 	size_t count = 5;
