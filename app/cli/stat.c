@@ -37,6 +37,7 @@ static const struct usage usage = {
 		"  wharf stat --all $(pidof wharfd)\n"
 		"  wharf stat --json | jq '.[].devices[].counters.retransmits'\n",
 	.rows = rows,
+	.has_no_settings = true,
 	.takes_operands = true,
 };
 
@@ -44,7 +45,7 @@ static int
 show(struct survey *survey, const struct order *order, const struct choice *choice,
      struct fault *fault)
 {
-	if (survey_check(choice, fault) != 0 || survey_take(survey, choice, fault) != 0)
+	if (survey_begin(survey, choice, fault) != 0)
 		return -1;
 	if (survey->count > 0 && order->interval_us > 0) {
 		interrupt_poll((struct pollfd){.fd = -1}, -1, order->interval_us);

@@ -1,5 +1,6 @@
 #include "survey.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,8 +16,8 @@ struct taking {
 	const struct choice *choice;
 };
 
-int
-survey_check(const struct choice *choice, struct fault *fault)
+static int
+check_choice(const struct choice *choice, struct fault *fault)
 {
 	for (int i = 0; i < choice->count; i++) {
 		const char *pid = choice->pids[i];
@@ -168,7 +169,7 @@ survey_take(struct survey *survey, const struct choice *choice, struct fault *fa
 	struct survey before = *survey;
 	int result;
 
-	*survey = (struct survey){0};
+	*survey = (struct survey){.is_of_all = choice->count == 0};
 	result = wharf_stats_list(WHARF_STATS_EVERY_PROCESS, take_row,
 				  &(struct taking){survey, choice});
 	survey->time_ns = moment_now_ns();
@@ -189,6 +190,22 @@ survey_take(struct survey *survey, const struct choice *choice, struct fault *fa
 	if (result != 0)
 		return result < 0 ? fault_from_wharf(fault) : fault_no_memory(fault);
 	return 0;
+}
+
+int
+survey_begin(struct survey *survey, const struct choice *choice, struct fault *fault)
+{
+	/* A reader such as head may leave. Nothing is lost by that, and there is nothing to close.
+	 */
+	signal(SIGPIPE, SIG_DFL);
+	if (check_choice(choice, fault) != 0 || survey_take(survey, choice, fault) != 0)
+		return -1;
+	if (survey->count > 0 || survey->is_of_all)
+		return 0;
+	return fault_set(fault, EXIT_FAILURE,
+			 "process %.20s%s publishes no counters to this user: "
+			 "give no PID, to see those that do",
+			 choice->pids[0], choice->count > 1 ? ", like the others," : "");
 }
 
 void

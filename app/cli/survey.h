@@ -34,12 +34,17 @@ struct survey {
 	size_t count;
 	size_t room;
 	uint64_t time_ns;
+	bool is_of_all; /* No process was chosen. */
 };
 
 /* survey.c */
 
-int survey_check(const struct choice *choice, struct fault *fault);
-/* Replaces the survey, which is all zero at first, and works out the rates since. */
+/*
+ * After interrupt_catch(), takes the first, into one that is all zero. It fails if there is a
+ * choice, and none of it is found.
+ */
+int survey_begin(struct survey *survey, const struct choice *choice, struct fault *fault);
+/* Replaces the survey, and works out the rates since. */
 int survey_take(struct survey *survey, const struct choice *choice, struct fault *fault);
 void survey_free(struct survey *survey);
 

@@ -10,6 +10,7 @@
 #include "print.h"
 
 #define NOBODY "No Wharf process is running as this user."
+#define GONE   "None of those processes has a Wharf device open now."
 
 #define DROPS	    "dropped_*"
 #define COLUMNS_MAX 9
@@ -224,11 +225,10 @@ print_names(const struct line *line)
 		fputs(", not yet answering", stdout);
 	if (line->figure != NULL)
 		printf(": %s", line->figure);
-	putchar('\n');
 }
 
 static void
-print_table(const struct table *table, const struct lines *lines)
+print_table(const struct table *table, const struct lines *lines, const char *line_end)
 {
 	double total = lines->total > lines->count ? lines->total : lines->count;
 	char program[ESCAPED_NAME_MAX];
@@ -239,7 +239,7 @@ print_table(const struct table *table, const struct lines *lines)
 	printf("\n%7s %-10s", "PID", "PROGRAM");
 	for (const struct column *column = table->columns; column->title != NULL; column++)
 		printf(" %*s", width_of(column), column->title);
-	printf("  %s\n", table->name);
+	printf("  %s%s", table->name, line_end);
 	for (const struct line *line = lines->at; line < lines->at + lines->shown; line++) {
 		char start[sizeof("wharf-perf")];
 
@@ -248,6 +248,7 @@ print_table(const struct table *table, const struct lines *lines)
 		for (const struct column *column = table->columns; column->title != NULL; column++)
 			printf(" %*s", width_of(column), format_cell(line, column).text);
 		print_names(line);
+		fputs(line_end, stdout);
 	}
 }
 
@@ -259,7 +260,7 @@ print_summary(const struct survey *survey)
 	for (size_t i = 0; i < survey->count; i++)
 		processes += survey_begins_process(survey, i);
 	if (processes == 0)
-		puts(NOBODY);
+		puts(survey->is_of_all ? NOBODY : GONE);
 	else
 		printf("%zu Wharf process%s\n", processes, processes == 1 ? "" : "es");
 }
@@ -267,6 +268,8 @@ print_summary(const struct survey *survey)
 int
 survey_print(const struct survey *survey, unsigned int height, struct fault *fault)
 {
+	/* A terminal that clips a line keeps its last character, which would falsify a number. */
+	const char *line_end = height != 0 ? " \n" : "\n";
 	struct lines all[TABLES] = {0};
 	bool is_whole = true;
 
@@ -280,7 +283,7 @@ survey_print(const struct survey *survey, unsigned int height, struct fault *fau
 	for (size_t table = 0; table < TABLES; table++) {
 		if (all[table].shown > 0) {
 			qsort(all[table].at, all[table].count, sizeof(struct line), heaviest_first);
-			print_table(&tables[table], &all[table]);
+			print_table(&tables[table], &all[table], line_end);
 		}
 		free(all[table].at);
 	}
@@ -298,6 +301,7 @@ survey_print_all(const struct survey *survey)
 		print_escaped(" ", item->row.program);
 		printf(": %s", item->row.kind);
 		print_names(&(struct line){.item = item});
+		putchar('\n');
 		for (uint32_t at = 0; at < item->row.figure_count; at++) {
 			const struct wharf_figure *figure = &item->row.figures[at];
 

@@ -38,6 +38,7 @@ static const struct usage usage = {
 		"  wharf top\n"
 		"  wharf top --interval 10 --json >> counters.log\n",
 	.rows = rows,
+	.has_no_settings = true,
 	.takes_operands = true,
 };
 
@@ -97,8 +98,7 @@ show(struct top *top, struct fault *fault)
 {
 	int result;
 
-	if (survey_check(&top->choice, fault) != 0 || interrupt_catch(fault) != 0 ||
-	    survey_take(&top->survey, &top->choice, fault) != 0)
+	if (interrupt_catch(fault) != 0 || survey_begin(&top->survey, &top->choice, fault) != 0)
 		return -1;
 	if (top->survey.count == 0)
 		return draw(top, fault);

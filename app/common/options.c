@@ -78,6 +78,8 @@ list_rows(struct reading *reading)
 	     row++)
 		add_row(reading, row);
 	reading->own_count = reading->count;
+	if (reading->usage->has_no_settings)
+		return;
 	/* The daemon's own come first. */
 	for (unsigned int i = 0, count = wf_config_count(&reading->options->config); i < count; i++)
 		add_row(reading, &wf_config_rows[(CONFIG_SHARED_KEYS + i) % count]);
@@ -199,7 +201,9 @@ options_parse(struct options *options, const struct usage *usage, void *values, 
 	result = read_arguments(&reading, argc, argv, fault);
 	if (result == 0 && usage->takes_file && options->operand_count > 0)
 		reading.path = options->operands[0];
-	return result != 0 ? result : options_finish(options, reading.path, fault);
+	if (result != 0 || usage->has_no_settings)
+		return result;
+	return options_finish(options, reading.path, fault);
 }
 
 void

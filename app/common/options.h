@@ -35,6 +35,7 @@ struct usage {
 	const char *tail;
 	const struct option_row *rows; /* Its own, or NULL. */
 	bool is_daemon;		       /* It has the settings of [wharfd] too. */
+	bool has_no_settings;	       /* It opens no device, and reads no variable or file. */
 	bool takes_operands;
 	bool takes_file; /* Its first operand stands for --config. */
 };

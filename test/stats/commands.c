@@ -5,24 +5,32 @@
 
 CLI_SUITE(stat);
 
-#define NOBODY "No Wharf process is running as this user.\n"
+#define NOT_FOUND "publishes no counters"
 
 /* Until jq finds that true of the JSON. */
 static void
 await_json(pid_t pid, const char *condition)
 {
-	file_write("await", TEXT("until $WHARF stat --json --interval 150ms $1 | jq -e \"$2\"; "
-				 "do sleep 0.05; done >/dev/null"));
+	file_write("await", TEXT("until $WHARF stat --json --interval 150ms $1 >view 2>&1 && "
+				 "jq -e \"$2\" view; do sleep 0.05; done >/dev/null"));
 	RUN(0, "sh await %d '%s'", pid, condition);
 }
 
-Test(stat, with_no_process_it_says_so)
+Test(stat, fails_for_a_process_that_it_cannot_find)
 {
-	cr_assert_str_eq(RUN(0, "$WHARF stat %d", getpid())->out, NOBODY);
-	cr_assert_str_eq(RUN(0, "$WHARF top %d", getpid())->out, NOBODY);
-	cr_assert_str_eq(RUN(0, "$WHARF stat --json %d", getpid())->out, "[]\n");
+	expect_fault(RUN(1, "$WHARF stat %d", getpid()), NOT_FOUND);
+	expect_fault(RUN(1, "$WHARF top %d", getpid()), NOT_FOUND);
+	expect_fault(RUN(1, "$WHARF stat --json %d 1", getpid()), NOT_FOUND);
+}
+
+Test(stat, takes_no_settings)
+{
+	owner_start();
+	RUN(0, "WHARF_CONFIG=missing $WHARF stat --interval 0 %d", getpid());
 	/* EAL would refuse this. */
-	cr_assert_str_eq(RUN(0, "$WHARF --no-such-option -- stat %d", getpid())->out, NOBODY);
+	RUN(0, "$WHARF --no-such-option -- stat --interval 0 %d", getpid());
+	/* It would not narrow the view. */
+	expect_fault(RUN(2, "$WHARF top --dev shm"), "no option '--dev'");
 }
 
 Test(stat, shows_a_stream_with_its_losses_and_then_that_it_has_stopped)
@@ -45,7 +53,7 @@ Test(stat, shows_a_stream_with_its_losses_and_then_that_it_has_stopped)
 		    "\n  channels_retired ");
 	kill(perf->pid, SIGKILL);
 	finish(perf, 128 + SIGKILL);
-	cr_assert_str_eq(RUN(0, "$WHARF stat %d", perf->pid)->out, NOBODY);
+	expect_fault(RUN(1, "$WHARF stat %d", perf->pid), NOT_FOUND);
 }
 
 Test(stat, shows_queues_whose_names_stay_text)

@@ -31,6 +31,8 @@ Test(privileged, a_user_sees_its_own_whatever_their_network_and_powers_and_no_ot
 	RUN(1, AS(60001) "readlink /proc/%d/fd/1", daemon->pid);
 	EXPECT_TEXT(RUN(0, AS(60001) "./quick-wharf stat --interval 0")->out, " wharfd ");
 	EXPECT_TEXT(RUN(0, AS(60002) "./quick-wharf stat")->out, "No Wharf process");
+	EXPECT_TEXT(RUN(0, AS(60002) "./quick-wharf top")->out, "No Wharf process");
+	cr_assert_str_eq(RUN(0, AS(60002) "./quick-wharf stat --json")->out, "[]\n");
 	EXPECT_TEXT(RUN(0, "$WHARF stat --interval 0 %d", daemon->pid)->out, " wharfd ");
 	kill(daemon->pid, SIGTERM);
 	finish(daemon, 0);
@@ -47,5 +49,5 @@ Test(privileged, a_segment_that_only_looks_like_a_board_is_passed_over)
 		cr_skip_test("this kernel has no huge pages");
 	cr_assert_neq((intptr_t)shmat(id, NULL, 0), -1);
 	cr_assert_eq(shmctl(id, IPC_RMID, NULL), 0);
-	EXPECT_TEXT(RUN(0, "$WHARF stat %d", getpid())->out, "No Wharf process");
+	expect_fault(RUN(1, "$WHARF stat %d", getpid()), "publishes no counters");
 }

@@ -93,6 +93,9 @@ Test(top, fits_the_screen_and_gives_it_up_while_suspended)
 		OK(wharf_queue_owner_create(owner, name, NULL));
 	top = start_on_terminal();
 	UNTIL(strstr(frame = await_frame(), " of 26\r\n") != NULL);
+	/* If the line is clipped, this blank is what stays in the last column. */
+	EXPECT_TEXT(frame, " QUEUE \r\n");
+	cr_assert_str_eq(strrchr(frame, '\r') - 1, " \r\n" FRAME_END);
 	for (; (frame = strchr(frame, '\n')) != NULL; frame++)
 		lines++;
 	cr_assert_eq(lines, HEIGHT - 1);
@@ -103,6 +106,21 @@ Test(top, fits_the_screen_and_gives_it_up_while_suspended)
 	kill(top->pid, SIGCONT);
 	UNTIL(!is_cooked());
 	press('q');
+	finish(top, 0);
+}
+
+Test(top, says_when_its_processes_have_gone)
+{
+	struct program *perf = start("$PERF --dev udp --listen :0");
+	struct program *top;
+
+	await(perf, "listening");
+	top = start("$WHARF top --interval 10ms %d", perf->pid);
+	await(top, "LOOP");
+	kill(perf->pid, SIGINT);
+	finish(perf, 0);
+	await(top, "None of those processes");
+	kill(top->pid, SIGINT);
 	finish(top, 0);
 }
 
@@ -120,6 +138,9 @@ Test(top, prints_plain_views_to_a_file)
 		RUN(0, "sh -c '$WHARF top --json -n 3 --interval 10ms %d | jq length'", getpid())
 			->out,
 		"1\n1\n1\n");
+
+	cr_assert_str_empty(
+		RUN(0, "sh -c '$WHARF top --interval 10ms %d | head -1'", getpid())->err);
 
 	top = start("$WHARF top %d", getpid());
 	await(top, "LOOP");
