@@ -322,8 +322,7 @@ static char *
 keep_value(struct config *config, const struct option_row *row, const char *value)
 {
 	const char *slash = strrchr(config->path, '/');
-	bool anchors = row->kind == OPTION_PATH && slash != NULL && *value != '/' &&
-		       *value != '\0' && !wf_option_is_none(value);
+	bool anchors = wf_option_is_path(row, value) && slash != NULL && *value != '/';
 
 	return keep(config, config->path, anchors ? slash + 1 - config->path : 0, "", value);
 }

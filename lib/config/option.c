@@ -34,6 +34,24 @@ parse_switch(const char *text, bool *on)
 	return false;
 }
 
+static bool
+is_from_home(const char *text)
+{
+	return strncmp(text, "~/", 2) == 0;
+}
+
+bool
+wf_option_is_path(const struct option_row *row, const char *text)
+{
+	bool unused;
+
+	if (row->kind != OPTION_PATH || *text == '\0' || wf_option_is_none(text) ||
+	    is_from_home(text))
+		return false;
+	/* Whoever gives "off" or "-" wants no file of that name. */
+	return !row->is_written || (!parse_switch(text, &unused) && strcmp(text, "-") != 0);
+}
+
 static uint64_t
 most_of(const struct option_row *row)
 {
@@ -81,6 +99,7 @@ parse_text(const struct option_row *row, const char *text, const char **place)
 	bool is_none = row->kind >= OPTION_PATH && wf_option_is_none(text);
 
 	if (*text == '\0' || (row->kind == OPTION_LISTEN && !is_address(text)) ||
+	    (row->kind == OPTION_PATH && !wf_option_is_path(row, text) && !is_none) ||
 	    (row->kind == OPTION_WORDS && *text != '-' && !is_none))
 		return false;
 	*place = is_none ? NULL : text;
@@ -175,6 +194,11 @@ wf_option_set(const struct option_row *row, void *values, const char *text, cons
 
 	if (parse(row, text, (char *)values + row->offset))
 		return 0;
+	if (row->kind == OPTION_PATH && is_from_home(text))
+		return wf_mistake(
+			mistake, EINVAL,
+			"%s cannot be '%.64s', since ~ is not expanded: give the whole path",
+			source, text);
 	describe(row, allowed, sizeof(allowed));
 	return wf_mistake(mistake, EINVAL, "%s cannot be '%.64s': give %s", source, text,
 			  row->allowed ?: allowed);

@@ -37,6 +37,7 @@ struct option_row {
 	uint64_t most;				   /* 0 for INT64_MAX. */
 	const char *(*choice)(unsigned int index); /* NULL past the last. */
 	char letter;				   /* Its short form, if it has one. */
+	bool is_written;			   /* A path at which a file is made. */
 	const char *allowed;			   /* If there is more to say than its kind does. */
 	const char *usual;			   /* The default, for people. */
 };
@@ -46,6 +47,9 @@ int wf_option_set(const struct option_row *row, void *values, const char *text, 
 		  struct mistake *mistake);
 
 bool wf_option_is_none(const char *text);
+
+/* Whether the row takes a path, and the text is one. */
+bool wf_option_is_path(const struct option_row *row, const char *text);
 
 /* "wait or overwrite" */
 void wf_option_describe_choices(const struct option_row *row, char *text, size_t size);

@@ -159,6 +159,25 @@ Test(programs, any_program_can_be_captured)
 	expect_error_from(RUN(1, "$WHARF info --config file"), "wharf: file:3: ", "capture");
 }
 
+Test(programs, what_is_not_meant_as_a_path_is_refused)
+{
+	static const char *const lines[][2] = {
+		{"capture = Off", "capture cannot be 'Off': give a file's name"},
+		{"capture = -", "capture cannot be '-': give a file's name"},
+		{"key = ~/key", "key cannot be '~/key', since ~ is not expanded"},
+	};
+	char text[64];
+
+	for (size_t i = 0; i < sizeof(lines) / sizeof(lines[0]); i++) {
+		snprintf(text, sizeof(text), "[wharf]\n%s\n", lines[i][0]);
+		write_text("file", text);
+		expect_error_from(RUN(2, "$WHARF config ./file"), "wharf: ./file:2: ", lines[i][1]);
+	}
+	expect_error_from(RUN(1, "WHARF_CAPTURE=0 $HELLO"),
+			  "hello: ", "WHARF_CAPTURE cannot be '0'");
+	RUN(0, "$WHARF config --capture ./off");
+}
+
 Test(programs, counters_can_be_kept_from_view)
 {
 	static const char *const choices[] = {"", "--publish"};
@@ -168,9 +187,7 @@ Test(programs, counters_can_be_kept_from_view)
 			start("WHARF_PUBLISH=no $WHARFD --listen :0 %s", choices[i]);
 
 		await(daemon, "listening on");
-		cr_assert_eq(strstr(RUN(0, "$WHARF stat %d", (int)daemon->pid)->out, "wharfd") !=
-				     NULL,
-			     i != 0);
+		RUN(i == 0 ? 1 : 0, "$WHARF stat --interval 0 %d", (int)daemon->pid);
 		kill(daemon->pid, SIGTERM);
 		finish(daemon, 0);
 	}

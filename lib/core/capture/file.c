@@ -52,8 +52,7 @@ fail_system(const char *path)
 static int
 fail_not_capture(const char *path)
 {
-	return wf_fail(EEXIST,
-		       "%.300s is there, and is not a capture: remove it, or choose another", path);
+	return wf_fail(EEXIST, "%.300s is there, and is not a capture: choose another name", path);
 }
 
 static bool
