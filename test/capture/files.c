@@ -219,6 +219,9 @@ Test(files, fifo_whose_reader_stalls_holds_nothing_up)
 	check_lacking(recording_of(bytes, size));
 }
 
+/* Apart, since under ThreadSanitizer a fork's child can start no thread. */
+CAPTURE_SUITE(killed);
+
 static const char *killed_path;
 
 static void
@@ -234,7 +237,7 @@ talk_until_killed(int socket)
 		EXCHANGE(client, server, 1000);
 }
 
-Test(files, process_that_is_killed_leaves_its_packets)
+Test(killed, process_leaves_its_packets)
 {
 	struct child child;
 
