@@ -31,8 +31,7 @@ seem_prompt(const struct side *side, const struct side *peer)
 	wf_circuit_find(side->loop, &address, 0)->channel.replying = true;
 }
 
-/* A ping-pong in which the receiver polls first takes the express paths, and a long write the bulk
- * one. */
+/* A ping-pong takes the express paths if nothing else is owed, and a long write the bulk one. */
 static void
 talk(void)
 {
@@ -41,15 +40,18 @@ talk(void)
 	uint8_t *buffer = blank(32);
 
 	side_aim(server, client);
+	EXCHANGE(client, server, 32);
+	EXCHANGE(server, client, 32);
 	for (int i = 0; i < ROUNDS; i++) {
 		struct side *from = i % 2 == 0 ? client : server;
 		struct side *to = i % 2 == 0 ? server : client;
 		const struct job *receive = post_receive(to, buffer, 32);
 
-		if (i >= 2 && to->lcore == NULL)
+		if (to->lcore == NULL)
 			seem_prompt(to, from);
 		post_send(from, message, 32);
-		jobs_collect(to->cq);
+		for (int polls = 0; polls < 10 && !receive->done; polls++)
+			jobs_collect(to->cq);
 		EVENTUALLY(receive->done);
 	}
 	SUCCEEDS(post_write(client, noise(length), length,
