@@ -1,9 +1,11 @@
 /* Files that cannot be had, that fill, and that nobody reads. None of it may touch the traffic. */
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "child.h"
@@ -220,30 +222,59 @@ Test(files, fifo_whose_reader_stalls_holds_nothing_up)
 }
 
 /* Apart, since under ThreadSanitizer a fork's child can start no thread. */
-CAPTURE_SUITE(killed);
+CAPTURE_SUITE(ended);
 
-static const char *killed_path;
+static const char *child_path;
 
 static void
 talk_until_killed(int socket)
 {
 	struct stat status = {0};
 
-	START(.client_keys = TEXT("capture=%s", killed_path));
-	EVENTUALLY((EXCHANGE(client, server, 1000), stat(killed_path, &status),
+	START(.client_keys = TEXT("capture=%s", child_path));
+	EVENTUALLY((EXCHANGE(client, server, 1000), stat(child_path, &status),
 		    status.st_size > 200000));
 	say_ready(socket);
 	for (;;)
 		EXCHANGE(client, server, 1000);
 }
 
-Test(killed, process_leaves_its_packets)
+Test(ended, process_that_is_killed_leaves_its_packets)
 {
 	struct child child;
 
-	killed_path = scratch_path("killed");
+	child_path = scratch_path("killed");
 	child = child_fork(talk_until_killed);
 	child_start(child);
 	child_signal(child, SIGKILL);
-	cr_assert_gt(recording_read(killed_path)->count, 100);
+	cr_assert_gt(recording_read(child_path)->count, 100);
+}
+
+static char last_words[] = "the last words";
+
+static void
+talk_and_exit(int socket)
+{
+	START(.client_keys = TEXT("capture=%s", child_path));
+	say_ready(socket);
+	for (int i = 0; i < 100; i++)
+		EXCHANGE(client, server, 1000);
+	SUCCEEDS(post_send(client, last_words, sizeof(last_words)));
+	exit(0);
+}
+
+/* The writer may happen to have caught up, so it is tried a few times. */
+Test(ended, process_that_exits_with_its_device_open_leaves_them_all)
+{
+	child_path = scratch_path("exited");
+	for (int i = 0; i < 6; i++) {
+		struct child child = child_fork(talk_and_exit);
+		const char *bytes;
+		size_t size;
+
+		child_start(child);
+		cr_assert_eq(waitpid(child.pid, NULL, 0), child.pid);
+		bytes = read_file(child_path, &size);
+		cr_assert_not_null(memmem(bytes, size, last_words, sizeof(last_words)));
+	}
 }

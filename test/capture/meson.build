@@ -3,7 +3,7 @@ capture = executable('capture', 'files.c', 'traffic.c',
 
 test('capture-files', capture, args: [jobs, '--filter', 'files/*'], env: {'TEST_LINK': 'sim'},
     suite: ['capture', 'threaded'], timeout: 300)
-test('capture-killed', capture, args: ['--filter', 'killed/*'], env: {'TEST_LINK': 'sim'},
+test('capture-ended', capture, args: ['--filter', 'ended/*'], env: {'TEST_LINK': 'sim'},
     suite: 'capture', timeout: 300)
 foreach link, progress : {'ring': 'lcore', 'udp': 'inline', 'shm': 'inline'}
     test('capture-' + link, capture, args: [jobs, '--filter', 'traffic/*'],

@@ -20,6 +20,9 @@
 /* A FIFO is tried so often, and once the spool is closing, so many times. */
 #define RETRY_MS 10
 #define RETRIES	 100
+/* At exit, for each of the writer's last two rounds. */
+#define FILE_PATIENCE (5 * SECOND)
+#define FIFO_PATIENCE (SECOND / 2)
 
 struct spool {
 	/* Under `spools_mutex`. */
@@ -382,4 +385,32 @@ wf_spool_close(struct spool *spool)
 	}
 	pthread_mutex_unlock(&spools_mutex);
 	return error;
+}
+
+/* The round that is under way may have begun before the last packet came, so it takes two. */
+static void
+see_out(struct spool *spool)
+{
+	uint64_t patience = wf_capture_file_is_fifo(&spool->file) ? FIFO_PATIENCE : FILE_PATIENCE;
+
+	for (int round = 0; round < 2; round++) {
+		unsigned int seen = wf_event_count_read(&spool->progress);
+
+		wf_event_count_advance(&spool->work);
+		wf_event_count_await(&spool->progress, seen, patience);
+	}
+}
+
+/*
+ * A program that meets an error may exit with its device open, and its last packets are then the
+ * ones that matter. It may do so from a signal handler, so this waits for no lock.
+ */
+__attribute__((destructor)) static void
+see_all_out(void)
+{
+	if (wf_forked || pthread_mutex_trylock(&spools_mutex) != 0)
+		return;
+	LIST_EACH(link, &spools)
+		see_out(OWNER(link, struct spool, link));
+	pthread_mutex_unlock(&spools_mutex);
 }
