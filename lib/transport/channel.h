@@ -169,8 +169,7 @@ struct channel {
 	uint8_t ack_repeats;
 	uint16_t marks_heard;
 	uint32_t unacked;
-	uint32_t packets_missed; /* Numbers below the newest that never came. It stops at its most.
-				  */
+	uint32_t packets_missed; /* Numbers below the newest that never came. It saturates. */
 	uint64_t ack_at;
 	uint64_t pushed_at;
 	uint64_t largest_at;

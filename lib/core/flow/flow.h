@@ -196,9 +196,9 @@ wf_flow_is_barred(const struct flow *flow)
 
 struct flow *wf_flow_find(const struct circuit *circuit, uint64_t key);
 
-/* The same, for one that the peer names. If its host may have no more, the channel ends. */
+/* Finds or makes one that the peer names. If its host may have no more, the channel ends. */
 struct flow *wf_flow_meet(struct circuit *circuit, uint64_t key);
-/* The flow from an endpoint to a peer, with its circuit. NULL as above. */
+/* The flow from an endpoint to a peer, with its circuit. NULL for want of memory or room. */
 struct flow *wf_flow_to(struct wharf_endpoint *endpoint, struct peer *peer);
 struct wharf_endpoint *wf_flow_attach(struct flow *flow);
 wharf_peer_t wf_flow_meet_peer(struct flow *flow);

@@ -37,8 +37,8 @@ typedef uint64_t wharf_peer_t;
 WHARF_API const char *wharf_version(void);
 
 /**
- * One sentence on why this thread's last failed call failed, and what to do. It is valid until the
- * thread's next call that fails.
+ * One sentence on why this thread's last call failed, and what to do. As with errno, use or copy it
+ * before the thread calls Wharf again: even a call that succeeds may change it.
  *
  * Threads: any.
  * Errors: none.

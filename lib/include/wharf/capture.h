@@ -30,9 +30,9 @@ struct wharf_capture_options {
  * share a file, which then has the first one's limit.
  *
  * Threads: control.
- * Errors: -EALREADY: the device is capturing. -EEXIST: something that is not a capture is there.
- * -EPERM: the file is another user's. -EBUSY: another process is capturing to it. -EAGAIN: no
- * thread can be started. Or as open(2).
+ * Errors: -EINVAL: `path` or an option is wrong. -EALREADY: the device is capturing. -EEXIST:
+ * something that is not a capture is there. -EPERM: the file is another user's. -EBUSY: another
+ * process is capturing to it. -EAGAIN: the process may have no more threads. Or as open(2).
  */
 WHARF_API int wharf_device_start_capture(struct wharf_device *device, const char *path,
 					 const struct wharf_capture_options *options);

@@ -109,7 +109,8 @@ WHARF_API int wharf_device_preview(const char *spec, struct wharf_device_info *i
  * -EADDRNOTAVAIL: the address is not this host's, or the interface has none. -ENETDOWN: the
  * interface is down. -EBUSY: the port is in use. -EMFILE: too many files are open. -ENOMEM: EAL's
  * memory is too small. -EIO: the port or EAL did not start. -ENOKEY: the policy needs a key file.
- * For what can be wrong with one, see wharf_device_reload_keys().
+ * For what can be wrong with one, see wharf_device_reload_keys(). -EAGAIN: the process may have no
+ * more threads. With a capture, those of wharf_device_start_capture().
  */
 WHARF_API int wharf_device_open(const char *spec, const struct wharf_device_options *options,
 				struct wharf_device **device);

@@ -23,7 +23,7 @@ struct wharf_eal_options {
 	/**
 	 * EAL's own, divided by blanks: "--in-memory -a 0000:03:00.0". With any, it uses hugepages
 	 * and PCI devices unless they say not. Unless they say otherwise it has no worker lcores,
-	 * no log and no telemetry, and 256 MiB with --no-huge.
+	 * no log and no telemetry, and 256 MiB with --no-huge. NULL means the configured ones.
 	 */
 	const char *arguments;
 	/** For mbufs, if there are no arguments: 256 MiB, or from 16 MiB to 64 GiB. */
@@ -38,7 +38,7 @@ struct wharf_eal_options {
  *
  * Threads: control.
  * Errors: -EINVAL: an option is wrong. -EIO: it did not start. DPDK allows no second try, so once
- * EAL has seen the options, every later call fails alike.
+ * EAL has seen the options, every later call fails alike. Or as wharf_config_load().
  */
 WHARF_API int wharf_eal_start(const struct wharf_eal_options *options);
 
@@ -47,8 +47,8 @@ WHARF_API int wharf_eal_start(const struct wharf_eal_options *options);
  * need be. Open them as "ethdev,port=N,ip=...".
  *
  * Threads: control.
- * Errors: -EINVAL: `queues` is not 1 to 16. -ENOSPC: DPDK has no free port. -EIO: EAL did not
- * start.
+ * Errors: -EINVAL: `queues` is not 1 to 16. -ENOSPC: DPDK has no free port. Those of
+ * wharf_eal_start().
  */
 WHARF_API int wharf_ring_pair_create(unsigned int queues, uint16_t ports[2]);
 

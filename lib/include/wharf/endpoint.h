@@ -148,8 +148,7 @@ struct wharf_endpoint_options {
 
 	/** Where receives, and peers' writes with an immediate, complete: with everything else. */
 	struct wharf_cq *receive_cq;
-	/** A WHARF_KIND_RECEIVE_QUEUE to use. Its options then count, from here to `retry_limit`.
-	 */
+	/** A WHARF_KIND_RECEIVE_QUEUE to use. Its options then count, down to `retry_limit`. */
 	struct wharf_endpoint *receive_queue;
 	/**
 	 * Bytes held of messages with no receive: 32 MiB, and half for one host. More stay with
@@ -200,8 +199,7 @@ struct wharf_endpoint_info {
 	uint32_t receives_waiting; /**< Posted, and able to take a message. */
 	uint32_t watermark;	   /**< 0 unless it is armed. */
 	uint32_t dscp;
-	/** Of those on the send queue, the ones with WHARF_UNSIGNALLED. Closing would cut them
-	 * short. */
+	/** Those on the send queue with WHARF_UNSIGNALLED. Closing would cut them short. */
 	uint64_t unsignalled;
 };
 

@@ -32,7 +32,7 @@ struct wharf_lcore_options {
  *
  * Threads: control.
  * Errors: -EINVAL: an option is wrong, or there is no such CPU or EAL worker. -EBUSY: that worker
- * is running something. -EAGAIN: the process may have no more threads. -EIO: EAL did not start.
+ * is running something. -EAGAIN: the process may have no more threads. Those of wharf_eal_start().
  */
 WHARF_API int wharf_lcore_start(const struct wharf_lcore_options *options,
 				struct wharf_lcore **lcore);

@@ -62,8 +62,8 @@ struct wharf_loop_options {
  * Threads: control.
  * Errors: -EINVAL: an option is wrong. -EADDRINUSE: the UDP port is taken. -EADDRNOTAVAIL: the
  * address is not the device's. -EACCES: the port is for root alone. -EBUSY: the device has no free
- * queue. -ENOMEM: EAL has no memory for the loop's mbufs. -EMFILE: too many files are open. Those
- * of wharf_address_parse() for a name.
+ * queue. -ENOMEM: EAL has no memory for the loop's mbufs. -EMFILE: too many files are open.
+ * -EAGAIN: the process may have no more threads. Those of wharf_address_parse() for a name.
  */
 WHARF_API int wharf_loop_open(struct wharf_device *device, const struct wharf_loop_options *options,
 			      struct wharf_loop **loop);

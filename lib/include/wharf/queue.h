@@ -61,7 +61,7 @@ struct wharf_queue_client_options {
  *
  * Threads: control.
  * Errors: -EINVAL: an option is wrong. -ENOKEY: the policy needs a device that has a key file.
- * Otherwise those of wharf_peer_insert().
+ * -EIO: the kernel gave no random numbers. Otherwise those of wharf_peer_insert().
  */
 WHARF_API int wharf_queue_client_open(struct wharf_loop *loop, const char *owner,
 				      const struct wharf_queue_client_options *options,
@@ -292,8 +292,7 @@ struct wharf_queue_request {
 	struct wharf_queue *queue;
 	void *context; /**< Comes back in the completion. */
 
-	/** `length` bytes at `buffer`, or `piece_count` pieces. They are Wharf's until it
-	 * completes. */
+	/** `length` bytes at `buffer`, or `piece_count` pieces: Wharf's until it completes. */
 	union {
 		void *buffer;
 		const struct iovec *pieces;

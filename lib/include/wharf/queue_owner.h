@@ -45,7 +45,7 @@ struct wharf_queue_owner_options {
  *
  * Threads: control.
  * Errors: -EINVAL: an option is wrong. -EADDRINUSE: the loop has an owner. -EAGAIN: the process may
- * have no more threads.
+ * have no more threads. -EIO: the kernel gave no random numbers.
  */
 WHARF_API int wharf_queue_owner_open(struct wharf_loop *loop,
 				     const struct wharf_queue_owner_options *options,

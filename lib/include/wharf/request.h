@@ -51,8 +51,7 @@ enum wharf_op {
 	 * WHARF_STATUS_NO_MESSAGE. It has no buffer, and needs room in the receive queue.
 	 */
 	WHARF_OP_PEEK,
-	/** Fetches the members of the group at `peer`, and completes with their number as `length`.
-	 */
+	/** Fetches the members of the group at `peer`. The completion's `length` counts them. */
 	WHARF_OP_RESOLVE,
 
 	/* Only in completions that have no request. Their `context` is the endpoint's. */

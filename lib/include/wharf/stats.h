@@ -207,7 +207,8 @@ struct wharf_stats_row {
  * wakes or waits for a loop.
  *
  * Threads: control.
- * Errors: -EPERM: this process may not use System V shared memory, so it sees no other.
+ * Errors: -EINVAL: no such flag. -EPERM: this process may not use System V shared memory, so it
+ * sees no other.
  */
 WHARF_API int wharf_stats_list(uint32_t flags,
 			       int (*each)(const struct wharf_stats_row *row, void *context),

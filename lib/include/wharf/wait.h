@@ -68,7 +68,7 @@ struct wharf_set_options {
  * Opens an empty set. Like a device, it starts a private EAL if there is none.
  *
  * Threads: control.
- * Errors: -EIO: EAL did not start.
+ * Errors: those of wharf_eal_start().
  */
 WHARF_API int wharf_set_open(const struct wharf_set_options *options, struct wharf_set **set);
 
