@@ -2,6 +2,8 @@
 #ifndef WHARF_VERSION_H
 #define WHARF_VERSION_H
 
+#include <wharf/base.h>
+
 #define WHARF_VERSION_MAJOR 1
 #define WHARF_VERSION_MINOR 0
 #define WHARF_VERSION_PATCH 0
