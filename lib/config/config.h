@@ -22,6 +22,7 @@ enum config_key {
 	CONFIG_MAX_HOST_CHANNELS,
 	CONFIG_MAX_FLOWS,
 	CONFIG_STATE_BYTES,
+	CONFIG_PARK_BYTES,
 	CONFIG_CAPTURE,
 	CONFIG_CAPTURE_LIMIT,
 	CONFIG_CAPTURE_SNAP,
@@ -92,6 +93,7 @@ struct config {
 	uint64_t max_host_channels;
 	uint64_t max_flows;
 	uint64_t state_bytes;
+	uint64_t park_bytes;
 	const char *capture;
 	uint64_t capture_limit_bytes;
 	uint64_t capture_snap_bytes;

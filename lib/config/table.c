@@ -71,6 +71,8 @@ const struct option_row wf_config_rows[CONFIG_KEYS + 1] = {
 		OPTION_COUNT, AT(max_flows), .least = 1, .usual = "1M"},
 	[CONFIG_STATE_BYTES] = {"state-bytes", "SIZE", "What peers' requests may make a loop keep",
 		OPTION_SIZE, AT(state_bytes), .least = 1, .usual = "1G"},
+	[CONFIG_PARK_BYTES] = {"park-bytes", "SIZE", "What a loop keeps of packets that follow a lost one",
+		OPTION_SIZE, AT(park_bytes), .least = 1, .usual = "8M"},
 	[CONFIG_CAPTURE] = {"capture", "FILE", "Record packets there, as pcapng. %p is the process id",
 		OPTION_PATH, AT(capture), .is_written = true,
 		.allowed = "a file's name, such as run.pcapng, or none"},

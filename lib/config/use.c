@@ -38,6 +38,7 @@ wf_config_fill_loop(const struct config *config, struct wharf_loop_options *opti
 	options->max_host_channels = options->max_host_channels ?: config->max_host_channels;
 	options->max_flows = options->max_flows ?: config->max_flows;
 	options->state_bytes = options->state_bytes ?: config->state_bytes;
+	options->park_bytes = options->park_bytes ?: config->park_bytes;
 }
 
 /* Whoever typed an option knows where it is. */

@@ -43,6 +43,7 @@ Test(format, release_1_0_for_everyone)
 	cr_assert(config.peer_timeout_us == 1500000 && config.idle_timeout_us == WHARF_FOREVER);
 	cr_assert(config.max_channels == 2048 && config.max_host_channels == 100);
 	cr_assert(config.max_flows == 1048576 && config.state_bytes == 3221225472);
+	cr_assert_eq(config.park_bytes, 50331648);
 	expect_beside(config.capture, "run-%p.pcapng");
 	cr_assert(config.capture_limit_bytes == 10485760 && config.capture_snap_bytes == 128);
 	cr_assert_not(wf_config_publishes(&config));

@@ -79,7 +79,7 @@ Test(library, loops_take_what_their_options_leave_out)
 	struct wharf_loop *loop;
 
 	configure("[wharf]\npeer-timeout = 1\nidle-timeout = 2\nmax-channels = 3\n"
-		  "max-host-channels = 4\nmax-flows = 5\nstate-bytes = 6M\n");
+		  "max-host-channels = 4\nmax-flows = 5\nstate-bytes = 6M\npark-bytes = 7M\n");
 	setenv("WHARF_IDLE_TIMEOUT", "7", true);
 	OK(wharf_device_open(LOOPBACK, NULL, &device));
 	OK(wharf_loop_open(device, NULL, &loop));
@@ -87,6 +87,7 @@ Test(library, loops_take_what_their_options_leave_out)
 	cr_assert(loop->ledger.size[RESOURCE_CHANNELS] == 3 && loop->ledger.host_channels == 4);
 	cr_assert(loop->ledger.size[RESOURCE_FLOWS] == 5 &&
 		  loop->ledger.size[RESOURCE_STATE] == 6 << 20);
+	cr_assert_eq(loop->ledger.size[RESOURCE_PARKED], 7 << 20);
 	OK(wharf_loop_open(device, &options, &loop));
 	cr_assert(loop->transport.timeout_ns == 9 * SECOND &&
 		  loop->transport.idle_ns == 7 * SECOND);
