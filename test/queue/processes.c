@@ -6,9 +6,10 @@
 #include "child.h"
 #include "task.h"
 
-#define NAME	    "frames"
-#define ENTRY_BYTES (4 * CHUNK_BYTES)
-#define SOME_BYTES  (3 * MIB)
+#define NAME	   "frames"
+#define SOME_BYTES (3 * MIB)
+/* An owner's step posts up to four chunks, which then move unaided. Two steps must not end it. */
+#define ENTRY_BYTES (12 * CHUNK_BYTES)
 
 QUEUE_SUITE(processes);
 
