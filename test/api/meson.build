@@ -1,6 +1,6 @@
-# The library is rebuilt whenever a public header changes.
+# So that no header is missed. The file is written only if it would differ.
 functions = custom_target('functions',
-    output: 'functions.inc', capture: true, depends: libraries.get_static_lib(),
+    output: 'functions.inc', capture: true, build_always_stale: true,
     command: ['sh', '-c', 'awk -f "$0" "$1"/*.h', files('functions.awk'),
         meson.project_source_root() / 'lib/include/wharf'])
 
