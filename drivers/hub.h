@@ -18,7 +18,7 @@
 #include "pipe_ring.h"
 
 /* Below this, two copies are faster than asking for one. */
-#define HUB_USUAL_OFFLOAD (UINT32_C(32) << 10)
+#define HUB_USUAL_OFFLOAD (UINT32_C(128) << 10)
 
 struct pipe {
 	struct ring_reader in;

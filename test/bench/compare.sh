@@ -45,6 +45,7 @@ names+=" loops-ring report"
 declare -A keys=([lat]=lat_mean_us [rate]=ops_per_s [stream]=bytes_per_s)
 eager_bytes=32768
 piped_bytes=16384
+one_copy_bytes=131072
 # `max_one_packet` does not allow for a tag, or for the acknowledgement that a reply carries.
 header_bytes=64
 nagle_bytes_most=16384
@@ -133,11 +134,11 @@ thresholds() {
 	[[ $link != memif ]] || device+=,ip=198.18.0.1
 	"${at_server[@]}" "$build/app/wharf" info --json --dev "$device" |
 		jq --compact-output --argjson eager "$eager_bytes" --argjson header "$header_bytes" \
-			--arg link "$link" --argjson piped "$piped_bytes" '
+			--arg link "$link" --argjson piped "$piped_bytes" --argjson one_copy "$one_copy_bytes" '
 		.devices[0] | (if $link == "shm" then $piped - $header else .max_one_packet end) as $whole
 		| {"one packet": [$whole - $header, $whole + $header],
 			eager: [$eager, $eager + 1]}
-		+ if $link == "shm" then {} else {pull: [8 * $eager, 8 * $eager + 1]} end'
+		+ if $link == "shm" then {"one copy": [$one_copy - 1, $one_copy]} else {pull: [8 * $eager, 8 * $eager + 1]} end'
 }
 
 # wharf_sweep lat|bw MEMORY SIZE...
