@@ -35,7 +35,7 @@ usage() {
 	cat <<-END
 		usage: $0 BUILD_DIR [--rounds N] [--time SECONDS] [--cpus A,B] [ROW...] [-- OPTION...]
 
-		With no ROW it compares Wharf with UCX, libfabric and the bare port, in about four minutes, and
+		With no ROW it compares Wharf with UCX, libfabric and the bare port, in about five minutes, and
 		writes docs/bench. OPTIONs go to wharf-perf's client. The word before a hyphen chooses all
 		the rows that have it, and "all" chooses everything.
 
