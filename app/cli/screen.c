@@ -33,7 +33,8 @@ take_keys(void)
 		return;
 	modes = found;
 	modes.c_lflag &= ~(ICANON | ECHO);
-	modes.c_cc[VMIN] = 1;
+	/* A read must not wait: Ctrl-C drops the keys that a poll has just seen. */
+	modes.c_cc[VMIN] = 0;
 	modes.c_cc[VTIME] = 0;
 	tcsetattr(STDIN_FILENO, TCSANOW, &modes);
 }
@@ -98,11 +99,11 @@ take_signal(uint32_t number)
 }
 
 static bool
-is_quit_typed(void)
+is_quit_typed(int events)
 {
-	char key;
+	char key = '\0';
 
-	return read(STDIN_FILENO, &key, 1) != 1 || key == 'q' || key == 'Q';
+	return events != POLLIN || read(STDIN_FILENO, &key, 1) < 0 || key == 'q' || key == 'Q';
 }
 
 enum screen_news
@@ -110,10 +111,10 @@ screen_wait(uint64_t until_us)
 {
 	do {
 		const struct pollfd keys = {.fd = has_keys ? STDIN_FILENO : -1, .events = POLLIN};
-		bool typed = interrupt_poll(keys, signals, moment_until(until_us)) != 0;
+		int events = interrupt_poll(keys, signals, moment_until(until_us));
 		struct signalfd_siginfo signal;
 
-		if (stop_signalled() || (typed && is_quit_typed()))
+		if (stop_signalled() || (events != 0 && is_quit_typed(events)))
 			return SCREEN_QUIT;
 		if (signals >= 0 && read(signals, &signal, sizeof(signal)) == sizeof(signal))
 			return take_signal(signal.ssi_signo);

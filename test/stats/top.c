@@ -44,6 +44,7 @@ await_frame(void)
 static struct program *
 start_on_terminal(void)
 {
+	struct termios modes;
 	struct program *top;
 
 	master = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
@@ -54,6 +55,8 @@ start_on_terminal(void)
 		    ptsname(master));
 	await_frame();
 	cr_assert_not(is_cooked());
+	cr_assert_eq(tcgetattr(master, &modes), 0);
+	cr_assert_eq(modes.c_cc[VMIN], 0, "a key that Ctrl-C has dropped would be waited for");
 	return top;
 }
 
@@ -80,6 +83,16 @@ Test(top, each_way_out_leaves_the_terminal_as_it_was)
 		cr_assert(is_cooked());
 		close(master);
 	}
+}
+
+Test(top, ends_when_its_terminal_goes)
+{
+	struct program *top;
+
+	owner_start();
+	top = start_on_terminal();
+	close(master);
+	cr_assert_eq(waitid(P_PID, top->pid, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
 }
 
 Test(top, fits_the_screen_and_gives_it_up_while_suspended)
